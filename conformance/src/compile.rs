@@ -105,6 +105,32 @@ impl<'a> Compiler<'a> {
         self.hipcc_with(&code.source, &flags, || build.prelude_flags(self.toolchain, takes_prelude))
     }
 
+    /// One file of a larger program, compiled against the toolchain's headers.
+    pub(crate) fn object(&self, part: &Program, gpu: &str) -> Result<PathBuf> {
+        let common = ["-std=c++20", "-Wall", "-Wno-deprecated-declarations", "-c"];
+        let language = match part.language {
+            Language::Hip => ["-O2".to_owned(), offload_arch(gpu)],
+            Language::C | Language::Cpp => ["-O0", "-xc++"].map(str::to_owned),
+        };
+        let flags = common.map(str::to_owned).into_iter().chain(language);
+        let flags = Vec::from_iter(flags.chain(part.flags.iter().cloned()));
+        self.cached(&part.source, (&self.toolchain_identity, &flags), || {
+            let mut command = self.toolchain.tool("clang++");
+            command.arg("-D__HIP_PLATFORM_AMD__").args(&flags).arg(&part.source);
+            Ok(command)
+        })
+    }
+
+    /// The program whose `main` is in the source file `main`.
+    pub(crate) fn link(&self, main: &Path, objects: &[PathBuf]) -> Result<PathBuf> {
+        self.cached(main, objects, || {
+            let mut command = self.toolchain.tool("clang++");
+            command.args(objects).args(["-pthread", "-Wl,--as-needed"]);
+            command.args(["-lamdhip64", "-lhsa-runtime64", "-lhiprtc"]);
+            Ok(command)
+        })
+    }
+
     pub fn hipcc(&self, source: &Path, flags: &[String]) -> Result<PathBuf> {
         self.hipcc_with(source, flags, || Ok(&[]))
     }

@@ -5,6 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
+use crate::program::files_below;
 use crate::{Stack, Vendor};
 
 /// Everything about a run that a failure may depend on.
@@ -82,6 +83,13 @@ pub fn read_toml<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
 }
 
 impl Expectations {
+    /// The rows of one file, or of every file in a folder.
+    pub fn read(path: &Path) -> Result<Self> {
+        let files = if path.is_dir() { files_below(path)? } else { vec![path.to_owned()] };
+        let tables = files.iter().map(|file| read_toml(file)).collect::<Result<Vec<Self>>>()?;
+        Ok(Self { failure: tables.into_iter().flat_map(|table| table.failure).collect() })
+    }
+
     /// Why this case must fail in this run, if it must.
     pub fn cause_of_failure(&self, case: &str, run: &Configuration) -> Option<&str> {
         self.failure.iter().find(|known| known.covers(case, run)).map(|known| known.cause.as_str())

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use fastrand::Rng;
 
-use crate::expectations::{Configuration, Expectations, read_toml};
+use crate::expectations::{Configuration, Expectations};
 use crate::process::parallel_map;
 use crate::program::files_below;
 use crate::report::{Outcome, Verdict};
@@ -68,7 +68,7 @@ impl GoogleTestSuite {
         let options = &self.options;
         let toolchain = Toolchain::find()?;
         let launcher = &Launcher::new(options.stack, options.libraries()?, Some(&toolchain))?;
-        let expectations = &read_toml(&options.expectations)?;
+        let expectations = &Expectations::read(&options.expectations)?;
         let mut paths = files_below(&std::path::absolute(&self.folder)?)?;
         paths.retain(|path| is_test(path) && options.selects_part_of(&name_of(path)));
         ensure!(!paths.is_empty(), "{} has no such test_* executable", self.folder.display());

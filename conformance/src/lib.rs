@@ -3,12 +3,13 @@
 //! The programs under `programs/` check themselves and are ordinary clients: they would pass on
 //! AMD's runtime and an AMD GPU too. This crate compiles them, runs them on a [`Stack`] of
 //! libraries, proves that those libraries were the ones loaded, and holds each result against
-//! `expectations.toml`. It links nothing of the runtime.
+//! the tables in `expectations/`. It links nothing of the runtime.
 //!
 //! Other crates' tests use [`Toolchain`] and [`built_libraries`].
 
 mod cases;
 mod compile;
+mod differential;
 mod examples;
 mod expectations;
 mod googletest;
@@ -23,6 +24,7 @@ mod toolchain;
 mod workspace;
 
 pub use compile::Compiler;
+pub use differential::DifferentialSuite;
 pub use googletest::GoogleTestSuite;
 pub use process::{Ending, Finished, output_of, run_within};
 pub use random::RandomSuite;

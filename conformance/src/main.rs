@@ -5,7 +5,9 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::Parser;
-use wavehost_conformance::{ExampleSuite, GoogleTestSuite, ProgramSuite, RandomSuite};
+use wavehost_conformance::{
+    DifferentialSuite, ExampleSuite, GoogleTestSuite, ProgramSuite, RandomSuite,
+};
 
 /// Runs HIP and HSA programs on Wavehost and judges them.
 #[derive(Parser)]
@@ -28,6 +30,8 @@ enum Suite {
     /// Generate programs from seeds, and compare each GPU's results with the host's
     #[command(mut_arg("programs", |argument| argument.hide(true)))]
     Random(RandomSuite),
+    /// Make sequences of HIP and HSA calls from seeds, and compare what they do with AMD's runtime
+    Differential(DifferentialSuite),
 }
 
 fn main() -> Result<ExitCode> {
@@ -37,6 +41,7 @@ fn main() -> Result<ExitCode> {
         Suite::Examples(suite) => suite.run()?,
         Suite::Googletest(suite) => suite.run()?,
         Suite::Random(suite) => suite.run()?,
+        Suite::Differential(suite) => suite.run()?,
     };
     println!("{report}");
     if let Some(path) = arguments.junit {

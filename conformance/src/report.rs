@@ -71,23 +71,34 @@ impl Report {
         outcomes: Vec<Outcome>,
         expectations: &Expectations,
     ) {
+        self.judge(run.to_string(), outcomes, |name| expectations.cause_of_failure(name, run));
+    }
+
+    /// Adds results of which none is expected to be a failure.
+    pub(crate) fn add_section(&mut self, title: String, outcomes: Vec<Outcome>) {
+        self.judge(title, outcomes, |_| None);
+    }
+
+    fn judge<'a>(
+        &mut self,
+        title: String,
+        outcomes: Vec<Outcome>,
+        cause_of_failure: impl Fn(&str) -> Option<&'a str>,
+    ) {
         let judge = |Outcome { name, verdict, time }| {
-            let (standing, detail) = match (verdict, expectations.cause_of_failure(&name, run)) {
+            let (standing, detail) = match (verdict, cause_of_failure(&name)) {
                 (Verdict::Skipped(why), _) => (Standing::Skipped, why),
                 (Verdict::Passed, None) => (Standing::Passed, String::new()),
                 (Verdict::Failed(why), None) => (Standing::Failed, why),
                 (Verdict::Failed(_), Some(cause)) => (Standing::KnownFailure, cause.to_owned()),
                 (Verdict::Passed, Some(cause)) => (
                     Standing::Failed,
-                    format!("passed, but expectations.toml says that it fails: {cause}"),
+                    format!("passed, but the expectations say that it fails: {cause}"),
                 ),
             };
             Row { name, standing, detail, time }
         };
-        self.sections.push(Section {
-            title: run.to_string(),
-            rows: outcomes.into_iter().map(judge).collect(),
-        });
+        self.sections.push(Section { title, rows: outcomes.into_iter().map(judge).collect() });
     }
 
     pub(crate) fn leave_out(&mut self, cases: usize) {

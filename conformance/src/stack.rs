@@ -14,8 +14,8 @@ use crate::program::files_below;
 use crate::report::{NO_NVIDIA_GPU, Verdict};
 use crate::{Finished, Toolchain, run_within};
 
-const HIP: &str = "libamdhip64.so";
-const HSA: &str = "libhsa-runtime64.so";
+pub(crate) const HIP: &str = "libamdhip64.so";
+pub(crate) const HSA: &str = "libhsa-runtime64.so";
 
 /// Settings that programs get unless the runner's own environment has them.
 const DEFAULTS: [(&str, &str); 2] = [("WAVEHOST_DEVICE", "cpu"), ("WAVEHOST_STRICT", "1")];

@@ -27,7 +27,7 @@ fn expand(gpus: &[String]) -> Vec<String> {
     if gpus == ["all"] { ALL_GPUS.map(str::to_owned).into() } else { gpus.to_vec() }
 }
 
-fn beside_manifest(name: &str) -> PathBuf {
+pub(crate) fn beside_manifest(name: &str) -> PathBuf {
     workspace_root().join("conformance").join(name)
 }
 
@@ -43,8 +43,8 @@ pub struct RunOptions {
     /// The folder with our libraries [default: this checkout's, built first]
     #[arg(long)]
     libraries: Option<PathBuf>,
-    /// The table of known failures
-    #[arg(long, default_value_os_t = beside_manifest("expectations.toml"), hide_default_value = true)]
+    /// The table of known failures, or a folder of them
+    #[arg(long, default_value_os_t = beside_manifest("expectations"), hide_default_value = true)]
     pub(crate) expectations: PathBuf,
     /// The seconds that one process may take
     #[arg(long, default_value_t = 300)]
@@ -139,7 +139,7 @@ impl ProgramSuite {
         let hip_major = toolchain.hip_major()?;
         let compiler = &Compiler::new(&toolchain, options.libraries()?)?;
         let launcher = &Launcher::new(options.stack, options.libraries()?, Some(&toolchain))?;
-        let expectations = &read_toml(&options.expectations)?;
+        let expectations = &Expectations::read(&options.expectations)?;
         let mut programs = Program::all(folder)?;
         programs.retain(|program| options.selects_part_of(&program.name));
 
@@ -241,7 +241,7 @@ impl ExampleSuite {
         let options = &self.options;
         let toolchain = Toolchain::find().ok();
         let launcher = Launcher::new(options.stack, options.libraries()?, toolchain.as_ref())?;
-        let expectations = read_toml(&options.expectations)?;
+        let expectations = Expectations::read(&options.expectations)?;
         let examples: Examples = read_toml(&beside_manifest("examples.toml"))?;
         let files = files_below(&std::path::absolute(&self.folder)?)?;
         let mut wanted = Vec::new();

@@ -26,6 +26,10 @@ impl Toolchain {
             .or_else(|| workspace_root().join("target/rocm").canonicalize().ok())
             .or_else(on_path)
             .context("no hipcc: run scripts/toolchain, or set WAVEHOST_ROCM to a ROCm prefix")?;
+        Self::at(&prefix)
+    }
+
+    pub fn at(prefix: &Path) -> Result<Self> {
         ensure!(prefix.join("bin/hipcc").exists(), "{} has no bin/hipcc", prefix.display());
         Ok(Self { prefix: std::path::absolute(prefix)? })
     }

@@ -87,7 +87,7 @@ fn a_known_failure_must_fail_where_it_is_listed_and_only_there() {
     Suite::new(cases, &table("gfx942")).expect(
         &arguments,
         false,
-        &["passed, but expectations.toml says", "2 failed"],
+        &["passed, but the expectations say", "2 failed"],
     );
 }
 

@@ -30,6 +30,7 @@ mod code_object;
 mod compressed;
 mod elf;
 mod error;
+mod exports;
 mod host;
 mod image;
 pub mod limits;
@@ -41,6 +42,7 @@ mod target;
 
 pub use code_object::{CodeObject, KernelDescriptor, Piece, Segment, Symbol, SymbolKind};
 pub use error::{Error, Result};
+pub use exports::working_exports;
 pub use host::{FatBinarySection, WRAPPER_SIZE, images, wrapped_image_address};
 pub use image::{Entry, EntryTarget, Format, Image, measure};
 pub use metadata::{Argument, ArgumentKind, Kernel, KernelKind, KernelOutline, Metadata};

@@ -8,9 +8,6 @@ use serde::Serialize;
 
 use crate::installation::{HIP, HSA, library_folder};
 
-/// The section in which our libraries name the exports that only report "not supported".
-const UNSUPPORTED: &str = "wavehost_unsupported";
-
 #[derive(Default, Serialize)]
 pub struct Imports {
     /// The major version of the HIP library that it was linked with.
@@ -55,19 +52,7 @@ fn working_functions() -> Result<BTreeSet<String>> {
     let folder = library_folder(&[HIP, HSA])?;
     let mut working = BTreeSet::new();
     for library in [HIP, HSA] {
-        let file = super::map(&folder.join(library))?;
-        let elf = Elf::parse(&file)?;
-        let defined = elf.dynsyms.iter().filter(|symbol| !symbol.is_import());
-        working.extend(
-            defined.filter_map(|symbol| elf.dynstrtab.get_at(symbol.st_name)).map(str::to_owned),
-        );
-        let mut sections = elf.section_headers.iter();
-        let section =
-            sections.find(|section| elf.shdr_strtab.get_at(section.sh_name) == Some(UNSUPPORTED));
-        let names = section.and_then(|section| file.get(section.file_range()?)).unwrap_or_default();
-        for name in str::from_utf8(names)?.lines() {
-            working.remove(name);
-        }
+        working.extend(wavehost_loader::working_exports(&super::map(&folder.join(library))?)?);
     }
     Ok(working)
 }

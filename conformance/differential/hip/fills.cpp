@@ -1,0 +1,95 @@
+// Fills of one, two and three dimensions.
+
+#include "support.h"
+
+namespace {
+
+// Where a fill of `size` bytes goes. Now and then that is nowhere, or there is too little room.
+struct Target {
+    Buffer &buffer;
+    char *start;
+
+    Target(size_t size, size_t alignment)
+        : buffer(some_buffer(usually<unsigned>(any_memory & ~pageable, {pageable}), one_in(16) ? 1 : size)),
+          start(or_null(buffer.somewhere(size, usually<size_t>(alignment, {1})))) {
+        buffer.scramble();
+    }
+
+    void judge(const Call &call) const { call.effect("data", buffer.changes()); }
+};
+
+size_t some_count() { return usually<size_t>(1 + draw_below(one_of({8, 300, 5000})), {0}); }
+
+struct Rows {
+    size_t width, height = usually<size_t>(1 + draw_below(6), {0, 1, 1}), pitch;
+
+    explicit Rows(size_t element = 1) : width(usually<size_t>(1 + draw_below(70), {0})) {
+        size_t bytes = width * element;
+        pitch = usually<size_t>(bytes + element * one_of({0, 1, 16, 200}), {0, element, bytes + 1});
+    }
+
+    size_t span(size_t element = 1) const { return height ? pitch * (height - 1) + width * element : 0; }
+};
+
+} // namespace
+
+#define LINEAR_FILL(function, Element, ...) \
+    OPERATION(function, 2) { \
+        size_t count = some_count(); \
+        Target target(count * sizeof(Element), sizeof(Element)); \
+        target.judge(TRY(function, target.start, Element(draw()), count __VA_OPT__(, ) __VA_ARGS__)); \
+    }
+
+LINEAR_FILL(hipMemset, uint8_t)
+LINEAR_FILL(hipMemset_spt, uint8_t)
+LINEAR_FILL(hipMemsetD8, uint8_t)
+LINEAR_FILL(hipMemsetD16, uint16_t)
+LINEAR_FILL(hipMemsetD32, int)
+LINEAR_FILL(hipMemsetAsync, uint8_t, some_stream())
+LINEAR_FILL(hipMemsetAsync_spt, uint8_t, some_stream())
+LINEAR_FILL(hipMemsetD8Async, uint8_t, some_stream())
+LINEAR_FILL(hipMemsetD16Async, uint16_t, some_stream())
+LINEAR_FILL(hipMemsetD32Async, int, some_stream())
+
+#define PLANAR_FILL(function, ...) \
+    OPERATION(function, 2) { \
+        Rows rows; \
+        Target target(rows.span(), 1); \
+        target.judge(TRY(function, target.start, rows.pitch, int(draw()), rows.width, rows.height __VA_OPT__(, ) __VA_ARGS__)); \
+    }
+
+PLANAR_FILL(hipMemset2D)
+PLANAR_FILL(hipMemset2D_spt)
+PLANAR_FILL(hipMemset2DAsync, some_stream())
+PLANAR_FILL(hipMemset2DAsync_spt, some_stream())
+
+#if HIP_VERSION_MAJOR >= 7
+#define TYPED_PLANAR_FILL(function, Element, ...) \
+    OPERATION(function, 1) { \
+        Rows rows(sizeof(Element)); \
+        Target target(rows.span(sizeof(Element)), sizeof(Element)); \
+        target.judge(TRY(function, target.start, rows.pitch, Element(draw()), rows.width, rows.height __VA_OPT__(, ) __VA_ARGS__)); \
+    }
+
+TYPED_PLANAR_FILL(hipMemsetD2D8, uint8_t)
+TYPED_PLANAR_FILL(hipMemsetD2D16, uint16_t)
+TYPED_PLANAR_FILL(hipMemsetD2D32, uint32_t)
+TYPED_PLANAR_FILL(hipMemsetD2D8Async, uint8_t, some_stream())
+TYPED_PLANAR_FILL(hipMemsetD2D16Async, uint16_t, some_stream())
+TYPED_PLANAR_FILL(hipMemsetD2D32Async, uint32_t, some_stream())
+#endif
+
+#define SOLID_FILL(function, ...) \
+    OPERATION(function, 2) { \
+        Rows rows; \
+        size_t depth = usually<size_t>(1 + draw_below(3), {0}); \
+        size_t slice_rows = usually<size_t>(rows.height + draw_below(3), {0, 1}); \
+        Target target(rows.pitch * slice_rows * depth + rows.span(), 1); \
+        hipPitchedPtr to = {target.start, rows.pitch, usually<size_t>(rows.width, {0, rows.pitch}), slice_rows}; \
+        target.judge(TRY(function, to, int(draw()), hipExtent{rows.width, rows.height, depth} __VA_OPT__(, ) __VA_ARGS__)); \
+    }
+
+SOLID_FILL(hipMemset3D)
+SOLID_FILL(hipMemset3D_spt)
+SOLID_FILL(hipMemset3DAsync, some_stream())
+SOLID_FILL(hipMemset3DAsync_spt, some_stream())
