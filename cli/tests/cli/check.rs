@@ -41,7 +41,7 @@ fn each_planted_bug_is_found_and_nothing_else() {
             })
         });
         let (planted, found) = (Vec::from_iter(planted), Vec::from_iter(found));
-        assert_eq!(planted.len(), 29);
+        assert_eq!(planted.len(), 31);
         for (found, planted) in found.iter().zip(&planted) {
             assert_eq!(found, planted, "on {gpu}");
         }

@@ -49,6 +49,8 @@ KERNEL(reads_a_vector_over_the_end, int4 *p, int4 *out) { if (T < 3) out[T] = p[
 KERNEL(counts_in_a_missing_bin, int *p) { if (T == 70) atomicAdd(p + N, 1); }
 KERNEL(strides_far_away, int *p) { if (T < 2) p[T << 20] = 1; }
 KERNEL(overruns_whole_pages, int *p) { if (T == 3) p[1021 + T] = 1; }
+KERNEL(overruns_into_a_pools_next_block, int *p) { if (T == 3) p[1021 + T] = 1; }
+KERNEL(overruns_a_reused_block, int *p) { if (T <= N) p[T] = 1; }
 KERNEL(overruns_pinned_memory, int *p) { if (T <= N) p[T] = 1; }
 KERNEL(reads_a_uniform_value_too_far, const int *__restrict__ p, int *__restrict__ out) { out[T] = p[N]; }
 KERNEL(reads_freed_memory, int *p, int *out) { if (T == 5) *out = p[T]; }
@@ -100,6 +102,15 @@ void global_memory() {
     BUG(overruns_whole_pages, beyond, "write", 4, page + 1024, 3, 1, page);
     assert(hipHostMalloc(&pinned, sizeof host) == hipSuccess);
     BUG(overruns_pinned_memory, beyond, "write", 4, pinned + N, N, 1, pinned);
+    // Unchecked, both blocks would be cut from the one that has been freed.
+    int *next;
+    assert(hipMallocAsync(&pooled, 8192, 0) == hipSuccess && hipFreeAsync(pooled, 0) == hipSuccess);
+    assert(hipMallocAsync(&pooled, 4096, 0) == hipSuccess && hipMallocAsync(&next, 4096, 0) == hipSuccess);
+    BUG(overruns_into_a_pools_next_block, beyond, "write", 4, pooled + 1024, 3, 1, pooled);
+    assert(hipFreeAsync(next, 0) == hipSuccess && hipFreeAsync(pooled, 0) == hipSuccess);
+    assert(hipMallocAsync(&pooled, sizeof host, 0) == hipSuccess);
+    BUG(overruns_a_reused_block, beyond, "write", 4, pooled + N, N, 1, pooled);
+    assert(hipFreeAsync(pooled, 0) == hipSuccess);
     BUG(reads_a_uniform_value_too_far, beyond, "read", 4, p + N, 0, THREADS, p, sink);
     LAUNCH(sound_uniform_last_byte, text, sink);
 

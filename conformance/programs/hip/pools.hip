@@ -1,13 +1,18 @@
 // Stream-ordered allocation, and memory that the program maps itself.
 // gpus: 2
 // hip: 6
+// env: WAVEHOST_VRAM=1G
+// The virtual driver shares memory as dma-bufs only.
+// env: HSA_ENABLE_IPC_MODE_LEGACY=0
+
+#include <sys/socket.h>
 
 #include "ordering.h"
 
 __global__ void store(int *where, int value) { *where = value; }
 __global__ void load(int *to, const int *from) { *to = *from; }
 
-static const size_t SIZE = 2 << 20;
+static const size_t MIB = 1 << 20, SIZE = 2 * MIB;
 
 static hipMemLocation gpu(int id) { return {hipMemLocationTypeDevice, id}; }
 
@@ -20,20 +25,29 @@ static int read_int(const void *from) {
 struct Pool {
     hipMemPool_t handle;
 
-    explicit Pool(uint64_t threshold = 0, size_t capacity = 0) {
+    explicit Pool(uint64_t threshold = 0, size_t capacity = 0,
+                  hipMemAllocationHandleType sharing = hipMemHandleTypeNone) {
         hipMemPoolProps properties = {};
         properties.allocType = hipMemAllocationTypePinned;
         properties.location = gpu(0);
         properties.maxSize = capacity;
+        properties.handleTypes = sharing;
         HIP_OK(hipMemPoolCreate(&handle, &properties));
         HIP_OK(hipMemPoolSetAttribute(handle, hipMemPoolAttrReleaseThreshold, &threshold));
     }
     ~Pool() { HIP_OK(hipMemPoolDestroy(handle)); }
 
-    int *allocate(hipStream_t stream) const {
+    int *allocate(hipStream_t stream, size_t size = SIZE) const {
         void *memory;
-        HIP_OK(hipMallocFromPoolAsync(&memory, SIZE, handle, stream));
+        HIP_OK(hipMallocFromPoolAsync(&memory, size, handle, stream));
         return (int *)memory;
+    }
+
+    // Allocates, uses and frees.
+    void borrow(hipStream_t stream, size_t size) const {
+        int *memory = allocate(stream, size);
+        store<<<1, 1, 0, stream>>>(memory, 1);
+        HIP_OK(hipFreeAsync(memory, stream));
     }
 
     uint64_t operator[](hipMemPoolAttr attribute) const {
@@ -83,6 +97,176 @@ CASE(a_pool_keeps_up_to_its_threshold_when_the_host_waits) {
     CHECK_EQ(pool[hipMemPoolAttrReservedMemCurrent], 0);
 }
 
+CASE(a_slab_is_split_and_merged_again) {
+    Pool pool(UINT64_MAX);
+    Stream stream;
+    pool.borrow(stream, 64 * MIB);
+    HIP_OK(hipStreamSynchronize(stream));
+    std::vector<int *> parts;
+    for (int index = 0; index < 8; index++) {
+        parts.push_back(pool.allocate(stream, 8 * MIB));
+        store<<<1, 1, 0, stream>>>(parts[index], index);
+    }
+    for (int index : {1, 3, 5, 7, 0, 2, 4, 6}) {
+        CHECK_EQ(read_int(parts[index]), index);
+        HIP_OK(hipFreeAsync(parts[index], stream));
+    }
+    pool.borrow(stream, 64 * MIB);
+    CHECK_EQ(pool[hipMemPoolAttrReservedMemHigh], 64 * MIB);
+}
+
+// AMD's pools hold the buffer's last three sizes.
+CASE(a_growing_buffer_reserves_little_more_than_itself) {
+    for (uint64_t threshold : {uint64_t(0), UINT64_MAX}) {
+        Pool pool(threshold);
+        Stream stream;
+        for (size_t size = MIB; size <= 40 * MIB; size += MIB) {
+            pool.borrow(stream, size);
+            HIP_OK(hipStreamSynchronize(stream));
+        }
+        CHECK(pool[hipMemPoolAttrReservedMemHigh] <= 4 * 40 * MIB);
+    }
+}
+
+CASE(a_buffer_that_grows_ahead_of_its_stream_reserves_a_few_times_itself) {
+    Log log;
+    Pool pool;
+    Stream stream;
+    log.append_held(1, stream);
+    for (size_t size = MIB / 8; size <= 12 * MIB; size += MIB / 8) pool.borrow(stream, size);
+    const uint64_t reserved = pool[hipMemPoolAttrReservedMemHigh];
+    log.release_and_finish();
+    CHECK(reserved <= 4 * 12 * MIB);
+}
+
+CASE(frees_release_memory_though_the_host_never_waits) {
+    Pool pool;
+    int *blocks[] = {pool.allocate(nullptr, 64 * MIB), pool.allocate(nullptr, 32 * MIB)};
+    HIP_OK(hipFreeAsync(blocks[0], nullptr));
+    while (hipStreamQuery(nullptr) == hipErrorNotReady) usleep(1000);
+    (void)hipGetLastError();
+    HIP_OK(hipFreeAsync(blocks[1], nullptr));
+    CHECK(pool[hipMemPoolAttrReservedMemCurrent] <= 32 * MIB);
+}
+
+static void linger(hipStream_t stream) {
+    HIP_OK(hipLaunchHostFunc(stream, [](void *) { usleep(100000); }, nullptr));
+}
+
+static size_t available() {
+    size_t left, total;
+    HIP_OK(hipMemGetInfo(&left, &total));
+    return left;
+}
+
+CASE(an_allocation_waits_for_frees_before_it_fails) {
+    Pool limited(0, 128 * MIB), pool;
+    Stream stream;
+    linger(stream);
+    for (size_t size : {70, 80, 90}) limited.borrow(stream, size * MIB);
+    CHECK(limited[hipMemPoolAttrReservedMemHigh] <= 128 * MIB);
+    HIP_OK(hipStreamSynchronize(stream));
+
+    const size_t tenth = available() / 10;
+    linger(stream);
+    pool.borrow(stream, 6 * tenth);
+    pool.borrow(stream, 7 * tenth);
+    linger(stream);
+    pool.borrow(stream, 7 * tenth);
+    void *plain;
+    HIP_OK(hipMalloc(&plain, 6 * tenth));
+    HIP_OK(hipFree(plain));
+}
+
+CASE(a_stream_short_of_memory_takes_anothers_after_its_free) {
+    Log log;
+    Pool pool(0, SIZE);
+    Stream stream, other;
+    log.append_held(1, stream);
+    pool.borrow(stream, SIZE);
+    int *memory = pool.allocate(other);
+    log.append(2, other);
+    HIP_OK(hipFreeAsync(memory, other));
+    CHECK_EQ(log.release_and_finish(), 12);
+}
+
+__global__ void stamp(int *block, int count, int value) {
+    for (int index = threadIdx.x; index < count; index += blockDim.x) block[index] = value;
+}
+
+__global__ void verify(const int *block, int count, int value, int *wrong) {
+    for (int index = threadIdx.x; index < count; index += blockDim.x)
+        if (block[index] != value) atomicAdd(wrong, 1);
+}
+
+CASE(blocks_of_mixed_sizes_in_several_streams_keep_their_contents) {
+    struct Block {
+        int *start, count, value;
+    } blocks[3][8] = {};
+    Pool pool(UINT64_MAX);
+    Stream streams[3];
+    DeviceArray<int> wrong(1);
+    pool.borrow(streams[0], 256 << 10);
+    for (unsigned step = 1, random = 1; step < 400; step++) {
+        random = random * 1664525 + 1013904223;
+        const Stream &stream = streams[(random >> 8) % 3];
+        Block &block = blocks[(random >> 8) % 3][(random >> 12) % 8];
+        if (block.start) {
+            verify<<<1, 64, 0, stream>>>(block.start, block.count, block.value, wrong);
+            HIP_OK(hipFreeAsync(block.start, stream));
+        }
+        const int count = 1 + (random >> 16) % 5000;
+        block = {pool.allocate(stream, count * sizeof(int)), count, int(step)};
+        CHECK_EQ(uintptr_t(block.start) % 256, 0);
+        stamp<<<1, 64, 0, stream>>>(block.start, block.count, block.value);
+    }
+    FINISH_LAUNCH();
+    CHECK_EQ(wrong.read()[0], 0);
+    for (auto &row : blocks)
+        for (Block &block : row) HIP_OK(hipFree(block.start));
+    CHECK_EQ(pool[hipMemPoolAttrUsedMemCurrent], 0);
+}
+
+template <class T> static void send_value(int socket, const T &value) {
+    CHECK_EQ(write(socket, &value, sizeof value), sizeof value);
+}
+
+template <class T> static T receive_value(int socket) {
+    T value;
+    CHECK_EQ(read(socket, &value, sizeof value), sizeof value);
+    return value;
+}
+
+// The child is forked before the first call of HIP, and so has a runtime of its own.
+ISOLATED_CASE(another_process_sees_each_block_that_is_exported) {
+    int sockets[2], status;
+    CHECK_EQ(socketpair(AF_UNIX, SOCK_STREAM, 0, sockets), 0);
+    const pid_t child = fork();
+    const int socket = sockets[child == 0];
+    close(sockets[child != 0]);
+    Pool pool(UINT64_MAX, 0, hipMemHandleTypePosixFileDescriptor);
+    if (child == 0) {
+        for (int index = 0; index < 3; index++) {
+            auto ticket = receive_value<hipMemPoolPtrExportData>(socket);
+            int *block;
+            HIP_OK(hipMemPoolImportPointer((void **)&block, pool.handle, &ticket));
+            send_value(socket, read_int(block));
+        }
+        _exit(0);
+    }
+    pool.borrow(nullptr, 3 * SIZE);
+    for (int index = 0; index < 3; index++) {
+        int *block = pool.allocate(nullptr);
+        store<<<1, 1>>>(block, 40 + index);
+        FINISH_LAUNCH();
+        hipMemPoolPtrExportData ticket;
+        HIP_OK(hipMemPoolExportPointer(&ticket, block));
+        send_value(socket, ticket);
+        CHECK_EQ(receive_value<int>(socket), 40 + index);
+    }
+    CHECK(waitpid(child, &status, 0) == child && status == 0);
+}
+
 CASE(a_full_pool_refuses_and_its_memory_outlives_it) {
     int *memory;
     {
@@ -115,7 +299,9 @@ CASE(the_current_pool_is_the_default_until_another_is_chosen) {
 
 CASE(access_to_a_pool_covers_what_it_has_already_lent) {
     Pool pool;
-    int *memory = pool.allocate(nullptr);
+    pool.borrow(nullptr, 2 * SIZE);
+    int *neighbour = pool.allocate(nullptr), *memory = pool.allocate(nullptr);
+    HIP_OK(hipStreamSynchronize(nullptr));
     hipMemAccessDesc grant = {gpu(1), hipMemAccessFlagsProtReadWrite};
     HIP_OK(hipMemPoolSetAccess(pool.handle, &grant, 1));
     HIP_OK(hipSetDevice(1));
@@ -124,6 +310,7 @@ CASE(access_to_a_pool_covers_what_it_has_already_lent) {
     HIP_OK(hipSetDevice(0));
     CHECK_EQ(read_int(memory), 42);
     HIP_OK(hipFree(memory));
+    HIP_OK(hipFree(neighbour));
 }
 
 // Two pieces of one GPU's memory, side by side in a larger reservation.

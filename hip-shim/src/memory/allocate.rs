@@ -42,7 +42,7 @@ pub fn on_device(size: usize, flags: c_uint) -> Result<Address> {
         let pool = pool.unwrap_or(pools.device);
         allocate(device, Kind::Device, size, flags, || {
             ensure(size <= pool.size, Error::OutOfMemory)?;
-            with_room(device, || Buffer::with_flags(pool, size, hsa_flags, &[]))
+            with_room(device, size, || Buffer::with_flags(pool, size, hsa_flags, &[]))
         })
     };
     match flags {

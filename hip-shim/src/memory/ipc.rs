@@ -24,12 +24,14 @@ use crate::platform::{current_device, devices};
 #[repr(C)]
 pub struct MemoryTicket {
     token: hsa_amd_ipc_memory_t,
-    size: usize,
-    /// Where in the allocation the exported pointer pointed.
+    /// The size of what the token stands for, which may be a pool's whole slab.
+    whole_size: usize,
+    /// Where the allocation lies in that.
     offset: usize,
+    size: usize,
     /// Tells allocations apart that have had the same address.
-    allocation: u64,
-    process: u64,
+    allocation: u32,
+    process: u32,
 }
 
 const _: () = assert!(size_of::<MemoryTicket>() == HIP_IPC_HANDLE_SIZE as usize);
@@ -37,12 +39,17 @@ const _: () = assert!(size_of::<MemoryTicket>() == HIP_IPC_HANDLE_SIZE as usize)
 pub fn export(address: Address) -> Result<MemoryTicket> {
     let allocation = find_range(address, 1)?;
     valid(allocation.is_exportable())?;
+    let (whole, whole_size) = match &allocation.backing {
+        Backing::Pooled(lease) => lease.slab(),
+        _ => (allocation.base, allocation.size),
+    };
     Ok(MemoryTicket {
-        token: hsa::export(allocation.base, allocation.size)?,
+        token: hsa::export(whole, whole_size)?,
+        whole_size,
+        offset: allocation.base - whole,
         size: allocation.size,
-        offset: allocation.offset_of(address),
-        allocation: allocation.id,
-        process: std::process::id().into(),
+        allocation: allocation.id as u32,
+        process: std::process::id(),
     })
 }
 
@@ -54,7 +61,7 @@ pub fn export_range(start: Address, size: usize) -> Result<c_int> {
 
 pub fn open(ticket: &MemoryTicket, flags: c_uint) -> Result<Address> {
     valid(flags == hipIpcMemLazyEnablePeerAccess)?;
-    ensure(ticket.process != u64::from(std::process::id()), Error::InvalidContext)?;
+    ensure(ticket.process != std::process::id(), Error::InvalidContext)?;
     attach(ticket, current_device()?, false)
 }
 
@@ -63,17 +70,17 @@ pub fn open_in_pool(ticket: &MemoryTicket, pool: &Pool) -> Result<Address> {
 }
 
 fn attach(ticket: &MemoryTicket, device: &'static Device, is_pooled: bool) -> Result<Address> {
-    valid(ticket.offset < ticket.size)?;
-    let attachment = Attachment::new(&ticket.token, ticket.size, device.agent)
+    valid(ticket.size > 0 && ticket.offset.saturating_add(ticket.size) <= ticket.whole_size)?;
+    let attachment = Attachment::new(&ticket.token, ticket.whole_size, device.agent)
         .map_err(|_| Error::InvalidDevicePointer)?;
     let allocation = Allocation::new(
-        attachment.0,
+        attachment.0 + ticket.offset,
         ticket.size,
         Kind::Device,
         device,
-        Backing::Imported { _attachment: attachment, is_pooled },
+        Backing::Imported { attachment, is_pooled },
     );
-    Ok(allocation.publish()? + ticket.offset)
+    allocation.publish()
 }
 
 pub fn close(address: Address) -> Result {
@@ -99,7 +106,7 @@ pub fn export_pool(pool: &Pool) -> Result<c_int> {
     written.map(|()| file.into_raw_fd()).map_err(|_| Error::OperatingSystem)
 }
 
-/// A pool through which allocations can be imported, and from which none can be made.
+/// A pool through which allocations can be imported. What it allocates is this process's alone.
 pub fn import_pool(descriptor: c_int) -> Result<PoolHandle> {
     let mut bytes = [0u8; 64];
     // SAFETY: there is room for that many bytes, and the kernel checks the descriptor.
@@ -108,5 +115,5 @@ pub fn import_pool(descriptor: c_int) -> Result<PoolHandle> {
     let is_meant =
         |it: &&Device| pool_file_contents(it).is_ok_and(|ours| ours.as_bytes() == contents);
     let device = devices()?.iter().find(is_meant).ok_or(Error::InvalidValue)?;
-    Pool::create(device, hipMemHandleTypeNone, 0)
+    Pool::create(device, hipMemHandleTypeNone, usize::MAX)
 }

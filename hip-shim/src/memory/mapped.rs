@@ -160,7 +160,12 @@ pub fn create(size: usize, properties: hipMemAllocationProp) -> Result<PhysicalH
     ensure(sharing <= hipMemHandleTypePosixFileDescriptor, Error::NotSupported)?;
     ensure(size <= pool.size, Error::OutOfMemory)?;
     valid(size > 0 && size.is_multiple_of(pool.granule))?;
-    insert(with_room(device, || hsa::Physical::new(pool, size))?, device, Some(size), properties)
+    insert(
+        with_room(device, size, || hsa::Physical::new(pool, size))?,
+        device,
+        Some(size),
+        properties,
+    )
 }
 
 pub fn import(dmabuf: c_int) -> Result<PhysicalHandle> {

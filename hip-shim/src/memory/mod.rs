@@ -20,6 +20,7 @@ use parking_lot::{Mutex, RwLock};
 use access::Grant;
 pub use allocate::*;
 use gauge::Gauge;
+use pool::with_room;
 
 use crate::device::Device;
 use crate::error::{Error, Result, ensure, valid};
@@ -47,7 +48,7 @@ pub enum Backing {
     },
     Registered(LockedPages),
     Imported {
-        _attachment: Attachment,
+        attachment: Attachment,
         /// Whether it came through a pool, and so is freed like any memory and not closed.
         is_pooled: bool,
     },
@@ -163,7 +164,12 @@ impl Allocation {
         if !guests.contains(&device) {
             ensure(device.can_access(self.device), Error::PeerAccessUnsupported)?;
             let users = guests.iter().copied().chain([device, self.device]);
-            hsa::allow_access(self.base, &users.map(|user| user.agent).collect::<Vec<_>>())?;
+            let users: Vec<_> = users.map(|user| user.agent).collect();
+            match &self.backing {
+                Backing::Pooled(lease) => lease.open_to(device)?,
+                Backing::Imported { attachment, .. } => hsa::allow_access(attachment.0, &users)?,
+                _ => hsa::allow_access(self.base, &users)?,
+            }
             guests.push(device);
         }
         Ok(())
@@ -187,16 +193,6 @@ impl Allocation {
 fn next_id() -> u64 {
     static NEXT_ID: AtomicU64 = AtomicU64::new(1);
     NEXT_ID.fetch_add(1, Ordering::Relaxed)
-}
-
-/// Has `allocate` take memory of `device`, if need be after pools and graphs give up their spares.
-fn with_room<T>(device: &Device, allocate: impl Fn() -> Result<T>) -> Result<T> {
-    allocate().or_else(|error| {
-        ensure(error == Error::OutOfMemory, error)?;
-        device.memory_pools.release_all();
-        device.graph_memory.trim();
-        allocate()
-    })
 }
 
 /// The allocation that holds the byte at `address`.

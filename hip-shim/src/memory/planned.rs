@@ -122,7 +122,8 @@ impl Block {
             return Ok(());
         }
         let Reservation { start, size } = *self.addresses;
-        let memory = with_room(self.device, || Physical::new(self.device.pools.device, size))?;
+        let memory =
+            with_room(self.device, size, || Physical::new(self.device.pools.device, size))?;
         let mut state = self.state.lock();
         if state.mapping.is_none() {
             let mapping = Mapping::new(self.addresses.clone(), start, size, Arc::new(memory))?;
