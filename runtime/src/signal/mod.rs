@@ -1,5 +1,6 @@
 //! Signals: 64-bit atomics in memory that every GPU shares with the host.
 
+mod holders;
 mod table;
 mod wait;
 mod watcher;
@@ -13,7 +14,7 @@ use wavehost_abi::hsa::{AMD_SIGNAL_KIND_DOORBELL, AMD_SIGNAL_KIND_USER, amd_sign
 use wavehost_kfd::{Doorbell, Event, GpuAddress};
 
 pub(crate) use table::SignalTable;
-use table::Slot;
+use table::{Sharing, Slot};
 pub(crate) use wait::Backoff;
 pub use wait::{Comparison, Condition, Wait};
 pub(crate) use watcher::{Watcher, spawn};
@@ -67,7 +68,7 @@ impl Runtime {
     fn new_signal(&'static self, value: i64, wakeup: Wakeup, is_shared: bool) -> Result<Signal> {
         let signal = Signal(SignalRef(self.take_slot(is_shared)?));
         let slot = signal.slot();
-        slot.memory.zero(slot.offset, table::SLOT_SIZE);
+        slot.clear();
         slot.word(offset_of!(amd_signal_t, kind))
             .store(AMD_SIGNAL_KIND_USER as u64, Ordering::Relaxed);
         if wakeup == Wakeup::Interrupt && self.settings.interrupts {
@@ -126,10 +127,14 @@ impl SignalRef {
 
     /// A token for [`Runtime::attach_signal`].
     pub fn token(self) -> Result<Token> {
-        let Slot { runtime, memory, offset, is_shared, .. } = *self.slot();
-        require(is_shared, "the signal was not made to be shared")?;
+        let Slot { runtime, memory, sharing, .. } = *self.slot();
+        require(sharing != Sharing::Private, "the signal was not made to be shared")?;
         runtime.require_dmabufs()?;
-        runtime.tokens.issue(memory.address(), memory, offset as u64)
+        runtime.tokens.issue(memory.address(), memory, self.slot().position())
+    }
+
+    pub fn is_shareable(self) -> bool {
+        self.slot().sharing != Sharing::Private
     }
 
     /// Another counted reference, unless the last has just been dropped.

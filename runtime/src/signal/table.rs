@@ -4,8 +4,8 @@
 //! into its slot by arithmetic. Signals share a fixed set of events: a waiter may wake for another
 //! signal's sake, but a process can have any number of signals, where the driver allows 4095 events.
 //!
-//! Signals that other processes may attach have chunks of their own. We cannot tell when those
-//! processes have done with one, so its slot is never used again.
+//! Signals that other processes may attach have chunks of their own. Such a slot is used again once
+//! all its [`Holders`] have let go.
 
 use std::collections::{HashMap, VecDeque};
 use std::os::fd::AsFd;
@@ -18,13 +18,15 @@ use parking_lot::Mutex;
 use wavehost_kfd::uapi::AllocFlags;
 use wavehost_kfd::{Buffer, Event, EventKind, EventPage, GpuAddress, PAGE_SIZE, Reservation};
 
+use super::holders::Holders;
 use super::{Hook, Stamper, VALUE};
 use crate::error::require;
 use crate::gpu::SHARED_MEMORY;
 use crate::{Error, Gpu, Result, Runtime, Token};
 
-/// An `amd_signal_t`, then room for a copy engine's timestamps.
-pub(super) const SLOT_SIZE: usize = 128;
+/// An `amd_signal_t`, then room for a copy engine's timestamps, then the word of the [`Holders`].
+const SLOT_SIZE: usize = 128;
+const HOLDERS: usize = SLOT_SIZE - size_of::<u64>();
 const SLOTS_PER_CHUNK: usize = 512;
 const CHUNK_SIZE: u64 = (SLOT_SIZE * SLOTS_PER_CHUNK) as u64;
 const CHUNKS: usize = 4096;
@@ -48,7 +50,10 @@ struct Storage {
 struct Supply {
     /// The longest unused goes first, so that a stale handle stays invalid for as long as can be.
     free: VecDeque<&'static Slot>,
+    /// These have been claimed.
     shareable: VecDeque<&'static Slot>,
+    /// Shareable slots that we have done with, and that other processes may still hold.
+    retired: Vec<&'static Slot>,
     /// Other processes' chunks, by the token of their first slot.
     attached: HashMap<Token, &'static [Slot]>,
     chunks: Vec<&'static Buffer>,
@@ -60,13 +65,26 @@ impl Supply {
     fn unused(&mut self, is_shared: bool) -> &mut VecDeque<&'static Slot> {
         if is_shared { &mut self.shareable } else { &mut self.free }
     }
+
+    fn claim_retired(&mut self) {
+        self.shareable.extend(self.retired.extract_if(.., |slot| slot.holders().claim()));
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Sharing {
+    Private,
+    /// Other processes may attach it.
+    Offered,
+    /// It is another process's.
+    Attached,
 }
 
 /// The host's side of one signal.
 pub(super) struct Slot {
     pub runtime: &'static Runtime,
     pub memory: &'static Arc<Buffer>,
-    pub is_shared: bool,
+    pub sharing: Sharing,
     pub offset: usize,
     pub value: &'static AtomicI64,
     pub event_index: usize,
@@ -84,6 +102,19 @@ pub(super) struct Slot {
 impl Slot {
     pub fn word(&self, place: usize) -> &'static AtomicU64 {
         self.memory.u64_at(self.offset + place)
+    }
+
+    fn holders(&self) -> Holders {
+        Holders(self.word(HOLDERS))
+    }
+
+    pub fn clear(&self) {
+        self.memory.zero(self.offset, HOLDERS);
+    }
+
+    /// What a token says of the slot: its generation, above its offset in the chunk.
+    pub fn position(&self) -> u64 {
+        u64::from(self.holders().generation()) << u32::BITS | self.offset as u64
     }
 
     pub fn address(&self, place: usize) -> GpuAddress {
@@ -116,8 +147,14 @@ impl Slot {
             self.is_hooked.store(false, Ordering::Release);
             drop(self.hook.lock().take());
             *self.copy_stamps.lock() = None;
-            if !self.is_shared {
-                self.runtime.signals.supply.lock().free.push_back(self);
+            if self.sharing != Sharing::Private {
+                self.holders().leave();
+            }
+            let supply = &self.runtime.signals.supply;
+            match self.sharing {
+                Sharing::Private => supply.lock().free.push_back(self),
+                Sharing::Offered => supply.lock().retired.push(self),
+                Sharing::Attached => {}
             }
         }
     }
@@ -180,7 +217,12 @@ impl Runtime {
     /// An unused slot, with one reference.
     pub(super) fn take_slot(&'static self, is_shared: bool) -> Result<&'static Slot> {
         let mut supply = self.signals.supply.lock();
-        if supply.unused(is_shared).is_empty() {
+        let is_dry = supply.unused(is_shared).is_empty();
+        if is_dry && is_shared {
+            supply.claim_retired();
+        }
+        // A search that finds little is not soon repeated.
+        if is_dry && supply.unused(is_shared).len() < SLOTS_PER_CHUNK / 2 {
             // SAFETY: `add_chunk` gives a part of the range that nothing else has.
             let allocate = |range, offset| unsafe {
                 Buffer::allocate_within(
@@ -191,19 +233,25 @@ impl Runtime {
                     SHARED_MEMORY,
                 )
             };
-            let slots = self.add_chunk(&mut supply, is_shared, allocate)?;
-            supply.unused(is_shared).extend(slots);
+            let sharing = if is_shared { Sharing::Offered } else { Sharing::Private };
+            let slots = self.add_chunk(&mut supply, sharing, allocate)?.iter();
+            supply
+                .unused(is_shared)
+                .extend(slots.filter(|slot| !is_shared || slot.holders().claim()));
         }
-        let slot = self.use_slot(supply.unused(is_shared)[0])?;
+        let slot = self.with_event(supply.unused(is_shared)[0])?;
+        slot.references.store(1, Ordering::Release);
         supply.unused(is_shared).pop_front();
         Ok(slot)
     }
 
     /// The slot of another process's signal, with one more reference.
     pub(super) fn attach_slot(&'static self, token: &Token) -> Result<&'static Slot> {
-        let (offset, mut chunk) = (token.offset as usize, *token);
+        let (generation, offset) =
+            ((token.offset >> u32::BITS) as u32, token.offset as u32 as usize);
+        let mut chunk = *token;
         require(
-            offset.is_multiple_of(SLOT_SIZE) && token.offset < CHUNK_SIZE,
+            offset.is_multiple_of(SLOT_SIZE) && offset < CHUNK_SIZE as usize,
             "not a signal's token",
         )?;
         chunk.offset = 0;
@@ -225,15 +273,20 @@ impl Runtime {
                     CHUNK_SIZE,
                 )
             };
-            let slots = self.add_chunk(&mut supply, true, import)?;
+            let slots = self.add_chunk(&mut supply, Sharing::Attached, import)?;
             supply.attached.insert(chunk, slots);
         }
-        self.use_slot(&supply.attached[&chunk][offset / SLOT_SIZE])
+        let slot = self.with_event(&supply.attached[&chunk][offset / SLOT_SIZE])?;
+        require(slot.holders().join(generation), "the token's signal has been destroyed")?;
+        // All of this process's references count as one holder.
+        if slot.references.fetch_add(1, Ordering::AcqRel) > 0 {
+            slot.holders().leave();
+        }
+        Ok(slot)
     }
 
-    fn use_slot(&'static self, slot: &'static Slot) -> Result<&'static Slot> {
+    fn with_event(&'static self, slot: &'static Slot) -> Result<&'static Slot> {
         slot.event.get_or_try_init(|| self.create_event(EventKind::Signal))?;
-        slot.references.fetch_add(1, Ordering::AcqRel);
         Ok(slot)
     }
 
@@ -241,7 +294,7 @@ impl Runtime {
     fn add_chunk(
         &'static self,
         supply: &mut Supply,
-        is_shared: bool,
+        sharing: Sharing,
         back: impl FnOnce(&'static Reservation, u64) -> wavehost_kfd::Result<Buffer>,
     ) -> Result<&'static [Slot]> {
         let (storage, number) = (self.storage()?, supply.chunks.len());
@@ -252,7 +305,7 @@ impl Runtime {
         let slot = |index| Slot {
             runtime: self,
             memory,
-            is_shared,
+            sharing,
             offset: index * SLOT_SIZE,
             value: memory.i64_at(index * SLOT_SIZE + VALUE),
             event_index: index % SHARED_EVENTS,
