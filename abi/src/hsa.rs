@@ -1626,6 +1626,7 @@ pub struct hsa_amd_pointer_info_s {
     pub userData: *mut ::core::ffi::c_void,
     pub agentOwner: hsa_agent_t,
     pub global_flags: u32,
+    pub registered: bool,
 }
 #[allow(clippy::unnecessary_operation, clippy::identity_op)]
 const _: () = {
@@ -1648,6 +1649,8 @@ const _: () = {
         [::core::mem::offset_of!(hsa_amd_pointer_info_s, agentOwner) - 40usize];
     ["Offset of field: hsa_amd_pointer_info_s::global_flags"]
         [::core::mem::offset_of!(hsa_amd_pointer_info_s, global_flags) - 48usize];
+    ["Offset of field: hsa_amd_pointer_info_s::registered"]
+        [::core::mem::offset_of!(hsa_amd_pointer_info_s, registered) - 52usize];
 };
 impl Default for hsa_amd_pointer_info_s {
     fn default() -> Self {

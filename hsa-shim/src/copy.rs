@@ -3,14 +3,14 @@
 use std::{ptr, slice};
 
 use wavehost_abi::hsa::*;
-use wavehost_runtime::{Agent, Engine, Extent, Gpu, GpuAddress, SignalRef, Surface, Transfer};
+use wavehost_runtime::{Agent, Engine, Gpu, GpuAddress, SignalRef, Surface, Transfer};
 
 use crate::agent::INVALID_AGENT;
 use crate::convert::{Address, Array, Out};
-use crate::memory::INVALID_ALLOCATION;
+use crate::pointer::offset_in;
 use crate::session::runtime;
 use crate::signal::retain;
-use crate::status::{INVALID_ARGUMENT, Result, ensure, require};
+use crate::status::{INVALID_ALLOCATION, INVALID_ARGUMENT, Result, ensure, require};
 
 /// How much of a copy between GPUs that cannot reach each other passes through the host at a time.
 const RELAY_SIZE: u64 = 8 << 20;
@@ -22,22 +22,11 @@ enum Place {
     Device(Gpu, GpuAddress),
 }
 
-/// Where `address` is in `extent`, and how many bytes follow it there.
-fn offset_in(extent: &Extent, address: u64) -> (u64, u64) {
-    let from_gpu_base =
-        address.checked_sub(extent.address.0).filter(|&offset| offset < extent.capacity());
-    let offset =
-        from_gpu_base.unwrap_or_else(|| address - extent.host_address().unwrap_or(address));
-    (offset, extent.capacity() - offset)
-}
-
 fn place(address: u64) -> Result<Place> {
     let Some(extent) = runtime()?.extent_at(address) else { return Ok(Place::Host(address)) };
     Ok(match (extent.copier(), extent.host_address()) {
         (Some(gpu), _) => Place::Device(gpu, GpuAddress(address)),
-        (None, host) => {
-            Place::Host(host.ok_or(INVALID_ALLOCATION)? + offset_in(&extent, address).0)
-        }
+        (None, host) => Place::Host(host.ok_or(INVALID_ALLOCATION)? + offset_in(&extent, address)),
     })
 }
 
@@ -81,7 +70,9 @@ pub fn fill(Address(address): Address, value: u32, count: u64) -> Result {
         return Ok(());
     }
     let extent = runtime()?.extent_at(address).ok_or(INVALID_ALLOCATION)?;
-    ensure(count <= offset_in(&extent, address).1 / WORD, HSA_STATUS_ERROR_INVALID_ALLOCATION)?;
+    let offset = offset_in(&extent, address);
+    let end = if offset < extent.size { extent.size } else { extent.capacity() };
+    ensure(count <= (end - offset) / WORD, HSA_STATUS_ERROR_INVALID_ALLOCATION)?;
     match place(address)? {
         Place::Device(gpu, to) => gpu.transfer_now(Transfer::Fill { to, value, count })?,
         Place::Host(host) => {

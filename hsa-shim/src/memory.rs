@@ -1,37 +1,25 @@
-//! Allocating and locking memory, and asking what a pointer is.
+//! Allocating memory, and saying who may use it.
 
 use std::collections::BTreeMap;
-use std::ffi::{c_int, c_void};
-use std::sync::Arc;
+use std::ffi::c_void;
 
 use parking_lot::Mutex;
 use wavehost_abi::hsa::*;
-use wavehost_runtime::{
-    Agent, Extent, Grain, Memory, MemoryOptions, Origin, Pool, PoolKind, ProcessLocal,
-};
+use wavehost_runtime::{Agent, Extent, Memory, MemoryOptions, Origin, Pool, ProcessLocal};
 
 use crate::convert::{Address, Array, Out, UserData, conversions};
+use crate::pointer::Described;
 use crate::session::runtime;
-use crate::status::{INVALID_ARGUMENT, Result, Status, ensure, require};
-use crate::{agent, pool, virtual_memory};
-
-pub const INVALID_ALLOCATION: Status = Status(HSA_STATUS_ERROR_INVALID_ALLOCATION);
+use crate::status::{INVALID_ALLOCATION, INVALID_ARGUMENT, Result, ensure, require};
 
 type FreeCallback = extern "C" fn(*mut c_void, *mut c_void);
 
-/// The memory that the program holds.
+/// The allocations that the program holds, by address.
 #[derive(Default)]
-struct Held {
-    /// By GPU address.
-    allocations: BTreeMap<u64, Allocation>,
-    /// By host address, the latest last. A range that is locked twice keeps its GPU address.
-    locks: BTreeMap<u64, Vec<Arc<Memory>>>,
-    /// By GPU address.
-    user_data: BTreeMap<u64, UserData>,
-}
+struct Held(BTreeMap<u64, Allocation>);
 
 struct Allocation {
-    memory: Memory,
+    memory: Described,
     on_free: Vec<(Address, FreeCallback, UserData)>,
 }
 
@@ -43,6 +31,7 @@ pub fn release_all() {
 }
 
 conversions! {
+    /// Unknown flags are ignored, as in AMD's runtime.
     |flags: u32| -> MemoryOptions {
         let options = [
             (HSA_AMD_MEMORY_POOL_PCIE_FLAG, Self::COHERENT | Self::UNCACHED),
@@ -50,14 +39,16 @@ conversions! {
             (HSA_AMD_MEMORY_POOL_EXECUTABLE_FLAG, Self::EXECUTABLE),
             (HSA_AMD_MEMORY_POOL_UNCACHED_FLAG, Self::UNCACHED),
         ];
-        require(flags <= options.iter().map(|(flag, _)| flag).sum())?;
         Ok(options.into_iter().filter(|(flag, _)| flags & flag != 0).map(|(_, option)| option).collect())
     }
 }
 
 fn hold(memory: Memory, pointer: Out<*mut c_void>) -> Result {
     let address = memory.address.0;
-    HELD.get().lock().allocations.insert(address, Allocation { memory, on_free: Vec::new() });
+    HELD.get()
+        .lock()
+        .0
+        .insert(address, Allocation { memory: Described(memory), on_free: Vec::new() });
     pointer.put(address as _)
 }
 
@@ -81,11 +72,8 @@ pub fn free(pointer: *mut c_void) -> Result {
     if pointer.is_null() {
         return Ok(());
     }
-    let mut held = HELD.get().lock();
-    let Allocation { memory, on_free } =
-        held.allocations.remove(&(pointer as u64)).ok_or(INVALID_ALLOCATION)?;
-    held.user_data.remove(&memory.address.0);
-    drop(held);
+    let allocation = HELD.get().lock().0.remove(&(pointer as u64));
+    let Allocation { memory: _memory, on_free } = allocation.ok_or(INVALID_ALLOCATION)?;
     on_free.into_iter().for_each(|(Address(at), callback, data)| callback(at as _, data.pointer()));
     Ok(())
 }
@@ -93,6 +81,10 @@ pub fn free(pointer: *mut c_void) -> Result {
 /// Registering is a hint for agents of the full profile, which no GPU is.
 pub fn hint(pointer: *mut c_void, size: u64) -> Result {
     require(size > 0 || pointer.is_null())
+}
+
+pub fn withdraw_hint(_pointer: *mut c_void, _size: u64) -> Result {
+    Ok(())
 }
 
 pub fn assign_agent(
@@ -103,144 +95,45 @@ pub fn assign_agent(
     require((HSA_ACCESS_PERMISSION_RO..=HSA_ACCESS_PERMISSION_RW).contains(&access))?;
     // Fine-grained memory that the runtime does not know needs no owner.
     let Some(extent) = runtime()?.extent_at(address) else { return Ok(()) };
-    Ok(extent.allow([agent])?)
+    Ok(extent.allow(extent.pool.reaches(agent).then_some(agent))?)
 }
 
 pub fn allow_access(
     count: u32,
     agents: Array<hsa_agent_t>,
     reserved: Array<u32>,
-    pointer: Address,
+    Address(address): Address,
 ) -> Result {
     require(count > 0 && reserved.is_null())?;
     let agents = agents.each::<Agent>(count)?;
-    let extent = runtime()?.extent_at(pointer.0).ok_or(Status(HSA_STATUS_ERROR))?;
+    let runtime = runtime()?;
+    let extent = runtime.extent_at(address).ok_or(INVALID_ALLOCATION)?;
     let mut gpus = agents.iter().filter(|agent| agent.gpu().is_some());
-    ensure(gpus.all(|&gpu| extent.pool.reaches(gpu)), HSA_STATUS_ERROR_OUT_OF_RESOURCES)?;
-    Ok(extent.allow_only(&agents)?)
-}
-
-pub fn lock(
-    host: Address,
-    size: u64,
-    agents: Array<hsa_agent_t>,
-    count: c_int,
-    device: Out<*mut c_void>,
-) -> Result {
-    let cpu = runtime()?.agents().next().ok_or(agent::INVALID_AGENT)?;
-    let pool = cpu.pool(PoolKind::Global(Grain::ExtendedFine)).ok_or(agent::INVALID_AGENT)?;
-    lock_to_pool(host, size, agents, count, pool, 0, device)
-}
-
-pub fn lock_to_pool(
-    Address(host): Address,
-    size: u64,
-    agents: Array<hsa_agent_t>,
-    count: c_int,
-    pool: Pool,
-    _flags: u32,
-    device: Out<*mut c_void>,
-) -> Result {
-    require(size > 0 && agents.is_null() == (count == 0))?;
-    ensure(pool.is_host(), HSA_STATUS_ERROR_INVALID_MEMORY_POOL)?;
-    let agents =
-        if count == 0 { runtime()?.agents().collect() } else { agents.each::<Agent>(count)? };
-    let is_same = |memory: &&Arc<Memory>| memory.size == size && memory.pool == pool;
-    let known =
-        HELD.get().lock().locks.get(&host).and_then(|all| all.iter().find(is_same).cloned());
-    let memory = match known {
-        Some(memory) => memory,
-        // SAFETY: the program hands the range over until it unlocks it.
-        None => unsafe { pool.lock(host, size) }?.into(),
-    };
-    memory.allow(agents)?;
-    device.put(memory.address.0 as _)?;
-    HELD.get().lock().locks.entry(host).or_default().push(memory);
-    Ok(())
-}
-
-/// Unlocking what is not locked is no error in AMD's runtime, and its HIP relies on that.
-pub fn unlock(pointer: *mut c_void) -> Result {
-    let (host, mut held) = (pointer as u64, HELD.get().lock());
-    let Some(locks) = held.locks.get_mut(&host) else { return Ok(()) };
-    let last = locks.pop().and_then(Arc::into_inner);
-    if locks.is_empty() {
-        held.locks.remove(&host);
+    let is_reached = gpus.all(|&gpu| extent.pool.reaches(gpu));
+    match extent.origin {
+        Origin::Locked { .. } => Err(INVALID_ALLOCATION),
+        Origin::Mapped => {
+            ensure(is_reached, HSA_STATUS_ERROR)?;
+            // No size is given, so the mappings that follow without a gap are opened too.
+            let next = |last: &Extent| runtime.extent_at((last.address + last.size).0);
+            let mut mappings = std::iter::successors(Some(extent), next)
+                .take_while(|extent| extent.origin == Origin::Mapped);
+            Ok(mappings.try_for_each(|mapping| mapping.allow(agents.iter().copied()))?)
+        }
+        _ if extent.address.0 != address => Err(INVALID_ALLOCATION),
+        Origin::Imported | Origin::Attached => {
+            Ok(extent.allow(agents.into_iter().filter(|&agent| extent.pool.reaches(agent)))?)
+        }
+        Origin::Whole | Origin::Fragment => {
+            ensure(is_reached, HSA_STATUS_ERROR_OUT_OF_RESOURCES)?;
+            Ok(extent.allow_only(&agents)?)
+        }
     }
-    if let Some(memory) = &last {
-        held.user_data.remove(&memory.address.0);
-    }
-    drop(held);
-    Ok(())
-}
-
-fn describe(extent: &Extent) -> hsa_amd_pointer_info_t {
-    hsa_amd_pointer_info_t {
-        size: 0,
-        type_: match extent.origin {
-            Origin::Whole | Origin::Fragment => HSA_EXT_POINTER_TYPE_HSA,
-            Origin::Locked { .. } => HSA_EXT_POINTER_TYPE_LOCKED,
-            Origin::Mapped => HSA_EXT_POINTER_TYPE_HSA_VMEM,
-            Origin::Imported => HSA_EXT_POINTER_TYPE_GRAPHICS,
-            Origin::Attached => HSA_EXT_POINTER_TYPE_IPC,
-        },
-        agentBaseAddress: extent.address.0 as _,
-        hostBaseAddress: extent.host_address().unwrap_or(0) as _,
-        sizeInBytes: extent.size as usize,
-        userData: HELD
-            .get()
-            .lock()
-            .user_data
-            .get(&extent.address.0)
-            .copied()
-            .unwrap_or_default()
-            .pointer(),
-        agentOwner: agent::handle(extent.pool.owner()),
-        global_flags: pool::global_flags(extent.pool),
-    }
-}
-
-pub fn pointer_info(
-    Address(address): Address,
-    info: *mut hsa_amd_pointer_info_t,
-    allocate: Option<extern "C" fn(usize) -> *mut c_void>,
-    count: Option<Out<u32>>,
-    agents: Option<Out<*mut hsa_agent_t>>,
-) -> Result {
-    require(!info.is_null())?;
-    // SAFETY: the structure starts with its size, which is less if the program is older.
-    let size = unsafe { info.cast::<u32>().read() }.min(size_of::<hsa_amd_pointer_info_t>() as u32);
-    require(size > 0)?;
-    let extent = runtime()?.extent_at(address);
-    let known = extent.as_ref().map(describe).or_else(|| virtual_memory::describe(address));
-    let answer = hsa_amd_pointer_info_t { size, ..known.unwrap_or_default() };
-    // SAFETY: both have that many bytes.
-    unsafe { info.cast::<u8>().copy_from((&raw const answer).cast(), size as usize) };
-
-    let (Some(extent), Some(allocate), Some(count), Some(agents)) =
-        (extent, allocate, count, agents)
-    else {
-        return Ok(());
-    };
-    let gpus = runtime()?.gpus().filter(|&gpu| extent.permission(*gpu).is_some());
-    let handles: Vec<_> = gpus.map(|gpu| agent::handle(*gpu)).collect();
-    let list = allocate(size_of_val(handles.as_slice()).max(1)).cast::<hsa_agent_t>();
-    ensure(!list.is_null(), HSA_STATUS_ERROR_OUT_OF_RESOURCES)?;
-    // SAFETY: the program's allocator has just made room for them.
-    unsafe { list.copy_from(handles.as_ptr(), handles.len()) };
-    count.put(handles.len() as u32)?;
-    agents.put(list)
-}
-
-pub fn set_user_data(Address(address): Address, data: UserData) -> Result {
-    let extent = runtime()?.extent_at(address).ok_or(INVALID_ARGUMENT)?;
-    HELD.get().lock().user_data.insert(extent.address.0, data);
-    Ok(())
 }
 
 impl Held {
     fn allocation_around(&mut self, Address(address): Address) -> Option<&mut Allocation> {
-        let (start, allocation) = self.allocations.range_mut(..=address).next_back()?;
+        let (start, allocation) = self.0.range_mut(..=address).next_back()?;
         (address - start < allocation.memory.capacity()).then_some(allocation)
     }
 }

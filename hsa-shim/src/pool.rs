@@ -39,7 +39,7 @@ pub fn iterate_regions(agent: Agent, visit: Visitor<hsa_region_t>, data: UserDat
     visit_each(agent.pools().chain(host).map(region), visit, data)
 }
 
-pub fn global_flags(pool: Pool) -> u32 {
+fn global_flags(pool: Pool) -> u32 {
     match pool.kind() {
         PoolKind::Global(Grain::Coarse) => HSA_REGION_GLOBAL_FLAG_COARSE_GRAINED,
         PoolKind::Global(Grain::Fine) => HSA_REGION_GLOBAL_FLAG_FINE_GRAINED,

@@ -13,7 +13,9 @@ use wavehost_abi::hsa::*;
 use wavehost_runtime::{ProcessLocal, Runtime};
 
 use crate::status::{Result, Status, ensure};
-use crate::{executable, image, memory, queue, reader, sharing, signal, tools, virtual_memory};
+use crate::{
+    executable, image, lock, memory, queue, reader, sharing, signal, tools, virtual_memory,
+};
 
 #[derive(Default)]
 struct Session {
@@ -62,6 +64,7 @@ pub fn shut_down() -> Result {
         executable::release_all();
         reader::release_all();
         image::release_all();
+        lock::release_all();
         memory::release_all();
         sharing::release_all();
         virtual_memory::release_all();

@@ -9,12 +9,12 @@ use wavehost_runtime::{Agent, Memory, Origin, SignalRef, Token};
 
 use crate::convert::{Address, Array, FromC, Out};
 use crate::handles::Registry;
-use crate::memory::INVALID_ALLOCATION;
+use crate::pointer::Described;
 use crate::session::runtime;
-use crate::status::{INVALID_ARGUMENT, Result, ensure, require};
+use crate::status::{INVALID_ALLOCATION, INVALID_ARGUMENT, Result, ensure, require};
 
 /// Each with its metadata, by address.
-static BORROWED: Registry<(Memory, Vec<u8>)> = Registry::new();
+static BORROWED: Registry<(Described, Vec<u8>)> = Registry::new();
 
 pub fn release_all() {
     BORROWED.clear();
@@ -44,7 +44,7 @@ fn hold(memory: Memory, metadata: Vec<u8>, agents: &[Agent], pointer: Out<*mut c
         _ => memory.allow(agents.iter().copied())?,
     }
     let address = memory.address.0;
-    BORROWED.insert(address, (memory, metadata).into());
+    BORROWED.insert(address, (Described(memory), metadata).into());
     pointer.put(address as _)
 }
 

@@ -13,6 +13,7 @@ pub type Result<T = (), E = Status> = std::result::Result<T, E>;
 pub struct Status(pub hsa_status_t);
 
 pub const INVALID_ARGUMENT: Status = Status(HSA_STATUS_ERROR_INVALID_ARGUMENT);
+pub const INVALID_ALLOCATION: Status = Status(HSA_STATUS_ERROR_INVALID_ALLOCATION);
 
 /// Fails with `status` unless `holds`.
 pub fn ensure(holds: bool, status: hsa_status_t) -> Result {

@@ -13,9 +13,8 @@ use wavehost_runtime::{
 };
 
 use crate::convert::{Address, Array, Out, conversions};
-use crate::memory::INVALID_ALLOCATION;
 use crate::session::runtime;
-use crate::status::{INVALID_ARGUMENT, Result, ensure, require};
+use crate::status::{INVALID_ALLOCATION, INVALID_ARGUMENT, Result, ensure, require};
 use crate::{agent, pool};
 
 type Handle = hsa_amd_vmem_alloc_handle_t;
@@ -64,6 +63,7 @@ pub fn describe(address: u64) -> Option<hsa_amd_pointer_info_t> {
         type_: HSA_EXT_POINTER_TYPE_RESERVED_ADDR,
         hostBaseAddress: range.start().0 as _,
         sizeInBytes: range.size() as usize,
+        registered: true,
         ..Default::default()
     })
 }
@@ -131,15 +131,14 @@ pub fn properties(
     kind.put(if memory.is_pinned() { MEMORY_TYPE_PINNED } else { MEMORY_TYPE_NONE })
 }
 
-/// AMD's runtime ignores `offset`, and so maps other bytes than were asked for. We refuse it.
+/// HSA has no offsets yet. As in AMD's runtime, the mapping shows the memory's start.
 pub fn map(
     Address(start): Address,
     size: u64,
-    offset: u64,
+    _offset: u64,
     memory: Arc<PhysicalMemory>,
     _flags: u64,
 ) -> Result {
-    require(offset == 0)?;
     Ok(range_around(start).ok_or(INVALID_ARGUMENT)?.map(GpuAddress(start), size, memory)?)
 }
 

@@ -31,6 +31,7 @@ const APIS: &[Api] = &[
             "HSA_EXT_POINTER_TYPE_HSA_VMEM",
             "HSA_AMD_AGENT_INFO_CLOCK_COUNTERS",
             "hsa_amd_clock_counters",
+            "hsa_amd_pointer_info_s.registered",
             // AMD has these in a header that only C++ can read.
             "hsa_amd_queue_intercept",
             "hsa_amd_memory_get_preferred_copy_engine",

@@ -37,12 +37,13 @@ pub fn expressions(api: &Api, include: &Path) -> Vec<String> {
         }
         let spellings = [format!("struct {name}"), format!("union {name}")];
         let c_type = spellings.iter().find(|c_type| tagged.contains(*c_type)).unwrap_or(name);
-        let mut ask = |expression| expressions.push((name.clone(), expression));
-        ask(format!("sizeof({c_type})"));
-        ask(format!("_Alignof({c_type})"));
+        let mut ask =
+            |member: &str, expression| expressions.push((format!("{name}.{member}"), expression));
+        ask("", format!("sizeof({c_type})"));
+        ask("", format!("_Alignof({c_type})"));
         for member in members {
-            ask(format!("offsetof({c_type}, {member})"));
-            ask(format!("sizeof((({c_type} *)0)->{member})"));
+            ask(&member, format!("offsetof({c_type}, {member})"));
+            ask(&member, format!("sizeof((({c_type} *)0)->{member})"));
         }
     }
     let declared = expressions.into_iter().filter(|(name, _)| api.amd_declares(name));

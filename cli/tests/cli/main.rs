@@ -4,6 +4,7 @@ mod check;
 mod cmake;
 mod doctor;
 mod inspect;
+mod overread;
 mod packages;
 mod run;
 mod trace;

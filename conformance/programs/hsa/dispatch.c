@@ -18,6 +18,23 @@ static void prepare(void) {
     queue = new_queue(machine.gpu, 64);
 }
 
+CASE(a_kernel_may_read_to_the_end_of_its_buffers_last_block) {
+    start();
+    enum { BLOCK = 2 << 20 };
+    hsa_queue_t *queue = new_queue(machine.gpu, 64);
+    hsa_executable_symbol_t kernel = symbol_of(load(machine.gpu, "basic.co"), machine.gpu, "scale_and_add.kd");
+    const size_t sizes[] = {BLOCK - 8192, BLOCK + 4096, 2 * BLOCK + 1};
+    for (int i = 0; i < 3; i++) {
+        char *from = allocate(machine.vram, sizes[i]), *end = from + (sizes[i] + BLOCK - 1) / BLOCK * BLOCK;
+        unsigned *to = allocate_shared(WORKGROUP * sizeof *to);
+        to[WORKGROUP - 1] = 7;
+        run(queue, dispatch_of(kernel, WORKGROUP, to, end - WORKGROUP * sizeof *to, 0));
+        CHECK_EQ(to[WORKGROUP - 1], 7);
+        OK(hsa_amd_memory_pool_free(from));
+    }
+    OK(hsa_queue_destroy(queue));
+}
+
 CASE(kernel_on_device_memory) {
     prepare();
     enum { COUNT = 100 * WORKGROUP };

@@ -45,6 +45,74 @@ CASE(a_pointer_leads_to_its_allocation) {
     free(host);
 }
 
+static bool is_locked(const void *pointer) { return info_of(pointer).type == HSA_EXT_POINTER_TYPE_LOCKED; }
+
+static char *lock(void *host, size_t size) {
+    void *alias;
+    OK(hsa_amd_memory_lock(host, size, NULL, 0, &alias));
+    return alias;
+}
+
+// Has the GPU read `size` bytes at `alias`, which must be those at `host`.
+static void check_shows(const char *alias, char *host, size_t size) {
+    char *device = allocate(machine.vram, size), *seen = malloc(size);
+    hsa_signal_t done = new_signal(1);
+    scribble(host, size, size);
+    OK(hsa_amd_memory_async_copy(device, machine.gpu, alias, machine.cpu, size, 0, NULL, done));
+    await(done);
+    OK(hsa_memory_copy(seen, device, size));
+    CHECK_EQ(memcmp(seen, host, size), 0);
+    OK(hsa_amd_memory_pool_free(device));
+    free(seen);
+}
+
+enum { SHORT = 8192, LONG = 524288 };
+
+// UCX locks a cached range again with a larger size, and then unlocks it to be rid of the first lock.
+ISOLATED_CASE(an_unlock_leaves_every_mapping_of_an_address_that_is_still_locked) {
+    start();
+    for (int order = 0; order < 2; order++) {
+        size_t sizes[] = {order ? LONG : SHORT, order ? SHORT : LONG};
+        char *host = aligned_alloc(4096, LONG), *first = lock(host, sizes[0]), *second = lock(host, sizes[1]);
+        OK(hsa_amd_memory_unlock(host));
+        CHECK(is_locked(first) && is_locked(second));
+        check_shows(first, host, sizes[0]);
+        check_shows(second, host, sizes[1]);
+    }
+}
+
+ISOLATED_CASE(the_last_unlock_ends_every_mapping_of_an_address) {
+    start();
+    char *host = aligned_alloc(4096, LONG), *first = lock(host, SHORT), *second = lock(host, LONG);
+    for (int i = 0; i < 2; i++) OK(hsa_amd_memory_unlock(host));
+    CHECK(!is_locked(first) && !is_locked(second) && !is_locked(host));
+}
+
+CASE(repeated_and_nested_locks_are_counted_apart) {
+    start();
+    char *host = aligned_alloc(4096, LONG), *outer = lock(host, LONG), *inner = lock(host + 5000, SHORT);
+    CHECK(lock(host, LONG) == outer);
+    CHECK(info_of(host + 6000).agentBaseAddress == inner && info_of(host + 5000 + SHORT).agentBaseAddress == outer);
+    OK(hsa_amd_memory_unlock(host));
+    check_shows(outer, host, LONG);
+    OK(hsa_amd_memory_unlock(outer));
+    CHECK(!is_locked(outer) && !is_locked(host));
+    check_shows(inner, host + 5000, SHORT);
+    OK(hsa_amd_memory_unlock(host + 5000));
+    CHECK(!is_locked(inner) && !is_locked(host + 6000));
+    free(host);
+}
+
+CASE(vram_is_held_in_blocks) {
+    start();
+    enum { BLOCK = 2 << 20 };
+    uint64_t before = available();
+    void *memory = allocate(machine.vram, 2 * BLOCK + 1);
+    CHECK_EQ(before - available(), 3 * BLOCK);
+    OK(hsa_amd_memory_pool_free(memory));
+    CHECK_EQ(available(), before);
+}
+
 static void note_free(void *pointer, void *freed) { *(void **)freed = pointer; }
 
 CASE(freeing_calls_back) {

@@ -99,6 +99,16 @@ CASE(memory_lasts_until_its_handle_and_its_mappings_have_gone) {
     OK(hsa_amd_vmem_address_free(range, CHUNK));
 }
 
+CASE(a_mappings_offset_is_ignored) {
+    start();
+    hsa_amd_vmem_alloc_handle_t memory = new_memory(CHUNK);
+    char *range = reserve(CHUNK);
+    store(map_for_gpu(memory), 10);
+    OK(hsa_amd_vmem_map(range, CHUNK, 4096, memory, 0));
+    grant(range, CHUNK, machine.gpu, HSA_ACCESS_PERMISSION_RW);
+    CHECK(holds(range, 10));
+}
+
 CASE(the_host_can_be_granted_a_mapping) {
     start();
     hsa_amd_memory_pool_access_t reach;
@@ -240,6 +250,33 @@ ISOLATED_CASE(another_process_attaches_an_allocation) {
     join();
 }
 
+ISOLATED_CASE(tokens_of_any_size_can_be_made_twice_and_attached_twice) {
+    const size_t sizes[] = {SIZE + 1, 566784, CHUNK - 1, CHUNK + 4097, 2 * CHUNK};
+    bool is_importer = split();
+    for (unsigned i = 0; i < 5; i++) {
+        hsa_amd_ipc_memory_t token, again;
+        char *device, *other;
+        if (is_importer) {
+            CHECK_EQ(read(line, &token, sizeof token), sizeof token);
+            OK(hsa_amd_ipc_memory_attach(&token, sizes[i], 1, &machine.gpu, (void **)&other));
+            OK(hsa_amd_ipc_memory_attach(&token, sizes[i], 1, &machine.gpu, (void **)&device));
+            OK(hsa_amd_ipc_memory_detach(other));
+            CHECK(holds(device + sizes[i] - SIZE, i));
+            OK(hsa_amd_ipc_memory_detach(device));
+        } else {
+            device = allocate(machine.vram, sizes[i]);
+            store(device + sizes[i] - SIZE, i);
+            OK(hsa_amd_ipc_memory_create(device, sizes[i], &token));
+            OK(hsa_amd_ipc_memory_create(device, sizes[i], &again));
+            CHECK_EQ(memcmp(&token, &again, sizeof token), 0);
+            CHECK_EQ(write(line, &token, sizeof token), sizeof token);
+        }
+        meet();
+    }
+    if (is_importer) _exit(0);
+    join();
+}
+
 ISOLATED_CASE(a_token_ends_with_its_allocation) {
     setenv("HSA_ENABLE_IPC_MODE_LEGACY", "0", 1);
     start();
@@ -298,5 +335,36 @@ ISOLATED_CASE(a_signal_joins_two_processes_and_their_queues) {
     OK(hsa_signal_destroy(signal));
     // It must not take the place of the one that the child still uses.
     OK(hsa_amd_signal_create(77, 0, NULL, HSA_AMD_SIGNAL_IPC, &signal));
+    join();
+}
+
+ISOLATED_CASE(a_shared_signals_memory_is_used_again_only_when_nobody_holds_it) {
+    hsa_amd_ipc_signal_t token;
+    hsa_signal_t signal;
+    if (split()) {
+        CHECK_EQ(read(line, &token, sizeof token), sizeof token);
+        OK(hsa_amd_ipc_signal_attach(&token, &signal));
+        meet();
+        meet();
+        CHECK_EQ(hsa_signal_load_scacquire(signal), 5);
+        _exit(0);
+    }
+    OK(hsa_amd_signal_create(5, 0, NULL, HSA_AMD_SIGNAL_IPC, &signal));
+    OK(hsa_amd_ipc_signal_create(signal, &token));
+    CHECK_EQ(write(line, &token, sizeof token), sizeof token);
+    meet();
+    enum { SIGNALS = 3000 };
+    static uint64_t handles[SIGNALS];
+    int repeats = 0;
+    for (int i = 0; i < SIGNALS; i++) {
+        OK(hsa_signal_destroy(signal));
+        OK(hsa_amd_signal_create(77, 0, NULL, HSA_AMD_SIGNAL_IPC, &signal));
+        handles[i] = signal.handle;
+        int earlier = 0;
+        while (handles[earlier] != signal.handle) earlier++;
+        repeats += earlier < i;
+    }
+    CHECK(repeats > SIGNALS / 2);
+    meet();
     join();
 }

@@ -138,6 +138,7 @@ typedef struct hsa_amd_pointer_info_s {
   void *userData;
   hsa_agent_t agentOwner;
   uint32_t global_flags;
+  bool registered;
 } hsa_amd_pointer_info_t;
 
 hsa_status_t hsa_amd_pointer_info(

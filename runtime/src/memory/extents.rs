@@ -17,8 +17,10 @@ pub(crate) struct Extents(RwLock<Index>);
 #[derive(Default)]
 struct Index {
     live: BTreeMap<u64, Extent>,
-    /// The host and GPU addresses of locked memory. Host ranges may overlap.
-    locked: BTreeSet<(u64, u64)>,
+    /// The host address, size and GPU address of locked memory. Host ranges may overlap.
+    locked: BTreeSet<(u64, u64, u64)>,
+    /// No lock is longer, which bounds the search for one.
+    longest_lock: u64,
     /// Starts and sizes, the latest last.
     freed: VecDeque<(u64, u64)>,
 }
@@ -27,7 +29,9 @@ impl Extents {
     pub fn insert(&self, extent: Extent) {
         let mut index = self.0.write();
         if let Origin::Locked { host } = extent.origin {
-            index.locked.insert((host, extent.address.0));
+            let longest = if index.locked.is_empty() { 0 } else { index.longest_lock };
+            index.longest_lock = longest.max(extent.size);
+            index.locked.insert((host, extent.size, extent.address.0));
         }
         index.live.insert(extent.address.0, extent);
     }
@@ -35,7 +39,7 @@ impl Extents {
     pub fn remove(&self, extent: &Extent) {
         let mut index = self.0.write();
         if let Origin::Locked { host } = extent.origin {
-            index.locked.remove(&(host, extent.address.0));
+            index.locked.remove(&(host, extent.size, extent.address.0));
         }
         index.live.remove(&extent.address.0);
         if index.freed.len() == FREED_REMEMBERED {
@@ -86,13 +90,19 @@ impl fmt::Display for Neighbour {
 
 impl Runtime {
     /// The memory that contains `address`, which for locked memory may be either of its two.
+    ///
+    /// Of overlapping locks it is the one that AMD's runtime chooses: the shortest that starts at
+    /// `address`, or else the longest of those that start nearest below it.
     pub fn extent_at(&self, address: u64) -> Option<Extent> {
         let index = self.extents.0.read();
         let contains = |start: u64, extent: &Extent| address - start < extent.capacity();
         let below = index.live.range(..=address).next_back();
         let direct = below.map(|(&start, extent)| (start, extent));
-        let locked = index.locked.range(..=(address, u64::MAX)).rev();
-        let locked = locked.map(|(host, start)| (*host, &index.live[start]));
+        let (earliest, here) =
+            ((address.saturating_sub(index.longest_lock), 0, 0), (address, 0, 0));
+        let starting_here = index.locked.range(here..=(address, u64::MAX, u64::MAX));
+        let locked = starting_here.chain(index.locked.range(earliest..here).rev());
+        let locked = locked.map(|(host, _, start)| (*host, &index.live[start]));
         let mut candidates = direct.into_iter().chain(locked);
         candidates
             .find(|&(start, extent)| contains(start, extent))

@@ -48,6 +48,8 @@ pub struct Extent {
     pub size: u64,
     pub pool: Pool,
     pub origin: Origin,
+    /// Those that it was allocated with.
+    pub options: MemoryOptions,
     pub(crate) buffer: Arc<Buffer>,
     /// For [`Origin::Mapped`], whose buffer has no mappings of its own.
     grants: Option<Arc<Grants>>,
@@ -55,7 +57,7 @@ pub struct Extent {
 
 impl Extent {
     fn of(address: GpuAddress, size: u64, pool: Pool, origin: Origin, buffer: Arc<Buffer>) -> Self {
-        Self { address, size, pool, origin, buffer, grants: None }
+        Self { address, size, pool, origin, options: MemoryOptions::empty(), buffer, grants: None }
     }
 
     /// Where the CPU finds the memory, if it can reach it.
@@ -104,16 +106,17 @@ impl Extent {
         })
     }
 
-    /// Lets only `agents` and the owner use the memory. A fragment loses no user, because its
-    /// neighbours share its mappings; nor does a mapping, whose access is set agent by agent.
+    /// Lets only `agents` and the owner use the memory. As in AMD's runtime, memory that does not
+    /// fill its buffer loses no user, since neighbours may share its mappings. Nor does a mapping,
+    /// whose access is set agent by agent.
     pub fn allow_only(&self, agents: &[Agent]) -> Result<()> {
         self.allow(agents.iter().copied())?;
         let owner = self.pool.owner();
         let mut others = owner.runtime.gpus().filter(|gpu| **gpu != owner && !agents.contains(gpu));
-        match self.origin {
-            Origin::Fragment | Origin::Mapped => Ok(()),
-            _ => others.try_for_each(|gpu| Ok(self.buffer.unmap(gpu.device())?)),
+        if self.origin == Origin::Mapped || self.size != self.buffer.size() {
+            return Ok(());
         }
+        others.try_for_each(|gpu| Ok(self.buffer.unmap(gpu.device())?))
     }
 
     /// Copies `bytes` into the memory and returns when a GPU's next dispatch would see them.

@@ -7,7 +7,7 @@ use wavehost_kfd::topology::{MemoryBank, Node};
 use wavehost_kfd::uapi::AllocFlags;
 use wavehost_kfd::{Buffer, GpuAddress, HostPages, PAGE_SIZE};
 
-use super::heap::{BLOCK_SIZE, Heap, LARGEST_FRAGMENT};
+use super::heap::{BLOCK_SIZE, Heap};
 use crate::error::require;
 use crate::settings::Settings;
 use crate::{Agent, Error, Extent, Gpu, Memory, Origin, Result, Runtime};
@@ -173,20 +173,31 @@ impl Pool {
     }
 
     /// Page-aligned memory that at first only the pool's owner may use. Host memory is zeroed.
+    ///
+    /// VRAM without options is taken from the driver in whole blocks, as AMD's runtime takes it.
+    /// Kernels that read a little past a buffer have come to rely on the rest of its last block.
     pub fn allocate(self, size: u64, options: MemoryOptions) -> Result<Memory> {
         require(size > 0, "an allocation cannot be empty")?;
         if size > self.most() {
             return Err(Error::TooLarge { size, most: self.most() });
         }
-        if size <= LARGEST_FRAGMENT
-            && options.is_empty()
-            && self.runtime().settings.fragments
+        let uses_blocks = options.is_empty() && self.runtime().settings.fragments;
+        // A fragment of host memory must be zeroed, which for a large one costs more than it saves.
+        let largest_fragment = if self.is_host() { BLOCK_SIZE / 2 } else { BLOCK_SIZE };
+        if uses_blocks
+            && size <= largest_fragment
             && let Some((address, buffer)) = self.fragment(size.next_multiple_of(PAGE_SIZE))
         {
             return Ok(Memory::new(Extent::of(address, size, self, Origin::Fragment, buffer)));
         }
-        let buffer = self.with_room(|| self.buffer(size, options))?;
-        Ok(Memory::new(Extent::of(buffer.address(), size, self, Origin::Whole, buffer)))
+        let granule = if uses_blocks { self.best_granule() } else { PAGE_SIZE };
+        let rounded = size.next_multiple_of(granule);
+        let buffer = match self.with_room(|| self.buffer(rounded, options)) {
+            Err(_) if rounded - size >= PAGE_SIZE => self.buffer(size, options),
+            outcome => outcome,
+        }?;
+        let extent = Extent::of(buffer.address(), size, self, Origin::Whole, buffer);
+        Ok(Memory::new(Extent { options, ..extent }))
     }
 
     /// If `allocate` fails, gives the owner's cached memory back and tries once more.

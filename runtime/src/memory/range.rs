@@ -130,8 +130,8 @@ impl AddressRange {
         let (pool, buffer) = (memory.pool, memory.buffer.clone());
         let window = Window { range: self.addresses.clone(), start, size };
         let grants = Arc::new(Grants { memory, window, views: Mutex::default() });
-        let (origin, granted) = (Origin::Mapped, Some(grants.clone()));
-        let extent = Extent { address: start, size, pool, origin, buffer, grants: granted };
+        let extent = Extent::of(start, size, pool, Origin::Mapped, buffer);
+        let extent = Extent { grants: Some(grants.clone()), ..extent };
         mappings.insert(start, Mapping { listed: Memory::new(extent), grants });
         Ok(())
     }

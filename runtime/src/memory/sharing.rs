@@ -3,7 +3,7 @@
 //! Only a socket can carry a dma-buf to an unrelated process. So a process that makes a token
 //! starts a thread, which hands the dma-buf to whoever presents the token's secret.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::linux::net::SocketAddrExt;
@@ -33,14 +33,20 @@ pub struct Token {
     /// Names the exporter's socket.
     server: u64,
     secret: Secret,
-    /// Where the allocation lies in the dma-buf.
+    /// Where the allocation or signal lies in the dma-buf.
     pub(crate) offset: u64,
 }
 
 #[derive(Default)]
 pub(crate) struct Tokens {
     server: OnceCell<u64>,
-    issued: Mutex<BTreeMap<GpuAddress, (Secret, Arc<Buffer>)>>,
+    issued: Mutex<Issued>,
+}
+
+#[derive(Default)]
+struct Issued {
+    secrets: HashMap<GpuAddress, Secret>,
+    buffers: HashMap<Secret, Arc<Buffer>>,
 }
 
 impl Token {
@@ -67,13 +73,17 @@ impl Tokens {
         offset: u64,
     ) -> Result<Token> {
         let server = *self.server.get_or_try_init(|| self.listen())?;
-        let fresh = (courier::random().map_err(failed)?, buffer.clone());
-        let secret = self.issued.lock().entry(address).or_insert(fresh).0;
+        let (fresh, mut issued) = (courier::random().map_err(failed)?, self.issued.lock());
+        let secret = *issued.secrets.entry(address).or_insert(fresh);
+        issued.buffers.insert(secret, buffer.clone());
         Ok(Token { server, secret, offset })
     }
 
     pub fn revoke(&self, address: GpuAddress) {
-        self.issued.lock().remove(&address);
+        let mut issued = self.issued.lock();
+        if let Some(secret) = issued.secrets.remove(&address) {
+            issued.buffers.remove(&secret);
+        }
     }
 
     fn listen(&'static self) -> Result<u64> {
@@ -95,8 +105,8 @@ impl Tokens {
         client.set_read_timeout(Some(PATIENCE))?;
         let mut secret = Secret::default();
         client.read_exact(&mut secret)?;
-        let found = self.issued.lock().values().find(|(known, _)| *known == secret).cloned();
-        let (_, buffer) = found.ok_or(io::ErrorKind::NotFound)?;
+        let found = self.issued.lock().buffers.get(&secret).cloned();
+        let buffer = found.ok_or(io::ErrorKind::NotFound)?;
         courier::send(&client, buffer.export().map_err(io::Error::other)?.as_fd())
     }
 }
@@ -145,11 +155,13 @@ impl Runtime {
     }
 
     /// The first `size` bytes of the allocation that `token` stands for. No GPU may use them yet.
+    /// A size of zero, or one that overruns the dma-buf, stands for all that the dma-buf has.
     pub fn attach(&'static self, token: &Token, size: u64) -> Result<Memory> {
         let dmabuf = token.redeem()?;
         let (whole, _) = self.imported(dmabuf.as_fd(), Origin::Attached)?;
-        let fits = size > 0 && token.offset.saturating_add(size) <= whole.size;
-        require(fits, "the size is not that of the shared memory")?;
+        require(token.offset < whole.size, "not an allocation's token")?;
+        let room = whole.size - token.offset;
+        let size = if size == 0 { room } else { size.min(room) };
         Ok(Memory::new(Extent { address: whole.address + token.offset, size, ..whole }))
     }
 
