@@ -44,9 +44,9 @@ pub struct Expectations {
 /// A condition that is left out holds for every run.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct KnownFailure {
+pub struct KnownFailure {
     cases: Vec<String>,
-    cause: String,
+    pub cause: String,
     gpus: Option<Vec<String>>,
     hip: Option<Vendor>,
     hsa: Option<Vendor>,
@@ -60,6 +60,10 @@ struct KnownFailure {
 }
 
 impl KnownFailure {
+    pub fn is_amds(&self) -> bool {
+        [self.hip, self.hsa].contains(&Some(Vendor::Amd))
+    }
+
     fn covers(&self, case: &str, run: &Configuration) -> bool {
         fn holds<T: PartialEq>(condition: Option<T>, value: Option<T>) -> bool {
             condition.is_none() || condition == value
@@ -90,9 +94,9 @@ impl Expectations {
         Ok(Self { failure: tables.into_iter().flat_map(|table| table.failure).collect() })
     }
 
-    /// Why this case must fail in this run, if it must.
-    pub fn cause_of_failure(&self, case: &str, run: &Configuration) -> Option<&str> {
-        self.failure.iter().find(|known| known.covers(case, run)).map(|known| known.cause.as_str())
+    /// The row by which this case must fail in this run, if it must.
+    pub fn known_failure(&self, case: &str, run: &Configuration) -> Option<&KnownFailure> {
+        self.failure.iter().find(|known| known.covers(case, run))
     }
 
     /// Why this case is not to be run at all, if it is not.

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use clap::Parser;
 use wavehost_conformance::{
-    DifferentialSuite, ExampleSuite, GoogleTestSuite, ProgramSuite, RandomSuite,
+    DifferentialSuite, ExampleSuite, GoogleTestSuite, HipTestSuite, ProgramSuite, RandomSuite,
 };
 
 /// Runs HIP and HSA programs on Wavehost and judges them.
@@ -27,6 +27,8 @@ enum Suite {
     Examples(ExampleSuite),
     /// Sample the cases of ready-made GoogleTest executables, such as Debian's for rocPRIM
     Googletest(GoogleTestSuite),
+    /// Run hip-tests' executables, which you have built, and each failure on AMD's runtime too
+    HipTests(HipTestSuite),
     /// Generate programs from seeds, and compare each GPU's results with the host's
     #[command(mut_arg("programs", |argument| argument.hide(true)))]
     Random(RandomSuite),
@@ -40,6 +42,7 @@ fn main() -> Result<ExitCode> {
         Suite::Programs(suite) => suite.run()?,
         Suite::Examples(suite) => suite.run()?,
         Suite::Googletest(suite) => suite.run()?,
+        Suite::HipTests(suite) => suite.run()?,
         Suite::Random(suite) => suite.run()?,
         Suite::Differential(suite) => suite.run()?,
     };

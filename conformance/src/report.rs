@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::expectations::{Configuration, Expectations};
+use crate::expectations::{Configuration, Expectations, KnownFailure};
 
 /// The one reason for which a whole suite may be skipped.
 pub(crate) const NO_NVIDIA_GPU: &str = "there is no NVIDIA GPU";
@@ -13,6 +13,8 @@ pub enum Verdict {
     Passed,
     Skipped(String),
     Failed(String),
+    /// It failed, but so it does on AMD's libraries alone.
+    NoReferee(String),
 }
 
 /// What one case, or one program without cases, did.
@@ -34,11 +36,17 @@ enum Standing {
     Passed,
     Skipped,
     KnownFailure,
+    NoReferee,
     Failed,
 }
 
-const STANDINGS: [Standing; 4] =
-    [Standing::Passed, Standing::Skipped, Standing::KnownFailure, Standing::Failed];
+const STANDINGS: [Standing; 5] = [
+    Standing::Passed,
+    Standing::Skipped,
+    Standing::KnownFailure,
+    Standing::NoReferee,
+    Standing::Failed,
+];
 
 struct Row {
     name: String,
@@ -71,7 +79,7 @@ impl Report {
         outcomes: Vec<Outcome>,
         expectations: &Expectations,
     ) {
-        self.judge(run.to_string(), outcomes, |name| expectations.cause_of_failure(name, run));
+        self.judge(run.to_string(), outcomes, |name| expectations.known_failure(name, run));
     }
 
     /// Adds results of which none is expected to be a failure.
@@ -83,15 +91,22 @@ impl Report {
         &mut self,
         title: String,
         outcomes: Vec<Outcome>,
-        cause_of_failure: impl Fn(&str) -> Option<&'a str>,
+        known_failure: impl Fn(&str) -> Option<&'a KnownFailure>,
     ) {
         let judge = |Outcome { name, verdict, time }| {
-            let (standing, detail) = match (verdict, cause_of_failure(&name)) {
+            let (standing, detail) = match (verdict, known_failure(&name)) {
                 (Verdict::Skipped(why), _) => (Standing::Skipped, why),
                 (Verdict::Passed, None) => (Standing::Passed, String::new()),
                 (Verdict::Failed(why), None) => (Standing::Failed, why),
-                (Verdict::Failed(_), Some(cause)) => (Standing::KnownFailure, cause.to_owned()),
-                (Verdict::Passed, Some(cause)) => (
+                (Verdict::NoReferee(why), None) => (Standing::NoReferee, why),
+                (Verdict::Failed(_) | Verdict::NoReferee(_), Some(known)) => {
+                    (Standing::KnownFailure, known.cause.clone())
+                }
+                // The toolchain's packages change under us, and may mend their own faults.
+                (Verdict::Passed, Some(known)) if known.is_amds() => {
+                    (Standing::Passed, format!("AMD's fault is gone: {}", known.cause))
+                }
+                (Verdict::Passed, Some(KnownFailure { cause, .. })) => (
                     Standing::Failed,
                     format!("passed, but the expectations say that it fails: {cause}"),
                 ),
@@ -119,8 +134,9 @@ impl Report {
     pub fn junit_xml(&self) -> String {
         let mut xml = String::from("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n");
         for Section { title, rows } in &self.sections {
-            let [_, skipped, known, failed] = STANDINGS.map(|standing| count(rows, standing));
-            let (title, tests, skipped) = (escape(title), rows.len(), skipped + known);
+            let [_, skipped, known, unjudged, failed] =
+                STANDINGS.map(|standing| count(rows, standing));
+            let (title, tests, skipped) = (escape(title), rows.len(), skipped + known + unjudged);
             xml += &format!(
                 "  <testsuite name=\"{title}\" tests=\"{tests}\" failures=\"{failed}\" skipped=\"{skipped}\">\n"
             );
@@ -133,6 +149,9 @@ impl Report {
                     Standing::Skipped => format!("<skipped message=\"{summary}\"/>"),
                     Standing::KnownFailure => {
                         format!("<skipped message=\"known failure: {summary}\"/>")
+                    }
+                    Standing::NoReferee => {
+                        format!("<skipped message=\"no referee: {summary}\">{detail}</skipped>")
                     }
                     Standing::Failed => {
                         format!("<failure message=\"{summary}\">{detail}</failure>")
@@ -163,21 +182,24 @@ impl fmt::Display for Section {
         writeln!(f, "{}", self.title)?;
         writeln!(
             f,
-            "  {:<36}{:>7}{:>8}{:>7}{:>7}{:>9}",
-            "program", "passed", "skipped", "known", "failed", "seconds"
+            "  {:<36}{:>7}{:>8}{:>7}{:>12}{:>7}{:>9}",
+            "program", "passed", "skipped", "known", "no referee", "failed", "seconds"
         )?;
         for rows in self.rows.chunk_by(|a, b| program(a) == program(b)) {
-            let [passed, skipped, known, failed] = STANDINGS.map(|standing| count(rows, standing));
+            let [passed, skipped, known, unjudged, failed] =
+                STANDINGS.map(|standing| count(rows, standing));
             let time: f64 = rows.iter().map(|row| row.time.as_secs_f64()).sum();
             writeln!(
                 f,
-                "  {:<36}{passed:>7}{skipped:>8}{known:>7}{failed:>7}{time:>9.2}",
+                "  {:<36}{passed:>7}{skipped:>8}{known:>7}{unjudged:>12}{failed:>7}{time:>9.2}",
                 program(&rows[0])
             )?;
         }
         for row in &self.rows {
             let label = match row.standing {
-                Standing::Passed => continue,
+                Standing::Passed if row.detail.is_empty() => continue,
+                Standing::Passed => "passed",
+                Standing::NoReferee => "no referee",
                 Standing::Skipped => "skipped",
                 Standing::KnownFailure => "known",
                 Standing::Failed => "FAILED",
@@ -198,9 +220,13 @@ impl fmt::Display for Report {
         for section in &self.sections {
             writeln!(f, "{section}")?;
         }
-        let [passed, skipped, known, failed] =
+        let [passed, skipped, known, unjudged, failed] =
             STANDINGS.map(|standing| count(self.rows(), standing));
         write!(f, "{passed} passed, {skipped} skipped, {known} known to fail, {failed} failed")?;
-        if self.left_out > 0 { write!(f, ", {} left out", self.left_out) } else { Ok(()) }
+        let remarks = [(unjudged, "with no referee"), (self.left_out, "left out")];
+        remarks
+            .iter()
+            .filter(|it| it.0 > 0)
+            .try_for_each(|(count, text)| write!(f, ", {count} {text}"))
     }
 }

@@ -65,6 +65,15 @@ pub fn has_nvidia_gpu() -> bool {
 }
 
 impl Stack {
+    /// Both of one vendor's libraries.
+    pub(crate) fn of(vendor: Vendor) -> Self {
+        Self { hip: vendor, hsa: vendor, emulate: false, nvidia: false }
+    }
+
+    pub(crate) fn has_amds(self) -> bool {
+        [self.hip, self.hsa].contains(&Vendor::Amd)
+    }
+
     pub(crate) fn is_emulated(self) -> bool {
         self.emulate || self.hsa == Vendor::Amd
     }
@@ -128,7 +137,7 @@ impl<'a> Launcher<'a> {
         if self.stack.is_emulated() {
             words.extend([self.libraries.join("wavehost"), "emulate".into(), "--".into()]);
         }
-        if invocation.needs_sysroot || [self.stack.hip, self.stack.hsa].contains(&Vendor::Amd) {
+        if invocation.needs_sysroot || self.stack.has_amds() {
             let wrapper = self.toolchain.map(|toolchain| toolchain.prefix().join("bin/in-sysroot"));
             let wrapper = wrapper.filter(|wrapper| wrapper.exists());
             words

@@ -17,7 +17,7 @@ use crate::process::parallel_map;
 use crate::program::{Program, files_below};
 use crate::report::{Outcome, Verdict};
 use crate::stack::{Invocation, Launcher};
-use crate::{Report, Stack, Toolchain, built_libraries, workspace_root};
+use crate::{Report, Stack, Toolchain, Vendor, built_libraries, workspace_root};
 
 /// One GPU of each family.
 const ALL_GPUS: [&str; 7] =
@@ -122,6 +122,8 @@ struct ProgramRun<'a> {
     options: &'a RunOptions,
     compiler: &'a Compiler<'a>,
     launcher: &'a Launcher<'a>,
+    /// AMD's two libraries, if the stack has either.
+    referee: Option<&'a Launcher<'a>>,
     expectations: &'a Expectations,
     build: &'a Build,
     configuration: &'a Configuration,
@@ -139,6 +141,8 @@ impl ProgramSuite {
         let hip_major = toolchain.hip_major()?;
         let compiler = &Compiler::new(&toolchain, options.libraries()?)?;
         let launcher = &Launcher::new(options.stack, options.libraries()?, Some(&toolchain))?;
+        let amd = || Launcher::new(Stack::of(Vendor::Amd), options.libraries()?, Some(&toolchain));
+        let referee = options.stack.has_amds().then(amd).transpose()?;
         let expectations = &Expectations::read(&options.expectations)?;
         let mut programs = Program::all(folder)?;
         programs.retain(|program| options.selects_part_of(&program.name));
@@ -158,6 +162,7 @@ impl ProgramSuite {
                     options,
                     compiler,
                     launcher,
+                    referee: referee.as_ref(),
                     expectations,
                     build,
                     configuration,
@@ -171,7 +176,9 @@ impl ProgramSuite {
                     run.outcomes(program)
                         .unwrap_or_else(|error| vec![could_not_run(&program.name, &error)])
                 });
-                report.add(configuration, outcomes.into_iter().flatten().collect(), expectations);
+                let mut outcomes = Vec::from_iter(outcomes.into_iter().flatten());
+                outcomes.extend(too_many_without_referee(&outcomes));
+                report.add(configuration, outcomes, expectations);
             }
         }
         Ok(report)
@@ -218,14 +225,35 @@ impl ProgramRun<'_> {
             self.options.invocation(&executable, folder.path(), gpu, program.gpu_count);
         invocation.environment.extend(program.environment.iter().cloned());
         invocation.needs_sysroot = program.needs_sysroot;
-        if !program.has_cases {
-            return Ok(vec![run_whole(self.launcher, &invocation, &program.name)?]);
+        let run = |launcher, is_wanted: &dyn Fn(&str) -> bool| match program.has_cases {
+            true => run_cases(launcher, &invocation, &program.name, is_wanted),
+            false => Ok(vec![run_whole(launcher, &invocation, &program.name)?]),
+        };
+        let mut outcomes =
+            run(self.launcher, &|case| self.options.selects(case) && is_runnable(case))?;
+        for Outcome { name, verdict, .. } in &mut outcomes {
+            if let (Verdict::Failed(why), Some(referee)) = (&verdict, self.referee)
+                && self.expectations.known_failure(name, self.configuration).is_none()
+            {
+                let fails = |again: &Outcome| matches!(again.verdict, Verdict::Failed(_));
+                if self.options.stack == Stack::of(Vendor::Amd)
+                    || run(referee, &|case| case == name)?.iter().all(fails)
+                {
+                    *verdict = Verdict::NoReferee(why.clone());
+                }
+            }
         }
-        let is_wanted = |case: &str| self.options.selects(case) && is_runnable(case);
-        let mut outcomes = run_cases(self.launcher, &invocation, &program.name, is_wanted)?;
         outcomes.extend(skipped.take());
         Ok(outcomes)
     }
+}
+
+/// AMD's libraries run on our virtual GPU, which is the likelier cause when many cases fail.
+fn too_many_without_referee(outcomes: &[Outcome]) -> Option<Outcome> {
+    const MOST: usize = 8;
+    let count = outcomes.iter().filter(|it| matches!(it.verdict, Verdict::NoReferee(_))).count();
+    let why = format!("{count} cases fail on AMD's libraries alone: suspect `wavehost emulate`");
+    (count > MOST).then(|| Outcome::untimed("referee", Verdict::Failed(why)))
 }
 
 #[derive(clap::Args)]

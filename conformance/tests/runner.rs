@@ -92,6 +92,31 @@ fn a_known_failure_must_fail_where_it_is_listed_and_only_there() {
 }
 
 #[test]
+fn a_case_that_fails_on_amds_libraries_alone_has_no_referee() {
+    let cases = r#"
+        CASE(right) {}
+        CASE(wrong_everywhere) { CHECK(0); }
+        CASE(wrong_with_ours) {
+            char link[4096];
+            snprintf(link, sizeof link, "%s/libhsa-runtime64.so", getenv("LD_LIBRARY_PATH"));
+            CHECK(access(link, F_OK));
+        }"#;
+    let suite = Suite::new(cases, "");
+    let on = |hip, hsa| [&PROGRAMS[..], &["--hip", hip, "--hsa", hsa]].concat();
+    suite.expect(&on("amd", "amd"), true, &["no referee probe::wrong_everywhere", "0 failed"]);
+    suite.expect(
+        &on("amd", "ours"),
+        false,
+        &["FAILED probe::wrong_with_ours", "1 failed, 1 with no"],
+    );
+    suite.expect(&on("ours", "ours"), false, &["2 failed"]);
+
+    let many = (0..9).map(|index| format!("CASE(wrong{index}) {{ CHECK(0); }}\n"));
+    let many = String::from_iter(many) + "CASE(right) {}";
+    Suite::new(&many, "").expect(&on("amd", "amd"), false, &["suspect `wavehost emulate`"]);
+}
+
+#[test]
 fn running_nothing_is_no_success() {
     Suite::new("CASE(right) {}", "").expect(
         &[&PROGRAMS[..], &["misspelt"]].concat(),

@@ -231,13 +231,8 @@ void Scene::finish_capture(const Call &call) {
     hipGraph_t graph = nullptr;
     hipError_t ending = hipStreamEndCapture(capturing_, &graph);
     call.fact("end of the capture", ending);
-    if (ending != hipSuccess) {
-        // Some releases leave such a stream invalidated for good.
-        (void)hipStreamDestroy(capturing_), disown(capturing_);
-        return;
-    }
-    size_t nodes;
-    MUST(hipGraphGetNodes(graph, nullptr, &nodes));
+    size_t nodes = 0;
+    if (ending == hipSuccess) MUST(hipGraphGetNodes(graph, nullptr, &nodes));
     if (call && nodes) {
         hipGraphExec_t executable;
         MUST(hipGraphInstantiate(&executable, graph, nullptr, nullptr, 0));
@@ -245,5 +240,8 @@ void Scene::finish_capture(const Call &call) {
         MUST(hipStreamSynchronize(capturing_));
         MUST(hipGraphExecDestroy(executable));
     }
-    MUST(hipGraphDestroy(graph));
+    if (ending == hipSuccess) MUST(hipGraphDestroy(graph));
+    // Some releases leave a stream invalidated for good, so none outlives its capture.
+    disown(capturing_);
+    MUST(hipStreamDestroy(capturing_));
 }

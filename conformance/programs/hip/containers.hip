@@ -1,6 +1,9 @@
 // Compressed bundles, and each code object version.
 // hip: 6
 // flags: --offload-compress
+// Comgr 7.0's cache takes one compressed bundle for another, even across programs, so that AMD's HIP
+// is given the code of whichever was opened first.
+// env: AMD_COMGR_CACHE=0
 // code: compressed.bundle kernels/scale.hip --offload-compress
 // code: v4.co kernels/scale.hip -mcode-object-version=4
 // code: v5.co kernels/scale.hip -mcode-object-version=5

@@ -56,10 +56,7 @@ impl<'a> Driver<'a> {
             ("WAVEHOST_POLL_US".to_owned(), "100".to_owned()),
         ];
         environment.extend(parts.iter().flat_map(|part| part.environment.iter().cloned()));
-        let launcher = |vendor| {
-            let stack = Stack { hip: vendor, hsa: vendor, emulate: false, nvidia: false };
-            Launcher::new(stack, libraries, Some(toolchain))
-        };
+        let launcher = |vendor| Launcher::new(Stack::of(vendor), libraries, Some(toolchain));
         Ok(Self {
             executable: compiler.link(&sources.join("driver.cpp"), &objects)?,
             folder,
