@@ -1,27 +1,26 @@
 //! Starting HSA, and the devices that the program sees.
 
 use std::ffi::c_int;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Once, OnceLock};
+
+use wavehost_host::Process;
+use wavehost_host::settings::{Layer, visible_gpus};
 
 use crate::code::registry;
 use crate::device::Device;
 use crate::error::{Error, Result, ensure};
 use crate::hsa::{self, Agent};
-use crate::settings::{settings, start_log};
+use crate::settings::{self, start_log};
 use crate::thread;
 
 static DEVICES: OnceLock<Result<Vec<Device>>> = OnceLock::new();
-static FORKED: AtomicBool = AtomicBool::new(false);
+/// The process that started HSA.
+static OWNER: OnceLock<Process> = OnceLock::new();
 
 /// The visible devices, of which there is at least one. The first call starts HSA.
 pub fn devices() -> Result<&'static [Device]> {
     check_not_forked()?;
-    let devices = DEVICES.get().unwrap_or_else(|| {
-        let devices = DEVICES.get_or_init(discover);
-        registry::load_eagerly_if_asked();
-        devices
-    });
+    let devices = DEVICES.get().unwrap_or_else(start);
     devices.as_deref().map_err(|error| *error)
 }
 
@@ -47,7 +46,7 @@ pub fn gpu_agents() -> Result<Vec<Agent>> {
 /// Whether this is a child of the process that started HSA. It has none of our threads, queues or
 /// GPU memory, and any lock may be held for ever.
 pub fn is_forked() -> bool {
-    FORKED.load(Ordering::Relaxed)
+    OWNER.get().is_some_and(|owner| !owner.is_current())
 }
 
 pub fn check_not_forked() -> Result {
@@ -62,58 +61,37 @@ pub fn check_not_forked() -> Result {
     ensure(!is_forked(), Error::NotInitialized)
 }
 
-fn discover() -> Result<Vec<Device>> {
-    extern "C" fn in_child() {
-        FORKED.store(true, Ordering::Relaxed);
-    }
+#[cold]
+fn start() -> &'static Result<Vec<Device>> {
     start_log();
-    hsa::start().map_err(|_| Error::NoDevice)?;
-    // SAFETY: the handler only stores to an atomic, and this library is never unmapped.
-    unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
+    // HSA takes the dynamic loader's lock to start, and its holder may be on its way here. So no
+    // thread waits for another until it has started HSA for itself.
+    let started = settings::check().and_then(|()| hsa::initialize().map_err(|_| Error::NoDevice));
+    let mut is_first = false;
+    let devices = DEVICES.get_or_init(|| {
+        is_first = true;
+        started.and_then(|()| discover())
+    });
+    if started.is_ok() && !is_first {
+        hsa::release();
+    }
+    registry::load_eagerly_if_asked();
+    devices
+}
 
+fn discover() -> Result<Vec<Device>> {
+    OWNER.get_or_init(Process::current);
+    hsa::watch_for_faults()?;
     let agents = Agent::all()?;
     let cpu = *agents.iter().find(|agent| agent.is_cpu()).ok_or(Error::NoDevice)?;
     let open =
         |gpu| Device::new(gpu, cpu).inspect_err(|error| log::warn!("skipping a GPU: {error:?}"));
     let gpus = agents.into_iter().filter(|agent| agent.is_gpu());
-    let mut devices: Vec<_> = gpus.filter_map(|gpu| open(gpu).ok()).collect();
-    if let Some(list) = &settings().visible_devices {
-        let uuids: Vec<_> = devices.iter().map(|device| device.hardware.uuid.as_str()).collect();
-        let chosen = visible(list, &uuids);
-        let mut all: Vec<_> = devices.into_iter().map(Some).collect();
-        devices = chosen.into_iter().filter_map(|index| all[index].take()).collect();
-    }
+    let usable: Vec<_> = gpus.filter_map(|gpu| open(gpu).ok()).collect();
+    let uuids: Vec<_> = usable.iter().map(|device| &device.hardware.uuid).collect();
+    let chosen = visible_gpus(Layer::Hip, &uuids);
+    let mut usable: Vec<_> = usable.into_iter().map(Some).collect();
+    let mut devices: Vec<_> = chosen.into_iter().filter_map(|index| usable[index].take()).collect();
     devices.iter_mut().enumerate().for_each(|(ordinal, device)| device.ordinal = ordinal);
     ensure(!devices.is_empty(), Error::NoDevice).map(|()| devices)
-}
-
-/// The GPUs that `list` names by index or by a UUID's start. An invalid entry ends the list.
-fn visible(list: &str, uuids: &[&str]) -> Vec<usize> {
-    let find = |entry: &str| match entry.parse::<usize>() {
-        Ok(index) => (index < uuids.len()).then_some(index),
-        Err(_) if entry.starts_with("GPU-") => {
-            uuids.iter().position(|uuid| uuid.starts_with(entry))
-        }
-        Err(_) => None,
-    };
-    let mut chosen = Vec::new();
-    for index in list.split(',').map_while(|entry| find(entry.trim())) {
-        if !chosen.contains(&index) {
-            chosen.push(index);
-        }
-    }
-    chosen
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_visibility_list_selects_and_orders() {
-        let visible = |list| super::visible(list, &["GPU-aa00", "GPU-bb11", "GPU-cc22"]);
-        assert_eq!(visible("2, 0"), [2, 0]);
-        assert_eq!(visible("GPU-bb11,GPU-aa"), [1, 0]);
-        assert_eq!(visible("1,1,0"), [1, 0]);
-        assert_eq!(visible("0,3,1"), [0]);
-        assert!(visible("-1,0").is_empty());
-    }
 }

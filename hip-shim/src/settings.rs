@@ -1,15 +1,16 @@
 //! The environment variables that we honour, read once, and the log that one of them controls.
 
-use std::io::Write;
-use std::sync::{LazyLock, Once};
+use std::sync::LazyLock;
 
 use log::LevelFilter;
+use wavehost_host::logger;
+use wavehost_host::settings::{OnFault, Setting};
+
+use crate::error::{Error, Result};
 
 const DEFAULT_HARDWARE_QUEUES: usize = 4;
 
 pub struct Settings {
-    /// The list that filters and renumbers the GPUs.
-    pub visible_devices: Option<String>,
     /// How many queues a device's streams of one priority share.
     pub hardware_queues: usize,
     pub serialize_kernels: Serialize,
@@ -32,7 +33,7 @@ pub struct Serialize {
 }
 
 impl Serialize {
-    fn from_bits(bits: Option<usize>) -> Self {
+    fn from_bits(bits: Option<i64>) -> Self {
         let bits = bits.unwrap_or(0);
         Self { before: bits & 1 != 0, after: bits & 2 != 0 }
     }
@@ -44,60 +45,40 @@ pub fn settings() -> &'static Settings {
         start_log();
         let mut serialize_kernels = Serialize::from_bits(number("AMD_SERIALIZE_KERNEL"));
         serialize_kernels.after |= switch("HIP_LAUNCH_BLOCKING", false);
+        let queues = number("GPU_MAX_HW_QUEUES").and_then(|count| usize::try_from(count).ok());
         Settings {
-            visible_devices: text("HIP_VISIBLE_DEVICES").or_else(|| text("CUDA_VISIBLE_DEVICES")),
-            hardware_queues: number("GPU_MAX_HW_QUEUES").unwrap_or(DEFAULT_HARDWARE_QUEUES).max(1),
+            hardware_queues: queues.unwrap_or(DEFAULT_HARDWARE_QUEUES).max(1),
             serialize_kernels,
             serialize_copies: Serialize::from_bits(number("AMD_SERIALIZE_COPY")),
             deferred_loading: switch("HIP_ENABLE_DEFERRED_LOADING", true),
             force_spirv: switch("HIP_FORCE_SPIRV_CODEOBJECT", false),
             device_kernargs: switch("HIP_FORCE_DEV_KERNARG", false),
             host_coherent: switch("HIP_HOST_COHERENT", false),
-            sticky_faults: sticky_faults(),
+            sticky_faults: OnFault::from_environment() == Ok(OnFault::Error),
         }
     });
     &SETTINGS
 }
 
-/// The logger belongs to this library's copy of the `log` crate, so a program's own is unaffected.
-pub fn start_log() {
-    static STARTED: Once = Once::new();
-    STARTED.call_once(install_logger);
+/// Refuses a wrong value of one of our own variables, of which AMD's HSA would know nothing.
+pub fn check() -> Result {
+    OnFault::from_environment().map(drop).map_err(|error| {
+        log::error!("{error}");
+        Error::NoDevice
+    })
 }
 
-fn install_logger() {
-    let level = match text("AMD_LOG_LEVEL").and_then(|level| level.parse().ok()).unwrap_or(0u32) {
-        0..=2 => LevelFilter::Warn,
+#[inline]
+pub fn start_log() {
+    logger::start(|| match number("AMD_LOG_LEVEL").unwrap_or(0) {
+        ..=2 => LevelFilter::Warn,
         3 => LevelFilter::Debug,
         _ => LevelFilter::Trace,
-    };
-    let mut logger = env_logger::Builder::new();
-    logger.filter_level(level).format(|out, record| writeln!(out, "wavehost: {}", record.args()));
-    if let Some(filter) = text("WAVEHOST_LOG") {
-        logger.parse_filters(&filter);
-    }
-    logger.init();
+    });
 }
 
-fn sticky_faults() -> bool {
-    match text("WAVEHOST_ON_FAULT").map(|value| value.to_ascii_lowercase()).as_deref() {
-        None | Some("abort") => false,
-        Some("error") => true,
-        Some(other) => {
-            log::warn!("ignoring WAVEHOST_ON_FAULT={other}: the choices are abort and error");
-            false
-        }
-    }
-}
-
-/// An empty variable counts as unset.
-fn text(name: &str) -> Option<String> {
-    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
-}
-
-fn number(name: &str) -> Option<usize> {
-    let value = text(name)?;
-    value.parse().inspect_err(|_| log::warn!("ignoring {name}={value}: it takes a number")).ok()
+fn number(name: &str) -> Option<i64> {
+    Setting::read(name).amd_number()
 }
 
 fn switch(name: &str, default: bool) -> bool {

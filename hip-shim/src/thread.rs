@@ -1,10 +1,10 @@
 //! What HIP keeps for each thread of the program.
 
 use std::cell::{Cell, RefCell};
-use std::ffi::c_void;
-use std::ptr;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, LazyLock};
+
+use wavehost_host::{per_thread, thread};
 
 use crate::code::KernelCache;
 use crate::device::Device;
@@ -74,69 +74,21 @@ impl Thread {
     }
 }
 
-thread_local! {
-    static CURRENT: Cell<*mut Thread> = const { Cell::new(ptr::null_mut()) };
-}
+per_thread!(static CURRENT: Thread);
 
+#[inline]
 pub fn with<T>(action: impl FnOnce(&Thread) -> T) -> T {
-    if CURRENT.get().is_null() {
-        attach();
-    }
-    // SAFETY: the state belongs to this thread, and only the thread's exit frees it.
-    action(unsafe { &*CURRENT.get() })
+    CURRENT.with(action)
 }
 
-/// The state hangs on a pthread key because `exit` destroys ordinary thread-local values before it
-/// runs static destructors, and those still call HIP.
-#[cold]
-fn attach() {
-    static KEY: LazyLock<Option<libc::pthread_key_t>> = LazyLock::new(|| {
-        let mut key = 0;
-        // SAFETY: `detach` stays loaded, as this library is never unmapped.
-        (unsafe { libc::pthread_key_create(&mut key, Some(detach)) } == 0).then_some(key)
-    });
-    CURRENT.set(Box::into_raw(Box::default()));
-    if let Some(key) = *KEY {
-        // SAFETY: the key is live, and its value is what `detach` expects.
-        unsafe { libc::pthread_setspecific(key, CURRENT.get().cast()) };
-    }
-}
-
-unsafe extern "C" fn detach(state: *mut c_void) {
-    CURRENT.set(ptr::null_mut());
-    // SAFETY: `attach` made the pointer from a box, and nothing refers to it any longer.
-    drop(unsafe { Box::from_raw(state.cast::<Thread>()) });
-}
-
-/// Starts a thread of our own. It blocks signals, which are the program's business.
+/// Starts a thread of our own, on which the program's callbacks may run.
 pub fn spawn(name: &str, run: impl FnOnce() + Send + 'static) -> Result {
-    /// As much as the program's own threads get, since its callbacks run here.
-    const STACK_SIZE: usize = 8 << 20;
-    let builder = std::thread::Builder::new().name(name.to_owned()).stack_size(STACK_SIZE);
-    let spawned = with_signals_blocked(|| {
-        builder.spawn(|| {
-            with(|thread| thread.is_worker.set(true));
-            run();
-        })
+    let spawned = thread::spawn(name, || {
+        with(|thread| thread.is_worker.set(true));
+        run();
     });
     spawned.map(drop).map_err(|error| {
         log::error!("cannot start a thread: {error}");
         Error::OperatingSystem
     })
-}
-
-fn with_signals_blocked<T>(action: impl FnOnce() -> T) -> T {
-    // SAFETY: both sets are initialised before they are read, and the old mask is put back.
-    unsafe {
-        let (mut blocked, mut previous) = (std::mem::zeroed(), std::mem::zeroed());
-        libc::sigfillset(&mut blocked);
-        // A callback's own crash should still reach the program's handler.
-        for signal in [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGTRAP] {
-            libc::sigdelset(&mut blocked, signal);
-        }
-        libc::pthread_sigmask(libc::SIG_SETMASK, &blocked, &mut previous);
-        let result = action();
-        libc::pthread_sigmask(libc::SIG_SETMASK, &previous, ptr::null_mut());
-        result
-    }
 }

@@ -4,8 +4,8 @@ use std::ffi::c_char;
 use std::slice;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
 use wavehost_abi::hsa::*;
+use wavehost_host::sync::Mutex;
 use wavehost_runtime::loader::SymbolKind;
 use wavehost_runtime::{Agent, Code, CodeSymbol, Gpu, GpuAddress};
 

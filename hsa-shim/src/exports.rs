@@ -3,8 +3,10 @@
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicPtr, Ordering};
 
-use parking_lot::Mutex;
 use wavehost_abi::hsa::*;
+use wavehost_host::sanitizer::Unseen;
+use wavehost_host::sync::Mutex;
+use wavehost_host::{ProcessLocal, enter};
 
 use crate::status::{Result, Status};
 
@@ -67,10 +69,15 @@ const fn atomics<const N: usize>(pointers: [*mut (); N]) -> [AtomicPtr<()>; N] {
 
 /// What a C function returns, given what its implementation did.
 trait Outcome<T> {
+    /// Whether the function is a few instructions on a signal or a queue, and so needs little stack.
+    const IS_LIGHT: bool = true;
+
     fn of(name: &str, result: Result<T>) -> Self;
 }
 
 impl Outcome<()> for hsa_status_t {
+    const IS_LIGHT: bool = false;
+
     fn of(name: &str, result: Result) -> Self {
         let Err(Status(status)) = result else { return HSA_STATUS_SUCCESS };
         log::debug!("{name}: {}", Status(status));
@@ -94,8 +101,16 @@ outcomes_without_status!(() = (), i64 = 0, u64 = 0, u32 = u32::MAX);
 
 #[inline]
 fn guard<T, C: Outcome<T>>(name: &str, function: impl FnOnce() -> Result<T>) -> C {
-    let result = panic::catch_unwind(AssertUnwindSafe(function));
-    C::of(name, result.unwrap_or(Err(Status(HSA_STATUS_ERROR))))
+    let run = || {
+        let result = panic::catch_unwind(AssertUnwindSafe(function));
+        C::of(name, result.unwrap_or(Err(Status(HSA_STATUS_ERROR))))
+    };
+    if C::IS_LIGHT {
+        let _unseen = Unseen::begin();
+        run()
+    } else {
+        enter(run)
+    }
 }
 
 fn unsupported(name: &str) -> Result {
@@ -105,9 +120,9 @@ fn unsupported(name: &str) -> Result {
 
 #[cold]
 fn complain_once(name: &str, status: Status) {
-    static MADE: Mutex<Vec<String>> = Mutex::new(Vec::new());
+    static MADE: ProcessLocal<Mutex<Vec<String>>> = ProcessLocal::new();
     let complaint = format!("{name}: {status}");
-    let mut made = MADE.lock();
+    let mut made = MADE.get().lock();
     if !made.contains(&complaint) {
         log::warn!("{complaint}");
         made.push(complaint);

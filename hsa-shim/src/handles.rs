@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use parking_lot::RwLock;
 use rustc_hash::FxHashMap;
+use wavehost_host::sync::RwLock;
 use wavehost_runtime::ProcessLocal;
 
 /// The kinds of object that last as long as the process. Their handles are a kind and a number.

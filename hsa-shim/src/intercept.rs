@@ -10,8 +10,9 @@ use std::ffi::c_void;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock, Weak};
 
-use parking_lot::{Mutex, RwLock};
 use wavehost_abi::hsa::*;
+use wavehost_host::per_thread;
+use wavehost_host::sync::{Mutex, RwLock};
 use wavehost_runtime::{
     Agent, Comparison, Condition, Packet, Queue, QueueOptions, Ring, Scope, Signal, Wakeup,
 };
@@ -57,8 +58,16 @@ struct Cursor {
     level: usize,
 }
 
-thread_local! {
-    static CURSOR: RefCell<Option<Cursor>> = const { RefCell::new(None) };
+per_thread!(static CURSOR: RefCell<Option<Cursor>>);
+
+impl Cursor {
+    fn current() -> Option<Self> {
+        CURSOR.with(|cursor| cursor.borrow().clone())
+    }
+
+    fn set(cursor: Option<Self>) {
+        CURSOR.with(|current| current.replace(cursor));
+    }
 }
 
 #[allow(clippy::too_many_arguments, reason = "they are the C function's")]
@@ -81,8 +90,9 @@ pub fn create(
         let known = known.clone();
         move || known.get()?.upgrade()
     };
-    let doorbell =
-        runtime()?.hooked_signal(QUIET, move |_| _ = find().map(Intercepted::consume))?;
+    let doorbell = runtime()?.hooked_signal(QUIET, move |_| {
+        _ = find().map(|queue| wavehost_host::enter(|| queue.consume()))
+    })?;
     let created = Arc::new(Intercepted {
         hardware,
         proxy: Ring::new(gpu, size, kind, HSA_QUEUE_FEATURE_KERNEL_DISPATCH, *doorbell)?,
@@ -107,7 +117,7 @@ pub fn register(queue: Arc<AnyQueue>, interceptor: Interceptor, data: UserData) 
 
 /// The writer that interceptors are given.
 unsafe extern "C" fn write(packets: *const c_void, count: u64) {
-    let Some(cursor) = CURSOR.with_borrow(Clone::clone) else {
+    let Some(cursor) = Cursor::current() else {
         return log::error!("a packet writer was called outside its interceptor, and does nothing");
     };
     let Some(level) = cursor.level.checked_sub(1) else {
@@ -116,9 +126,9 @@ unsafe extern "C" fn write(packets: *const c_void, count: u64) {
         return cursor.queue.forward((0..count as usize).map(read));
     };
     let (interceptor, data) = cursor.queue.interceptors.read()[level];
-    CURSOR.set(Some(Cursor { level, ..cursor.clone() }));
+    Cursor::set(Some(Cursor { level, ..cursor.clone() }));
     interceptor(packets, count, cursor.index, data.pointer(), Some(write));
-    CURSOR.set(Some(cursor));
+    Cursor::set(Some(cursor));
 }
 
 fn is_marker(packet: &Packet) -> bool {
@@ -134,11 +144,11 @@ impl Intercepted {
     /// Passes the proxy's packets to the interceptors, until one's output has to wait.
     fn consume(self: Arc<Self>) {
         // An interceptor or a marker has rung a doorbell, and this thread may hold the lock.
-        if CURSOR.with_borrow(Option::is_some) {
+        if Cursor::current().is_some() {
             return self.ask_for_turn();
         }
         let _alone = self.consuming.lock();
-        CURSOR.set(Some(Cursor { queue: self.clone(), index: 0, level: 0 }));
+        Cursor::set(Some(Cursor { queue: self.clone(), index: 0, level: 0 }));
         self.forward([]);
         while self.backlog.lock().packets.is_empty() {
             let index = self.proxy.read_index().load(Ordering::Relaxed);
@@ -147,13 +157,13 @@ impl Intercepted {
                 break;
             }
             let level = self.interceptors.read().len();
-            CURSOR.set(Some(Cursor { queue: self.clone(), index, level }));
+            Cursor::set(Some(Cursor { queue: self.clone(), index, level }));
             // SAFETY: that is one packet.
             unsafe { write((&raw const packet).cast(), 1) };
             self.proxy.erase(index);
             self.proxy.read_index().store(index + 1, Ordering::Release);
         }
-        CURSOR.set(None);
+        Cursor::set(None);
     }
 
     /// Adds to the backlog, and moves what it can of that to the hardware queue.

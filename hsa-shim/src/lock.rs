@@ -6,8 +6,8 @@
 use std::collections::HashMap;
 use std::ffi::{c_int, c_void};
 
-use parking_lot::Mutex;
 use wavehost_abi::hsa::*;
+use wavehost_host::sync::Mutex;
 use wavehost_runtime::{Agent, Grain, Memory, Origin, PAGE_SIZE, Pool, PoolKind, ProcessLocal};
 
 use crate::agent::INVALID_AGENT;

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::ffi::c_void;
 
-use parking_lot::Mutex;
 use wavehost_abi::hsa::*;
+use wavehost_host::sync::Mutex;
 use wavehost_runtime::{Agent, Extent, Memory, MemoryOptions, Origin, Pool, ProcessLocal};
 
 use crate::convert::{Address, Array, Out, UserData, conversions};

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::ffi::c_void;
 use std::ops::Deref;
 
-use parking_lot::Mutex;
 use wavehost_abi::hsa::*;
+use wavehost_host::sync::Mutex;
 use wavehost_runtime::{
     Extent, Grain, Memory, MemoryOptions, Origin, PAGE_SIZE, PoolKind, ProcessLocal,
 };

@@ -4,8 +4,8 @@ use std::ffi::c_void;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
-use parking_lot::Mutex;
 use wavehost_abi::hsa::*;
+use wavehost_host::sync::Mutex;
 use wavehost_runtime::{
     Agent, Gpu, MaskOutcome, Pool, Priority, ProcessLocal, Queue, QueueError, QueueOptions, Ring,
     Signal, SignalRef,

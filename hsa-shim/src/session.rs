@@ -4,15 +4,16 @@
 //! program made, and a later `hsa_init` finds the same agents.
 
 use std::cell::Cell;
-use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use once_cell::sync::OnceCell;
-use parking_lot::ReentrantMutex;
 use wavehost_abi::hsa::*;
+use wavehost_host::logger;
+use wavehost_host::sync::ReentrantMutex;
 use wavehost_runtime::{ProcessLocal, Runtime};
 
 use crate::status::{Result, Status, ensure};
+use crate::tools::Tools;
 use crate::{
     executable, image, lock, memory, queue, reader, sharing, signal, tools, virtual_memory,
 };
@@ -21,6 +22,7 @@ use crate::{
 struct Session {
     runtime: OnceCell<&'static Runtime>,
     is_open: AtomicBool,
+    has_tools: AtomicBool,
     /// How many inits await their shutdown. Callbacks may nest more while it is held.
     depth: ReentrantMutex<Cell<u32>>,
 }
@@ -35,19 +37,30 @@ pub fn runtime() -> Result<&'static Runtime> {
 }
 
 pub fn init() -> Result {
+    logger::start(|| log::LevelFilter::Warn);
     let session = SESSION.get();
-    let depth = session.depth.lock();
-    ensure(depth.get() < i32::MAX as u32, HSA_STATUS_ERROR_REFCOUNT_OVERFLOW)?;
-    let open = || {
-        start_logging();
-        Runtime::get().inspect_err(|error| log::error!("{error}"))
-    };
-    session.runtime.get_or_try_init(open)?;
-    depth.set(depth.get() + 1);
-    if !session.is_open.swap(true, Ordering::AcqRel) {
-        tools::load();
+    if !session.open()? {
+        // This takes the dynamic loader's lock, whose holder may be waiting for the session's.
+        let tools = Tools::find();
+        let _alone = session.depth.lock();
+        if !session.has_tools.swap(true, Ordering::Relaxed) {
+            tools.start();
+        }
     }
     Ok(())
+}
+
+impl Session {
+    /// Counts one more user, and says whether the tools have been started.
+    fn open(&self) -> Result<bool> {
+        let depth = self.depth.lock();
+        ensure(depth.get() < i32::MAX as u32, HSA_STATUS_ERROR_REFCOUNT_OVERFLOW)?;
+        let start = || Runtime::get().inspect_err(|error| log::error!("{error}"));
+        self.runtime.get_or_try_init(start)?;
+        depth.set(depth.get() + 1);
+        self.is_open.store(true, Ordering::Release);
+        Ok(self.has_tools.load(Ordering::Relaxed))
+    }
 }
 
 pub fn shut_down() -> Result {
@@ -70,15 +83,9 @@ pub fn shut_down() -> Result {
         virtual_memory::release_all();
         signal::release_all(runtime);
         runtime.trim();
+        session.has_tools.store(false, Ordering::Relaxed);
         session.is_open.store(false, Ordering::Release);
     }
     depth.set(depth.get() - 1);
     Ok(())
-}
-
-/// This library has its own copy of the `log` crate, so a host program's logger is not touched.
-fn start_logging() {
-    _ = env_logger::Builder::from_env(env_logger::Env::new().filter_or("WAVEHOST_LOG", "warn"))
-        .format(|out, record| writeln!(out, "wavehost: {}", record.args()))
-        .try_init();
 }

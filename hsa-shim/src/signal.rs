@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use smallvec::SmallVec;
 use wavehost_abi::hsa::*;
+use wavehost_host::call_program;
 use wavehost_runtime::{Agent, Comparison, Condition, Runtime, Signal, SignalRef, Wait, Wakeup};
 
 use crate::convert::{Array, Out, UserData, conversions};
@@ -249,10 +250,11 @@ pub fn on_condition(
     handler: extern "C" fn(i64, *mut c_void) -> bool,
     data: UserData,
 ) -> Result {
-    Ok(retain(signal)?
-        .on(Condition(comparison, operand), move |value| handler(value, data.pointer()))?)
+    Ok(retain(signal)?.on(Condition(comparison, operand), move |value| {
+        call_program(|| handler(value, data.pointer()))
+    })?)
 }
 
 pub fn defer(function: extern "C" fn(*mut c_void), data: UserData) -> Result {
-    Ok(runtime()?.defer(move || function(data.pointer()))?)
+    Ok(runtime()?.defer(move || call_program(|| function(data.pointer())))?)
 }

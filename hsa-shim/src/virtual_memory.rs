@@ -5,8 +5,8 @@ use std::ffi::{c_int, c_void};
 use std::os::fd::{BorrowedFd, IntoRawFd};
 use std::sync::Arc;
 
-use parking_lot::Mutex;
 use wavehost_abi::hsa::*;
+use wavehost_host::sync::Mutex;
 use wavehost_runtime::{
     AddressRange, Agent, Extent, GpuAddress, PAGE_SIZE, Permission, PhysicalMemory, Pool,
     ProcessLocal,

@@ -3,7 +3,7 @@
 use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicI64, AtomicU32, AtomicU64};
 
-use parking_lot::Mutex;
+use wavehost_host::sync::Mutex;
 
 use crate::process::insist;
 use crate::uapi::{self, AllocFlags};

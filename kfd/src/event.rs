@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use parking_lot::Mutex;
+use wavehost_host::sync::Mutex;
 
 use crate::process::insist;
 use crate::uapi::{self, AllocFlags, event_type};

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use once_cell::sync::OnceCell;
-use parking_lot::Mutex;
+use wavehost_host::sync::Mutex;
 
 use crate::topology::Node;
 use crate::uapi::{self, Ioctl, drm};

@@ -4,7 +4,7 @@
 //! The chain only grows at its end: a tick converts to the same time whenever it is asked for, and
 //! later ticks never give earlier times.
 
-use parking_lot::Mutex;
+use wavehost_host::sync::Mutex;
 use wavehost_kfd::uapi::GetClockCounters;
 
 use crate::{Gpu, Result};

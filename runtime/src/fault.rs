@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use once_cell::sync::OnceCell;
-use parking_lot::Mutex;
+use wavehost_host::sync::Mutex;
 use wavehost_kfd::uapi::{EventData, HwException, MemoryException};
 use wavehost_kfd::{EventKind, GpuAddress};
 

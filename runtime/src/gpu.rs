@@ -5,7 +5,7 @@ use std::ops::Deref;
 use std::sync::atomic::{self, Ordering};
 
 use once_cell::sync::OnceCell;
-use parking_lot::Mutex;
+use wavehost_host::sync::Mutex;
 use wavehost_kfd::topology::{GfxVersion, Node};
 use wavehost_kfd::uapi::{AllocFlags, DeviceApertures, drm};
 use wavehost_kfd::{Buffer, GpuAddress, PAGE_SIZE};

@@ -21,7 +21,6 @@ mod fault;
 mod gpu;
 mod launch;
 mod memory;
-mod process_local;
 mod queue;
 mod runtime;
 mod settings;
@@ -39,12 +38,12 @@ pub use memory::{
     Access, AddressRange, Extent, Grain, Memory, MemoryOptions, Origin, PhysicalMemory, Pool,
     PoolKind, Token,
 };
-pub use process_local::ProcessLocal;
 pub use queue::{
     Dispatch, MaskOutcome, Packet, Priority, Queue, QueueError, QueueOptions, Ring, Scope,
     ScratchEvent,
 };
 pub use runtime::Runtime;
 pub use signal::{Comparison, Condition, Signal, SignalRef, Wait, Wakeup};
+pub use wavehost_host::ProcessLocal;
 pub use wavehost_kfd::{GpuAddress, PAGE_SIZE, Permission, topology};
 pub use wavehost_loader as loader;

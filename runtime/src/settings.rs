@@ -1,9 +1,8 @@
-//! The environment variables that the runtime obeys. An empty one counts as unset, except where
-//! ROCm gives it a meaning.
+//! The environment variables that the runtime obeys.
 
-use std::env;
 use std::ops::RangeInclusive;
 
+use wavehost_host::settings::{self, Layer, OnFault, Setting, or_ignore, parse_size};
 use wavehost_kfd::topology::{GfxVersion, Node};
 
 use crate::{Error, Result};
@@ -26,13 +25,9 @@ pub(crate) struct Settings {
 
 impl Settings {
     pub fn from_environment() -> Result<Self> {
-        let budget =
-            parsed("HSA_SCRATCH_SINGLE_LIMIT", "not a number of bytes", |n| n.parse().ok())?;
-        let abort = parsed("WAVEHOST_ON_FAULT", "not `abort` or `error`", |text| match text {
-            "abort" => Some(true),
-            "error" => Some(false),
-            _ => None,
-        })?;
+        let switch = |name| or_ignore(Setting::read(name).switch());
+        let budget = Setting::read("HSA_SCRATCH_SINGLE_LIMIT");
+        let budget = or_ignore(budget.parse("a size such as 1000000 or 140M", parse_size));
         Ok(Self {
             sdma: switch("HSA_ENABLE_SDMA").unwrap_or(true),
             interrupts: switch("HSA_ENABLE_INTERRUPT").unwrap_or(true),
@@ -43,56 +38,24 @@ impl Settings {
                 Some(true) => u64::MAX,
                 _ => budget.unwrap_or(DEFAULT_SCRATCH_BUDGET),
             },
-            abort_on_fault: abort.unwrap_or(true),
+            abort_on_fault: OnFault::from_environment()? == OnFault::Abort,
         })
     }
 }
 
-fn text(name: &str) -> Option<String> {
-    env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
-}
-
-fn switch(name: &str) -> Option<bool> {
-    text(name).map(|value| value != "0")
-}
-
-fn parsed<T>(name: &str, why: &str, parse: impl Fn(&str) -> Option<T>) -> Result<Option<T>> {
-    text(name).map(|value| parse(&value).ok_or_else(|| refuse(name, &value, why))).transpose()
-}
-
-fn refuse(name: &str, value: &str, why: &str) -> Error {
-    Error::Setting { name: name.to_owned(), value: value.to_owned(), why: why.to_owned() }
+impl From<settings::Error> for Error {
+    fn from(settings::Error { variable, found, expected }: settings::Error) -> Self {
+        Self::Setting { name: variable, value: found, why: format!("expected {expected}") }
+    }
 }
 
 /// The indices in `gpus` that `ROCR_VISIBLE_DEVICES` selects, in its order.
 pub(crate) fn visible_gpus(gpus: &[&Node]) -> Vec<usize> {
-    let ids: Vec<_> = gpus.iter().map(|node| node.properties.unique_id).collect();
-    match env::var("ROCR_VISIBLE_DEVICES") {
-        Ok(list) => select_gpus(&list, &ids),
-        Err(_) => (0..gpus.len()).collect(),
-    }
-}
-
-/// An entry is an index or the start of one GPU's UUID. The first that is neither ends the list.
-fn select_gpus(list: &str, unique_ids: &[u64]) -> Vec<usize> {
-    let find = |entry: &str| {
-        let entry = entry.trim().to_ascii_lowercase();
-        let Some(prefix) = entry.strip_prefix("gpu-") else {
-            return entry.parse().ok().filter(|&index| index < unique_ids.len());
-        };
-        let matches = |&index: &usize| {
-            unique_ids[index] != 0 && format!("{:016x}", unique_ids[index]).starts_with(prefix)
-        };
-        let mut found = (0..unique_ids.len()).filter(matches);
-        found.next().filter(|_| !prefix.is_empty() && found.next().is_none())
+    let uuid = |node: &&Node| match node.properties.unique_id {
+        0 => String::new(),
+        id => format!("GPU-{id:016x}"),
     };
-    let mut chosen = Vec::new();
-    for index in list.split(',').map_while(find) {
-        if !chosen.contains(&index) {
-            chosen.push(index);
-        }
-    }
-    chosen
+    settings::visible_gpus(Layer::Hsa, &Vec::from_iter(gpus.iter().map(uuid)))
 }
 
 /// The version whose code a GPU is to run: its own, unless `HSA_OVERRIDE_GFX_VERSION` is set.
@@ -100,14 +63,13 @@ pub(crate) fn code_version(node: &Node) -> Result<GfxVersion> {
     const NAME: &str = "HSA_OVERRIDE_GFX_VERSION";
     let real = node.properties.gfx_version();
     let names = [format!("{NAME}_{}", node.id), NAME.to_owned()];
-    let Some((name, value)) = names.iter().find_map(|name| Some((name, text(name)?))) else {
-        return Ok(real);
-    };
-    overridden(real, &value).map_err(|why| refuse(name, &value, &why))
+    let read = |name: String| Some((Setting::read(&name).text()?.to_owned(), name));
+    let Some((value, name)) = names.into_iter().find_map(read) else { return Ok(real) };
+    overridden(real, &value).map_err(|why| Error::Setting { name, value, why })
 }
 
 fn overridden(real: GfxVersion, value: &str) -> Result<GfxVersion, String> {
-    let parts: Option<Vec<u8>> = value.split('.').map(|part| part.parse().ok()).collect();
+    let parts: Option<Vec<u8>> = value.split('.').map(|part| part.trim().parse().ok()).collect();
     let Some(&[major, minor, stepping]) = parts.as_deref() else {
         return Err("not a version such as 10.3.0".to_owned());
     };
@@ -135,7 +97,7 @@ fn generation(version: GfxVersion) -> (u8, u8) {
 
 /// The compute units that `HSA_CU_MASK` allows on the `gpu`th GPU, if it mentions that GPU.
 pub(crate) fn compute_units(gpu: u32) -> Option<Vec<RangeInclusive<u32>>> {
-    parse_compute_units(&text("HSA_CU_MASK")?, gpu)
+    parse_compute_units(Setting::read("HSA_CU_MASK").text()?, gpu)
 }
 
 /// Entries such as `0,2-3:0-15,32` are separated by `;`. The first bad one ends the list.
@@ -158,16 +120,6 @@ fn parse_compute_units(text: &str, gpu: u32) -> Option<Vec<RangeInclusive<u32>>>
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn visible_devices_are_chosen_by_index_or_uuid_until_a_bad_entry() {
-        let ids = [0xabc0_0000_0000_0001, 0xabd0_0000_0000_0002, 0];
-        assert_eq!(select_gpus("2,0", &ids), [2, 0]);
-        assert_eq!(select_gpus("GPU-ABD, 0, 1", &ids), [1, 0]);
-        assert_eq!(select_gpus("1,7,0", &ids), [1]);
-        assert_eq!(select_gpus("GPU-ab,0", &ids), [0usize; 0]);
-        assert_eq!(select_gpus("", &ids), [0usize; 0]);
-    }
 
     #[test]
     fn an_override_stays_within_the_generation() {

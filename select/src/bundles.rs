@@ -1,11 +1,12 @@
 //! Picks a virtual GPU that the running program has code for.
 
-use std::ffi::{CStr, OsStr, c_int, c_void};
+use std::ffi::OsStr;
 use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use wavehost_device::Model;
+use wavehost_host::objects;
 use wavehost_loader::{FatBinarySection, Image};
 
 /// The GPU to use when `WAVEHOST_GPUS` names none. It is one that `suits`, if there is a choice.
@@ -48,26 +49,10 @@ fn gpus_of(path: &Path) -> Option<Vec<Model>> {
 
 /// The files of the executable and then of its libraries.
 fn loaded_objects() -> Vec<PathBuf> {
-    unsafe extern "C" fn visit(
-        object: *mut libc::dl_phdr_info,
-        _: usize,
-        paths: *mut c_void,
-    ) -> c_int {
-        // SAFETY: the dynamic loader passes a valid description, and the vector given it below.
-        let (object, paths) = unsafe { (&*object, &mut *paths.cast::<Vec<PathBuf>>()) };
-        // SAFETY: a name that is present is a C string.
-        let name =
-            (!object.dlpi_name.is_null()).then(|| unsafe { CStr::from_ptr(object.dlpi_name) });
-        paths.extend(match name.filter(|name| !name.is_empty()) {
-            Some(name) => Some(OsStr::from_bytes(name.to_bytes()).into()),
-            None => file_mapped_at(object.dlpi_phdr as u64),
-        });
-        0
-    }
-    let mut paths = Vec::<PathBuf>::new();
-    // SAFETY: `visit` takes its last argument for what it is.
-    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut paths).cast()) };
-    paths
+    objects::filter_map(|object| match object.name().to_bytes() {
+        [] => file_mapped_at(object.headers_address() as u64),
+        name => Some(OsStr::from_bytes(name).into()),
+    })
 }
 
 /// Finds the executable, which is not `/proc/self/exe` when it was started through `ld.so`.

@@ -4,16 +4,17 @@ use std::fs::{self, DirBuilder};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use wavehost_device::{Device, Doorbells};
+use wavehost_host::ProcessLocal;
 
-use crate::per_process::PerProcess;
 use crate::{Error, virtual_device};
 
 /// The virtual device that stands behind this process's emulated system calls.
 pub fn device() -> Result<&'static Device, Error> {
-    static DEVICE: PerProcess<Result<Device, Error>> = PerProcess::new();
-    DEVICE.get_or_init(|| virtual_device(Doorbells::Polled)).as_ref().map_err(Clone::clone)
+    static DEVICE: ProcessLocal<OnceLock<Result<Device, Error>>> = ProcessLocal::new();
+    DEVICE.get().get_or_init(|| virtual_device(Doorbells::Polled)).as_ref().map_err(Clone::clone)
 }
 
 /// A temporary folder that only this user can write to, with a path that `LD_PRELOAD` can hold.

@@ -5,27 +5,26 @@
 
 mod bundles;
 pub mod emulation;
-mod per_process;
 
 use std::io::Write;
 use std::path::Path;
 use std::str::FromStr;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use per_process::PerProcess;
 use wavehost_cpu::CpuEngine;
 use wavehost_cuda::{NvidiaCard, NvidiaEngine};
 pub use wavehost_device::Model;
 use wavehost_device::{Device, Doorbells, Settings};
+use wavehost_host::ProcessLocal;
+use wavehost_host::settings::{self, Setting};
 use wavehost_kfd::{Driver, Errno, Linux};
+
+const DEVICE: &str = "WAVEHOST_DEVICE";
+const DEVICES: &str = "kfd (a real AMD GPU), or cpu or nvidia (a virtual one)";
 
 /// Why the process has no driver.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
-    #[error(
-        "WAVEHOST_DEVICE holds `{0}`; expected kfd (a real AMD GPU), or cpu or nvidia (a virtual one)"
-    )]
-    UnknownDevice(String),
     #[error("cannot use an NVIDIA GPU: {0}; WAVEHOST_DEVICE=cpu runs kernels on the CPU")]
     NoNvidiaGpu(String),
     #[error(
@@ -33,8 +32,8 @@ pub enum Error {
          such as --offload-arch=gfx1100, or set WAVEHOST_DEVICE=cpu to run kernels on the CPU"
     )]
     Wave64OnNvidia(String),
-    #[error("{0}")]
-    BadSetting(String),
+    #[error(transparent)]
+    Setting(#[from] settings::Error),
     #[error("cannot start the virtual GPU: {0}")]
     Start(#[from] Errno),
 }
@@ -51,19 +50,24 @@ impl FromStr for DeviceKind {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        match text.trim().to_lowercase().as_str() {
-            "kfd" => Ok(Self::Kfd),
-            "cpu" => Ok(Self::Cpu),
-            "nvidia" => Ok(Self::Nvidia),
-            _ => Err(Error::UnknownDevice(text.trim().into())),
-        }
+        let setting = Setting::new(DEVICE, Some(text));
+        Ok(Self::named_by(&setting)?.ok_or_else(|| setting.error(text, DEVICES))?)
     }
 }
 
 impl DeviceKind {
     /// What `WAVEHOST_DEVICE` asks for, if it is set.
     pub fn requested() -> Result<Option<Self>, Error> {
-        variable("WAVEHOST_DEVICE").map(|text| text.parse()).transpose()
+        Ok(Self::named_by(&Setting::read(DEVICE))?)
+    }
+
+    fn named_by(setting: &Setting) -> settings::Result<Option<Self>> {
+        setting.parse(DEVICES, |name| match name {
+            "kfd" => Some(Self::Kfd),
+            "cpu" => Some(Self::Cpu),
+            "nvidia" => Some(Self::Nvidia),
+            _ => None,
+        })
     }
 
     /// What is used when it is not. Whether a real GPU can be opened plays no part.
@@ -74,19 +78,19 @@ impl DeviceKind {
 
 /// The GPUs that a value of `WAVEHOST_GPUS` names.
 pub fn parse_gpus(list: &str) -> Result<Vec<Model>, Error> {
-    Settings::parse_gpus(list).map_err(bad_setting)
+    Ok(Settings::parse_gpus(list)?)
 }
 
 /// The process's driver.
 pub fn driver() -> Result<&'static dyn Driver, Error> {
-    static CHOSEN: PerProcess<Result<Box<dyn Driver>, Error>> = PerProcess::new();
-    CHOSEN.get_or_init(choose).as_deref().map_err(Clone::clone)
+    static CHOSEN: ProcessLocal<OnceLock<Result<Box<dyn Driver>, Error>>> = ProcessLocal::new();
+    CHOSEN.get().get_or_init(choose).as_deref().map_err(Clone::clone)
 }
 
 fn choose() -> Result<Box<dyn Driver>, Error> {
     let requested = DeviceKind::requested()?;
     if requested.unwrap_or_else(DeviceKind::detected) == DeviceKind::Kfd {
-        if requested.is_none() && variable("WAVEHOST_GPUS").is_some() {
+        if requested.is_none() && Setting::read("WAVEHOST_GPUS").text().is_some() {
             log::warn!("using /dev/kfd; WAVEHOST_GPUS takes effect only with WAVEHOST_DEVICE=cpu");
         }
         return Ok(Box::new(Linux));
@@ -111,8 +115,8 @@ fn choose() -> Result<Box<dyn Driver>, Error> {
 
 fn virtual_device(doorbells: Doorbells) -> Result<Device, Error> {
     let best_gpu = || bundles::best_gpu(|_| true);
-    let settings = Settings::from_environment(best_gpu).map_err(bad_setting)?;
-    let engine = wavehost_cpu::Settings::from_environment().map_err(bad_setting)?;
+    let settings = Settings::from_environment(best_gpu)?;
+    let engine = wavehost_cpu::Settings::from_environment()?;
     let new_engine = Box::new(move || Box::new(CpuEngine::new(engine)) as _);
     Ok(Device::new(Settings { doorbells, ..settings }, new_engine)?)
 }
@@ -131,7 +135,7 @@ static BEFORE_THE_PROGRAM: extern "C" fn() = {
 
 fn device_on_nvidia() -> Result<Device, Error> {
     let best_gpu = || bundles::best_gpu(Model::has_wave32);
-    let settings = Settings::from_environment(best_gpu).map_err(bad_setting)?;
+    let settings = Settings::from_environment(best_gpu)?;
     if let Some(gpu) = settings.gpus.iter().find(|gpu| !gpu.has_wave32()) {
         return Err(Error::Wave64OnNvidia(gpu.target.to_string()));
     }
@@ -139,16 +143,6 @@ fn device_on_nvidia() -> Result<Device, Error> {
     let shared = Arc::clone(&card);
     let new_engine = Box::new(move || Box::new(NvidiaEngine::new(Arc::clone(&shared))) as _);
     Ok(Device::on_card(Settings { doorbells: Doorbells::Rung, ..settings }, new_engine, card)?)
-}
-
-fn bad_setting(error: impl ToString) -> Error {
-    Error::BadSetting(error.to_string())
-}
-
-/// An environment variable, unless it is unset or blank.
-fn variable(name: &str) -> Option<String> {
-    let text = std::env::var_os(name)?.to_string_lossy().into_owned();
-    (!text.trim().is_empty()).then_some(text)
 }
 
 #[cfg(test)]
@@ -160,6 +154,7 @@ mod tests {
         assert_eq!(" CPU ".parse(), Ok(DeviceKind::Cpu));
         assert_eq!("Kfd".parse(), Ok(DeviceKind::Kfd));
         assert_eq!("NVIDIA".parse(), Ok(DeviceKind::Nvidia));
-        assert_eq!("gpu ".parse::<DeviceKind>(), Err(Error::UnknownDevice("gpu".into())));
+        let error = "gpu ".parse::<DeviceKind>().unwrap_err().to_string();
+        assert!(error.starts_with("WAVEHOST_DEVICE holds `gpu`; expected kfd"), "{error}");
     }
 }

@@ -46,13 +46,12 @@ impl Library<'_> {
             &format!("-B{}", out_dir.display()),
             "-fuse-ld=bfd",
             &format!("-Wl,-soname,{}", self.soname),
-            // Our threads outlive any `dlclose`.
-            "-Wl,-z,nodelete",
             // A tool that interposes on one export must not see the calls that another makes to it.
             "-Wl,-Bsymbolic-functions",
         ] {
             println!("cargo::rustc-link-arg-cdylib={argument}");
         }
+        link_as_guest();
         self.create_aliases(&out_dir)
     }
 
@@ -73,6 +72,20 @@ impl Library<'_> {
             fs::rename(staged, link)?;
         }
         Ok(())
+    }
+}
+
+/// Links the cdylib for life in someone else's process.
+pub fn link_as_guest() {
+    for argument in [
+        // Our threads outlive any `dlclose`.
+        "-Wl,-z,nodelete",
+        // Rust would register thread-local destructors with this function, which takes the dynamic
+        // loader's lock and has `exit` run them before the program's static destructors. The
+        // reference is weak, and once renamed finds nothing, so Rust uses a POSIX key instead.
+        "-Wl,--wrap=__cxa_thread_atexit_impl",
+    ] {
+        println!("cargo::rustc-link-arg-cdylib={argument}");
     }
 }
 

@@ -3,6 +3,7 @@
 use std::ffi::c_void;
 
 use wavehost_abi::hsa::*;
+use wavehost_host::enter;
 use wavehost_journal::Activity;
 
 use crate::api::api;
@@ -15,16 +16,17 @@ fn timed(
     done: hsa_signal_t,
     start: impl FnOnce(hsa_signal_t) -> hsa_status_t,
 ) -> hsa_status_t {
-    let followed =
+    let follow = || {
         Tracer::current().filter(|_| bytes != 0 && done.handle != 0).and_then(|tracer| {
             let gpu = agents.iter().find_map(|&agent| tracer.gpu_number(agent))?;
             let copy = InFlight { gpu, activity: Activity::Copy { bytes }, relay: Some(done) };
             Some((tracer, tracer.follow(copy)?))
-        });
-    let Some((tracer, ours)) = followed else { return start(done) };
+        })
+    };
+    let Some((tracer, ours)) = enter(follow) else { return start(done) };
     let status = start(ours);
     if status != HSA_STATUS_SUCCESS {
-        tracer.abandon(ours);
+        enter(|| tracer.abandon(ours));
     }
     status
 }

@@ -8,9 +8,11 @@ mod copies;
 mod kernels;
 mod tracer;
 
-use std::ffi::{c_char, c_void};
+use std::ffi::{c_char, c_int, c_void};
+use std::ptr;
 
 use wavehost_abi::hsa::*;
+use wavehost_host::enter;
 use wavehost_journal::{Journal, Topic};
 
 use api::{Api, Table};
@@ -36,7 +38,6 @@ pub unsafe extern "C" fn OnLoad(root: *mut Table, _: u64, _: u64, _: *const *con
         Tracer::start(journal);
         keep_timing_copies(true);
         replacements.into_iter().for_each(|(name, ours)| Table::entry(root, name).write(ours));
-        libc::atexit(OnUnload);
     }
     true
 }
@@ -44,8 +45,24 @@ pub unsafe extern "C" fn OnLoad(root: *mut Table, _: u64, _: u64, _: *const *con
 /// The program may have seen its work finish before our handlers have.
 #[unsafe(no_mangle)]
 pub extern "C" fn OnUnload() {
-    Tracer::current().filter(|it| it.journal.is_this_process()).inspect(|it| it.finish());
+    enter(|| Tracer::current().filter(|it| it.journal.is_this_process()).map(Tracer::finish));
 }
+
+/// Static destructors may still use the GPU. So as the libraries are finalized, ours among them, this
+/// registers one more exit handler, which runs after them all.
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static AT_THE_VERY_END: extern "C" fn() = {
+    unsafe extern "C" {
+        fn __cxa_atexit(handler: extern "C" fn(), data: *mut c_void, library: *mut c_void)
+        -> c_int;
+    }
+    extern "C" fn register() {
+        // SAFETY: the handler ignores its data, and this library is never unmapped.
+        unsafe { __cxa_atexit(OnUnload, ptr::null_mut(), ptr::null_mut()) };
+    }
+    register
+};
 
 unsafe extern "C" fn keep_timing_queue(queue: *mut hsa_queue_t, _: i32) -> hsa_status_t {
     // SAFETY: HSA checks the queue.

@@ -5,8 +5,9 @@ use std::ffi::c_void;
 use std::ptr;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
-use parking_lot::Mutex;
 use wavehost_abi::hsa::*;
+use wavehost_host::sanitizer::Unseen;
+use wavehost_host::sync::Mutex;
 use wavehost_journal::{Activity, Journal, Record};
 
 use crate::api::api;
@@ -134,6 +135,7 @@ impl Tracer {
 
 unsafe extern "C" fn on_completion(_: hsa_signal_value_t, handle: *mut c_void) -> bool {
     let signal = hsa_signal_t { handle: handle as u64 };
+    let _unseen = Unseen::begin();
     if let Some(tracer) = Tracer::current() {
         // The lock is held throughout, so that the process does not exit between these steps.
         let mut in_flight = tracer.in_flight.lock();

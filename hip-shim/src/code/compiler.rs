@@ -1,7 +1,9 @@
 //! AMD's run-time compiler, libhiprtc, which is opened only when the program calls it through us.
 
 use std::ffi::{CStr, CString, c_int};
-use std::sync::LazyLock;
+use std::sync::OnceLock;
+
+use wavehost_host::settings::Setting;
 
 use crate::ffi::Address;
 use crate::release::Release;
@@ -19,8 +21,10 @@ pub const INTERNAL_ERROR: Status = 11;
 
 /// The address of the compiler's function `name`.
 pub fn function(name: &str) -> Option<Address> {
-    static LIBRARY: LazyLock<Option<Address>> = LazyLock::new(open);
-    let (library, symbol) = ((*LIBRARY)?, CString::new(name).ok()?);
+    static LIBRARY: OnceLock<Option<Address>> = OnceLock::new();
+    // Opened outside the cell, for which the holder of the dynamic loader's lock may be waiting.
+    let library = LIBRARY.get().copied().unwrap_or_else(open);
+    let (library, symbol) = ((*LIBRARY.get_or_init(|| library))?, CString::new(name).ok()?);
     // SAFETY: the library is never closed.
     let address = Address::of(unsafe { libc::dlsym(library.pointer(), symbol.as_ptr()) });
     if address.is_null() {
@@ -36,7 +40,8 @@ fn open() -> Option<Address> {
         Release::Hip6 => [6, 7, 5],
         Release::Hip7 => [7, 6, 5],
     };
-    let root = std::env::var("ROCM_PATH").unwrap_or_else(|_| "/opt/rocm".to_owned());
+    let root = Setting::read("ROCM_PATH");
+    let root = root.text().unwrap_or("/opt/rocm");
     let names = majors.map(|major| format!("libhiprtc.so.{major}"));
     let mut reasons = Vec::new();
     for path in names.iter().flat_map(|name| [name.clone(), format!("{root}/lib/{name}")]) {

@@ -97,6 +97,10 @@ fn guard<T>(name: &'static str, body: impl FnOnce() -> Result<T>) -> Result<T> {
 
 /// Runs the body of any export, in code that they all share. No panic crosses into the program.
 fn contain(name: &'static str, body: &mut dyn FnMut() -> Result) -> Result {
+    wavehost_host::enter(|| run_and_record(name, body))
+}
+
+fn run_and_record(name: &'static str, body: &mut dyn FnMut() -> Result) -> Result {
     let mut call = None;
     let result = catch_unwind(AssertUnwindSafe(|| {
         call = Call::begin(name);

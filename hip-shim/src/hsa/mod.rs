@@ -26,9 +26,18 @@ use crate::error::{Error, Result};
 use crate::fault;
 use crate::settings::settings;
 
-pub fn start() -> Result {
+pub fn initialize() -> Result {
     // SAFETY: it has no preconditions.
-    check(unsafe { hsa_init() })?;
+    check(unsafe { hsa_init() })
+}
+
+/// Undoes an [`initialize`] that was not the only one.
+pub fn release() {
+    // SAFETY: HSA counts its users, and goes on for the other.
+    unsafe { hsa_shut_down() };
+}
+
+pub fn watch_for_faults() -> Result {
     if settings().sticky_faults {
         // Without a handler, HSA reports a memory fault and aborts.
         // SAFETY: the handler takes no data.

@@ -56,7 +56,7 @@ impl HostCall {
 
     pub fn run(self) {
         // SAFETY: the program asked for this very call.
-        unsafe { (self.function)(self.data.pointer()) }
+        wavehost_host::call_program(|| unsafe { (self.function)(self.data.pointer()) });
     }
 }
 

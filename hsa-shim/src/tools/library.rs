@@ -1,7 +1,9 @@
 //! Shared libraries, none of which is ever closed.
 
-use std::ffi::{CStr, CString, c_int, c_void};
+use std::ffi::{CStr, CString, c_void};
 use std::mem;
+
+use wavehost_host::objects;
 
 pub struct Library {
     handle: *mut c_void,
@@ -30,21 +32,9 @@ impl Library {
 
     /// The libraries in the process that themselves define `symbol`.
     pub fn all_defining(symbol: &CStr) -> Vec<Self> {
-        unsafe extern "C" fn note(
-            info: *mut libc::dl_phdr_info,
-            _: usize,
-            names: *mut c_void,
-        ) -> c_int {
-            // SAFETY: the loader gives a name, and `names` is the vector below.
-            unsafe {
-                (*names.cast::<Vec<CString>>()).push(CStr::from_ptr((*info).dlpi_name).to_owned())
-            };
-            0
-        }
-        let mut names = Vec::<CString>::new();
+        let names = objects::filter_map(|object| Some(object.name().to_owned()));
         // SAFETY: the libraries are loaded already, and each is released unless it is returned.
         unsafe {
-            libc::dl_iterate_phdr(Some(note), (&raw mut names).cast());
             let keep = |name: CString| {
                 let handle = libc::dlopen(name.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD);
                 let library = (!handle.is_null()).then_some(Self { handle, name })?;

@@ -6,7 +6,8 @@ pub mod scratch;
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::ptr;
 
-use parking_lot::Mutex;
+use wavehost_host::settings::{Setting, or_ignore};
+use wavehost_host::sync::Mutex;
 use wavehost_runtime::ProcessLocal;
 
 use self::library::Library;
@@ -46,66 +47,94 @@ type Register = extern "C" fn(
 /// In the order in which they were loaded.
 static UNLOADERS: ProcessLocal<Mutex<Vec<OnUnload>>> = ProcessLocal::new();
 
-/// Starts the process's tools, which may call any export meanwhile.
-pub fn load() {
-    let setting = |name| std::env::var(name).unwrap_or_default();
-    if setting("HSA_TOOLS_DISABLE_REGISTER") != "1" && is_taken_by_rocprofiler() {
-        return;
+/// What the dynamic loader has to say of the process's tools.
+pub struct Tools {
+    /// That of rocprofiler-register, if it is installed.
+    register: Option<Register>,
+    /// Those of `HSA_TOOLS_LIB`, then those that are loaded already.
+    tools: Vec<Tool>,
+    unopened: Vec<(CString, String)>,
+}
+
+struct Tool {
+    name: CString,
+    on_load: Option<OnLoad>,
+    on_unload: Option<OnUnload>,
+}
+
+impl Tools {
+    pub fn find() -> Self {
+        let may_register =
+            or_ignore(Setting::read("HSA_TOOLS_DISABLE_REGISTER").switch()) != Some(true);
+        let registrar = may_register.then(|| Library::open(c"librocprofiler-register.so.0"));
+        // SAFETY: this is the function's type.
+        let register = registrar.and_then(|library| unsafe {
+            library.ok()?.symbol::<Register>(c"rocprofiler_register_library_api_table")
+        });
+        let (mut libraries, mut unopened) = (Vec::new(), Vec::new());
+        for name in split(Setting::read("HSA_TOOLS_LIB").verbatim()) {
+            match Library::open(&name) {
+                Ok(library) => libraries.push(library),
+                Err(why) => unopened.push((name, why)),
+            }
+        }
+        let mut present = Library::all_defining(PRIORITY);
+        // SAFETY: the name is that of a 32-bit constant.
+        present.sort_by_key(|library| unsafe { library.symbol::<&u32>(PRIORITY) });
+        libraries.extend(present);
+        let distinct =
+            libraries.iter().enumerate().filter(|(at, it)| !libraries[..*at].contains(it));
+        Self { register, tools: distinct.map(|(_, library)| Tool::of(library)).collect(), unopened }
     }
-    let (mut tools, mut failed) = (Vec::new(), Vec::new());
-    for name in split(&setting("HSA_TOOLS_LIB")) {
-        match Library::open(&name) {
-            Ok(library) => tools.push(library),
-            Err(why) => {
-                log::warn!("cannot load a tool of HSA_TOOLS_LIB: {why}");
-                failed.push(name);
+
+    /// The tools may call any export meanwhile.
+    pub fn start(self) {
+        if self.register.is_some_and(is_taken_by_rocprofiler) {
+            return;
+        }
+        let mut failed = Vec::new();
+        for (name, why) in self.unopened {
+            log::warn!("cannot load a tool of HSA_TOOLS_LIB: {why}");
+            failed.push(name);
+        }
+        for tool in self.tools {
+            if !tool.start(&failed) {
+                let name = tool.name.to_string_lossy();
+                log::warn!("the tool {name} has no OnLoad, or refused to start");
+                failed.push(tool.name);
             }
         }
     }
-    let mut present = Library::all_defining(PRIORITY);
-    // SAFETY: the name is that of a 32-bit constant.
-    present.sort_by_key(|library| unsafe { library.symbol::<&u32>(PRIORITY) });
-    tools.extend(present);
+}
 
-    for (index, tool) in tools.iter().enumerate() {
-        if !tools[..index].contains(tool) && !start(tool, &failed) {
-            log::warn!(
-                "the tool {} has no OnLoad, or refused to start",
-                tool.name.to_string_lossy()
-            );
-            failed.push(tool.name.clone());
-        }
+impl Tool {
+    fn of(library: &Library) -> Self {
+        // SAFETY: these are the types that the names stand for.
+        let (on_load, on_unload) =
+            unsafe { (library.symbol(c"OnLoad"), library.symbol(c"OnUnload")) };
+        Self { name: library.name.clone(), on_load, on_unload }
+    }
+
+    fn start(&self, failed: &[CString]) -> bool {
+        let names: Vec<_> = failed.iter().map(|name| name.as_ptr()).collect();
+        let call = |on_load: OnLoad| {
+            on_load(&ROOT, ROOT_VERSION.into(), names.len() as u64, names.as_ptr())
+        };
+        let started = self.on_load.is_some_and(call);
+        UNLOADERS.get().lock().extend(self.on_unload.filter(|_| started));
+        started
     }
 }
 
-fn start(tool: &Library, failed: &[CString]) -> bool {
-    // SAFETY: these are the types that the names stand for.
-    let (on_load, on_unload) =
-        unsafe { (tool.symbol::<OnLoad>(c"OnLoad"), tool.symbol::<OnUnload>(c"OnUnload")) };
-    let names: Vec<_> = failed.iter().map(|name| name.as_ptr()).collect();
-    let call =
-        |on_load: OnLoad| on_load(&ROOT, ROOT_VERSION.into(), names.len() as u64, names.as_ptr());
-    let started = on_load.is_some_and(call);
-    UNLOADERS.get().lock().extend(on_unload.filter(|_| started));
-    started
-}
-
-/// Offers the tables to rocprofiler-register, if that is installed. It takes them if it has a tool.
-fn is_taken_by_rocprofiler() -> bool {
+/// Offers the tables to rocprofiler-register. It takes them if it has a tool.
+fn is_taken_by_rocprofiler(register: Register) -> bool {
     const SUCCESS: u32 = 0;
     extern "C" fn version() -> u32 {
         REGISTERED_VERSION
     }
-    let library = Library::open(c"librocprofiler-register.so.0").ok();
-    // SAFETY: this is the function's type.
-    let register = library.and_then(|library| unsafe {
-        library.symbol::<Register>(c"rocprofiler_register_library_api_table")
-    });
     let (mut tables, mut id) = ([ptr::from_ref(&ROOT).cast()], 0);
-    register.is_some_and(|register| {
-        register(c"hsa".as_ptr(), version, REGISTERED_VERSION, tables.as_mut_ptr(), 1, &mut id)
-            == SUCCESS
-    })
+    register(c"hsa".as_ptr(), version, REGISTERED_VERSION, tables.as_mut_ptr(), 1, &mut id)
+        == SUCCESS
 }
 
 /// Stops the tools. They stay mapped, since a handler of theirs may still be running.

@@ -4,7 +4,8 @@ use std::ffi::{CString, c_char};
 use std::ptr;
 use std::sync::atomic::{AtomicI32, AtomicPtr, Ordering};
 
-use parking_lot::Mutex;
+use wavehost_host::ProcessLocal;
+use wavehost_host::sync::Mutex;
 use wavehost_kfd::GpuAddress;
 
 /// Says where the trap handler leaves a stopped wave's state: see `kernels/trap_handler.s`.
@@ -55,8 +56,8 @@ pub(crate) fn rendezvous() -> u64 {
 }
 
 fn change(state: i32, edit: impl FnOnce()) {
-    static CHANGING: Mutex<()> = Mutex::new(());
-    let _alone = CHANGING.lock();
+    static CHANGING: ProcessLocal<Mutex<()>> = ProcessLocal::new();
+    let _alone = CHANGING.get().lock();
     _amdgpu_r_debug.state.store(state, Ordering::SeqCst);
     breakpoint();
     edit();

@@ -8,8 +8,8 @@ use std::ffi::{CStr, CString};
 use std::hash::BuildHasher;
 use std::sync::{Arc, OnceLock};
 
-use parking_lot::Mutex;
 use rustc_hash::FxBuildHasher;
+use wavehost_host::sync::Mutex;
 use wavehost_kfd::{GpuAddress, Note};
 use wavehost_loader::{CodeObject, Fit, Piece, Symbol, SymbolKind};
 

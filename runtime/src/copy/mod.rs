@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use parking_lot::Mutex;
+use wavehost_host::sync::Mutex;
 use wavehost_kfd::GpuAddress;
 
 use crate::signal::Stamper;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use parking_lot::Mutex;
+use wavehost_host::sync::Mutex;
 use wavehost_kfd::topology::Link;
 use wavehost_kfd::{Buffer, GpuAddress, HardwareQueue, PAGE_SIZE, Ring};
 

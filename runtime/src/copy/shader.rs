@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering;
 
-use parking_lot::Mutex;
+use wavehost_host::sync::Mutex;
 use wavehost_kfd::{Buffer, GpuAddress};
 
 use crate::code::Builtins;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fmt;
 
-use parking_lot::RwLock;
+use wavehost_host::sync::RwLock;
 use wavehost_kfd::GpuAddress;
 
 use crate::{Extent, Origin, Runtime};

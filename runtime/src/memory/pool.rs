@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use parking_lot::Mutex;
+use wavehost_host::sync::Mutex;
 use wavehost_kfd::topology::{MemoryBank, Node};
 use wavehost_kfd::uapi::AllocFlags;
 use wavehost_kfd::{Buffer, GpuAddress, HostPages, PAGE_SIZE};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::sync::Arc;
 
-use parking_lot::Mutex;
+use wavehost_host::sync::Mutex;
 use wavehost_kfd::uapi::AllocFlags;
 use wavehost_kfd::{Buffer, GpuAddress, PAGE_SIZE, Permission, Reservation, View, Window};
 

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use once_cell::sync::OnceCell;
-use parking_lot::Mutex;
+use wavehost_host::sync::Mutex;
 use wavehost_kfd::uapi::AllocFlags;
 use wavehost_kfd::{Buffer, DmaBufInfo, GpuAddress};
 

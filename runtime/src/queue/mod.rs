@@ -11,8 +11,8 @@ use std::ops::Deref;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 
-use parking_lot::{Mutex, ReentrantMutex};
 use wavehost_abi::hsa::*;
+use wavehost_host::sync::{Mutex, ReentrantMutex};
 use wavehost_kfd::{ComputeQueue, HardwareQueue, PAGE_SIZE, uapi};
 
 pub use errors::QueueError;

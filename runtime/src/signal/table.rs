@@ -14,7 +14,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicPtr, AtomicU32, AtomicU64, Ordering};
 
 use once_cell::sync::OnceCell;
-use parking_lot::Mutex;
+use wavehost_host::sync::Mutex;
 use wavehost_kfd::uapi::AllocFlags;
 use wavehost_kfd::{Buffer, Event, EventKind, EventPage, GpuAddress, PAGE_SIZE, Reservation};
 

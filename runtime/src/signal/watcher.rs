@@ -1,13 +1,13 @@
 //! A thread that sleeps on signals and calls their handlers. It starts at its first job.
 
+use std::mem;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::mpsc;
-use std::thread::{self, ThreadId};
 use std::time::Instant;
-use std::{mem, ptr};
 
 use once_cell::sync::OnceCell;
-use parking_lot::Mutex;
+use wavehost_host::sync::Mutex;
+use wavehost_host::thread::{self, ThreadId};
 use wavehost_kfd::uapi::EventData;
 use wavehost_kfd::{Event, EventKind};
 
@@ -142,22 +142,8 @@ fn contain<T: Default>(function: impl FnOnce() -> T) -> T {
     panic::catch_unwind(AssertUnwindSafe(function)).unwrap_or_default()
 }
 
-/// Starts a thread that takes none of the program's POSIX signals.
 pub(crate) fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> Result<ThreadId> {
-    // SAFETY: a signal set is plain data, and the calling thread gets its own mask back.
-    unsafe {
-        let (mut all, mut own) = (mem::zeroed(), mem::zeroed());
-        libc::sigfillset(&mut all);
-        // These are raised by the thread's own instructions, and blocking them hides a crash.
-        for own_fault in [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL] {
-            libc::sigdelset(&mut all, own_fault);
-        }
-        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut own);
-        // The program's handlers expect a C thread's usual stack.
-        let spawned = thread::Builder::new().name(name.to_owned()).stack_size(8 << 20).spawn(body);
-        libc::pthread_sigmask(libc::SIG_SETMASK, &own, ptr::null_mut());
-        spawned.map(|thread| thread.thread().id()).map_err(|_| Error::Exhausted("threads"))
-    }
+    thread::spawn(name, body).map(|thread| thread.id()).map_err(|_| Error::Exhausted("threads"))
 }
 
 impl Signal {
@@ -183,7 +169,7 @@ impl Runtime {
         let Some(&watcher) = self.handlers.thread.get() else { return };
         let (done, finished) = mpsc::channel();
         _ = self.handlers.post(self, Job::ForgetSignals(done));
-        if thread::current().id() != watcher {
+        if ThreadId::current() != watcher {
             _ = finished.recv();
         }
     }

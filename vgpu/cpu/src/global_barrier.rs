@@ -1,6 +1,6 @@
 //! Global wave sync (GWS): the barriers across workgroups that grid sync uses before gfx11.
 
-use parking_lot::Mutex;
+use wavehost_host::sync::Mutex;
 
 const RESOURCES: usize = 64;
 

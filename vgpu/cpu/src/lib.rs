@@ -28,9 +28,9 @@ mod workgroup;
 use std::sync::Arc;
 use std::task::Waker;
 
-use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use wavehost_engine::{Dispatch, Engine, Gpu, Run};
+use wavehost_host::sync::Mutex;
 use wavehost_isa::Kernel;
 
 use global_barrier::GlobalBarriers;
@@ -38,14 +38,14 @@ use global_barrier::GlobalBarriers;
 pub use program::Probe;
 use program::Program;
 use schedule::{Job, Pool, Running};
-pub use settings::{Backend, Settings, SettingsError};
+pub use settings::{Backend, Settings};
 
 /// Runs one GPU's kernels on the host's cores. All engines of a process share their threads.
 pub struct CpuEngine {
     settings: Settings,
     programs: Mutex<FxHashMap<Kernel, Arc<Program>>>,
     global_barriers: Arc<GlobalBarriers>,
-    pool: Arc<Pool>,
+    pool: &'static Pool,
 }
 
 impl CpuEngine {
@@ -70,7 +70,7 @@ impl Engine for CpuEngine {
             self.programs.lock().entry(dispatch.kernel).or_insert_with(new_program).clone();
         let threads = self.settings.threads;
         let job = Job::new(gpu, dispatch, program, self.global_barriers.clone(), threads, waker);
-        Box::new(Running::new(job, self.pool.clone()))
+        Box::new(Running::new(job, self.pool))
     }
 
     fn invalidate_code(&self) {

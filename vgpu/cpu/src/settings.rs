@@ -2,6 +2,8 @@
 
 use std::num::NonZero;
 
+use wavehost_host::settings::{Result, Setting};
+
 use crate::host::Avx2;
 
 /// How blocks are executed.
@@ -25,14 +27,6 @@ pub struct Settings {
     pub report_approximate: bool,
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error("{name} is {value:?}; it can be {choices}")]
-pub struct SettingsError {
-    name: &'static str,
-    value: String,
-    choices: &'static str,
-}
-
 impl Default for Settings {
     fn default() -> Self {
         Self {
@@ -44,45 +38,29 @@ impl Default for Settings {
 }
 
 impl Settings {
-    pub fn from_environment() -> Result<Self, SettingsError> {
+    pub fn from_environment() -> Result<Self> {
         let can_compile = Avx2::detect().is_some();
         let choices = match can_compile {
             true => "auto, jit, interpreter or portable",
             false => "auto, interpreter or portable (jit needs AVX2, which this processor lacks)",
         };
-        let backend = read("WAVEHOST_ENGINE", choices, |text| match text {
+        let backend = Setting::read("WAVEHOST_ENGINE").parse(choices, |text| match text {
             "auto" => Some(Backend::Auto),
             "jit" if can_compile => Some(Backend::Jit),
             "interpreter" => Some(Backend::Interpreter),
             "portable" => Some(Backend::Portable),
             _ => None,
         })?;
-        let threads = read("WAVEHOST_THREADS", "a number from 1 to 1024", |text| {
-            text.parse().ok().filter(|threads: &NonZero<usize>| threads.get() <= 1024)
-        })?;
-        let report = read("WAVEHOST_REPORT_APPROXIMATE", "1 or 0", |text| match text {
-            "1" | "true" | "on" | "yes" => Some(true),
-            "0" | "false" | "off" | "no" => Some(false),
-            _ => None,
-        })?;
+        let threads = Setting::read("WAVEHOST_THREADS")
+            .parse("a number from 1 to 1024", |text| {
+                text.parse().ok().filter(|threads: &NonZero<usize>| threads.get() <= 1024)
+            })?;
+        let report = Setting::read("WAVEHOST_REPORT_APPROXIMATE").switch()?;
         let defaults = Self::default();
         Ok(Self {
             backend: backend.unwrap_or(defaults.backend),
             threads: threads.unwrap_or(defaults.threads),
             report_approximate: report.unwrap_or(defaults.report_approximate),
         })
-    }
-}
-
-/// Parses a variable, whatever its case and padding. An empty one counts as unset.
-fn read<T>(
-    name: &'static str,
-    choices: &'static str,
-    parse: impl FnOnce(&str) -> Option<T>,
-) -> Result<Option<T>, SettingsError> {
-    let value = std::env::var_os(name).unwrap_or_default().to_string_lossy().into_owned();
-    match value.trim().to_lowercase().as_str() {
-        "" => Ok(None),
-        text => parse(text).map(Some).ok_or(SettingsError { name, value, choices }),
     }
 }

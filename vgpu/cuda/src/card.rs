@@ -10,8 +10,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
 use wavehost_engine::{Backing, Card, CardError, Mapping, Vram};
+use wavehost_host::sync::Mutex;
 use wavehost_ptx::LANES;
 use wavehost_ptx::protocol::{GRANULE, GRANULES, IN_VRAM, SLOTS};
 

@@ -5,9 +5,9 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use wavehost_engine::Card;
+use wavehost_host::sync::Mutex;
 use wavehost_loader::CodeObject;
 use wavehost_ptx::{Code, Layout};
 

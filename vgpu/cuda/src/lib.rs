@@ -26,9 +26,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::task::Waker;
 
-use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use wavehost_engine::{Dispatch, Engine, FaultKind, Gpu, Run};
+use wavehost_host::sync::Mutex;
 use wavehost_isa::Kernel;
 
 pub use card::NvidiaCard;

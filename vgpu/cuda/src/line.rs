@@ -7,8 +7,8 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
 use wavehost_engine::{Progress, Run};
+use wavehost_host::sync::Mutex;
 
 use crate::NvidiaCard;
 use crate::job::{Job, Stage};

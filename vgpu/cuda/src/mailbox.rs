@@ -5,9 +5,9 @@ use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use wavehost_engine::{AccessKind, Card, Fault, FaultKind, Gpu, WaveId};
+use wavehost_host::sync::Mutex;
 use wavehost_isa::WaveSize;
 use wavehost_isa::ir::{AtomicOp, Location, Type};
 use wavehost_isa::routine::{self, Faulted, Routine};

@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
-use parking_lot::Mutex;
 use wavehost_engine::{CardError, Gpu};
+use wavehost_host::sync::Mutex;
 use wavehost_isa::Kernel;
 use wavehost_ptx::protocol::{ENTRY, LIBRARY_REGISTERS, NANOSECONDS_PER_TICK, READ_CLOCK};
 use wavehost_ptx::{Assumptions, Geometry, Translation};
@@ -19,7 +19,6 @@ use crate::stations::{Seat, Station};
 /// After this many translations that each fit one launch, a kernel gets a general one.
 const TAILORED_VARIANTS: usize = 2;
 const LDS_SIZE: u32 = 64 << 10;
-const STACK_SIZE: usize = 16 << 20;
 
 pub struct Program {
     card: Arc<NvidiaCard>,
@@ -107,8 +106,7 @@ impl Program {
                 |_| Err(CardError("translating it panicked, which is a bug in Wavehost".into()));
             made.compiled.get_or_init(|| compiled.unwrap_or_else(panicked));
         };
-        let thread = std::thread::Builder::new().name("wavehost-ptx".into()).stack_size(STACK_SIZE);
-        if let Err(error) = thread.spawn(compile) {
+        if let Err(error) = wavehost_host::thread::spawn("wavehost-ptx", compile) {
             variant
                 .compiled
                 .get_or_init(|| Err(CardError(format!("no thread can translate it: {error}"))));

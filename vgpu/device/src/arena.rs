@@ -1,20 +1,22 @@
 //! The memory file behind buffers, through which other processes' devices can share them.
 //!
-//! One sparse file holds all of a device's buffers, so that they cost one descriptor between them.
+//! One sparse file holds all of a process's buffers, so that they cost one descriptor between them.
 //! Each process that uses a shared buffer holds a read lock on its range. The lock belongs to the
 //! open file, which a mapping keeps alive, so it goes when that process unmaps the buffer or ends.
 
 use std::ffi::c_int;
-use std::fs::File;
+use std::fs::{File, Metadata};
+use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use wavehost_host::ProcessLocal;
+use wavehost_host::sync::Mutex;
 use wavehost_kfd::Errno;
 
 use crate::host::{self, Pages};
-use crate::sync::Mutex;
 
 /// Offsets are never used twice, and a process cannot get through this many.
 const FILE_SIZE: u64 = 1 << 60;
@@ -48,7 +50,19 @@ pub struct Lease {
 
 impl Arena {
     /// `None` under a limit on file sizes, which Linux would enforce with a signal.
-    pub fn new() -> Option<Arc<Self>> {
+    pub fn of_this_process() -> Option<Arc<Self>> {
+        static CURRENT: ProcessLocal<Mutex<Option<Arc<Arena>>>> = ProcessLocal::new();
+        let mut current = CURRENT.get().lock();
+        // A program that has closed the descriptor may have a file of its own there by now.
+        let is_lost = |arena: &mut Arc<Self>| !is_file(arena.file.metadata(), arena.inode);
+        std::mem::forget(current.take_if(is_lost));
+        if current.is_none() {
+            *current = Self::new();
+        }
+        current.clone()
+    }
+
+    fn new() -> Option<Arc<Self>> {
         let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
         // SAFETY: `limit` is a valid place for the result.
         unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
@@ -72,16 +86,24 @@ impl Arena {
     }
 }
 
+fn is_file(metadata: io::Result<Metadata>, inode: u64) -> bool {
+    metadata.is_ok_and(|metadata| metadata.ino() == inode)
+}
+
 impl Location {
     /// Maps the pages, unless their process has freed them, has ended or is closed to us.
     pub fn attach(self) -> Option<Arc<Pages>> {
-        let path = format!("/proc/{}/fd/{}", self.pid, self.descriptor);
-        (std::fs::metadata(&path).ok()?.ino() == self.inode).then_some(())?;
-        let file = File::options().read(true).write(true).open(path).ok()?;
+        let file = self.open()?;
         self.lock(&file, libc::F_OFD_SETLK, libc::F_RDLCK)?;
         let owners_lock = self.lock(&file, libc::F_OFD_GETLK, libc::F_WRLCK)?;
         (owners_lock == libc::F_RDLCK).then_some(())?;
         Pages::leased(&file, self.offset, self.size, Lease { location: self, arena: None }).ok()
+    }
+
+    fn open(&self) -> Option<File> {
+        let path = format!("/proc/{}/fd/{}", self.pid, self.descriptor);
+        is_file(std::fs::metadata(&path), self.inode).then_some(())?;
+        File::options().read(true).write(true).open(path).ok()
     }
 
     /// Sets or tests a lock on the range. A test returns the kind of lock that is in the way.
@@ -100,6 +122,11 @@ impl Location {
 }
 
 impl Lease {
+    /// The file that the pages are in, and where.
+    pub fn reopen(&self) -> Option<(File, u64)> {
+        Some((self.location.open()?, self.location.offset))
+    }
+
     /// Lets other processes attach the pages for as long as they live here.
     pub fn publish(&self) -> Location {
         if let Some(arena) = &self.arena {

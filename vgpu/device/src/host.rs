@@ -11,7 +11,7 @@ use bytemuck::Pod;
 use wavehost_engine::{Mapping, Vram};
 use wavehost_kfd::Errno;
 
-use crate::arena::{Lease, Location};
+use crate::arena::{Arena, Lease, Location};
 
 pub const PAGE_SIZE: u64 = 4096;
 pub const HUGE_PAGE_SIZE: u64 = 2 << 20;
@@ -133,6 +133,9 @@ enum Origin {
 
 impl Pages {
     pub fn shared(size: u64) -> Result<Arc<Self>, Errno> {
+        if let Some(arena) = Arena::of_this_process() {
+            return arena.allocate(size);
+        }
         // SAFETY: the kernel picks unused addresses.
         let start = unsafe { map_anonymous(0, size, READ_WRITE, libc::MAP_SHARED)? };
         Ok(Self::owned(start, size, Origin::Shared, None))
@@ -234,13 +237,21 @@ impl Pages {
         protection: c_int,
     ) -> Result<(), Errno> {
         assert!(self.origin == Origin::Shared && offset + size <= self.size);
-        let (at, size) = (at as *mut c_void, size as usize);
+        let (place, length) = (at as *mut c_void, size as usize);
         let flags = libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED;
+        // Valgrind refuses `mremap` of this kind, and so the pages' file is mapped again.
+        let map_again = |(file, start): (File, u64)| {
+            let (flags, offset) = (libc::MAP_SHARED | libc::MAP_FIXED, (start + offset) as _);
+            // SAFETY: the caller owns the addresses.
+            let view =
+                unsafe { libc::mmap(place, length, READ_WRITE, flags, file.as_raw_fd(), offset) };
+            view != libc::MAP_FAILED && advise(at, size, libc::MADV_DONTFORK)
+        };
         // SAFETY: an old size of zero duplicates a shared mapping and leaves the original alone.
         let mapped = unsafe {
-            libc::mremap((self.start + offset) as *mut c_void, 0, size, flags, at)
-                != libc::MAP_FAILED
-                && (protection == READ_WRITE || libc::mprotect(at, size, protection) == 0)
+            (libc::mremap((self.start + offset) as _, 0, length, flags, place) != libc::MAP_FAILED
+                || self.lease.as_ref().and_then(Lease::reopen).is_some_and(map_again))
+                && (protection == READ_WRITE || libc::mprotect(place, length, protection) == 0)
         };
         if mapped { Ok(()) } else { Err(last_errno()) }
     }
@@ -399,19 +410,6 @@ pub fn or_into_client_word(address: u64, bits: u64) -> bool {
         word.u64_at(0).fetch_or(bits, std::sync::atomic::Ordering::SeqCst);
         true
     })
-}
-
-/// Keeps the client's signal handlers off the calling thread.
-pub fn block_asynchronous_signals() {
-    // SAFETY: the set is initialised before use, and only this thread's mask changes.
-    unsafe {
-        let mut set = std::mem::zeroed();
-        libc::sigfillset(&mut set);
-        for signal in [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGPROF] {
-            libc::sigdelset(&mut set, signal);
-        }
-        libc::pthread_sigmask(libc::SIG_BLOCK, &set, ptr::null_mut());
-    }
 }
 
 /// Reads one of the host's clocks, in nanoseconds.

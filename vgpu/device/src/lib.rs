@@ -21,10 +21,9 @@ mod machine;
 mod processor;
 mod report;
 mod settings;
-mod sync;
 
 pub use driver::{Device, identify};
 pub use gpu::model::Model;
 pub use machine::EngineFactory;
 pub use report::{Report, ReportKind, Reporter};
-pub use settings::{Doorbells, Failure, Profile, Settings, SettingsError, Strictness};
+pub use settings::{Doorbells, Failure, Profile, Settings, Strictness};

@@ -3,6 +3,8 @@
 use std::ffi::c_int;
 use std::time::Duration;
 
+use wavehost_host::settings::{Result, Setting, parse_size, parse_switch};
+
 use crate::Model;
 
 const GPUS: &str = "WAVEHOST_GPUS";
@@ -69,15 +71,6 @@ pub struct Failure {
     pub errno: c_int,
 }
 
-/// An environment variable that makes no sense.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{variable} holds `{found}`; expected {expected}")]
-pub struct SettingsError {
-    variable: &'static str,
-    found: String,
-    expected: String,
-}
-
 impl Settings {
     /// These GPUs, with every other setting at its default.
     pub fn new(gpus: Vec<Model>) -> Self {
@@ -94,14 +87,13 @@ impl Settings {
     }
 
     /// Reads the `WAVEHOST_*` variables. `default_gpu` is asked if `WAVEHOST_GPUS` names none.
-    pub fn from_environment(default_gpu: impl FnOnce() -> Model) -> Result<Self, SettingsError> {
-        let variable = |name: &str| Some(std::env::var_os(name)?.to_string_lossy().into_owned());
-        Self::from_variables(variable, default_gpu)
+    pub fn from_environment(default_gpu: impl FnOnce() -> Model) -> Result<Self> {
+        Self::from_variables(Setting::read, default_gpu)
     }
 
     /// Reads a value of `WAVEHOST_GPUS`.
-    pub fn parse_gpus(list: &str) -> Result<Vec<Model>, SettingsError> {
-        let variable = Variable { name: GPUS, text: list.into() };
+    pub fn parse_gpus(list: &str) -> Result<Vec<Model>> {
+        let variable = Setting::new(GPUS, Some(list));
         let names: Vec<_> = Model::all().map(|model| model.target.to_string()).collect();
         let gpus = variable.items(&format!("one of {}", names.join(", ")), Model::named)?;
         if gpus.len() > MAX_GPUS {
@@ -111,17 +103,19 @@ impl Settings {
     }
 
     fn from_variables(
-        variable: impl Fn(&str) -> Option<String>,
+        read: impl Fn(&str) -> Setting,
         default_gpu: impl FnOnce() -> Model,
-    ) -> Result<Self, SettingsError> {
-        let read = |name| Variable { name, text: variable(name).unwrap_or_default() };
-        let mut gpus = Self::parse_gpus(&read(GPUS).text)?;
+    ) -> Result<Self> {
+        let mut gpus = Self::parse_gpus(read(GPUS).verbatim())?;
         if gpus.is_empty() {
             gpus.push(default_gpu());
         }
         let defaults = Self::new(gpus);
         Ok(Self {
-            vram_size: read("WAVEHOST_VRAM").value("a size such as 512M or 16G", parse_size)?,
+            vram_size: read("WAVEHOST_VRAM")
+                .parse("a size of 1M or more, such as 512M or 1.5G", |text| {
+                    parse_size(text).filter(|&size| size >= 1 << 20)
+                })?,
             profile: Profile::from_iter(
                 read("WAVEHOST_PROFILE")
                     .items("small-bar, no-peer, no-atomics or old-kernel", |word| {
@@ -132,9 +126,9 @@ impl Settings {
                 read("WAVEHOST_STRICT").items("0, 1, eager or lag", parse_strictness)?,
             ),
             poll_limit: read("WAVEHOST_POLL_US")
-                .value("a number of microseconds", |text| text.parse().ok())?
+                .parse("a number of microseconds", |text| text.parse().ok())?
                 .map_or(defaults.poll_limit, Duration::from_micros),
-            failure: read("WAVEHOST_FAIL_IOCTL").value(
+            failure: read("WAVEHOST_FAIL_IOCTL").parse(
                 "[REQUEST:]N:ERRNO, such as 7:ENOMEM or CREATE_QUEUE:1:EIO",
                 parse_failure,
             )?,
@@ -147,61 +141,11 @@ impl Settings {
     }
 }
 
-/// An environment variable, read without regard to case or surrounding spaces.
-struct Variable {
-    name: &'static str,
-    text: String,
-}
-
-impl Variable {
-    fn error(&self, found: &str, expected: &str) -> SettingsError {
-        SettingsError { variable: self.name, found: found.into(), expected: expected.into() }
-    }
-
-    fn value<T>(
-        &self,
-        expected: &str,
-        parse: impl Fn(&str) -> Option<T>,
-    ) -> Result<Option<T>, SettingsError> {
-        let text = self.text.trim();
-        let parse = || parse(&text.to_lowercase()).ok_or_else(|| self.error(text, expected));
-        (!text.is_empty()).then(parse).transpose()
-    }
-
-    fn items<T>(
-        &self,
-        expected: &str,
-        parse: impl Fn(&str) -> Option<T>,
-    ) -> Result<Vec<T>, SettingsError> {
-        self.text
-            .split(|c: char| c == ',' || c == ';' || c.is_whitespace())
-            .filter(|item| !item.is_empty())
-            .map(|item| parse(&item.to_lowercase()).ok_or_else(|| self.error(item, expected)))
-            .collect()
-    }
-}
-
-fn parse_size(text: &str) -> Option<u64> {
-    let (number, unit) =
-        text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
-    let shift = match unit.trim() {
-        "" | "b" => 0,
-        "k" | "kb" | "kib" => 10,
-        "m" | "mb" | "mib" => 20,
-        "g" | "gb" | "gib" => 30,
-        "t" | "tb" | "tib" => 40,
-        _ => return None,
-    };
-    number.parse::<u64>().ok()?.checked_mul(1 << shift).filter(|&size| size >= 1 << 20)
-}
-
 fn parse_strictness(word: &str) -> Option<Strictness> {
     match word {
-        "0" | "off" | "no" | "false" => Some(Strictness::empty()),
-        "1" | "on" | "yes" | "true" => Some(Strictness::CHECKS),
         "eager" => Some(Strictness::CHECKS | Strictness::EAGER),
         "lag" => Some(Strictness::CHECKS | Strictness::LAG),
-        _ => None,
+        _ => Some(if parse_switch(word)? { Strictness::CHECKS } else { Strictness::empty() }),
     }
 }
 
@@ -222,8 +166,11 @@ fn parse_failure(text: &str) -> Option<Failure> {
 mod tests {
     use super::*;
 
-    fn with(name: &str, value: &str) -> Result<Settings, SettingsError> {
-        Settings::from_variables(|asked| (asked == name).then(|| value.into()), Model::default)
+    fn with(name: &str, value: &str) -> Result<Settings> {
+        Settings::from_variables(
+            |asked| Setting::new(asked, (asked == name).then_some(value)),
+            Model::default,
+        )
     }
 
     fn gpus(list: &str) -> Vec<String> {

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use parking_lot::Mutex;
 use wavehost_engine::{Access, Effect, Gpu, Monitor, Watch};
+use wavehost_host::sync::Mutex;
 use wavehost_isa::WaveSize;
 use wavehost_isa::ir::{Class, Instruction};
 use wavehost_journal::{Counts, Journal, Record};

@@ -10,13 +10,8 @@ use wavehost_kfd::{DeviceNode, Errno};
 use crate::next;
 
 pub fn device() -> Result<&'static Device, Errno> {
-    static LOGGER: Once = Once::new();
     static COMPLAINT: Once = Once::new();
-    LOGGER.call_once(|| {
-        // The logger is this library's own copy, so the program's is left alone.
-        let filter = env_logger::Env::new().filter_or("WAVEHOST_LOG", "warn");
-        let _ = env_logger::Builder::from_env(filter).try_init();
-    });
+    wavehost_host::logger::start(|| log::LevelFilter::Warn);
     wavehost_select::emulation::device().map_err(|error| {
         // The program will only say that it found no GPU.
         COMPLAINT.call_once(|| drop(writeln!(std::io::stderr(), "wavehost: {error}")));

@@ -18,15 +18,26 @@ use wavehost_kfd::Errno;
 /// The function that ours hides: `next!(name as fn(arguments) -> result)`.
 macro_rules! next {
     ($name:ident as fn($($argument:ty),*) -> $result:ty) => {{
+        use std::ffi::c_void;
         use std::sync::atomic::{AtomicPtr, Ordering};
         // Not a `OnceLock`, which a signal handler or a forked child could find half-made.
-        static ADDRESS: AtomicPtr<std::ffi::c_void> = AtomicPtr::new(std::ptr::null_mut());
-        if ADDRESS.load(Ordering::Relaxed).is_null() {
+        static ADDRESS: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
+        extern "C" fn look_up() {
             let name = concat!(stringify!($name), "\0");
-            ADDRESS.store(libc::dlsym(libc::RTLD_NEXT, name.as_ptr().cast()), Ordering::Relaxed);
+            // SAFETY: the name is a C string.
+            let address = unsafe { libc::dlsym(libc::RTLD_NEXT, name.as_ptr().cast()) };
+            ADDRESS.store(address, Ordering::Relaxed);
+        }
+        // Later on, `dlsym` may wait for a `dlopen` whose constructors are waiting for this thread.
+        #[used]
+        #[unsafe(link_section = ".init_array")]
+        static AT_LOAD: extern "C" fn() = look_up;
+        // Another library's constructor may have come first.
+        if ADDRESS.load(Ordering::Relaxed).is_null() {
+            look_up();
         }
         type Function = unsafe extern "C" fn($($argument),*) -> $result;
-        std::mem::transmute::<*mut std::ffi::c_void, Option<Function>>(ADDRESS.load(Ordering::Relaxed))
+        std::mem::transmute::<*mut c_void, Option<Function>>(ADDRESS.load(Ordering::Relaxed))
             .expect(concat!("the C library has ", stringify!($name)))
     }};
 }
@@ -46,12 +57,11 @@ pub(crate) use {export, next};
 
 /// Runs our side of a call. On an error or a panic, sets `errno` and returns `failure`.
 fn or_errno<T>(failure: T, call: impl FnOnce() -> Result<T, Errno>) -> T {
-    catch_unwind(AssertUnwindSafe(call)).unwrap_or(Err(Errno(libc::EIO))).unwrap_or_else(
-        |Errno(errno)| {
-            set_errno(errno);
-            failure
-        },
-    )
+    let outcome = wavehost_host::enter(|| catch_unwind(AssertUnwindSafe(call)));
+    outcome.unwrap_or(Err(Errno(libc::EIO))).unwrap_or_else(|Errno(errno)| {
+        set_errno(errno);
+        failure
+    })
 }
 
 fn set_errno(errno: c_int) {

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::time::Instant;
 
-use parking_lot::Mutex;
+use wavehost_host::sync::Mutex;
 use wavehost_isa::ir::{Block, Exit, Lanes};
 
 use super::{Lifted, NodeId, Program};

@@ -8,9 +8,9 @@ mod run;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use wavehost_engine::{AccessKind, FaultKind, Gpu};
+use wavehost_host::sync::Mutex;
 use wavehost_isa::Kernel;
 use wavehost_isa::ir::{Block, Class, Lanes, Location, RegisterSet};
 

@@ -4,8 +4,9 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::ops::ControlFlow::{self, Break, Continue};
 
-use parking_lot::Mutex;
 use wavehost_engine::FaultKind;
+use wavehost_host::ProcessLocal;
+use wavehost_host::sync::Mutex;
 use wavehost_isa::ir::{Block, Exit, Instruction, Lanes, Location};
 
 use super::{Lifted, NodeId, Program, Version};
@@ -196,10 +197,10 @@ impl Program {
 
     /// Names the block's approximate instructions if asked to, each once in the life of the process.
     pub(super) fn report_approximate(&self, block: &Block) {
-        static REPORTED: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
+        static REPORTED: ProcessLocal<Mutex<BTreeSet<&str>>> = ProcessLocal::new();
         let wanted =
             block.instructions.iter().filter(|it| self.report_approximate && it.approximate);
-        for name in wanted.map(|it| it.name).filter(|name| REPORTED.lock().insert(name)) {
+        for name in wanted.map(|it| it.name).filter(|name| REPORTED.get().lock().insert(name)) {
             eprintln!("wavehost: ran {name}, whose last bits may differ on hardware");
         }
     }

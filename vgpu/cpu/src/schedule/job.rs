@@ -7,13 +7,13 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::task::Waker;
 
-use parking_lot::{Condvar, Mutex};
 use wavehost_engine::{Dispatch, Fault, FaultKind, Gpu, Progress, WaveId};
+use wavehost_host::per_thread;
+use wavehost_host::sync::{Condvar, Mutex};
 use wavehost_isa::routine::Plane;
 
 use super::roster::{Roster, Task};
 use crate::global_barrier::GlobalBarriers;
-use crate::host;
 use crate::memory::Translations;
 use crate::program::Program;
 use crate::workgroup::{Fuel, Surroundings, Turn, Workgroup, waves_in, workgroup_counts};
@@ -38,9 +38,7 @@ struct Tools {
     spare: Option<Workgroup>,
 }
 
-thread_local! {
-    static TOOLS: RefCell<Box<Tools>> = RefCell::default();
-}
+per_thread!(static TOOLS: RefCell<Tools>);
 
 struct State {
     roster: Roster<Workgroup>,
@@ -118,15 +116,15 @@ impl Job {
     pub fn cancel(&self) {
         let mut state = self.state.lock();
         state.stopped = true;
-        self.worker_left.wait_while(&mut state, |state| state.workers > 0);
+        drop(self.worker_left.wait_while(state, None, |state| state.workers > 0));
     }
 
     /// Runs about this many instructions on the calling thread.
     pub fn work(&self, instructions: i64) -> Slice {
-        host::use_ieee_arithmetic();
         let mut fuel = Fuel { left: instructions, executed: 0 };
         self.state.lock().workers += 1;
-        let slice = TOOLS.with_borrow_mut(|tools| {
+        let slice = TOOLS.with(|tools| {
+            let tools = &mut *tools.borrow_mut();
             tools.translations.refresh(&*self.gpu);
             let slice = catch_unwind(AssertUnwindSafe(|| self.take_turns(tools, &mut fuel)));
             tools.translations.clear();
@@ -136,7 +134,9 @@ impl Job {
         let mut state = self.state.lock();
         state.workers -= 1;
         state.executed += fuel.executed;
-        self.worker_left.notify_all();
+        if state.stopped {
+            self.worker_left.notify_all();
+        }
         slice.unwrap_or_else(|_| {
             state.stop(Box::new(self.internal_error()));
             Slice::NothingToDo

@@ -23,12 +23,12 @@ const SLICE: i64 = 128 << 10;
 /// The command processor's hold on a job.
 pub struct Running {
     job: Arc<Job>,
-    pool: Arc<Pool>,
+    pool: &'static Pool,
     slice: i64,
 }
 
 impl Running {
-    pub fn new(job: Job, pool: Arc<Pool>) -> Self {
+    pub fn new(job: Job, pool: &'static Pool) -> Self {
         Self { job: Arc::new(job), pool, slice: FIRST_SLICE }
     }
 }

@@ -3,7 +3,8 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use parking_lot::{Condvar, Mutex};
+use wavehost_host::sync::{Condvar, Mutex};
+use wavehost_host::{ProcessLocal, thread};
 
 use super::SLICE;
 use super::job::{Job, Slice};
@@ -23,16 +24,13 @@ pub struct Pool {
 
 impl Pool {
     /// Threads do not survive `fork`, so a child gets a pool of its own.
-    pub fn of_this_process() -> Arc<Self> {
-        static POOL: Mutex<Option<(u32, Arc<Pool>)>> = Mutex::new(None);
-        let mut pool = POOL.lock();
-        let process = std::process::id();
-        pool.take_if(|(owner, _)| *owner != process);
-        pool.get_or_insert_with(|| (process, Arc::default())).1.clone()
+    pub fn of_this_process() -> &'static Self {
+        static POOL: ProcessLocal<Pool> = ProcessLocal::new();
+        POOL.get()
     }
 
     /// Brings the job up to its full number of threads, if it has work for them.
-    pub fn offer(self: &Arc<Self>, job: &Arc<Job>) {
+    pub fn offer(&'static self, job: &Arc<Job>) {
         // The command processor and each request or helper hold one reference.
         let missing = job.threads.get().saturating_sub(Arc::strong_count(job));
         if missing == 0 || !job.has_work_to_share() {
@@ -41,10 +39,7 @@ impl Pool {
         let mut state = self.state.lock();
         state.requests.extend(std::iter::repeat_n(job, missing).cloned());
         while state.threads + 1 < job.threads.get() {
-            let pool = self.clone();
-            // This thread is the device's, so the new one inherits a mask that blocks all signals.
-            let thread = std::thread::Builder::new().name("wavehost-waves".to_owned());
-            if let Err(error) = thread.spawn(move || pool.help()) {
+            if let Err(error) = thread::spawn("wavehost-waves", || self.help()) {
                 log::warn!("kernels will run on fewer threads: {error}");
             }
             state.threads += 1;
@@ -54,8 +49,8 @@ impl Pool {
 
     fn help(&self) -> ! {
         loop {
-            let mut state = self.state.lock();
-            self.requested.wait_while(&mut state, |state| state.requests.is_empty());
+            let is_idle = |state: &mut State| state.requests.is_empty();
+            let mut state = self.requested.wait_while(self.state.lock(), None, is_idle);
             let Some(job) = state.requests.pop_front() else { continue };
             drop(state);
 

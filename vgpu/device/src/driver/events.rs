@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Condvar, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
+use wavehost_host::sync::{Condvar, Mutex, MutexGuard};
 use wavehost_kfd::uapi::{
     AllocFlags, CreateEvent, DestroyEvent, EventData, HwException, MemoryException, ResetEvent,
     SIGNAL_EVENT_LIMIT, SetEvent, WAIT_FOREVER, WaitEvents, event_type, wait_result,
@@ -15,7 +16,6 @@ use super::client::Client;
 use super::mmap::KfdOffset;
 use super::refusal::{Result, refusal, require};
 use crate::host::Span;
-use crate::sync::Mutex;
 
 /// What a mailbox slot holds until a GPU writes to it.
 const IDLE_SLOT: u64 = u64::MAX;
@@ -190,14 +190,7 @@ impl Events {
             let wait = &state.waits[&key];
             !wait.lost_an_event && !is_complete(&wait.activated, for_all)
         };
-        let mut state = match deadline {
-            None => sleeper.wait_while(state, must_sleep).unwrap_or_else(PoisonError::into_inner),
-            Some(deadline) => {
-                let timeout = deadline.saturating_duration_since(Instant::now());
-                let woken = sleeper.wait_timeout_while(state, timeout, must_sleep);
-                woken.unwrap_or_else(PoisonError::into_inner).0
-            }
-        };
+        let mut state = sleeper.wait_while(state, deadline, must_sleep);
 
         let wait = state.waits.remove(&key).expect("only its own thread ends a wait");
         let complete = is_complete(&wait.activated, for_all);

@@ -15,7 +15,6 @@ use super::mmap::KfdOffset;
 use super::refusal::{Result, refusal, require};
 use super::sharing::Sharing;
 use crate::Profile;
-use crate::arena::Arena;
 use crate::gpu::Gpu;
 use crate::gpu::allocations::Level;
 use crate::gpu::doorbell::DOORBELL_PAGE_SIZE;
@@ -145,10 +144,7 @@ impl Device {
                 require!(args.size == PAGE_SIZE, EINVAL, "the MMIO page takes exactly 4 KiB");
                 Arc::clone(&node.mmio)
             }
-            _ => match self.arena.get_or_init(Arena::new) {
-                Some(arena) => arena.allocate(size)?,
-                None => Pages::shared(size)?,
-            },
+            _ => Pages::shared(size)?,
         };
 
         let mut buffers = self.buffers.lock();

@@ -23,16 +23,15 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use wavehost_engine::Card;
+use wavehost_host::sync::Mutex;
 use wavehost_journal::{Journal, Topic};
 use wavehost_kfd::{DeviceFile, DeviceNode, Driver, Errno, GpuAddress, Note};
 use wavehost_monitor::Checker;
 
-use crate::arena::Arena;
 use crate::gpu::Gpu;
 use crate::host::{self, PAGE_SIZE, Pages};
 use crate::machine::Machine;
 use crate::processor::Processor;
-use crate::sync::Mutex;
 use crate::{EngineFactory, Profile, ReportKind, Reporter, Settings, report};
 use buffer::Budget;
 use client::Client;
@@ -55,7 +54,6 @@ pub struct Device {
     pid: u32,
     queues: Mutex<Queues>,
     buffers: Mutex<Buffers>,
-    arena: OnceLock<Option<Arc<Arena>>>,
     quarantine: Mutex<Quarantine>,
     system_memory: Arc<Budget>,
     topology: OnceLock<BTreeMap<String, String>>,
@@ -137,7 +135,6 @@ impl Device {
             pid: std::process::id(),
             queues: Mutex::default(),
             buffers: Mutex::default(),
-            arena: OnceLock::new(),
             quarantine: Mutex::default(),
             system_memory: Budget::new(host::memory_size()),
             topology: OnceLock::new(),

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
 
-use crate::sync::Mutex;
+use wavehost_host::sync::Mutex;
 
 /// How many freed allocations are remembered, at each level.
 const HISTORY: usize = 1024;

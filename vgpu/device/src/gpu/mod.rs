@@ -10,12 +10,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use wavehost_engine::{AccessKind, Engine, TrapHandler};
+use wavehost_host::sync::Mutex;
 use wavehost_kfd::Errno;
 use wavehost_kfd::uapi::{HwException, MemoryException};
 
 use crate::host::{self, PAGE_SIZE};
 use crate::machine::Machine;
-use crate::sync::Mutex;
 use crate::{Model, Profile, ReportKind};
 use doorbell::DoorbellPage;
 use model::SaveAreaSizes;

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use wavehost_engine::{AccessKind, Backing, Card, CardError, Mapping};
+use wavehost_host::sync::RwLock;
 
 use crate::driver::buffer::Buffer;
 use crate::host::Span;
-use crate::sync::RwLock;
 
 /// The addresses that a process may map.
 pub const ADDRESSES: Range<u64> = 0x1_0000..1 << 47;

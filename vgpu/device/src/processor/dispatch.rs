@@ -7,6 +7,7 @@ use std::task::Waker;
 use wavehost_engine::{
     AccessKind, Dispatch, Fault, FaultKind, Mapping, Monitor, Progress, Run, Scratch, WaveId,
 };
+use wavehost_host::sync::Mutex;
 use wavehost_isa::Kernel;
 use wavehost_kfd::uapi::QueueExceptions;
 use wavehost_monitor::{CheckedLaunch, Counter};
@@ -19,7 +20,6 @@ use super::scratch::Need;
 use crate::gpu::model::LDS_SIZE;
 use crate::gpu::vm::PageFault;
 use crate::gpu::{Gpu, symbols};
-use crate::sync::Mutex;
 
 const MAX_WORKGROUP_SIZE: u64 = 1024;
 const LDS_GRANULE: u32 = 512;

@@ -16,11 +16,13 @@ mod transfer;
 mod work;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, MutexGuard};
-use std::thread::{self, JoinHandle};
+use std::thread;
 use std::time::{Duration, Instant};
 
+use wavehost_host::sync::{Mutex, MutexGuard};
+use wavehost_host::thread::{Thread, spawn};
 use wavehost_kfd::Errno;
 
 pub use alarm::Alarm;
@@ -30,8 +32,7 @@ use ring::{Activity, Interpreter};
 
 use crate::driver::refusal::{Result, refusal};
 use crate::gpu::Gpu;
-use crate::sync::Mutex;
-use crate::{Doorbells, Strictness, host};
+use crate::{Doorbells, Strictness};
 
 /// How long the thread keeps looking for work before it sleeps: a few times the cost of waking it.
 const SPIN_TIME: Duration = Duration::from_micros(60);
@@ -41,8 +42,6 @@ const BACK_OFF_DIVISOR: u32 = 8;
 /// cost 50 µs in a virtual machine, and a client that waits for new work makes an ioctl anyway.
 const DORMANT_AFTER: Duration = Duration::from_millis(500);
 const DORMANT_FACTOR: u32 = 16;
-/// Kernels run on this thread too.
-const STACK_SIZE: usize = 4 << 20;
 
 /// The kind of packets in a ring.
 #[derive(Clone, Copy)]
@@ -55,7 +54,7 @@ pub enum Format {
 /// The driver's handle on a GPU's command processor.
 pub struct Processor {
     shared: Arc<Shared>,
-    thread: Mutex<Option<JoinHandle<()>>>,
+    thread: Mutex<Option<Thread>>,
 }
 
 struct Shared {
@@ -129,8 +128,8 @@ impl Processor {
         let mut thread = self.thread.lock();
         if thread.is_none() {
             let shared = Arc::clone(&self.shared);
-            let builder = thread::Builder::new().name(format!("wavehost-gpu{}", shared.gpu.index));
-            let spawned = builder.stack_size(STACK_SIZE).spawn(move || shared.run());
+            let name = format!("wavehost-gpu{}", shared.gpu.index);
+            let spawned = spawn(&name, move || shared.run());
             *thread = Some(spawned.map_err(|_| Errno(libc::ENOMEM))?);
         }
         Ok(())
@@ -142,15 +141,13 @@ impl Drop for Processor {
         self.shared.stopping.store(true, Ordering::Release);
         self.shared.alarm.ring();
         if let Some(thread) = self.thread.lock().take() {
-            // The thread catches its own panics.
-            let _ = thread.join();
+            thread.join();
         }
     }
 }
 
 impl Shared {
     fn run(&self) {
-        host::block_asynchronous_signals();
         self.alarm.adopt();
         let settings = &self.gpu.machine.settings;
         let polls_when_idle = settings.doorbells == Doorbells::Polled

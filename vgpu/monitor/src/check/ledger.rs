@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-use parking_lot::RwLock;
+use wavehost_host::sync::RwLock;
 use wavehost_journal::{Address, Allocation};
 
 use super::bytes::{LINE, lines};

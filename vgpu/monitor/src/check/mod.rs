@@ -14,8 +14,8 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
 use wavehost_engine::{Effect, Monitor};
+use wavehost_host::sync::Mutex;
 use wavehost_isa::Kernel;
 use wavehost_isa::ir::AtomicOp;
 use wavehost_journal::{Journal, Record};

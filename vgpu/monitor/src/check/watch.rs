@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
-use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use wavehost_engine::{Access, AccessKind, Effect, Gpu, Monitor, Segment, Watch};
+use wavehost_host::sync::Mutex;
 use wavehost_isa::Kernel;
 use wavehost_isa::ir::Instruction;
 use wavehost_journal::{Address, Finding, Id, Mistake, Record, Site, Use};
