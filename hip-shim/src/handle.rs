@@ -3,6 +3,7 @@
 //! A handle holds its table's tag, a slot's index and that slot's generation, so a stale one, or
 //! one of another kind, finds nothing. A look-up locks only its own slot.
 
+use std::hash::{Hash, Hasher};
 use std::marker::PhantomData;
 use std::sync::{Arc, OnceLock};
 
@@ -67,6 +68,14 @@ impl<T> PartialEq for Handle<T> {
     }
 }
 
+impl<T> Eq for Handle<T> {}
+
+impl<T> Hash for Handle<T> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.hash(state);
+    }
+}
+
 type Slot<T> = RwLock<Option<(Handle<T>, Arc<T>)>>;
 
 /// The live objects of one kind.
@@ -117,12 +126,6 @@ impl<T> Table<T> {
     pub fn entries(&self) -> Vec<(Handle<T>, Arc<T>)> {
         let slots = self.blocks.iter().filter_map(OnceLock::get).flatten();
         slots.filter_map(|slot| slot.read().clone()).collect()
-    }
-
-    pub fn remove_where(&self, doomed: impl Fn(&T) -> bool) {
-        for (handle, _) in self.entries().into_iter().filter(|(_, object)| doomed(object)) {
-            self.remove(handle);
-        }
     }
 
     fn vacancy(&self) -> Option<Handle<T>> {

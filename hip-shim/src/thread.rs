@@ -1,7 +1,6 @@
 //! What HIP keeps for each thread of the program.
 
 use std::cell::{Cell, RefCell};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use wavehost_host::{per_thread, thread};
@@ -12,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::graph::capture;
 use crate::launch::Configuration;
 use crate::release::Release;
-use crate::stream::Stream;
+use crate::stream::OwnedStream;
 
 /// Unique in the process, for ever.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,7 +33,7 @@ pub struct Thread {
     /// Whether the running export is one in which a null stream means this thread's own.
     pub default_stream_is_own: Cell<bool>,
     /// This thread's own stream on each device where it has used one.
-    pub streams: RefCell<Vec<Arc<Stream>>>,
+    pub streams: RefCell<Vec<OwnedStream>>,
     /// The `<<<>>>` launches whose arguments are still being evaluated.
     pub configurations: RefCell<Vec<Configuration>>,
     pub kernels: RefCell<KernelCache>,

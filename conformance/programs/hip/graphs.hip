@@ -3,57 +3,13 @@
 
 #include <pthread.h>
 
-#include "ordering.h"
+#include "graph.h"
 
 __global__ void add(int *values, int amount) { values[threadIdx.x] += amount; }
 __global__ void multiply(int *values, int factor) { values[threadIdx.x] *= factor; }
 __global__ void sum_of(int *sum, const int *a, const int *b) { *sum = *a + *b; }
 __global__ void print(int number) { printf("%d ", number); }
 __device__ int symbol[2];
-
-struct Graph {
-    hipGraph_t handle = nullptr;
-
-    Graph() { HIP_OK(hipGraphCreate(&handle, 0)); }
-
-    template <class Work> Graph(hipStream_t stream, Work work) {
-        HIP_OK(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
-        work();
-        HIP_OK(hipStreamEndCapture(stream, &handle));
-    }
-
-    ~Graph() { HIP_OK(hipGraphDestroy(handle)); }
-    operator hipGraph_t() const { return handle; }
-
-    std::vector<hipGraphNode_t> nodes() const {
-        size_t count = 0;
-        HIP_OK(hipGraphGetNodes(handle, nullptr, &count));
-        std::vector<hipGraphNode_t> nodes(count);
-        HIP_OK(hipGraphGetNodes(handle, nodes.data(), &count));
-        return nodes;
-    }
-
-    size_t edge_count() const {
-        size_t count = 0;
-        HIP_OK(hipGraphGetEdges(handle, nullptr, nullptr, &count));
-        return count;
-    }
-};
-
-struct Executable {
-    hipGraphExec_t handle;
-
-    explicit Executable(hipGraph_t graph, unsigned flags = 0) {
-        HIP_OK(hipGraphInstantiateWithFlags(&handle, graph, flags));
-    }
-    ~Executable() { HIP_OK(hipGraphExecDestroy(handle)); }
-    operator hipGraphExec_t() const { return handle; }
-
-    void run(hipStream_t stream = nullptr) const {
-        HIP_OK(hipGraphLaunch(handle, stream));
-        HIP_OK(hipStreamSynchronize(stream));
-    }
-};
 
 // The parameters of a node that runs `add` or `multiply` on one value.
 struct Arithmetic {
@@ -84,7 +40,10 @@ static hipStreamCaptureStatus status_of(hipStream_t stream) {
 
 template <class Action> static void in_another_thread(Action action) {
     pthread_t thread;
-    CHECK_EQ(pthread_create(&thread, nullptr, [](void *it) -> void * { return (*(Action *)it)(), nullptr; }, &action), 0);
+    pthread_attr_t small_stack;
+    CHECK_EQ(pthread_attr_init(&small_stack) | pthread_attr_setstacksize(&small_stack, 512 << 10), 0);
+    auto run = [](void *it) -> void * { return (*(Action *)it)(), nullptr; };
+    CHECK_EQ(pthread_create(&thread, &small_stack, run, &action), 0);
     CHECK_EQ(pthread_join(thread, nullptr), 0);
 }
 
@@ -119,6 +78,36 @@ CASE(a_copy_into_pageable_memory_is_done_when_the_launch_returns) {
     }));
     HIP_OK(hipGraphLaunch(executable, stream));
     CHECK_EQ(result, 42);
+}
+
+CASE(a_copy_from_pageable_memory_has_been_read_when_the_launch_returns) {
+    Log log;
+    Stream stream;
+    DeviceArray<int> value(1);
+    int input = 1;
+    Executable executable(Graph(stream, [&] {
+        HIP_OK(hipMemcpyAsync(value, &input, sizeof input, hipMemcpyHostToDevice, stream));
+    }));
+    log.append_held(1, stream);
+    HIP_OK(hipGraphLaunch(executable, stream));
+    input = 2;
+    log.release_and_finish();
+    CHECK_EQ(value.read()[0], 1);
+}
+
+CASE(a_copy_after_a_host_node_sees_what_that_wrote) {
+    Log log;
+    Stream stream;
+    DeviceArray<int> value(1);
+    int input = 1;
+    Executable executable(Graph(stream, [&] {
+        HIP_OK(hipLaunchHostFunc(stream, [](void *it) { *(int *)it = 2; }, &input));
+        HIP_OK(hipMemcpyAsync(value, &input, sizeof input, hipMemcpyHostToDevice, stream));
+    }));
+    log.append_held(1, stream);
+    HIP_OK(hipGraphLaunch(executable, stream));
+    log.release_and_finish();
+    CHECK_EQ(value.read()[0], 2);
 }
 
 CASE(a_capture_follows_events_into_other_streams) {
@@ -328,6 +317,66 @@ CASE(an_update_takes_new_parameters_but_not_a_new_shape) {
     CHECK_EQ(value.read()[0], 20);
 }
 
+CASE(an_update_pairs_nodes_by_their_order_and_not_by_their_edges) {
+    DeviceArray<int> value(1);
+    Graph before, after;
+    auto build = [&](Graph &graph, int operand, int followed) {
+        hipGraphNode_t roots[2];
+        for (hipGraphNode_t &root : roots) HIP_OK(hipGraphAddEmptyNode(&root, graph, nullptr, 0));
+        return Arithmetic(add, value, operand).add_to(graph, {roots[followed]});
+    };
+    hipGraphNode_t node = build(before, 1, 0), culprit;
+    build(after, 10, 1);
+    Executable executable(before);
+    hipGraphExecUpdateResult result;
+    HIP_OK(hipGraphExecUpdate(executable, after, &culprit, &result));
+    executable.run();
+    HIP_OK(hipGraphExecKernelNodeSetParams(executable, node, Arithmetic(add, value, 200)));
+    executable.run();
+    CHECK_EQ(value.read()[0], 210);
+}
+
+CASE(a_child_can_be_edited_in_its_parent_and_not_in_a_clone) {
+    DeviceArray<int> value(1);
+    Graph parent, child;
+    hipGraphNode_t node, first = Arithmetic(add, value, 1).add_to(child);
+    hipGraph_t clone, embedded;
+    HIP_OK(hipGraphAddChildGraphNode(&node, parent, nullptr, 0, child));
+    HIP_OK(hipGraphClone(&clone, parent));
+    HIP_OK(hipGraphChildGraphNodeGetGraph(node, &embedded));
+    HIP_OK(hipGraphNodeFindInClone(&first, first, embedded));
+    Arithmetic(multiply, value, 10).add_to(embedded, {first});
+    Executable(parent).run();
+    Executable(clone).run();
+    CHECK_EQ(value.read()[0], 11);
+    HIP_OK(hipGraphDestroy(clone));
+}
+
+// Either would overflow the stack of a runtime that recursed on it.
+ISOLATED_CASE(a_graph_can_be_very_long_and_very_deep) {
+    DeviceArray<int> value(1);
+    hipGraph_t graph;
+    HIP_OK(hipGraphCreate(&graph, 0));
+    hipGraphNode_t last = Arithmetic(add, value, 1).add_to(graph);
+    for (int length = 0; length < 20000; length++) {
+        hipGraphNode_t earlier = last;
+        HIP_OK(hipGraphAddEmptyNode(&last, graph, &earlier, 1));
+    }
+    Arithmetic(multiply, value, 7).add_to(graph, {last});
+    auto nest_and_run = [&] {
+        for (int depth = 0; depth < 20000; depth++) {
+            hipGraph_t child = graph;
+            HIP_OK(hipGraphCreate(&graph, 0));
+            HIP_OK(hipGraphAddChildGraphNode(&last, graph, nullptr, 0, child));
+            HIP_OK(hipGraphDestroy(child));
+        }
+        Executable(graph).run();
+        HIP_OK(hipGraphDestroy(graph));
+    };
+    in_another_thread(nest_and_run);
+    CHECK_EQ(value.read()[0], 7);
+}
+
 CASE(changing_or_destroying_an_executable_spares_launches_in_flight) {
     Log log;
     Stream stream;
@@ -404,7 +453,7 @@ static uint64_t graph_memory(hipGraphMemAttributeType attribute) {
     return bytes;
 }
 
-ISOLATED_CASE(captured_workspaces_share_memory_until_it_is_trimmed) {
+ISOLATED_CASE(captured_workspaces_are_held_only_while_they_are_allocated) {
     const size_t size = 4 << 20;
     Stream stream;
     DeviceArray<int> total(1);
@@ -421,10 +470,29 @@ ISOLATED_CASE(captured_workspaces_share_memory_until_it_is_trimmed) {
     executable.run(stream);
     CHECK_EQ(graph_memory(hipGraphMemAttrReservedMemHigh), size);
     CHECK_EQ(graph_memory(hipGraphMemAttrUsedMemCurrent), 0);
-    HIP_OK(hipDeviceGraphMemTrim(0));
     CHECK_EQ(graph_memory(hipGraphMemAttrReservedMemCurrent), 0);
     executable.run(stream);
     CHECK_EQ(total.read()[0], 642);
+}
+
+ISOLATED_CASE(a_graph_with_memory_nodes_can_be_edited_and_be_a_child) {
+    Stream stream;
+    DeviceArray<int> total(1);
+    Graph parent, graph(stream, [&] {
+        for (int value : {1, 20}) {
+            int *workspace;
+            HIP_OK(hipMallocAsync(&workspace, 4096, stream));
+            HIP_OK(hipMemsetD32Async(workspace, value, 1, stream));
+            sum_of<<<1, 1, 0, stream>>>(total, total, workspace);
+            HIP_OK(hipFreeAsync(workspace, stream));
+        }
+        add<<<1, 1, 0, stream>>>(total, 300);
+    });
+    hipGraphNode_t node;
+    HIP_OK(hipGraphDestroyNode(graph.nodes().back()));
+    HIP_OK(hipGraphAddChildGraphNode(&node, parent, nullptr, 0, graph));
+    Executable(parent).run(stream);
+    CHECK_EQ(total.read()[0], 21);
 }
 
 ISOLATED_CASE(what_a_graph_leaves_allocated_must_be_freed_before_it_runs_again) {

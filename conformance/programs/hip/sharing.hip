@@ -1,5 +1,6 @@
 // Many streams and threads on a few hardware queues, per-thread streams, and the debugging variables.
 
+#include <dirent.h>
 #include <dlfcn.h>
 #include <pthread.h>
 
@@ -40,6 +41,75 @@ ISOLATED_CASE(a_blocked_stream_holds_up_no_other_on_its_queue) {
     __atomic_store_n(&flag, 1, __ATOMIC_RELEASE);
     FINISH_LAUNCH();
     CHECK_EQ(log.digits(), 123);
+}
+
+// Twice as many streams are busy as there are queues, but the first two have one each on AMD's.
+ISOLATED_CASE(a_held_kernel_does_not_hold_up_the_next_stream_created) {
+    Stream held, next;
+    std::vector<Stream> others(6);
+    DeviceArray<unsigned> counters(others.size());
+    for (size_t busy = 0; busy <= others.size(); busy++) {
+        Log log;
+        for (size_t i = 0; i < busy; i++) increment<<<1, 1, 0, others[i]>>>(counters + i);
+        log.append_held(2, held);
+        log.append(1, next);
+        HIP_OK(hipStreamSynchronize(next));
+        CHECK_EQ(log.release_and_finish(), 12);
+    }
+}
+
+static int thread_count() {
+    DIR *tasks = opendir("/proc/self/task");
+    int entries = 0;
+    while (CHECK(tasks), readdir(tasks)) entries++;
+    closedir(tasks);
+    return entries - 2;
+}
+
+// They wait for an event behind a callback, for a value, and to run a callback behind a kernel.
+ISOLATED_CASE(streams_that_wait_need_no_thread_each) {
+    const int each = 150;
+    Log log;
+    Stream blocked(hipStreamNonBlocking), busy(hipStreamNonBlocking);
+    Event unblocked, idle;
+    static int flag, calls;
+    unsigned *word;
+    HIP_OK(hipHostMalloc(&word, sizeof *word, hipHostMallocCoherent));
+    *word = 0;
+    DeviceArray<unsigned> counters(2 * each);
+    std::vector<Stream> streams(3 * each);
+    log.append_held(1, busy);
+    HIP_OK(hipEventRecord(idle, busy));
+    HIP_OK(hipStreamAddCallback(blocked, wait_for_flag, &flag, 0));
+    HIP_OK(hipEventRecord(unblocked, blocked));
+    const int before = thread_count();
+    for (int i = 0; i < each; i++) {
+        HIP_OK(hipStreamWaitEvent(streams[i], unblocked, 0));
+        HIP_OK(hipStreamWaitValue32(streams[each + i], word, 1, hipStreamWaitValueEq));
+        HIP_OK(hipStreamWaitEvent(streams[2 * each + i], idle, 0));
+        HIP_OK(hipLaunchHostFunc(streams[2 * each + i], [](void *) { __atomic_fetch_add(&calls, 1, __ATOMIC_RELAXED); }, nullptr));
+    }
+    for (int i = 0; i < 2 * each; i++) increment<<<1, 1, 0, streams[i]>>>(counters + i);
+    usleep(30000);
+    CHECK(thread_count() - before < each / 2);
+    CHECK_EQ(calls, 0);
+    __atomic_store_n(&flag, 1, __ATOMIC_RELEASE);
+    __atomic_store_n(word, 1, __ATOMIC_RELEASE);
+    log.release_and_finish();
+    CHECK(counters.read() == std::vector<unsigned>(2 * each, 1));
+    CHECK_EQ(calls, each);
+}
+
+ISOLATED_CASE(callbacks_that_block_hold_up_no_others) {
+    static int arrivals, all_here;
+    std::vector<Stream> streams(20);
+    auto meet = [](hipStream_t stream, hipError_t status, void *) {
+        if (__atomic_add_fetch(&arrivals, 1, __ATOMIC_RELAXED) == 20) __atomic_store_n(&all_here, 1, __ATOMIC_RELEASE);
+        wait_for_flag(stream, status, &all_here);
+    };
+    for (Stream &stream : streams) HIP_OK(hipStreamAddCallback(stream, meet, nullptr, 0));
+    FINISH_LAUNCH();
+    CHECK_EQ(arrivals, 20);
 }
 
 CASE(a_chain_through_many_streams_keeps_its_order) {

@@ -9,7 +9,7 @@ use crate::ffi::{Address, In, InOut, Out, Text};
 use crate::graph::capture::{self, Mode};
 use crate::graph::user_object::{self, ObjectHandle};
 use crate::graph::{Executable, ExecutableHandle, Graph, GraphHandle, NodeHandle};
-use crate::platform::device;
+use crate::platform::{current_device, device};
 use crate::stream::{HostCall, StreamHandle};
 use crate::thread;
 
@@ -22,7 +22,7 @@ const DEVICE_LAUNCH: u64 = hipGraphInstantiateFlagDeviceLaunch as u64;
 
 exports! {
     "hip_4.3" hipGraphCreate(graph: Out<GraphHandle>, flags: c_uint) =>
-        valid(flags == 0).and_then(|()| graph.set_with(Graph::create));
+        valid(flags == 0).and_then(|()| graph.set_with(|| Graph::create(current_device()?)));
     "hip_4.3" hipGraphDestroy(graph: GraphHandle) => graph.destroy();
     "hip_4.5" hipGraphClone(clone: Out<GraphHandle>, original: GraphHandle) =>
         clone.set_with(|| original.get()?.duplicate());
@@ -40,7 +40,7 @@ exports! {
         graph.get()?.write_dot(path.get()?, flags);
 
     "hip_4.4" hipGraphGetNodes(graph: GraphHandle, nodes: Out<NodeHandle>, count: InOut<usize>) =>
-        count.set(list(graph.get()?.nodes(), nodes, count)?);
+        count.set(list(graph.get()?.nodes()?, nodes, count)?);
     "hip_4.4" hipGraphGetRootNodes(
         graph: GraphHandle, nodes: Out<NodeHandle>, count: InOut<usize>
     ) => count.set(list(graph.get()?.roots(), nodes, count)?);
@@ -91,7 +91,7 @@ exports! {
     // The list may be the one that the call above gave out, so it is copied first.
     "hip_4.5" hipStreamUpdateCaptureDependencies(
         stream: StreamHandle, after: In<NodeHandle>, count: usize, flags: c_uint
-    ) => capture::update_dependencies(&*stream.get()?, after.slice(count)?.to_vec(), flags);
+    ) => capture::update_dependencies(&stream.get()?, after.slice(count)?.to_vec(), flags);
     "hip_5.0" hipThreadExchangeStreamCaptureMode(mode: InOut<hipStreamCaptureMode>) => {
         let new = Mode::new(mode.read()?)?;
         mode.set(thread::with(|thread| thread.capture_mode.replace(new)) as hipStreamCaptureMode)
@@ -104,7 +104,7 @@ exports! {
     "hip_4.5" hipGraphInstantiateWithFlags(
         executable: Out<ExecutableHandle>, graph: GraphHandle, flags: u64
     ) => {
-        valid(flags & !PLAIN_FLAGS == 0)?;
+        valid(is_one_of(PLAIN_FLAGS, flags))?;
         executable.set_with(|| Executable::instantiate(&*graph.get()?, flags))
     };
     "hip_6.1" hipGraphInstantiateWithParams(
@@ -145,7 +145,8 @@ exports! {
     "hip_4.5" hipDeviceSetGraphMemAttribute(
         id: c_int, attribute: hipGraphMemAttributeType, value: In<u64>
     ) => device(id)?.graph_memory.set_attribute(attribute, value);
-    "hip_4.5" hipDeviceGraphMemTrim(id: c_int) => device(id).map(|it| it.graph_memory.trim());
+    // Graphs hold no memory but what is allocated.
+    "hip_4.5" hipDeviceGraphMemTrim(id: c_int) => device(id).map(drop);
 
     "hip_5.3" hipUserObjectCreate(
         object: Out<ObjectHandle>, data: Address, destructor: hipHostFn_t, references: c_uint,
@@ -171,12 +172,17 @@ fn list(mut nodes: Vec<NodeHandle>, out: Out<NodeHandle>, room: InOut<usize>) ->
     out.set_all(&nodes).map(|()| count.min(room))
 }
 
+/// HIP takes no flag or one, and never two.
+fn is_one_of(allowed: u64, flags: u64) -> bool {
+    flags & !allowed == 0 && flags.count_ones() <= 1
+}
+
 fn report_status(
     stream: StreamHandle,
     status: Out<hipStreamCaptureStatus>,
 ) -> Result<Option<capture::Active>> {
     status.required()?;
-    let progress = capture::progress(&*stream.get()?)?;
+    let progress = capture::progress(&stream.get()?)?;
     status.set(progress.status).map(|()| progress.active)
 }
 
@@ -184,7 +190,7 @@ fn instantiate_as(
     graph: GraphHandle,
     given: &hipGraphInstantiateParams,
 ) -> Result<ExecutableHandle> {
-    valid(given.flags & !(PLAIN_FLAGS | UPLOAD | DEVICE_LAUNCH) == 0)?;
+    valid(is_one_of(PLAIN_FLAGS | UPLOAD | DEVICE_LAUNCH, given.flags))?;
     let executable = Executable::instantiate(&*graph.get()?, given.flags)?;
     if given.flags & UPLOAD != 0 {
         let stream = StreamHandle::from_pointer(given.uploadStream).get();

@@ -4,19 +4,19 @@ use std::ffi::c_uint;
 
 use wavehost_abi::hip::*;
 
-use crate::device::Device;
 use crate::device::context::Context;
 use crate::error::{Error, Result, valid};
 use crate::ffi::{Address, In, InOut, Out};
-use crate::graph::parameters::{self, linear_copy};
+use crate::graph::parameters::{self, Site, linear_copy, symbol_copy};
 use crate::graph::{EventNode, ExecutableHandle, GraphHandle, NodeHandle, Operation};
 use crate::platform::current_device;
+use crate::release::Release;
 use crate::stream::EventHandle;
 use crate::transfer::Transfer;
 use crate::transfer::descriptors::{from_symbol, to_symbol};
 
 /// Declares the three exports that take one description of a node: to add a node, to change one,
-/// and to change one in an executable. Each body makes an [`Operation`] for a device.
+/// and to change one in an executable. Each body makes an [`Operation`] for a [`Site`].
 macro_rules! descriptions {
     ($(
         $add_version:literal $add:ident, $set_version:literal $set:ident,
@@ -39,30 +39,33 @@ descriptions! {
     "hip_4.3" hipGraphAddKernelNode,
     "hip_4.4" hipGraphKernelNodeSetParams,
     "hip_4.4" hipGraphExecKernelNodeSetParams(given: In<hipKernelNodeParams>) =>
-        |on| parameters::kernel(on, &given.read()?);
+        |at| parameters::kernel(at.device, &given.read()?);
     "hip_4.3" hipGraphAddMemcpyNode,
     "hip_4.4" hipGraphMemcpyNodeSetParams,
     "hip_4.5" hipGraphExecMemcpyNodeSetParams(given: In<hipMemcpy3DParms>) =>
-        |on| parameters::copy(on, &given.read()?);
+        |at| at.keeping_direction(parameters::copy(at.device, &given.read()?)?);
     "hip_4.3" hipGraphAddMemcpyNode1D,
     "hip_4.5" hipGraphMemcpyNodeSetParams1D,
     "hip_4.5" hipGraphExecMemcpyNodeSetParams1D(
         to: Address, from: Address, size: usize, kind: hipMemcpyKind
-    ) => |on| linear_copy(Transfer::linear(on, to, from, size, kind)?);
+    ) => |at| linear_copy(at, Transfer::linear(at.device, to, from, size, kind)?);
     "hip_4.5" hipGraphAddMemcpyNodeToSymbol,
     "hip_4.5" hipGraphMemcpyNodeSetParamsToSymbol,
     "hip_4.5" hipGraphExecMemcpyNodeSetParamsToSymbol(
         symbol: Address, from: Address, size: usize, offset: usize, kind: hipMemcpyKind
-    ) => |on| linear_copy(to_symbol(on, symbol, from, size, offset, kind)?);
+    ) => |at| symbol_copy(at, kind, |kind| {
+        let copy = to_symbol(at.device, symbol, from, size, offset, kind);
+        copy.map_err(|error| if error == Error::InvalidMemcpyDirection { Error::InvalidValue } else { error })
+    });
     "hip_4.5" hipGraphAddMemcpyNodeFromSymbol,
     "hip_4.5" hipGraphMemcpyNodeSetParamsFromSymbol,
     "hip_4.5" hipGraphExecMemcpyNodeSetParamsFromSymbol(
         to: Address, symbol: Address, size: usize, offset: usize, kind: hipMemcpyKind
-    ) => |on| linear_copy(from_symbol(on, to, symbol, size, offset, kind)?);
+    ) => |at| symbol_copy(at, kind, |kind| from_symbol(at.device, to, symbol, size, offset, kind));
     "hip_4.3" hipGraphAddMemsetNode,
     "hip_4.4" hipGraphMemsetNodeSetParams,
     "hip_4.5" hipGraphExecMemsetNodeSetParams(given: In<hipMemsetParams>) =>
-        |on| parameters::fill(on, &given.read()?);
+        |at| at.keeping_extent(parameters::fill(at.device, &given.read()?)?);
     "hip_4.5" hipGraphAddHostNode,
     "hip_4.5" hipGraphHostNodeSetParams,
     "hip_4.5" hipGraphExecHostNodeSetParams(given: In<hipHostNodeParams>) =>
@@ -70,7 +73,7 @@ descriptions! {
     "hip_6.4" hipGraphAddBatchMemOpNode,
     "hip_6.4" hipGraphBatchMemOpNodeSetParams,
     "hip_6.4" hipGraphExecBatchMemOpNodeSetParams(given: In<hipBatchMemOpNodeParams>) =>
-        |on| parameters::values(on, &given.read()?);
+        |at| parameters::values(at.device, &given.read()?);
     "hip_4.5" hipGraphAddEventRecordNode,
     "hip_4.5" hipGraphEventRecordNodeSetEvent,
     "hip_4.5" hipGraphExecEventRecordNodeSetEvent(event: EventHandle) =>
@@ -102,10 +105,13 @@ exports! {
         if copy.type_ == hipGraphNodeTypeMemAlloc { given.set(copy) } else { Ok(()) }
     };
     "hip_6.2" hipGraphNodeSetParams(node: NodeHandle, given: In<hipGraphNodeParams>) =>
-        set(node, |on| parameters::any(on, &given.read()?));
+        set(node, |at| parameters::any(at.device, &given.read()?));
     "hip_6.2" hipGraphExecNodeSetParams(
         executable: ExecutableHandle, node: NodeHandle, given: In<hipGraphNodeParams>
-    ) => set_in(executable, node, |on| parameters::any(on, &given.read()?));
+    ) => set_in(executable, node, |at| {
+        let operation = parameters::any(at.device, &given.read()?)?;
+        if Release::current() == Release::Hip7 { at.keeping_direction(operation) } else { Ok(operation) }
+    });
 
     "hip_5.6" hipDrvGraphAddMemcpyNode(
         node: Out<NodeHandle>, graph: GraphHandle, after: In<NodeHandle>, count: usize,
@@ -115,21 +121,22 @@ exports! {
         add(node, graph, after, count, |_| parameters::driver_copy(on, given))
     };
     "hip_6.0" hipDrvGraphMemcpyNodeSetParams(node: NodeHandle, given: In<HIP_MEMCPY3D>) =>
-        set(node, |on| parameters::driver_copy(on, given));
+        set(node, |at| parameters::driver_copy(at.device, given));
     "hip_6.2" hipDrvGraphExecMemcpyNodeSetParams(
         executable: ExecutableHandle, node: NodeHandle, given: In<HIP_MEMCPY3D>, _context: Context
-    ) => set_in(executable, node, |on| parameters::driver_copy(on, given));
+    ) => set_in(executable, node, |at| parameters::driver_copy(at.device, given));
     "hip_5.6" hipDrvGraphAddMemsetNode(
         node: Out<NodeHandle>, graph: GraphHandle, after: In<NodeHandle>, count: usize,
         given: In<hipMemsetParams>, context: Context
     ) => {
-        let describe = |current| parameters::driver_fill(context.device().unwrap_or(current), given);
-        add(node, graph, after, count, describe)
+        add(node, graph, after, count, |at| {
+            parameters::driver_fill(context.device().unwrap_or(at.device), given)
+        })
     };
     "hip_6.2" hipDrvGraphExecMemsetNodeSetParams(
         executable: ExecutableHandle, node: NodeHandle, given: In<hipMemsetParams>,
         _context: Context
-    ) => set_in(executable, node, |on| parameters::driver_fill(on, given));
+    ) => set_in(executable, node, |at| at.keeping_extent(parameters::driver_fill(at.device, given)?));
 
     "hip_5.5" hipGraphAddMemAllocNode(
         node: Out<NodeHandle>, graph: GraphHandle, after: In<NodeHandle>, count: usize,
@@ -140,7 +147,13 @@ exports! {
         let added = node.set_with(|| parameters::add_allocation(&graph, after, &mut copy));
         given.set(copy).and(added)
     };
-    "hip_5.5" hipGraphAddMemFreeNode,
+    "hip_5.5" hipGraphAddMemFreeNode(
+        node: Out<NodeHandle>, graph: GraphHandle, after: In<NodeHandle>, count: usize,
+        pointer: Address
+    ) => {
+        valid(after.is_null() == (count == 0))?;
+        node.set_with(|| parameters::add_only_free(&*graph.get()?, after.slice(count)?, pointer))
+    };
     "hip_6.2" hipDrvGraphAddMemFreeNode(
         node: Out<NodeHandle>, graph: GraphHandle, after: In<NodeHandle>, count: usize,
         pointer: Address
@@ -168,7 +181,7 @@ exports! {
     "hip_4.5" hipGraphEventWaitNodeGetEvent(node: NodeHandle, event: Out<EventHandle>) =>
         event.set(node.operation()?.awaited_event()?);
     "hip_4.5" hipGraphChildGraphNodeGetGraph(node: NodeHandle, child: Out<GraphHandle>) =>
-        child.set(node.operation()?.child_graph()?);
+        child.set(node.child_graph()?);
     "hip_5.5" hipGraphMemAllocNodeGetParams(node: NodeHandle, out: Out<hipMemAllocNodeParams>) =>
         out.set(node.operation()?.allocation_parameters()?);
     "hip_5.5" hipGraphMemFreeNodeGetParams(node: NodeHandle, pointer: Out<Address>) =>
@@ -190,30 +203,31 @@ exports! {
     ) => executable.get()?.set_enabled(node, is_enabled != 0);
 }
 
-trait Describe: FnOnce(&'static Device) -> Result<Operation> {}
-
-impl<T: FnOnce(&'static Device) -> Result<Operation>> Describe for T {}
-
 fn add(
     node: Out<NodeHandle>,
     graph: GraphHandle,
     after: In<NodeHandle>,
     count: usize,
-    describe: impl Describe,
+    describe: impl FnOnce(Site<'_>) -> Result<Operation>,
 ) -> Result {
-    node.set_with(|| graph.get()?.add(after.slice(count)?, describe(current_device()?)?))
+    node.set_with(|| graph.get()?.add(after.slice(count)?, describe(site(None, false)?)?))
 }
 
-fn set(node: NodeHandle, describe: impl Describe) -> Result {
-    node.set_operation(describe(device_of(&node.operation()?)?)?)
+fn set(node: NodeHandle, describe: impl FnOnce(Site<'_>) -> Result<Operation>) -> Result {
+    node.set_operation(describe(site(Some(&node.operation()?), false)?)?)
 }
 
-fn set_in(executable: ExecutableHandle, node: NodeHandle, describe: impl Describe) -> Result {
+fn set_in(
+    executable: ExecutableHandle,
+    node: NodeHandle,
+    describe: impl FnOnce(Site<'_>) -> Result<Operation>,
+) -> Result {
     let executable = executable.get()?;
-    executable.set_operation(node, describe(device_of(&executable.operation(node)?)?)?)
+    executable.set_operation(node, describe(site(Some(&executable.operation(node)?), true)?)?)
 }
 
 /// A node stays on its device, whichever is current.
-fn device_of(operation: &Operation) -> Result<&'static Device> {
-    operation.device().map_or_else(current_device, Ok)
+fn site(old: Option<&Operation>, is_instantiated: bool) -> Result<Site<'_>> {
+    let device = old.and_then(Operation::device).map_or_else(current_device, Ok)?;
+    Ok(Site { device, old, is_instantiated })
 }

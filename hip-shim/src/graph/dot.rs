@@ -6,7 +6,8 @@ use std::os::unix::ffi::OsStrExt;
 
 use wavehost_abi::hip::*;
 
-use super::{Graph, Operation};
+use super::order::Edge;
+use super::{Graph, Operation, Snapshot};
 use crate::error::{Error, Result};
 use crate::ffi::Address;
 
@@ -15,32 +16,41 @@ impl Graph {
     pub fn write_dot(&self, path: &CStr, flags: c_uint) -> Result {
         let flags = if flags & hipGraphDebugDotFlagsVerbose == 0 { flags } else { c_uint::MAX };
         let mut text = String::from("digraph dot {\n");
-        self.write_body(&mut text, flags).map_err(|_| Error::Unknown)?;
+        write_body(&Snapshot::of(self), &mut text, flags).map_err(|_| Error::Unknown)?;
         std::fs::write(OsStr::from_bytes(path.to_bytes()), text + "}\n").map_err(|error| {
             log::warn!("cannot write {path:?}: {error}");
             Error::OperatingSystem
         })
     }
+}
 
-    fn write_body(&self, text: &mut String, flags: c_uint) -> fmt::Result {
-        let shape = self.shape.lock();
-        for node in shape.nodes() {
-            let (id, (mut label, flag, details)) = (node.id.0, describe(&node.operation));
+/// Each child graph is a cluster of its own, named after its node.
+fn write_body(graph: &Snapshot, text: &mut String, flags: c_uint) -> fmt::Result {
+    let (mut pending, mut first) = (vec![(graph, None)], 0);
+    while let Some((graph, parent)) = pending.pop() {
+        if let Some(id) = parent {
+            writeln!(text, "subgraph cluster{id} {{\nlabel=\"the graph of node{id}\";")?;
+        }
+        for (id, step) in (first..).zip(&graph.steps) {
+            let (mut label, flag, details) = describe(&step.operation);
             if flags & flag != 0 {
                 write!(label, "\n{details}")?;
             }
             if flags & hipGraphDebugDotFlagsHandles != 0 {
-                write!(label, "\n{:?}", node.handle.address())?;
+                write!(label, "\n{:?}", step.node.address())?;
             }
             writeln!(text, "node{id} [shape=box, label={label:?}];")?;
-            if let Operation::Child(child) = &node.operation {
-                writeln!(text, "subgraph cluster{id} {{\nlabel=\"the graph of node{id}\";")?;
-                child.graph.write_body(text, flags)?;
-                writeln!(text, "}}")?;
+            if let Operation::Child(child) = &step.operation {
+                pending.push((child, Some(id)));
             }
         }
-        shape.edges().try_for_each(|(a, b)| writeln!(text, "node{} -> node{};", a.id.0, b.id.0))
+        for Edge { from, to } in &graph.edges {
+            writeln!(text, "node{} -> node{};", first + from, first + to)?;
+        }
+        parent.iter().try_for_each(|_| writeln!(text, "}}"))?;
+        first += graph.steps.len();
     }
+    Ok(())
 }
 
 /// A title, the flag that asks for details, and the details.
@@ -73,9 +83,11 @@ fn describe(operation: &Operation) -> (String, c_uint, String) {
         Operation::Values(node) => {
             ("BATCH_MEM_OP", verbose, format!("{} operations", node.works.len()))
         }
-        Operation::Allocate(node) => {
-            ("MEM_ALLOC", verbose, format!("{} bytes at {:?}", node.size, node.block.address()))
-        }
+        Operation::Allocate(node) => (
+            "MEM_ALLOC",
+            verbose,
+            format!("{} bytes at {:?}", node.block.size, node.block.address()),
+        ),
         Operation::Free(block) => ("MEM_FREE", verbose, format!("{:?}", block.address())),
         Operation::Child(_) => ("GRAPH", 0, String::new()),
         Operation::Empty => ("EMPTY", 0, String::new()),

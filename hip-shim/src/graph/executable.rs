@@ -1,20 +1,23 @@
 //! An instantiated graph.
 
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
 use wavehost_abi::hip::*;
 
-use super::plan::{Mismatch, Plan, Step};
-use super::{Graph, NodeHandle, Operation, capture};
+use super::compile::compile;
+use super::program::Program;
+use super::update::{self, Mismatch};
+use super::{Graph, NodeHandle, Operation, Snapshot, capture};
 use crate::device::Device;
 use crate::error::{Error, Result, ensure, valid};
 use crate::handle::{Handle, Table};
-use crate::memory::planned::{self, Change};
 use crate::platform::current_device;
 use crate::queue::Fence;
-use crate::stream::{Command, Stream, Work};
-use crate::thread;
+use crate::release::Release;
+use crate::stream::{Stream, worker};
 
 static EXECUTABLES: Table<Executable> = Table::new(b'X');
 
@@ -37,185 +40,173 @@ pub struct Executable {
 }
 
 struct State {
-    plan: Plan,
-    /// Made from the plan when first needed, and again after that has changed.
+    graph: Snapshot,
+    /// The step that answers to each node of the graph that was instantiated.
+    steps: FxHashMap<NodeHandle, usize>,
+    is_enabled: Vec<bool>,
+    /// Compiled when first needed, and again after a change that it could not be patched for.
     program: Option<Program>,
-    /// The ends of the launches that may still be using the plan's user objects.
+    /// The ends of the launches that may still be using user objects.
     launches: Vec<Fence>,
 }
 
-struct Program {
-    /// The device whose streams can take the commands.
-    device: &'static Device,
-    commands: Vec<Command>,
-    /// How many of the commands a launch waits for: up to the last copy into pageable memory, which
-    /// programs take to have been made when the call returns.
-    awaited: usize,
-    memory: Vec<Change>,
-    has_objects: bool,
-}
-
-impl Program {
-    fn new(plan: &Plan, device: &'static Device) -> Result<Self> {
-        let commands = plan.compile(device)?;
-        let is_awaited =
-            |it: &Command| matches!(it, Command::Work(Work::Copy(copy)) if copy.writes_pageable());
-        Ok(Self {
-            device,
-            awaited: commands.iter().rposition(is_awaited).map_or(0, |last| last + 1),
-            commands,
-            memory: plan.operations().filter_map(memory_change).collect(),
-            has_objects: plan.has_objects(),
-        })
-    }
-
-    /// Gives the fence that the launch must wait for.
-    fn submit(&self, stream: &Arc<Stream>) -> Result<Option<Fence>> {
-        let (awaited, rest) = self.commands.split_at(self.awaited);
-        let fence = match awaited {
-            [] => None,
-            _ => stream.submit(awaited).and_then(|()| stream.fence())?,
-        };
-        stream.submit(rest).map(|()| fence)
-    }
-}
-
 impl Executable {
-    pub fn instantiate(graph: &Graph, flags: u64) -> Result<ExecutableHandle> {
-        let plan = Plan::of(graph)?;
+    pub fn instantiate(source: &Graph, flags: u64) -> Result<ExecutableHandle> {
+        let mut graph = Snapshot::of(source);
         // Two executables would allocate the same addresses.
-        if plan.operations().any(Operation::is_about_memory) {
-            ensure(graph.instance.lock().strong_count() == 0, Error::NotSupported)?;
+        let is_alone = || source.instance.lock().get().is_err();
+        ensure(!graph.has_memory_nodes() || is_alone(), Error::NotSupported)?;
+        if Release::current() == Release::Hip7 {
+            graph.device = current_device()?;
         }
         let device =
-            plan.operations().find_map(Operation::device).map_or_else(current_device, Ok)?;
-        let mut state = State { plan, program: None, launches: Vec::new() };
+            graph.steps.iter().find_map(|it| it.operation.device()).unwrap_or(graph.device);
+        let mut state = State {
+            steps: graph.steps.iter().map(|step| step.node).zip(0..).collect(),
+            is_enabled: vec![true; graph.steps.len()],
+            graph,
+            program: None,
+            launches: Vec::new(),
+        };
         state.program_for(device)?;
-        let executable = Arc::new(Self { flags, state: Mutex::new(state) });
-        *graph.instance.lock() = Arc::downgrade(&executable);
-        EXECUTABLES.insert(executable)
+        let handle = EXECUTABLES.insert(Arc::new(Self { flags, state: Mutex::new(state) }))?;
+        *source.instance.lock() = handle;
+        Ok(handle)
     }
 
     /// Does beforehand what the first launch in `stream` would have to.
     pub fn upload(&self, stream: &Stream) -> Result {
-        planned::map_all(&self.state.lock().program_for(stream.device)?.memory)
+        self.state.lock().program_for(stream.device).map(drop)
     }
 
     pub fn launch(&self, stream: &Arc<Stream>) -> Result {
         let mut state = self.state.lock();
         if stream.is_capturing() {
-            let child = state.plan.embed()?;
+            let child = state.as_child();
             drop(state);
             return capture::add(stream, child);
         }
         let frees_first = self.flags & u64::from(hipGraphInstantiateFlagAutoFreeOnLaunch) != 0;
         let program = state.program_for(stream.device)?;
-        let awaited =
-            planned::around(&program.memory, frees_first, stream, || program.submit(stream))?;
+        let mut debts = program.run(stream, frees_first)?;
         if program.has_objects {
             state.launches.retain(|launch| !launch.is_complete());
             state.launches.extend(stream.fence()?);
         }
         drop(state);
-        awaited.map_or(Ok(()), |fence| fence.wait())?;
+        debts.settle()?;
         stream.finish_if_launches_block()
     }
 
-    /// Takes the parameters of a graph of the same shape.
+    /// Takes on a graph with like nodes. The steps go on answering to the nodes that they did.
     pub fn update(&self, graph: &Graph) -> Result<(), Mismatch> {
-        let mut other = Plan::of(graph).map_err(|_| Mismatch {
-            reason: hipGraphExecUpdateErrorTopologyChanged,
-            node: NodeHandle::NULL,
-        })?;
+        let mut graph = Snapshot::of(graph);
         let mut state = self.state.lock();
-        state.plan.check_update(&other)?;
-        state.plan.exchange_parameters(&mut other);
+        let pairs = update::pair_steps(&state.graph, &graph)?;
+        let (mut partners, was_enabled) = (vec![0; pairs.len()], state.is_enabled.clone());
+        for (old, new) in pairs {
+            (partners[old], state.is_enabled[new]) = (new, was_enabled[old]);
+        }
+        state.steps.values_mut().for_each(|step| *step = partners[*step]);
+        std::mem::swap(&mut state.graph, &mut graph);
         state.program = None;
         let launches = state.launches.clone();
         drop(state);
-        release_after(launches, other);
+        drop_after(launches, graph);
         Ok(())
     }
 
     pub fn operation(&self, node: NodeHandle) -> Result<Operation> {
-        Ok(self.state.lock().step(node)?.operation.clone())
+        let state = self.state.lock();
+        Ok(state.graph.steps[state.step(node)?].operation.clone())
     }
 
     /// Changes one node for later launches. The graph's own node stays as it is.
     pub fn set_operation(&self, node: NodeHandle, operation: Operation) -> Result {
-        let mut child = Plan::within(&operation)?;
-        let mut state = self.state.lock();
+        let mut guard = self.state.lock();
+        let state = &mut *guard;
         let step = state.step(node)?;
-        let operation = operation.in_place_of(&step.operation)?;
-        operation.check_update(&step.operation).map_err(|_| Error::InvalidValue)?;
-        if let Some((ours, theirs)) = step.child.as_mut().zip(child.as_mut()) {
-            ours.check_update(theirs).map_err(|_| Error::Unknown)?;
-            ours.exchange_parameters(theirs);
+        let current = &mut state.graph.steps[step].operation;
+        if let (Operation::Child(old), Operation::Child(new)) = (&*current, &operation) {
+            ensure(update::have_like_nodes(old, new), Error::Unknown)?;
         }
-        let _replaced = std::mem::replace(&mut step.operation, operation);
-        state.program = None;
-        let launches = state.launches.clone();
-        drop(state);
-        child.into_iter().for_each(|old| release_after(launches.clone(), old));
+        let old = std::mem::replace(current, operation.in_place_of(current)?);
+        state.program.take_if(|program| match current {
+            Operation::Kernel(node) => !program.patch(step, &node.launch),
+            _ => true,
+        });
+        if matches!(old, Operation::Child(_)) {
+            let launches = state.launches.clone();
+            drop(guard);
+            drop_after(launches, old);
+        }
         Ok(())
     }
 
     pub fn is_enabled(&self, node: NodeHandle) -> Result<bool> {
-        Ok(self.state.lock().optional_step(node)?.is_enabled)
+        let state = self.state.lock();
+        Ok(state.is_enabled[state.optional_step(node)?])
     }
 
     pub fn set_enabled(&self, node: NodeHandle, is_enabled: bool) -> Result {
         let mut state = self.state.lock();
-        state.optional_step(node)?.is_enabled = is_enabled;
-        state.program = None;
+        let step = state.optional_step(node)?;
+        if std::mem::replace(&mut state.is_enabled[step], is_enabled) != is_enabled {
+            state.program = None;
+        }
         Ok(())
     }
 }
 
 impl State {
     fn program_for(&mut self, device: &'static Device) -> Result<&Program> {
-        let plan = &self.plan;
-        let program = match self.program.take().filter(|program| program.device == device) {
+        self.program.take_if(|program| program.device != device);
+        Ok(match &mut self.program {
             Some(program) => program,
-            None => Program::new(plan, device)?,
-        };
-        Ok(self.program.insert(program))
+            missing => missing.insert(compile(&self.graph, &self.is_enabled, device)?),
+        })
     }
 
-    fn step(&mut self, node: NodeHandle) -> Result<&mut Step> {
-        self.plan.step(node.id()?).ok_or(Error::InvalidValue)
+    fn step(&self, node: NodeHandle) -> Result<usize> {
+        node.place()?;
+        self.steps.get(&node).copied().ok_or(Error::InvalidValue)
     }
 
     /// A step that may be turned off.
-    fn optional_step(&mut self, node: NodeHandle) -> Result<&mut Step> {
+    fn optional_step(&self, node: NodeHandle) -> Result<usize> {
         let step = self.step(node)?;
-        valid(step.operation.device().is_some()).map(|()| step)
+        valid(self.graph.steps[step].operation.device().is_some()).map(|()| step)
+    }
+
+    /// The graph as it stands, as the operation of a child graph node.
+    fn as_child(&self) -> Operation {
+        let mut graph = self.graph.clone();
+        for (step, _) in graph.steps.iter_mut().zip(&self.is_enabled).filter(|(_, is)| !**is) {
+            step.operation = Operation::Empty;
+        }
+        Operation::Child(Arc::new(graph))
     }
 }
 
 impl Drop for State {
     fn drop(&mut self) {
-        release_after(std::mem::take(&mut self.launches), std::mem::take(&mut self.plan));
+        let nothing = Snapshot::empty(self.graph.device);
+        drop_after(std::mem::take(&mut self.launches), std::mem::replace(&mut self.graph, nothing));
     }
 }
 
-fn memory_change(operation: &Operation) -> Option<Change> {
-    match operation {
-        Operation::Allocate(node) => Some(Change::Allocate(node.block.clone())),
-        Operation::Free(block) => Some(Change::Free(block.clone())),
-        _ => None,
+/// Drops `holder`, and so its user objects, once `launches` have finished.
+fn drop_after(mut launches: Vec<Fence>, holder: impl Send + 'static) {
+    let mut have_finished = move || {
+        launches.retain(|launch| !launch.is_complete());
+        launches.is_empty()
+    };
+    if !have_finished() {
+        // If no thread can be had, a leak is better than a destructor that runs too early.
+        let holder = ManuallyDrop::new(holder);
+        _ = worker::run_when(
+            move || Ok(have_finished()),
+            |_| drop(ManuallyDrop::into_inner(holder)),
+        );
     }
-}
-
-/// Drops `plan`, and so its user objects, once `launches` have finished.
-fn release_after(launches: Vec<Fence>, plan: Plan) {
-    if !plan.has_objects() || launches.iter().all(Fence::is_complete) {
-        return;
-    }
-    // If no thread can be had, a leak is better than a destructor that runs too early.
-    let plan = std::mem::ManuallyDrop::new(plan);
-    let _ = thread::spawn("hip-release", move || {
-        let _ = launches.iter().try_for_each(Fence::wait);
-        drop(std::mem::ManuallyDrop::into_inner(plan));
-    });
 }

@@ -7,21 +7,31 @@ use wavehost_abi::hip::*;
 use super::{NodeHandle, Operation};
 use crate::code::{Kernel, registry};
 use crate::device::Device;
-use crate::error::{Error, Result, valid};
+use crate::error::{Error, Result, ensure, valid};
 use crate::ffi::{Address, In, Verbatim};
-use crate::launch::{Launch, Shape, Source};
+use crate::launch::{EXTRA_BUFFER, EXTRA_END, EXTRA_SIZE, Launch, Shape, Source};
+use crate::memory::{self, Kind};
 
 #[derive(Clone)]
 pub struct KernelNode {
     pub launch: Launch,
-    /// This and the priority are hints, which are only remembered.
+    attributes: Attributes,
+}
+
+/// All but cooperation are hints, which are only remembered.
+#[derive(Clone, Copy, Default)]
+struct Attributes {
     window: Verbatim<hipAccessPolicyWindow>,
+    cooperative: i32,
     priority: i32,
+    /// The one last set. HIP reads back no other, and copies none over another.
+    chosen: Option<hipLaunchAttributeID>,
 }
 
 impl KernelNode {
     pub fn new(launch: Launch) -> Self {
-        Self { launch, window: Verbatim::default(), priority: 0 }
+        let cooperative = launch.cooperation.is_some().into();
+        Self { launch, attributes: Attributes { cooperative, ..Attributes::default() } }
     }
 
     pub fn from_parameters(device: &'static Device, given: &hipKernelNodeParams) -> Result<Self> {
@@ -36,9 +46,37 @@ impl KernelNode {
         Ok(Self::new(Launch::new(registry::kernel(key, device)?, shape, source)?.known_as(key)))
     }
 
-    pub(super) fn with_attributes_of(self, other: &Self) -> Result<Self> {
-        let launch = self.launch.cooperative_if(other.launch.cooperation.is_some())?;
-        Ok(Self { launch, window: other.window, priority: other.priority })
+    pub(super) fn take_attributes_of(&mut self, other: &Self) {
+        self.set_attributes(other.attributes);
+    }
+
+    /// AMD's runtime never checks that a node can cooperate, so one that cannot is an ordinary launch.
+    fn set_attributes(&mut self, attributes: Attributes) {
+        self.attributes = attributes;
+        let is_wanted = attributes.cooperative != 0;
+        if is_wanted || self.launch.cooperation.is_some() {
+            let launch = |is_wanted| self.launch.clone().cooperative_if(is_wanted);
+            if let Ok(launch) = launch(is_wanted).or_else(|_| launch(false)) {
+                self.launch = launch;
+            }
+        }
+    }
+
+    /// The node as `device` would run it, if it is given memory that only `device` can use.
+    ///
+    /// AMD's runtime runs a kernel on the device of the stream that its graph is launched in, so a
+    /// program need not make the right device current when it adds the node.
+    pub(super) fn moved_to(&self, device: &'static Device) -> Option<Self> {
+        let Launch { kernel, shape, arguments, .. } = &self.launch;
+        if kernel.device() == device || device.peers().contains(&kernel.device()) {
+            return None;
+        }
+        let words = arguments.as_chunks().0.iter().map(|word| Address(usize::from_ne_bytes(*word)));
+        words.filter_map(memory::find).find(|it| it.kind == Kind::Device && it.device == device)?;
+        let kernel = registry::kernel(self.launch.key().ok()?, device).ok()?;
+        let mut moved = Self::new(Launch::new(kernel, *shape, Source::Packed(arguments)).ok()?);
+        moved.take_attributes_of(self);
+        Some(moved)
     }
 }
 
@@ -54,35 +92,45 @@ struct Loan {
     /// In units that are aligned for any argument.
     values: Vec<u128>,
     pointers: Vec<Address>,
+    /// The same values as a module launch's `extra` list, and then the size that this points to.
+    extra: Box<[Address; 6]>,
 }
 
 impl LentArguments {
-    /// Where there is now a pointer to each of `launch`'s arguments.
-    fn lend(&mut self, Launch { kernel, arguments, .. }: &Launch) -> Address {
+    /// Where there is now a pointer to each of `launch`'s arguments, or else an `extra` list, as
+    /// the program gave them.
+    fn lend(&mut self, Launch { kernel, arguments, .. }: &Launch) -> (Address, Address) {
         let known = self.0.iter().position(|loan| Arc::ptr_eq(&loan.kernel, kernel));
         let index = known.unwrap_or_else(|| {
             let values = vec![0; kernel.explicit_size.div_ceil(size_of::<u128>())];
             let pointers = vec![Address::NULL; kernel.metadata.explicit_arguments().count()];
-            self.0.push(Loan { kernel: kernel.clone(), values, pointers });
+            self.0.push(Loan { kernel: kernel.clone(), values, pointers, extra: Box::default() });
             self.0.len() - 1
         });
-        let Loan { values, pointers, .. } = &mut self.0[index];
+        let Loan { values, pointers, extra, .. } = &mut self.0[index];
         let size = kernel.explicit_size;
         bytemuck::cast_slice_mut(values)[..size].copy_from_slice(&arguments[..size]);
+        if arguments.came_as_extra {
+            let (buffer, stated_size) = (Address::of(values.as_mut_ptr()), Address::of(&extra[5]));
+            **extra = [EXTRA_BUFFER, buffer, EXTRA_SIZE, stated_size, EXTRA_END, Address(size)];
+            return (Address::NULL, Address::of(extra.as_mut_ptr()));
+        }
         for (pointer, argument) in pointers.iter_mut().zip(kernel.metadata.explicit_arguments()) {
             *pointer = Address::of(values.as_mut_ptr()) + argument.offset as usize;
         }
-        if pointers.is_empty() { Address::NULL } else { Address::of(pointers.as_mut_ptr()) }
+        let list =
+            if pointers.is_empty() { Address::NULL } else { Address::of(pointers.as_mut_ptr()) };
+        (list, Address::NULL)
     }
 }
 
 impl NodeHandle {
     fn with_kernel<T>(
         self,
-        action: impl FnOnce(&mut KernelNode, &mut LentArguments) -> Result<T>,
+        action: impl FnOnce(&mut Arc<KernelNode>, &mut LentArguments) -> Result<T>,
     ) -> Result<T> {
-        self.with(|shape, id| {
-            let node = &mut shape[id];
+        self.with(|shape, slot| {
+            let node = &mut shape[slot];
             let Operation::Kernel(kernel) = &mut node.operation else {
                 return Err(Error::InvalidValue);
             };
@@ -92,31 +140,31 @@ impl NodeHandle {
 
     pub fn kernel_parameters(self) -> Result<hipKernelNodeParams> {
         let dimensions = |[x, y, z]: [u32; 3]| dim3 { x, y, z };
-        self.with_kernel(|KernelNode { launch, .. }, lent| {
+        self.with_kernel(|node, lent| {
+            let launch = &node.launch;
+            let (pointers, extra) = lent.lend(launch);
             Ok(hipKernelNodeParams {
                 func: launch.key()?.pointer(),
                 gridDim: dimensions(launch.shape.blocks()),
                 blockDim: dimensions(launch.shape.block),
                 sharedMemBytes: launch.shape.dynamic_lds,
-                kernelParams: lent.lend(launch).pointer(),
-                ..Default::default()
+                kernelParams: pointers.pointer(),
+                extra: extra.pointer(),
             })
         })
     }
 
     pub fn attribute(self, which: hipLaunchAttributeID) -> Result<hipLaunchAttributeValue> {
-        self.with_kernel(|node, _| {
-            let mut value = hipLaunchAttributeValue::default();
-            match which {
-                hipLaunchAttributeAccessPolicyWindow => value.accessPolicyWindow = node.window.0,
-                hipLaunchAttributeCooperative => {
-                    value.cooperative = node.launch.cooperation.is_some().into()
-                }
-                hipLaunchAttributePriority => value.priority = node.priority,
-                _ => return Err(Error::InvalidValue),
-            }
-            Ok(value)
-        })
+        let attributes = self.with_kernel(|node, _| Ok(node.attributes))?;
+        valid(attributes.chosen.is_none_or(|chosen| chosen == which))?;
+        let mut value = hipLaunchAttributeValue::default();
+        match which {
+            hipLaunchAttributeAccessPolicyWindow => value.accessPolicyWindow = attributes.window.0,
+            hipLaunchAttributeCooperative => value.cooperative = attributes.cooperative,
+            hipLaunchAttributePriority => value.priority = attributes.priority,
+            _ => return Err(Error::InvalidValue),
+        }
+        Ok(value)
     }
 
     pub fn set_attribute(
@@ -125,29 +173,36 @@ impl NodeHandle {
         value: In<hipLaunchAttributeValue>,
     ) -> Result {
         self.with_kernel(|node, _| {
+            let mut attributes = Attributes { chosen: Some(which), ..node.attributes };
             match which {
                 hipLaunchAttributeAccessPolicyWindow => {
-                    node.window = Verbatim(checked_window(value.cast().read()?)?)
+                    attributes.window = Verbatim(checked_window(value.cast().read()?)?)
                 }
-                hipLaunchAttributeCooperative => {
-                    let is_cooperative = value.cast::<i32>().read()? != 0;
-                    node.launch = node.launch.clone().cooperative_if(is_cooperative)?
-                }
-                hipLaunchAttributePriority => node.priority = value.cast().read()?,
+                hipLaunchAttributeCooperative => attributes.cooperative = value.cast().read()?,
+                hipLaunchAttributePriority => attributes.priority = value.cast().read()?,
                 _ => return Err(Error::InvalidValue),
             }
+            Arc::make_mut(node).set_attributes(attributes);
             Ok(())
         })
     }
 
     pub fn copy_attributes_to(self, other: Self) -> Result {
-        let source = self.with_kernel(|node, _| Ok(node.clone()))?;
-        other.with_kernel(|node, _| node.clone().with_attributes_of(&source).map(|new| *node = new))
+        let attributes = self.with_kernel(|node, _| Ok(node.attributes))?;
+        other.with_kernel(|node, _| {
+            let is_alike = node.attributes.chosen.is_none_or(|it| attributes.chosen == Some(it));
+            ensure(is_alike, Error::InvalidContext)?;
+            if attributes.chosen.is_some() {
+                Arc::make_mut(node).set_attributes(attributes);
+            }
+            Ok(())
+        })
     }
 }
 
+/// No GPU has a window, so the largest is empty.
 fn checked_window(window: hipAccessPolicyWindow) -> Result<hipAccessPolicyWindow> {
     valid((0.0..=1.0).contains(&window.hitRatio))?;
-    valid(window.num_bytes == 0 || window.hitRatio > 0.0)?;
+    valid(window.num_bytes == 0)?;
     valid(window.missProp != hipAccessPropertyPersisting).map(|()| window)
 }

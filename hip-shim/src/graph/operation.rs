@@ -1,16 +1,18 @@
 //! What a node does.
 
+#![expect(non_snake_case, reason = "HIP's fields are bound by their names")]
+
 use std::ffi::c_uint;
 use std::sync::Arc;
 
 use wavehost_abi::hip::*;
 
-use super::{Embedded, Graph, KernelNode, NodeHandle};
+use super::{Graph, KernelNode, NodeHandle, Snapshot};
 use crate::device::Device;
 use crate::device::context::Context;
 use crate::error::{Error, Result, ensure, valid};
 use crate::ffi::{Address, Verbatim};
-use crate::memory::access::Grant;
+use crate::memory::access::{self, Grant};
 use crate::memory::planned::Block;
 use crate::release::Release;
 use crate::stream::{Event, EventHandle, HostCall, Work};
@@ -20,14 +22,14 @@ use crate::transfer::{Fill, Transfer};
 #[derive(Clone)]
 pub enum Operation {
     Empty,
-    Kernel(KernelNode),
+    Kernel(Arc<KernelNode>),
     Copy(Arc<CopyNode>),
-    Fill(Fill),
+    Fill(Arc<Fill>),
     Host(HostCall),
     Values(Arc<ValuesNode>),
     Record(EventNode),
     Wait(EventNode),
-    Child(Arc<Embedded>),
+    Child(Arc<Snapshot>),
     Allocate(Arc<AllocateNode>),
     Free(Arc<Block>),
 }
@@ -60,9 +62,7 @@ pub struct EventNode {
 
 pub struct AllocateNode {
     pub block: Arc<Block>,
-    pub size: usize,
-    /// Whether an earlier allocation of the graph has the same block.
-    pub is_reuse: bool,
+    pub properties: Verbatim<hipMemPoolProps>,
     pub access: Vec<hipMemAccessDesc>,
 }
 
@@ -87,9 +87,9 @@ impl Operation {
         Ok(Some(match &work {
             Work::Copy(transfer) if transfer.is_empty() => return Ok(None),
             Work::Fill(fill) if fill.is_empty() => return Ok(None),
-            Work::Launch(launch) => Self::Kernel(KernelNode::new(launch.clone())),
+            Work::Launch(launch) => Self::Kernel(Arc::new(KernelNode::new(launch.clone()))),
             Work::Copy(transfer) => Self::copy(transfer.clone(), StatedCopy::Otherwise),
-            Work::Fill(fill) => Self::Fill(fill.clone()),
+            Work::Fill(fill) => Self::Fill(Arc::new(fill.clone())),
             Work::Host(call) => Self::Host(*call),
             Work::WriteValue(fill) => values(crate::stream::describe_write(fill)),
             Work::WaitValue(wait) => values(wait.describe()),
@@ -144,79 +144,60 @@ impl Operation {
     pub(super) fn in_place_of(self, old: &Self) -> Result<Self> {
         valid(self.kind() == old.kind())?;
         ensure(!self.is_about_memory(), Error::NotSupported)?;
-        match (self, old) {
-            (Self::Kernel(new), Self::Kernel(old)) => new.with_attributes_of(old).map(Self::Kernel),
-            (new, _) => Ok(new),
-        }
+        Ok(match (self, old) {
+            (Self::Kernel(mut new), Self::Kernel(old)) => {
+                Arc::make_mut(&mut new).take_attributes_of(old);
+                Self::Kernel(new)
+            }
+            (new, _) => new,
+        })
     }
 
-    /// Whether an instantiated node may change from `old` to this, and if not, why.
-    pub(super) fn check_update(&self, old: &Self) -> Result<(), hipGraphExecUpdateResult> {
-        let require = |condition, otherwise| if condition { Ok(()) } else { Err(otherwise) };
-        let parameters = |are_alike| require(are_alike, hipGraphExecUpdateErrorParametersChanged);
-        require(self.kind() == old.kind(), hipGraphExecUpdateErrorNodeTypeChanged)?;
-        match (self, old) {
-            (Self::Kernel(_), _) => require(
-                self.device() == old.device(),
-                hipGraphExecUpdateErrorUnsupportedFunctionChange,
-            ),
-            (Self::Copy(new), Self::Copy(old)) => {
-                parameters(new.transfer.kind == old.transfer.kind)
+    /// Whether, if both are copies, the program stated the same direction for them.
+    pub fn keeps_direction_of(&self, old: &Self) -> bool {
+        let direction = |operation: &Self| match operation {
+            Self::Copy(node) if !matches!(node.stated, StatedCopy::Driver(_)) => {
+                Some(node.transfer.kind)
             }
-            (Self::Fill(new), Self::Fill(old)) => parameters(new.owner == old.owner),
-            _ => Ok(()),
+            _ => None,
+        };
+        direction(self).zip(direction(old)).is_none_or(|(new, old)| new == old)
+    }
+
+    /// An allocation that other devices may use as far as `access` says, and they can.
+    pub(super) fn allocation(
+        device: &'static Device,
+        size: usize,
+        properties: hipMemPoolProps,
+        access: Vec<hipMemAccessDesc>,
+    ) -> Result<(Self, Arc<Block>)> {
+        let block = Block::new(device, size)?;
+        for grant in access.chunks(1).flat_map(Grant::all).flatten() {
+            _ = block.grant(grant);
         }
+        let node = AllocateNode { block: block.clone(), properties: Verbatim(properties), access };
+        Ok((Self::Allocate(Arc::new(node)), block))
     }
 }
 
 impl Graph {
-    /// Adds a node that allocates. It takes over memory that the graph has freed by then, if it can.
+    /// Adds the node that stands for an allocation from a pool.
     pub fn add_allocation(
-        self: &Arc<Self>,
+        &self,
         after: &[NodeHandle],
         device: &'static Device,
         size: usize,
         grants: &[Grant],
     ) -> Result<(NodeHandle, Address)> {
-        ensure(!self.is_embedded, Error::NotSupported)?;
-        let mut address = Address::NULL;
-        let node = self.add_with(after, |shape, after| {
-            // The blocks that this graph allocated, each with the node that has freed it since.
-            let mut own: Vec<(&Arc<Block>, Option<_>)> = Vec::new();
-            for node in shape.nodes() {
-                let (block, freer) = match &node.operation {
-                    Operation::Allocate(allocation) => (&allocation.block, None),
-                    Operation::Free(block) => (block, Some(node.id)),
-                    _ => continue,
-                };
-                match own.iter_mut().find(|(known, _)| Arc::ptr_eq(known, block)) {
-                    Some(entry) => entry.1 = freer,
-                    None if freer.is_none() => own.push((block, None)),
-                    None => {}
-                }
-            }
-            own.retain(|(block, freer)| freer.is_some() && block.suits(device, size));
-            let earlier = shape.ancestry(if own.is_empty() { &[] } else { after });
-            own.retain(|(_, freer)| freer.is_some_and(|freer| earlier.contains(&freer)));
-            let spare = own.into_iter().map(|(block, _)| block).min_by_key(|block| block.size);
-            let block = spare.cloned().map_or_else(|| Block::new(device, size), Ok)?;
-            grants.iter().try_for_each(|grant| block.grant(*grant))?;
-            block.expect_free_node();
-            address = block.address();
-            let access = grants.iter().map(Grant::describe).collect();
-            let node = AllocateNode { block, size, is_reuse: spare.is_some(), access };
-            Ok(Operation::Allocate(Arc::new(node)))
-        })?;
-        Ok((node, address))
+        let (allocType, location) = (hipMemAllocationTypePinned, access::location_of(device));
+        let properties = hipMemPoolProps { allocType, location, ..Default::default() };
+        let access = grants.iter().map(Grant::describe).collect();
+        let (operation, block) = Operation::allocation(device, size, properties, access)?;
+        Ok((self.add(after, operation)?, block.address()))
     }
 
-    /// Adds the one node that frees what a node of this graph, or of another, allocates.
-    pub fn add_free(
-        self: &Arc<Self>,
-        after: &[NodeHandle],
-        address: Address,
-    ) -> Result<NodeHandle> {
-        ensure(!self.is_embedded, Error::NotSupported)?;
-        self.add_with(after, |_, _| Block::claim_for_free_node(address).map(Operation::Free))
+    /// Adds a node that frees what a node of this graph, or of another, allocates.
+    pub fn add_free(&self, after: &[NodeHandle], address: Address) -> Result<NodeHandle> {
+        self.add(after, Operation::Free(Block::at(address).ok_or(Error::InvalidValue)?))
     }
 }

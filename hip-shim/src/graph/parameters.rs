@@ -1,25 +1,57 @@
 //! HIP's descriptions of nodes, turned into [`Operation`]s and back.
 
-#![expect(non_snake_case, reason = "HIP's fields are bound by their names")]
-
 use std::sync::Arc;
 
 use wavehost_abi::hip::*;
 
 use super::operation::{StatedCopy, ValuesNode};
-use super::{EventNode, Graph, GraphHandle, KernelNode, NodeHandle, Operation};
+use super::{EventNode, Graph, GraphHandle, KernelNode, NodeHandle, Operation, Snapshot};
 use crate::device::Device;
 use crate::device::context::Context;
 use crate::error::{Error, Result, valid};
 use crate::ffi::{Address, In, Verbatim};
-use crate::memory::access::{self, Grant};
+use crate::memory::access;
+use crate::memory::planned::Block;
 use crate::release::Release;
 use crate::stream::{self, EventHandle, HostCall};
 use crate::transfer::descriptors::{driver_3d, read_driver_3d, runtime_3d};
 use crate::transfer::{Extent, Fill, Layout, Pattern, Transfer};
 
+/// How many writes and waits HIP 7 allows in a node.
+const MOST_VALUES: u32 = 256;
+
+/// Where a description is going.
+#[derive(Clone, Copy)]
+pub struct Site<'a> {
+    pub device: &'static Device,
+    /// What the node does now, unless it is new.
+    pub old: Option<&'a Operation>,
+    pub is_instantiated: bool,
+}
+
+impl Site<'_> {
+    fn instantiated(&self) -> Option<&Operation> {
+        self.old.filter(|_| self.is_instantiated)
+    }
+
+    /// An instantiated copy cannot change its direction.
+    pub fn keeping_direction(self, copy: Operation) -> Result<Operation> {
+        valid(self.instantiated().is_none_or(|old| copy.keeps_direction_of(old))).map(|()| copy)
+    }
+
+    /// An instantiated fill stays in one device's memory, and can change its size only to one row.
+    pub fn keeping_extent(self, fill: Operation) -> Result<Operation> {
+        if let (Some(Operation::Fill(old)), Operation::Fill(new)) = (self.instantiated(), &fill) {
+            let rows = |it: hipMemsetParams| (it.width * it.elementSize as usize, it.height);
+            let (before, after) = (rows(old.describe()), rows(new.describe()));
+            valid(new.owner == old.owner && (after.1 == 1 || after == before))?;
+        }
+        Ok(fill)
+    }
+}
+
 pub fn kernel(device: &'static Device, given: &hipKernelNodeParams) -> Result<Operation> {
-    KernelNode::from_parameters(device, given).map(Operation::Kernel)
+    KernelNode::from_parameters(device, given).map(Arc::new).map(Operation::Kernel)
 }
 
 pub fn copy(device: &'static Device, given: &hipMemcpy3DParms) -> Result<Operation> {
@@ -31,10 +63,23 @@ pub fn driver_copy(device: &'static Device, given: In<HIP_MEMCPY3D>) -> Result<O
     Ok(Operation::copy(driver_3d(device, &given)?, StatedCopy::Driver(Verbatim(given))))
 }
 
-/// A node must copy something, to somewhere else, and in the direction that it states.
-pub fn linear_copy(transfer: Transfer) -> Result<Operation> {
-    valid(!transfer.is_empty() && !transfer.is_in_place() && !transfer.is_misdirected())?;
-    Ok(Operation::copy(transfer, StatedCopy::Otherwise))
+/// A node must copy something, and in the direction that it states.
+pub fn linear_copy(site: Site<'_>, transfer: Transfer) -> Result<Operation> {
+    valid(!transfer.is_empty() && !transfer.is_misdirected())?;
+    valid(site.old.is_none() || !transfer.is_in_place())?;
+    site.keeping_direction(Operation::copy(transfer, StatedCopy::Otherwise))
+}
+
+/// A copy to or from a symbol, which `describe` makes for a direction. A new node may state any.
+pub fn symbol_copy(
+    site: Site<'_>,
+    kind: hipMemcpyKind,
+    describe: impl FnOnce(hipMemcpyKind) -> Result<Transfer>,
+) -> Result<Operation> {
+    let mut transfer = describe(if site.old.is_some() { kind } else { hipMemcpyDefault })?;
+    valid(!transfer.is_empty())?;
+    transfer.kind = kind;
+    site.keeping_direction(Operation::copy(transfer, StatedCopy::Otherwise))
 }
 
 pub fn fill(device: &'static Device, given: &hipMemsetParams) -> Result<Operation> {
@@ -47,7 +92,7 @@ pub fn fill(device: &'static Device, given: &hipMemsetParams) -> Result<Operatio
     valid(given.width > 0 && given.height > 0)?;
     let layout = Layout::planar(Address::of(given.dst), given.pitch);
     Fill::new(device, layout, pattern, Extent::planar(given.width, given.height))
-        .map(Operation::Fill)
+        .map(|fill| Operation::Fill(Arc::new(fill)))
 }
 
 pub fn driver_fill(device: &'static Device, given: In<hipMemsetParams>) -> Result<Operation> {
@@ -64,7 +109,11 @@ pub fn host(given: &hipHostNodeParams) -> Result<Operation> {
 }
 
 pub fn values(device: &'static Device, given: &hipBatchMemOpNodeParams) -> Result<Operation> {
-    valid(given.count > 0)?;
+    if Release::current() == Release::Hip7 {
+        valid(
+            (1..=MOST_VALUES).contains(&given.count) && given.flags == 0 && !given.ctx.is_null(),
+        )?;
+    }
     // SAFETY: the program put the pointer in its parameters.
     let entries = unsafe { In::from_field(given.paramArray) };
     let entries = entries.slice(given.count as usize)?;
@@ -78,24 +127,31 @@ pub fn values(device: &'static Device, given: &hipBatchMemOpNodeParams) -> Resul
 }
 
 pub fn child(graph: GraphHandle) -> Result<Operation> {
-    Ok(Operation::Child(Arc::new(graph.get()?.embed()?)))
+    Ok(Operation::Child(Arc::new(Snapshot::of(&*graph.get()?))))
 }
 
 /// Adds a node that allocates, and notes its address in `given`.
 pub fn add_allocation(
-    graph: &Arc<Graph>,
+    graph: &Graph,
     after: &[NodeHandle],
     given: &mut hipMemAllocNodeParams,
 ) -> Result<NodeHandle> {
     valid(given.bytesize > 0 && given.poolProps.allocType == hipMemAllocationTypePinned)?;
     let device = access::device_at(given.poolProps.location).map_err(|_| Error::InvalidValue)?;
     // SAFETY: the program put the pointer in its parameters.
-    let descriptions = unsafe { In::from_field(given.accessDescs) };
-    let grants = Grant::all(descriptions.slice(given.accessDescCount)?);
-    let grants = grants.map_err(|_| Error::InvalidValue)?;
-    let (node, address) = graph.add_allocation(after, device, given.bytesize, &grants)?;
-    given.dptr = address.pointer();
+    let access = unsafe { In::from_field(given.accessDescs) };
+    let access = access.slice(given.accessDescCount).unwrap_or_default().to_vec();
+    let (operation, block) =
+        Operation::allocation(device, given.bytesize, given.poolProps, access)?;
+    let node = graph.add(after, operation)?;
+    given.dptr = block.address().pointer();
     Ok(node)
+}
+
+/// Adds a node that frees, unless this call has already added one for that allocation.
+pub fn add_only_free(graph: &Graph, after: &[NodeHandle], address: Address) -> Result<NodeHandle> {
+    valid(Block::at(address).is_some_and(|block| block.claim_for_free_node()))?;
+    graph.add_free(after, address)
 }
 
 /// Any kind of node but the two that are about memory.
@@ -105,7 +161,6 @@ pub fn any(device: &'static Device, given: &hipGraphNodeParams) -> Result<Operat
     // SAFETY: the type says which member of the union this is.
     unsafe {
         match given.type_ {
-            hipGraphNodeTypeEmpty => Ok(Operation::Empty),
             hipGraphNodeTypeKernel => kernel(device, &member.kernel),
             hipGraphNodeTypeMemcpy => copy(device, &member.memcpy.copyParams),
             hipGraphNodeTypeMemset => fill(device, &member.memset),
@@ -123,7 +178,7 @@ pub fn any(device: &'static Device, given: &hipGraphNodeParams) -> Result<Operat
 }
 
 pub fn add_any(
-    graph: &Arc<Graph>,
+    graph: &Graph,
     after: &[NodeHandle],
     device: &'static Device,
     given: &mut hipGraphNodeParams,
@@ -178,13 +233,11 @@ impl Operation {
 
     pub fn allocation_parameters(&self) -> Result<hipMemAllocNodeParams> {
         let Self::Allocate(node) = self else { return Err(Error::InvalidValue) };
-        let (allocType, location) =
-            (hipMemAllocationTypePinned, access::location_of(node.block.device));
         Ok(hipMemAllocNodeParams {
-            poolProps: hipMemPoolProps { allocType, location, ..Default::default() },
+            poolProps: node.properties.0,
             accessDescs: node.access.first().map_or(std::ptr::null(), |_| node.access.as_ptr()),
             accessDescCount: node.access.len(),
-            bytesize: node.size,
+            bytesize: node.block.size,
             dptr: node.block.address().pointer(),
         })
     }
@@ -199,9 +252,5 @@ impl Operation {
 
     pub fn awaited_event(&self) -> Result<EventHandle> {
         if let Self::Wait(node) = self { Ok(node.handle) } else { Err(Error::InvalidValue) }
-    }
-
-    pub fn child_graph(&self) -> Result<GraphHandle> {
-        if let Self::Child(child) = self { Ok(child.handle) } else { Err(Error::InvalidValue) }
     }
 }

@@ -4,6 +4,7 @@ use std::ffi::{c_int, c_uint};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use rustc_hash::FxHashMap;
 use wavehost_abi::hip::{hipGraphUserObjectMove, hipUserObjectNoDestructorSync};
 
 use super::Graph;
@@ -58,7 +59,7 @@ impl ObjectHandle {
 
 /// The references that one graph or executable holds. Dropping them may run the program's code.
 #[derive(Default)]
-pub struct References(Vec<(ObjectHandle, u64)>);
+pub struct References(FxHashMap<ObjectHandle, u64>);
 
 impl References {
     pub fn is_empty(&self) -> bool {
@@ -66,10 +67,11 @@ impl References {
     }
 }
 
+/// A copy has one reference to each object.
 impl Clone for References {
     fn clone(&self) -> Self {
-        self.0.iter().for_each(|(object, count)| object.add(*count));
-        Self(self.0.clone())
+        self.0.keys().for_each(|object| object.add(1));
+        Self(self.0.keys().map(|object| (*object, 1)).collect())
     }
 }
 
@@ -86,20 +88,20 @@ impl Graph {
         if flags != hipGraphUserObjectMove {
             object.add(count);
         }
-        match held.iter_mut().find(|(known, _)| *known == object) {
-            Some((_, total)) => *total += count,
-            None => held.push((object, count)),
-        }
+        *held.entry(object).or_default() += count;
         Ok(())
     }
 
     pub fn release(&self, object: ObjectHandle, count: c_uint) -> Result {
         valid(!object.is_null())?;
         let (count, mut held) = (checked(count)?, self.objects.lock());
-        let entry = held.0.iter_mut().find(|(known, total)| *known == object && *total >= count);
-        let Some((_, total)) = entry else { return Ok(()) };
+        let Some(total) = held.0.get_mut(&object).filter(|total| **total >= count) else {
+            return Ok(());
+        };
         *total -= count;
-        held.0.retain(|(_, total)| *total > 0);
+        if *total == 0 {
+            held.0.remove(&object);
+        }
         drop(held);
         object.subtract(count);
         Ok(())

@@ -8,9 +8,9 @@ use crate::ffi::{Address, In};
 use crate::thread;
 
 /// The keys of a module launch's `extra` list.
-const EXTRA_BUFFER: Address = Address(1);
-const EXTRA_SIZE: Address = Address(2);
-const EXTRA_END: Address = Address(3);
+pub const EXTRA_BUFFER: Address = Address(1);
+pub const EXTRA_SIZE: Address = Address(2);
+pub const EXTRA_END: Address = Address(3);
 
 /// Where a launch's arguments come from.
 #[derive(Clone, Copy)]
@@ -34,13 +34,17 @@ impl Source<'_> {
 
 /// The explicit part of a kernel's argument block.
 #[derive(Clone)]
-pub struct Arguments(Vec<u8>);
+pub struct Arguments {
+    bytes: Vec<u8>,
+    pub came_as_extra: bool,
+}
 
 impl Arguments {
     pub(super) fn pack(kernel: &Kernel, source: Source<'_>) -> Result<Self> {
-        let mut packed = Self(thread::with(|thread| thread.spare_arguments.take()));
-        packed.0.clear();
-        packed.0.resize(kernel.explicit_size, 0);
+        let bytes = thread::with(|thread| thread.spare_arguments.take());
+        let mut packed = Self { bytes, came_as_extra: matches!(source, Source::Extra(_)) };
+        packed.bytes.clear();
+        packed.bytes.resize(kernel.explicit_size, 0);
         let places = kernel
             .metadata
             .explicit_arguments()
@@ -63,7 +67,7 @@ impl Arguments {
                 let (buffer, stated_size) = read_extra(list)?;
                 if kernel.metadata.arguments.is_empty() {
                     packed
-                        .0
+                        .bytes
                         .resize(stated_size.read()?.min(kernel.metadata.kernarg_size as usize), 0);
                 }
                 packed.put(0, buffer.slice(packed.len())?);
@@ -73,7 +77,7 @@ impl Arguments {
     }
 
     fn put(&mut self, offset: usize, bytes: &[u8]) {
-        self.0[offset..][..bytes.len()].copy_from_slice(bytes);
+        self.bytes[offset..][..bytes.len()].copy_from_slice(bytes);
     }
 }
 
@@ -94,12 +98,12 @@ impl Deref for Arguments {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
-        &self.0
+        &self.bytes
     }
 }
 
 impl Drop for Arguments {
     fn drop(&mut self) {
-        thread::with(|thread| thread.spare_arguments.set(std::mem::take(&mut self.0)));
+        thread::with(|thread| thread.spare_arguments.set(std::mem::take(&mut self.bytes)));
     }
 }

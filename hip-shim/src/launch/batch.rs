@@ -20,27 +20,36 @@ const RUN_BYTES: usize = 32 << 10;
 /// What the kernel ABI promises of any argument block.
 const LEAST_ALIGNMENT: usize = 16;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Batch {
     runs: Vec<Run>,
     /// Whether the next launch may start before those since the last barrier have finished.
     may_overlap: bool,
     calls_host: bool,
-    /// Keeps the code loaded.
-    kernels: Vec<Arc<Kernel>>,
+}
+
+/// Where a launch is in its batch.
+#[derive(Clone, Copy)]
+pub struct BatchPlace {
+    run: usize,
+    index: usize,
+    overlaps: bool,
 }
 
 /// Launches whose arguments lie side by side.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Run {
     kernargs: Vec<u8>,
     alignment: usize,
     /// Each with the offset of its arguments.
     packets: Vec<(Packet, usize)>,
     patches: Vec<Patch>,
+    /// Each packet's kernel, whose code this keeps loaded.
+    kernels: Vec<Arc<Kernel>>,
 }
 
 /// A hidden argument whose value depends on the queue.
+#[derive(Clone)]
 struct Patch {
     kind: ArgumentKind,
     offset: usize,
@@ -58,29 +67,43 @@ impl Batch {
     }
 
     /// `launch` must be [one packet](Launch::is_one_packet).
-    pub fn push(&mut self, launch: &Launch) {
-        let hidden = Hidden::new(launch, QueueValues::default(), Address::NULL);
-        let (kernel, size) = (&launch.kernel, hidden.total_size());
+    pub fn push(&mut self, launch: &Launch) -> BatchPlace {
+        let (kernel, size) = (&launch.kernel, hidden(launch).total_size());
         if self.runs.last().is_none_or(|run| run.is_full(size)) {
             self.runs.push(Run::default());
         }
-        let run = self.runs.last_mut().expect("there is a run");
+        let last = self.runs.len() - 1;
+        let run = &mut self.runs[last];
         let alignment = (kernel.metadata.kernarg_alignment as usize).max(LEAST_ALIGNMENT);
         let start = run.kernargs.len().next_multiple_of(alignment);
         run.alignment = run.alignment.max(alignment);
         run.kernargs.resize(start + size, 0);
-        hidden.fill(&mut run.kernargs[start..], Address::NULL);
         for argument in &kernel.metadata.arguments {
             if QueueValues::default().get(argument.kind).is_some() {
                 let (offset, size) = (start + argument.offset as usize, argument.size as usize);
                 run.patches.push(Patch { kind: argument.kind, offset, size });
             }
         }
-        let packet = launch.packet();
         let overlaps = std::mem::replace(&mut self.may_overlap, true);
-        run.packets.push((if overlaps { packet.without_barrier() } else { packet }, start));
+        let place = BatchPlace { run: last, index: run.packets.len(), overlaps };
+        run.packets.push((launch.packet(), start));
+        run.kernels.push(kernel.clone());
         self.calls_host |= kernel.calls_host;
-        self.kernels.push(kernel.clone());
+        self.replace(place, launch);
+        place
+    }
+
+    /// Puts `launch` in the place of another, if it is of the same kernel, and says whether it is.
+    pub fn replace(&mut self, place: BatchPlace, launch: &Launch) -> bool {
+        let run = &mut self.runs[place.run];
+        let fits = Arc::ptr_eq(&run.kernels[place.index], &launch.kernel) && launch.is_one_packet();
+        if fits {
+            let ((packet, start), hidden) = (&mut run.packets[place.index], hidden(launch));
+            hidden.fill(&mut run.kernargs[*start..][..hidden.total_size()], Address::NULL);
+            *packet =
+                if place.overlaps { launch.packet().without_barrier() } else { launch.packet() };
+        }
+        fits
     }
 
     pub fn write(&self, writer: &mut Writer<'_>) -> Result {
@@ -95,6 +118,11 @@ impl Batch {
             writer.dispatch(run.packets.iter().map(|(packet, at)| packet.reading(kernargs + *at)))
         })
     }
+}
+
+/// The hidden arguments, but for those that a replay patches.
+fn hidden(launch: &Launch) -> Hidden<'_> {
+    Hidden::new(launch, QueueValues::default(), Address::NULL)
 }
 
 impl Run {

@@ -14,8 +14,8 @@ use std::sync::Arc;
 use wavehost_abi::hip::hipLimitStackSize;
 use wavehost_abi::hsa::hsa_kernel_dispatch_packet_t;
 
-pub use arguments::{Arguments, Source};
-pub use batch::Batch;
+pub use arguments::{Arguments, EXTRA_BUFFER, EXTRA_END, EXTRA_SIZE, Source};
+pub use batch::{Batch, BatchPlace};
 pub use configuration::Configuration;
 use cooperative::Membership;
 use hidden::{Hidden, QueueValues};

@@ -26,7 +26,11 @@ struct State {
     submitted: AtomicBool,
     /// Converted once, because HSA's mapping between the clocks drifts.
     time: OnceCell<u64>,
+    followers: Mutex<Vec<Follower>>,
 }
+
+/// What is to be done once a fence needs nothing more of the host.
+type Follower = Box<dyn FnOnce() + Send>;
 
 impl Fence {
     pub fn new() -> Result<Self> {
@@ -37,6 +41,7 @@ impl Fence {
             signal,
             submitted: AtomicBool::new(false),
             time: OnceCell::new(),
+            followers: Mutex::default(),
         })))
     }
 
@@ -62,9 +67,24 @@ impl Fence {
         self.0.submitted.load(Ordering::Acquire)
     }
 
-    /// Releases the waiters of a fence that will never be submitted.
-    pub fn abandon(&self) {
-        self.0.signal.store(COMPLETE);
+    /// Calls `follower` when the fence is [settled](Self::settle), or now if it has been submitted.
+    pub fn when_submitted(&self, follower: impl FnOnce() + Send + 'static) {
+        let mut followers = self.0.followers.lock();
+        if !self.is_submitted() && !self.is_complete() {
+            return followers.push(Box::new(follower));
+        }
+        drop(followers);
+        follower();
+    }
+
+    /// Ends the host's part in a fence that was handed out before it was submitted. If that has
+    /// still not happened, it never will, and the waiters are released.
+    pub fn settle(&self) {
+        if !self.is_submitted() {
+            self.0.signal.store(COMPLETE);
+        }
+        let followers = std::mem::take(&mut *self.0.followers.lock());
+        followers.into_iter().for_each(|follower| follower());
     }
 
     pub fn is_complete(&self) -> bool {

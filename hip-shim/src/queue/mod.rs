@@ -6,6 +6,7 @@
 mod fence;
 mod kernargs;
 mod pool;
+mod team;
 mod timeline;
 
 use std::collections::VecDeque;
@@ -20,6 +21,7 @@ use wavehost_abi::hsa::*;
 pub use fence::Fence;
 use kernargs::KernargRing;
 pub use pool::{Priority, QueuePool};
+use team::Team;
 pub use timeline::{Placement, Timeline};
 
 use crate::device::Device;
@@ -36,8 +38,10 @@ pub struct Queue {
     device: &'static Device,
     ring: Mutex<Ring>,
     hostcall: OnceCell<HostcallBuffer>,
-    /// The timeline that last wrote to the queue or was given it.
+    /// The timeline that last wrote to the queue.
     last_user: AtomicU64,
+    /// How many times it has been found idle and lent. That happens only with the ring locked.
+    term: AtomicU64,
 }
 
 struct Ring {
@@ -69,6 +73,7 @@ impl Queue {
             ring: Mutex::new(ring),
             hostcall: OnceCell::new(),
             last_user: AtomicU64::new(0),
+            term: AtomicU64::new(0),
         })
     }
 
@@ -184,10 +189,15 @@ impl Backoff {
     const SHORTEST: Duration = Duration::from_micros(10);
     const LONGEST: Duration = Duration::from_millis(2);
 
+    /// How long to leave before the next look.
+    pub fn lengthen(&mut self) -> Duration {
+        self.0 = (self.0 * 2).clamp(Self::SHORTEST, Self::LONGEST);
+        self.0
+    }
+
     /// Fails if a GPU has faulted, since then the wait may never end.
     pub fn pause(&mut self) -> Result {
-        self.0 = (self.0 * 2).clamp(Self::SHORTEST, Self::LONGEST);
-        std::thread::sleep(self.0);
+        std::thread::sleep(self.lengthen());
         fault::check()
     }
 }

@@ -2,14 +2,14 @@
 
 use std::collections::VecDeque;
 use std::ffi::c_int;
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 use wavehost_abi::hsa::*;
 
-use super::Queue;
+use super::team::{Roster, Team};
+use super::{Queue, Writer};
 use crate::device::Device;
 use crate::error::Result;
 use crate::settings::settings;
@@ -34,49 +34,100 @@ impl Priority {
 
 #[derive(Default)]
 pub struct QueuePool {
-    /// For each priority, the queue that has been busy longest first.
-    shared: [Mutex<VecDeque<Arc<Queue>>>; 3],
-    cooperative: OnceCell<Arc<Queue>>,
+    /// One for each priority.
+    classes: [Class; 3],
+    cooperative: OnceCell<Queue>,
+}
+
+#[derive(Default)]
+pub(super) struct Class {
+    pub roster: Roster,
+    /// Each with the team that it was last lent to. The one that has been busy longest is first.
+    queues: Mutex<VecDeque<(&'static Queue, Team)>>,
+}
+
+/// The use of a shared queue, until that is found idle and lent again.
+#[derive(Clone, Copy)]
+pub(super) struct Lease {
+    queue: &'static Queue,
+    term: u64,
 }
 
 impl QueuePool {
-    /// An idle queue if there is one, else a new one if that is allowed, else a busy one.
+    pub(super) fn class(&self, priority: Priority) -> &Class {
+        &self.classes[(priority as isize + 1) as usize]
+    }
+
+    /// An idle queue if there is one, else a new one within the limit, else a busy one of `team`'s.
+    /// A team that has none by then gets a new one all the same.
     pub(super) fn lend(
         &self,
         device: &'static Device,
         priority: Priority,
-        user: u64,
-    ) -> Result<Arc<Queue>> {
-        let mut queues = self.shared[(priority as isize + 1) as usize].lock();
-        let idle = queues.iter().rposition(|queue| claim_if_idle(queue));
-        let queue = match idle.and_then(|index| queues.remove(index)) {
-            Some(idle) => idle,
-            None if queues.len() >= settings().hardware_queues => {
-                return Ok(share(&mut queues, user));
+        team: Team,
+    ) -> Result<Lease> {
+        let mut queues = self.class(priority).queues.lock();
+        let idle = queues.iter().rposition(|(queue, _)| claim_if_idle(queue));
+        if let Some((queue, _)) = idle.and_then(|index| queues.remove(index)) {
+            queues.push_back((queue, team));
+            return Ok(Lease::of(queue));
+        }
+        let limit = settings().hardware_queues;
+        if queues.len() >= limit {
+            queues.iter().for_each(|(queue, _)| close(queue));
+            // There are many more teams of branches than a GPU has queues.
+            let must_share = matches!(team, Team::Branch { .. }) && queues.len() >= 2 * limit;
+            let shared = share(&mut queues, |other| other == team)
+                .or_else(|| share(&mut queues, |other| must_share && other != Team::Library));
+            if let Some(lease) = shared {
+                return Ok(lease);
             }
-            None => match create(device, priority) {
-                Ok(queue) => Arc::new(queue),
-                Err(_) if !queues.is_empty() => return Ok(share(&mut queues, user)),
-                Err(error) => return Err(error),
-            },
-        };
-        queue.last_user.store(user, Ordering::Relaxed);
-        queues.push_back(queue.clone());
-        Ok(queue)
+        }
+        match create(device, priority) {
+            Ok(queue) => {
+                let queue = Box::leak(Box::new(queue));
+                queues.push_back((queue, team));
+                Ok(Lease::of(queue))
+            }
+            Err(error) => share(&mut queues, |_| true).ok_or(error),
+        }
     }
 
     /// The queue on which all the workgroups of a kernel are resident together.
-    pub fn cooperative(&self, device: &'static Device) -> Result<&Arc<Queue>> {
-        self.cooperative
-            .get_or_try_init(|| Queue::new(device, HSA_QUEUE_TYPE_COOPERATIVE).map(Arc::new))
+    pub fn cooperative(&self, device: &'static Device) -> Result<&Queue> {
+        self.cooperative.get_or_try_init(|| Queue::new(device, HSA_QUEUE_TYPE_COOPERATIVE))
+    }
+}
+
+impl Lease {
+    fn of(queue: &'static Queue) -> Self {
+        Self { queue, term: queue.term.load(Ordering::Relaxed) }
+    }
+
+    /// If so, all that was written under the lease has finished.
+    pub fn has_ended(self) -> bool {
+        self.queue.term.load(Ordering::Acquire) != self.term
+    }
+
+    pub fn was_last_used_by(self, user: u64) -> bool {
+        self.queue.last_user.load(Ordering::Relaxed) == user
+    }
+
+    /// None if the lease has ended.
+    pub fn writer(self, user: u64) -> Option<Writer<'static>> {
+        // The first look keeps us from waiting for the queue's next user.
+        (!self.has_ended()).then(|| self.queue.writer(user)).filter(|_| !self.has_ended())
     }
 }
 
 fn claim_if_idle(queue: &Queue) -> bool {
     let Some(mut ring) = queue.ring.try_lock() else { return false };
-    let idle = ring.is_idle();
-    ring.open |= idle;
-    idle
+    let is_idle = ring.is_idle();
+    if is_idle {
+        ring.open = true;
+        queue.term.fetch_add(1, Ordering::Release);
+    }
+    is_idle
 }
 
 fn create(device: &'static Device, priority: Priority) -> Result<Queue> {
@@ -91,15 +142,17 @@ fn create(device: &'static Device, priority: Priority) -> Result<Queue> {
     Ok(queue)
 }
 
-/// Takes the busy queues in turn, all but the one that has been busy longest: its kernel is the
-/// likeliest to be waiting for the very work that is looking for a queue.
-fn share(queues: &mut VecDeque<Arc<Queue>>, user: u64) -> Arc<Queue> {
-    queues.iter().for_each(|queue| close(queue));
-    let last = queues.len() - 1;
-    let others = &mut queues.make_contiguous()[last.min(1)..];
-    others.rotate_left(1);
-    queues[last].last_user.store(user, Ordering::Relaxed);
-    queues[last].clone()
+/// Takes the busy queues of some teams in turn, all but the one that has been busy longest: its
+/// kernel is the likeliest to be waiting for the very work that is looking for a queue.
+fn share(
+    queues: &mut VecDeque<(&'static Queue, Team)>,
+    is_open_to_us: impl Fn(Team) -> bool,
+) -> Option<Lease> {
+    let candidates = (0..queues.len()).filter(|index| is_open_to_us(queues[*index].1));
+    let chosen = candidates.take(2).last()?;
+    let (queue, team) = queues.remove(chosen)?;
+    queues.push_back((queue, team));
+    Some(Lease::of(queue))
 }
 
 /// Ends the queue's work with a barrier, without which it would never be known to be idle.

@@ -4,7 +4,8 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::{Fence, Priority, Queue, Writer};
+use super::pool::Lease;
+use super::{Fence, Priority, Queue, Team, Writer};
 use crate::device::Device;
 use crate::error::Result;
 use crate::hsa::Signal;
@@ -23,8 +24,9 @@ pub struct Timeline {
     pub device: &'static Device,
     id: u64,
     placement: Placement,
-    /// The queue last written to.
-    queue: Option<Arc<Queue>>,
+    team: Team,
+    /// The shared queue last written to.
+    lease: Option<Lease>,
     tail: Tail,
     /// Fences that must not be reused yet, each with that of the copy that waits for it.
     awaited_by_engines: VecDeque<(Fence, Fence)>,
@@ -42,14 +44,29 @@ enum Tail {
 }
 
 impl Timeline {
+    /// A stream's timeline.
     pub fn new(device: &'static Device, placement: Placement) -> Self {
+        let team = match placement {
+            Placement::Shared(priority) => device.queues.class(priority).roster.enrol(),
+            Placement::Fixed(_) => Team::Library,
+        };
+        Self::in_team(device, placement, team)
+    }
+
+    /// A timeline for one branch of the graphs that are launched on this one.
+    pub fn branch(&self, device: &'static Device, priority: Priority, branch: usize) -> Self {
+        Self::in_team(device, Placement::Shared(priority), self.team.branch(branch))
+    }
+
+    fn in_team(device: &'static Device, placement: Placement, team: Team) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
         Self {
             device,
             id,
             placement,
-            queue: None,
+            team,
+            lease: None,
             tail: Tail::Finished,
             awaited_by_engines: VecDeque::new(),
         }
@@ -57,7 +74,8 @@ impl Timeline {
 
     /// Has `submit` put work on a timeline of its own, and waits for it.
     pub fn run(device: &'static Device, submit: impl FnOnce(&mut Self) -> Result) -> Result {
-        let mut timeline = Self::new(device, Placement::Shared(Priority::Normal));
+        let mut timeline =
+            Self::in_team(device, Placement::Shared(Priority::Normal), Team::Library);
         let submitted = submit(&mut timeline);
         timeline.fence()?.map_or(Ok(()), |fence| fence.wait()).and(submitted)
     }
@@ -68,8 +86,17 @@ impl Timeline {
 
     /// Access to a queue in which packets follow the work so far.
     pub fn writer(&mut self) -> Result<Writer<'_>> {
-        self.prepare_queue()?;
-        self.open_queue()
+        let mut writer = match self.placement {
+            Placement::Shared(priority) => self.shared_writer(priority)?,
+            Placement::Fixed(ref queue) => queue.writer(self.id),
+        };
+        if let Tail::Engine(copy) = &self.tail
+            && !copy.is_complete()
+        {
+            writer.ring.barrier(Some(copy), None)?;
+        }
+        self.tail = Tail::Open;
+        Ok(writer)
     }
 
     /// Has `submit` write to `queue` instead, in order with what comes before and after.
@@ -136,34 +163,34 @@ impl Timeline {
     }
 
     fn refresh(&mut self) {
-        if matches!(&self.tail, Tail::Barrier(fence) | Tail::Engine(fence) if fence.is_complete()) {
+        let has_finished = match &self.tail {
+            Tail::Finished => false,
+            Tail::Open => self.lease.is_some_and(Lease::has_ended),
+            Tail::Barrier(fence) | Tail::Engine(fence) => fence.is_complete(),
+        };
+        if has_finished {
             self.tail = Tail::Finished;
         }
     }
 
     /// A timeline stays on a queue while it has work there, or until somebody else uses it.
-    fn prepare_queue(&mut self) -> Result {
-        let is_ours = |queue: &Arc<Queue>| queue.last_user.load(Ordering::Relaxed) == self.id;
-        if self.queue.as_ref().is_some_and(is_ours) || self.has_work_in_queue() {
-            return Ok(());
-        }
-        self.queue = Some(match &self.placement {
-            Placement::Shared(priority) => {
-                self.device.queues.lend(self.device, *priority, self.id)?
+    fn shared_writer(&mut self, priority: Priority) -> Result<Writer<'static>> {
+        let (id, lease) = (self.id, self.lease);
+        let mut lease = lease.filter(|it| it.was_last_used_by(id) || self.has_work_in_queue());
+        loop {
+            if let Some(writer) = lease.and_then(|lease| lease.writer(id)) {
+                self.lease = lease;
+                return Ok(writer);
             }
-            Placement::Fixed(queue) => queue.clone(),
-        });
-        Ok(())
-    }
-
-    fn open_queue(&mut self) -> Result<Writer<'_>> {
-        let mut writer = self.queue.as_ref().expect("a queue was prepared").writer(self.id);
-        if let Tail::Engine(copy) = &self.tail
-            && !copy.is_complete()
-        {
-            writer.ring.barrier(Some(copy), None)?;
+            lease = Some(self.device.queues.lend(self.device, priority, self.team)?);
         }
-        self.tail = Tail::Open;
-        Ok(writer)
+    }
+}
+
+impl Drop for Timeline {
+    fn drop(&mut self) {
+        if let Placement::Shared(priority) = self.placement {
+            self.device.queues.class(priority).roster.leave(self.team);
+        }
     }
 }

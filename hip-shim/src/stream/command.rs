@@ -99,22 +99,17 @@ impl Work {
         }
     }
 
-    /// Does the work now, and returns when it is done.
-    pub(super) fn run(&self, device: &'static Device) -> Result {
+    /// Does the work now. All that may be left on return is to wait for a value.
+    pub(super) fn run(&self, device: &'static Device) -> Result<Option<ValueWait>> {
         match self {
-            Self::Launch(launch) => launch.run(),
-            Self::Replay(batch) => Timeline::run(device, |it| batch.write(&mut it.writer()?)),
-            Self::Copy(transfer) => transfer.run(),
-            Self::Fill(fill) | Self::WriteValue(fill) => fill.run(),
-            Self::WaitValue(wait) => wait.run(),
-            Self::Host(call) => {
-                call.run();
-                Ok(())
-            }
-            Self::Call(function) => {
-                function();
-                Ok(())
-            }
+            Self::Launch(launch) => launch.run()?,
+            Self::Replay(batch) => Timeline::run(device, |it| batch.write(&mut it.writer()?))?,
+            Self::Copy(transfer) => transfer.run()?,
+            Self::Fill(fill) | Self::WriteValue(fill) => fill.run()?,
+            Self::WaitValue(wait) => return Ok((!wait.is_over()?).then(|| wait.clone())),
+            Self::Host(call) => call.run(),
+            Self::Call(function) => function(),
         }
+        Ok(None)
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use wavehost_abi::hip::{hipStreamDefault, hipStreamNonBlocking};
 
-use super::{Kind, Stream};
+use super::{Kind, OwnedStream, Stream};
 use crate::device::Device;
 use crate::error::{Error, Result, ensure, valid};
 use crate::graph::capture;
@@ -53,12 +53,14 @@ impl Stream {
 fn own_stream(device: &'static Device) -> Arc<Stream> {
     thread::with(|thread| {
         let mut streams = thread.streams.borrow_mut();
-        streams.iter().find(|stream| stream.device == device).cloned().unwrap_or_else(|| {
-            let stream =
-                Stream::new(device, Kind::Blocking, Placement::Shared(Priority::Normal), None);
-            streams.push(stream.clone());
-            stream
-        })
+        streams.iter().find(|it| it.device == device).map(|it| Arc::clone(it)).unwrap_or_else(
+            || {
+                let stream =
+                    Stream::new(device, Kind::Blocking, Placement::Shared(Priority::Normal), None);
+                streams.push(OwnedStream(stream.clone()));
+                stream
+            },
+        )
     })
 }
 
@@ -101,5 +103,8 @@ pub fn destroy(handle: StreamHandle) -> Result {
 
 pub fn destroy_all(device: &Device) {
     device.streams.all().iter().for_each(|stream| capture::leave(stream));
-    STREAMS.remove_where(|stream| stream.device == device);
+    for (handle, stream) in STREAMS.entries().into_iter().filter(|(_, it)| it.device == device) {
+        STREAMS.remove(handle);
+        stream.abandon();
+    }
 }

@@ -2,9 +2,10 @@
 //!
 //! A command normally goes straight to a hardware queue, which other streams may share. One that
 //! needs the host, such as a callback, may take for ever, so it is never waited for there. Instead
-//! the stream is parked: its later commands collect in a backlog, which a worker thread feeds to
-//! the device when their turn comes.
+//! the stream is parked: its later commands collect in a [`backlog`].
 
+mod backlog;
+mod branch;
 mod command;
 mod event;
 mod handles;
@@ -12,20 +13,21 @@ mod moment;
 mod set;
 mod shared_event;
 mod value;
-mod worker;
+pub mod worker;
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use parking_lot::{Mutex, MutexGuard};
 
+use backlog::{Backlog, Step};
+pub use branch::Branch;
 pub use command::{Command, HostCall, Submission, Work};
 pub use event::{Event, EventHandle};
 pub use handles::{StreamHandle, create, create_masked, destroy, destroy_all};
 use moment::History;
 pub use moment::Moment;
-pub use set::StreamSet;
+pub use set::{OwnedStream, StreamSet};
 pub use shared_event::EventTicket;
 pub use value::{ValueWait, batch_operation, describe_write, write_value};
 
@@ -57,25 +59,18 @@ pub struct Stream {
     /// How many submissions of the null stream this one is known to follow.
     null_submissions_followed: AtomicU64,
     is_capturing: AtomicBool,
+    /// Whether it will get no more work.
+    is_abandoned: AtomicBool,
     history: History,
+    branches: Mutex<Vec<(Branch, OwnedStream)>>,
     state: Mutex<State>,
 }
 
 struct State {
     timeline: Timeline,
-    backlog: VecDeque<Step>,
-    /// Whether a worker owns the backlog. It may be running a step that is no longer in it.
-    parked: bool,
+    backlog: Backlog,
     /// Whether the null stream knows that this one has work that it must wait for.
     listed: bool,
-    /// What went wrong in the backlog, where nobody could be told.
-    error: Option<Error>,
-}
-
-enum Step {
-    Work(Work, Cause),
-    Signal(Fence),
-    Await(Fence),
 }
 
 impl Stream {
@@ -89,10 +84,17 @@ impl Stream {
             Placement::Shared(priority) => priority,
             Placement::Fixed(_) => Priority::Normal,
         };
-        let timeline = Timeline::new(device, placement);
-        let id = timeline.id();
-        let state =
-            State { timeline, backlog: VecDeque::new(), parked: false, listed: false, error: None };
+        Self::on(Timeline::new(device, placement), kind, priority, compute_units)
+    }
+
+    fn on(
+        timeline: Timeline,
+        kind: Kind,
+        priority: Priority,
+        compute_units: Option<Vec<u32>>,
+    ) -> Arc<Self> {
+        let (device, id) = (timeline.device, timeline.id());
+        let state = State { timeline, backlog: Backlog::default(), listed: false };
         let stream = Arc::new(Self {
             device,
             kind,
@@ -101,7 +103,9 @@ impl Stream {
             id,
             null_submissions_followed: AtomicU64::new(0),
             is_capturing: AtomicBool::new(false),
+            is_abandoned: AtomicBool::new(false),
             history: History::default(),
+            branches: Mutex::default(),
             state: Mutex::new(state),
         });
         device.streams.add(stream.clone());
@@ -185,8 +189,8 @@ impl Stream {
         fault::check()?;
         self.implicit_predecessors().iter().chain([self]).try_for_each(|stream| {
             let mut state = stream.state.lock();
-            ensure(!state.parked && state.timeline.fence()?.is_none(), Error::NotReady)?;
-            state.take_error()
+            ensure(state.is_idle()?, Error::NotReady)?;
+            state.backlog.take_error()
         })
     }
 
@@ -230,7 +234,7 @@ impl Stream {
 
     fn push_work(self: &Arc<Self>, state: &mut State, work: &Work) -> Result {
         let cause = Cause::of(work, self);
-        if state.parked
+        if state.backlog.is_parked()
             || cause.during(|| work.submit(&mut state.timeline))? == Submission::NeedsHost
         {
             self.defer(state, Step::Work(work.clone(), cause))?;
@@ -240,7 +244,9 @@ impl Stream {
 
     fn push_wait(self: &Arc<Self>, state: &mut State, fence: Option<Fence>) -> Result {
         match fence.filter(|fence| !fence.is_complete()) {
-            Some(fence) if !state.parked && fence.is_submitted() => state.timeline.wait_for(&fence),
+            Some(fence) if !state.backlog.is_parked() && fence.is_submitted() => {
+                state.timeline.wait_for(&fence)
+            }
             Some(fence) => self.defer(state, Step::Await(fence)),
             None => Ok(()),
         }
@@ -248,63 +254,21 @@ impl Stream {
 
     /// A `timed` fence is always a new one, which the GPU stamps.
     fn fence_in(self: &Arc<Self>, state: &mut State, timed: bool) -> Result<Option<Fence>> {
-        if !state.parked && !timed {
+        if !state.backlog.is_parked() && !timed {
             return state.timeline.fence();
         }
         let fence = Fence::new()?;
-        if state.parked {
+        if state.backlog.is_parked() {
             self.defer(state, Step::Signal(fence.clone()))?;
         } else {
             state.timeline.signal(&fence)?;
         }
         Ok(Some(fence))
     }
-
-    fn defer(self: &Arc<Self>, state: &mut State, step: Step) -> Result {
-        if !state.parked {
-            worker::adopt(self.clone())?;
-            state.parked = true;
-        }
-        state.backlog.push_back(step);
-        Ok(())
-    }
-
-    /// Feeds the backlog to the device until it is empty. Runs on a worker.
-    fn drain(&self) {
-        let mut state = self.state.lock();
-        while let Some(step) = state.backlog.pop_front() {
-            if let Err(error) = self.perform(&mut state, &step) {
-                state.error.get_or_insert(error);
-                if let Step::Signal(fence) = step {
-                    fence.abandon();
-                }
-            }
-        }
-        state.parked = false;
-    }
-
-    fn perform(&self, state: &mut MutexGuard<'_, State>, step: &Step) -> Result {
-        fault::check()?;
-        match step {
-            Step::Signal(fence) => state.timeline.signal(fence),
-            Step::Await(fence) if fence.is_submitted() => state.timeline.wait_for(fence),
-            Step::Await(fence) => MutexGuard::unlocked(state, || fence.wait()),
-            Step::Work(work, cause) => cause.during(|| {
-                if work.submit(&mut state.timeline)? == Submission::Submitted {
-                    return Ok(());
-                }
-                let earlier = state.timeline.fence()?;
-                MutexGuard::unlocked(state, || {
-                    earlier.map_or(Ok(()), |fence| fence.wait())?;
-                    work.run(self.device)
-                })
-            }),
-        }
-    }
 }
 
 impl State {
-    fn take_error(&mut self) -> Result {
-        self.error.take().map_or(Ok(()), Err)
+    fn is_idle(&mut self) -> Result<bool> {
+        Ok(!self.backlog.is_parked() && self.timeline.fence()?.is_none())
     }
 }

@@ -1,6 +1,8 @@
 //! The streams of one device.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::collections::BTreeMap;
+use std::ops::Deref;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
@@ -15,12 +17,38 @@ use crate::queue::{Placement, Priority};
 #[derive(Default)]
 pub struct StreamSet {
     null: OnceLock<Arc<Stream>>,
-    /// Includes streams that nobody else holds any longer, until their work has finished.
-    all: Mutex<Vec<Arc<Stream>>>,
+    /// By id. Includes abandoned streams, until their work has finished.
+    all: Mutex<BTreeMap<u64, Arc<Stream>>>,
+    /// How many streams the last sweep left.
+    survivors: AtomicUsize,
     /// The blocking streams that have had work since the null stream last waited for them.
     unjoined: Mutex<Vec<Arc<Stream>>>,
     any_unjoined: AtomicBool,
     null_submissions: AtomicU64,
+}
+
+/// A stream without a handle, which is abandoned when this is dropped.
+pub struct OwnedStream(pub(super) Arc<Stream>);
+
+impl Deref for OwnedStream {
+    type Target = Arc<Stream>;
+
+    fn deref(&self) -> &Arc<Stream> {
+        &self.0
+    }
+}
+
+impl Drop for OwnedStream {
+    fn drop(&mut self) {
+        self.abandon();
+    }
+}
+
+impl Stream {
+    /// Lets the device forget the stream once its work has finished.
+    pub(super) fn abandon(&self) {
+        self.is_abandoned.store(true, Ordering::Release);
+    }
 }
 
 impl StreamSet {
@@ -31,7 +59,7 @@ impl StreamSet {
     }
 
     pub fn all(&self) -> Vec<Arc<Stream>> {
-        self.all.lock().clone()
+        self.all.lock().values().cloned().collect()
     }
 
     pub fn synchronize(&self) -> Result {
@@ -39,36 +67,26 @@ impl StreamSet {
     }
 
     pub(super) fn add(&self, stream: Arc<Stream>) {
-        // Sweeping only when the list would grow keeps creation cheap however many there are.
-        let is_full = {
-            let all = self.all.lock();
-            all.len() == all.capacity()
-        };
-        if is_full {
+        // Sweeping only when the set has doubled keeps creation cheap however many there are.
+        if self.all.lock().len() > 2 * self.survivors.load(Ordering::Relaxed) {
             self.sweep();
         }
-        self.all.lock().push(stream);
+        self.all.lock().insert(stream.id, stream);
     }
 
     /// Forgets a stream that has no unfinished work.
     pub(super) fn remove(&self, stream: &Arc<Stream>) {
-        for list in [&self.all, &self.unjoined] {
-            list.lock().retain(|other| !Arc::ptr_eq(other, stream));
-        }
+        self.all.lock().remove(&stream.id);
+        self.unjoined.lock().retain(|other| !Arc::ptr_eq(other, stream));
     }
 
-    /// Forgets the streams of threads that have exited.
     fn sweep(&self) {
-        for stream in self.all() {
-            let Some(mut state) = stream.state.try_lock() else { continue };
-            let our_references = 2 + usize::from(state.listed);
-            if Arc::strong_count(&stream) == our_references
-                && !state.parked
-                && matches!(state.timeline.fence(), Ok(None))
-            {
-                self.remove(&stream);
-            }
-        }
+        let is_finished = |stream: &&Arc<Stream>| {
+            stream.is_abandoned.load(Ordering::Acquire)
+                && stream.state.try_lock().is_some_and(|mut state| state.is_idle() == Ok(true))
+        };
+        self.all().iter().filter(is_finished).for_each(|stream| self.remove(stream));
+        self.survivors.store(self.all.lock().len(), Ordering::Relaxed);
     }
 
     pub(super) fn list(&self, stream: Arc<Stream>) {
@@ -116,5 +134,5 @@ pub(super) fn wait_for_all<'a>(streams: impl Iterator<Item = &'a Arc<Stream>> + 
     fault::check()?;
     let fences: Result<SmallVec<[_; 8]>> = streams.clone().map(Stream::fence).collect();
     fences?.iter().flatten().try_for_each(|fence| fence.wait())?;
-    streams.into_iter().try_for_each(|stream| stream.state.lock().take_error())
+    streams.into_iter().try_for_each(|stream| stream.state.lock().backlog.take_error())
 }

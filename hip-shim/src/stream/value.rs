@@ -10,7 +10,6 @@ use crate::device::Device;
 use crate::error::{Error, Result, valid};
 use crate::ffi::Address;
 use crate::memory;
-use crate::queue::Backoff;
 use crate::transfer::{self, Fill, Pattern};
 
 /// Holds a stream until a word of memory passes a test. The host polls it, so that between looks
@@ -46,12 +45,8 @@ impl ValueWait {
         entry(operations, self.address, self.value, self.comparison)
     }
 
-    pub(super) fn run(&self) -> Result {
-        let mut backoff = Backoff::default();
-        while !(self.test)(self.load()?, self.value.bits(), self.mask) {
-            backoff.pause()?;
-        }
-        Ok(())
+    pub(super) fn is_over(&self) -> Result<bool> {
+        Ok((self.test)(self.load()?, self.value.bits(), self.mask))
     }
 
     fn load(&self) -> Result<u64> {

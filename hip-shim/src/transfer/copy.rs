@@ -217,6 +217,18 @@ impl Transfer {
         self.to.is_pageable() || self.from.is_pageable()
     }
 
+    pub fn is_linear(&self) -> bool {
+        self.extent.is_linear()
+    }
+
+    /// Whether a stream takes it from pageable memory without waiting for its turn.
+    pub fn is_small_upload(&self) -> bool {
+        self.from.is_pageable()
+            && self.to.owner().is_some()
+            && self.is_linear()
+            && self.size() <= LARGEST_KERNEL_COPY
+    }
+
     pub fn writes_pageable(&self) -> bool {
         self.to.is_pageable()
     }

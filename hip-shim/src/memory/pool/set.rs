@@ -128,13 +128,12 @@ impl PoolSet {
     }
 }
 
-/// Has `allocate` take `size` bytes of `device`. If need be, pools and graphs first give up their
+/// Has `allocate` take `size` bytes of `device`. If need be, pools first give up their
 /// spare memory, and the host waits for the frees in streams that could make the difference.
 pub fn with_room<T>(device: &Device, size: usize, allocate: impl Fn() -> Result<T>) -> Result<T> {
     let (mut outcome, mut patience) = (allocate(), Patience::default());
     while matches!(outcome, Err(Error::OutOfMemory)) {
         let to_come = device.memory_pools.trim_each(|_| Some(0));
-        device.graph_memory.trim();
         outcome = allocate();
         let may_help = to_come > 0 && to_come + device.free_memory()? >= size;
         if outcome.is_ok() || !may_help || !patience.wait(to_come)? {

@@ -3,18 +3,24 @@
 //! A capture begins in one stream, and spreads to each stream that waits for an event recorded in
 //! it. While no capture is under way, none of this costs more than one load.
 
+mod rules;
+
 use std::ffi::c_uint;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
+use rustc_hash::{FxHashMap, FxHashSet};
 use wavehost_abi::hip::*;
+
+pub use rules::*;
 
 use super::{Graph, GraphHandle, NodeHandle, Operation};
 use crate::device::Device;
 use crate::error::{Error, Result, ensure, valid};
 use crate::ffi::Address;
-use crate::stream::{Command, Event, Kind, Stream};
+use crate::release::Release;
+use crate::stream::{Command, Event, Kind, Stream, Work};
 use crate::thread::{self, ThreadId};
 
 static CAPTURES: Mutex<Vec<Capture>> = Mutex::new(Vec::new());
@@ -46,18 +52,36 @@ struct Capture {
     /// Whether the capture made the graph, and so must destroy it if it fails.
     owns_graph: bool,
     is_valid: bool,
-    /// The first is the stream in which the capture began.
-    members: Vec<Member>,
-    /// What each event recorded in the capture comes after.
-    events: Vec<(Arc<Event>, Vec<NodeHandle>)>,
+    /// The id of the stream in which it began.
+    origin: u64,
+    /// By their streams' ids.
+    members: FxHashMap<u64, Member>,
+    /// What each event recorded in the capture comes after, by the event's address.
+    events: FxHashMap<Address, (Arc<Event>, Vec<NodeHandle>)>,
+    /// The nodes that it has added, as against those that the program added by hand.
+    captured: Vec<NodeHandle>,
     /// The nodes that the program has said that nothing needs to follow.
-    loose_ends: Vec<NodeHandle>,
+    loose_ends: FxHashSet<NodeHandle>,
 }
 
 struct Member {
     stream: Arc<Stream>,
-    /// What the stream's next node will depend on.
-    tail: Vec<NodeHandle>,
+    tail: Tail,
+}
+
+/// What a stream's next node will depend on.
+#[derive(Default)]
+struct Tail {
+    nodes: Vec<NodeHandle>,
+    /// The same, once any has had to be looked for.
+    index: FxHashSet<NodeHandle>,
+}
+
+impl Tail {
+    fn extend(&mut self, nodes: &[NodeHandle]) {
+        self.index.extend(&self.nodes[self.index.len()..]);
+        self.nodes.extend(nodes.iter().filter(|node| self.index.insert(**node)));
+    }
 }
 
 /// The state of a stream's capture, as the program can ask for it.
@@ -75,32 +99,21 @@ pub struct Active {
 }
 
 impl Capture {
-    fn position(&self, stream: &Stream) -> Option<usize> {
-        self.members.iter().position(|member| member.stream.id == stream.id)
+    fn has(&self, stream: &Stream) -> bool {
+        self.members.contains_key(&stream.id)
     }
 
-    fn tail(&mut self, stream: &Stream) -> &mut Vec<NodeHandle> {
-        let position = self.position(stream).expect("the stream is a member");
-        &mut self.members[position].tail
-    }
-
-    fn join(&mut self, stream: &Arc<Stream>, tail: Vec<NodeHandle>) {
-        stream.set_capturing(true);
-        self.members.push(Member { stream: stream.clone(), tail });
-    }
-
-    fn follow(&mut self, stream: &Stream, nodes: &[NodeHandle]) {
-        let tail = self.tail(stream);
-        for node in nodes {
-            if !tail.contains(node) {
-                tail.push(*node);
-            }
-        }
+    /// Makes the stream a member, if it is not one.
+    fn tail(&mut self, stream: &Arc<Stream>) -> &mut Tail {
+        let join = || {
+            stream.set_capturing(true);
+            Member { stream: stream.clone(), tail: Tail::default() }
+        };
+        &mut self.members.entry(stream.id).or_insert_with(join).tail
     }
 
     fn recorded(&self, event: &Event) -> Option<&Vec<NodeHandle>> {
-        let found = self.events.iter().find(|(known, _)| std::ptr::eq(&**known, event));
-        found.map(|(_, tail)| tail)
+        self.events.get(&Address::of(event)).map(|(_, tail)| tail)
     }
 
     fn invalidate<T>(&mut self, error: Error) -> Result<T> {
@@ -112,20 +125,21 @@ impl Capture {
         ensure(self.is_valid, Error::StreamCaptureInvalidated)
     }
 
-    /// Whether the null stream of `device` would have to wait for this capture.
-    fn blocks_null_stream(&self, device: &Device) -> bool {
-        let mut streams = self.members.iter().map(|member| &member.stream);
-        streams.any(|stream| stream.device == device && stream.kind == Kind::Blocking)
+    fn has_blocking_stream(&self, device: Option<&Device>) -> bool {
+        let mut streams = self.members.values().map(|member| &member.stream);
+        streams.any(|stream| {
+            stream.kind == Kind::Blocking && device.is_none_or(|it| stream.device == it)
+        })
     }
 
-    /// Whether every other stream's work leads back into the first.
+    /// Whether all that was captured leads into the first stream. A program that has let go of one
+    /// end is taken to mean any others.
     fn is_joined(&self) -> bool {
-        let is_accounted_for = |node: &NodeHandle| {
-            self.members[0].tail.contains(node)
-                || self.loose_ends.contains(node)
-                || !node.dependents().is_ok_and(|later| later.is_empty())
-        };
-        self.members[1..].iter().flat_map(|member| &member.tail).all(is_accounted_for)
+        let last = FxHashSet::from_iter(&self.members[&self.origin].tail.nodes);
+        let shape = self.graph.shape.lock();
+        let is_leaf = |node| shape.slot_of(node).is_ok_and(|slot| shape[slot].before.is_empty());
+        let mut ends = self.captured.iter().filter(|node| !last.contains(node) && is_leaf(**node));
+        ends.clone().next().is_none() || ends.any(|node| self.loose_ends.contains(node))
     }
 
     /// Hands the graph to the program, unless the capture has failed.
@@ -144,13 +158,12 @@ fn all() -> Option<MutexGuard<'static, Vec<Capture>>> {
 
 fn of(stream: &Stream) -> Option<MappedMutexGuard<'static, Capture>> {
     let captures = stream.is_capturing().then(|| CAPTURES.lock())?;
-    MutexGuard::try_map(captures, |all| all.iter_mut().find(|it| it.position(stream).is_some()))
-        .ok()
+    MutexGuard::try_map(captures, |all| all.iter_mut().find(|it| it.has(stream))).ok()
 }
 
 fn take(captures: &mut Vec<Capture>, index: usize) -> Capture {
     let capture = captures.swap_remove(index);
-    capture.members.iter().for_each(|member| member.stream.set_capturing(false));
+    capture.members.values().for_each(|member| member.stream.set_capturing(false));
     ANY.store(!captures.is_empty(), Ordering::Release);
     capture
 }
@@ -163,12 +176,15 @@ pub fn begin(
 ) -> Result {
     static NEXT_ID: AtomicU64 = AtomicU64::new(1);
     ensure(stream.kind != Kind::Null, Error::StreamCaptureUnsupported)?;
+    if of(stream).is_some_and(|capture| !capture.is_valid) {
+        leave(stream);
+    }
     let mut captures = CAPTURES.lock();
     ensure(!stream.is_capturing(), Error::IllegalState)?;
-    let (handle, after) = into.map_or_else(|| Ok((Graph::create()?, &[][..])), Ok)?;
+    let (handle, after) = into.map_or_else(|| Ok((Graph::create(stream.device)?, &[][..])), Ok)?;
     let graph = handle.get()?;
-    graph.shape.lock().distinct_ids(after)?;
-    let (members, events, loose_ends) = Default::default();
+    graph.check_members(after)?;
+    let (members, events, captured, loose_ends) = Default::default();
     let mut capture = Capture {
         id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
         mode,
@@ -177,11 +193,13 @@ pub fn begin(
         graph,
         owns_graph: into.is_none(),
         is_valid: true,
+        origin: stream.id,
         members,
         events,
+        captured,
         loose_ends,
     };
-    capture.join(stream, after.to_vec());
+    capture.tail(stream).extend(after);
     captures.push(capture);
     ANY.store(true, Ordering::Release);
     Ok(())
@@ -189,10 +207,10 @@ pub fn begin(
 
 pub fn end(stream: &Stream) -> Result<GraphHandle> {
     let mut captures = CAPTURES.lock();
-    let index = captures.iter().position(|capture| capture.position(stream).is_some());
+    let index = captures.iter().position(|capture| capture.has(stream));
     let index = index.ok_or(Error::IllegalState)?;
-    let Capture { mode, thread: beginner, .. } = captures[index];
-    ensure(captures[index].position(stream) == Some(0), Error::StreamCaptureUnmatched)?;
+    let Capture { mode, thread: beginner, origin, .. } = captures[index];
+    ensure(origin == stream.id, Error::StreamCaptureUnmatched)?;
     let is_beginner = thread::with(|thread| thread.id == beginner);
     ensure(mode == Mode::Relaxed || is_beginner, Error::StreamCaptureWrongThread)?;
     let capture = take(&mut captures, index);
@@ -205,18 +223,14 @@ pub fn end(stream: &Stream) -> Result<GraphHandle> {
 /// Takes a stream that is being destroyed out of its capture, which ends if it began there.
 pub fn leave(stream: &Stream) {
     let Some(mut captures) = all() else { return };
-    let place = |(index, capture): (_, &Capture)| Some((index, capture.position(stream)?));
-    match captures.iter().enumerate().find_map(place) {
-        Some((index, 0)) => {
-            let capture = take(&mut captures, index);
-            drop(captures);
-            let _ = capture.finish(Err(Error::StreamCaptureInvalidated));
-        }
-        Some((index, position)) => {
-            captures[index].members.remove(position);
-            stream.set_capturing(false);
-        }
-        None => {}
+    let Some(index) = captures.iter().position(|capture| capture.has(stream)) else { return };
+    if captures[index].origin == stream.id {
+        let capture = take(&mut captures, index);
+        drop(captures);
+        let _ = capture.finish(Err(Error::StreamCaptureInvalidated));
+    } else {
+        captures[index].members.remove(&stream.id);
+        stream.set_capturing(false);
     }
 }
 
@@ -224,28 +238,29 @@ pub fn leave(stream: &Stream) {
 #[inline]
 pub fn intercept(stream: &Arc<Stream>, command: Command) -> Result<Option<Command>> {
     match command {
+        // Before HIP 7 such a callback takes no notice of a capture.
+        Command::Work(Work::Call(_)) if Release::current() < Release::Hip7 => Ok(Some(command)),
+        Command::Work(Work::Call(_)) => forbid_callback(stream).map(|()| Some(command)),
         Command::Work(work) if stream.is_capturing() => {
             Operation::capturing(work, stream.device)?.map_or(Ok(()), |it| add(stream, it))?;
             Ok(None)
         }
-        Command::Record(ref event) if record(stream, event)? => Ok(None),
+        Command::Record(ref event) if record(stream, event) => Ok(None),
         Command::Wait(ref event) if wait(stream, event)? => Ok(None),
         _ => Ok(Some(command)),
     }
 }
 
-/// Whether the record was captured.
-fn record(stream: &Stream, event: &Arc<Event>) -> Result<bool> {
-    let Some(mut captures) = all() else { return Ok(false) };
-    for capture in captures.iter_mut() {
-        capture.events.retain(|(known, _)| !Arc::ptr_eq(known, event));
-    }
-    let own = captures.iter_mut().find(|capture| capture.position(stream).is_some());
-    let Some(capture) = own else { return Ok(false) };
-    capture.check_valid()?;
-    let tail = capture.tail(stream).clone();
-    capture.events.push((event.clone(), tail));
-    Ok(true)
+/// Whether the record was captured. One in a capture that has been invalidated happens at once.
+fn record(stream: &Arc<Stream>, event: &Arc<Event>) -> bool {
+    let Some(mut captures) = all() else { return false };
+    let key = Address::of(&**event);
+    captures.iter_mut().for_each(|capture| _ = capture.events.remove(&key));
+    let own = captures.iter_mut().find(|capture| capture.is_valid && capture.has(stream));
+    let Some(capture) = own else { return false };
+    let tail = capture.tail(stream).nodes.clone();
+    capture.events.insert(key, (event.clone(), tail));
+    true
 }
 
 /// Whether the wait was captured. One for an event from outside any capture happens at once.
@@ -253,56 +268,50 @@ fn wait(stream: &Arc<Stream>, event: &Event) -> Result<bool> {
     let Some(mut captures) = all() else { return Ok(false) };
     let found = captures.iter_mut().find_map(|it| Some((it.recorded(event)?.clone(), it)));
     let Some((nodes, capture)) = found else { return Ok(false) };
-    capture.check_valid()?;
-    match capture.position(stream) {
-        Some(_) => capture.follow(stream, &nodes),
-        None if stream.is_capturing() => return capture.invalidate(Error::StreamCaptureMerge),
-        None if stream.kind == Kind::Null => {
-            return capture.invalidate(Error::StreamCaptureImplicit);
-        }
-        None => capture.join(stream, nodes),
+    ensure(stream.kind != Kind::Null, Error::InvalidHandle)?;
+    if capture.has(stream) || !stream.is_capturing() {
+        capture.tail(stream).extend(&nodes);
+    } else if !nodes.is_empty() {
+        return capture.invalidate(Error::StreamCaptureMerge);
     }
     Ok(true)
 }
 
 /// Makes `operation` the next node of a capturing stream.
-pub fn add(stream: &Stream, operation: Operation) -> Result {
+pub fn add(stream: &Arc<Stream>, operation: Operation) -> Result {
     add_with(stream, |graph, after| Ok((graph.add(after, operation)?, ())))
 }
 
 /// Has `insert` add the next node of a capturing stream, given the graph and its dependencies.
 pub fn add_with<T>(
-    stream: &Stream,
-    insert: impl FnOnce(&Arc<Graph>, &[NodeHandle]) -> Result<(NodeHandle, T)>,
+    stream: &Arc<Stream>,
+    insert: impl FnOnce(&Graph, &[NodeHandle]) -> Result<(NodeHandle, T)>,
 ) -> Result<T> {
     let mut capture = of(stream).ok_or(Error::IllegalState)?;
     capture.check_valid()?;
     let graph = capture.graph.clone();
     let tail = capture.tail(stream);
-    let (node, result) = insert(&graph, tail)?;
-    tail.clear();
-    tail.push(node);
+    let (node, result) = insert(&graph, &tail.nodes)?;
+    *tail = Tail { nodes: vec![node], index: FxHashSet::default() };
+    capture.captured.push(node);
     Ok(result)
 }
 
-pub fn update_dependencies(stream: &Stream, nodes: Vec<NodeHandle>, flags: c_uint) -> Result {
+pub fn update_dependencies(stream: &Arc<Stream>, nodes: Vec<NodeHandle>, flags: c_uint) -> Result {
     let mut capture = of(stream).ok_or(Error::IllegalState)?;
     valid(flags <= hipStreamSetCaptureDependencies)?;
-    nodes.iter().try_for_each(|node| capture.graph.shape.lock().id_of(*node).map(drop))?;
+    capture.graph.check_members(&nodes)?;
     if flags == hipStreamSetCaptureDependencies {
         let dropped = std::mem::take(capture.tail(stream));
-        capture.loose_ends.extend(dropped);
+        capture.loose_ends.extend(dropped.nodes);
     }
-    capture.follow(stream, &nodes);
+    capture.tail(stream).extend(&nodes);
     Ok(())
 }
 
-pub fn progress(stream: &Stream) -> Result<Progress> {
+pub fn progress(stream: &Arc<Stream>) -> Result<Progress> {
     if stream.kind == Kind::Null {
-        let is_blocked = |all: MutexGuard<'_, Vec<Capture>>| {
-            all.iter().any(|capture| capture.blocks_null_stream(stream.device))
-        };
-        ensure(!all().is_some_and(is_blocked), Error::StreamCaptureImplicit)?;
+        ensure(!is_any_blocking(None), Error::StreamCaptureImplicit)?;
     }
     Ok(match of(stream) {
         None => Progress { status: hipStreamCaptureStatusNone, active: None },
@@ -310,7 +319,7 @@ pub fn progress(stream: &Stream) -> Result<Progress> {
             Progress { status: hipStreamCaptureStatusInvalidated, active: None }
         }
         Some(mut capture) => {
-            let (id, graph, tail) = (capture.id, capture.handle, capture.tail(stream));
+            let (id, graph, tail) = (capture.id, capture.handle, &capture.tail(stream).nodes);
             let start = if tail.is_empty() { Address::NULL } else { Address::of(tail.as_ptr()) };
             let active = Active { id, graph, tail: start, tail_length: tail.len() };
             Progress { status: hipStreamCaptureStatusActive, active: Some(active) }
@@ -318,45 +327,7 @@ pub fn progress(stream: &Stream) -> Result<Progress> {
     })
 }
 
-/// Fails with `error` if any capture objects, and invalidates those that do.
-fn forbid(error: Error, objects: impl Fn(&Capture) -> bool) -> Result {
-    let Some(mut captures) = all() else { return Ok(()) };
-    let objectors = captures.iter_mut().filter(|capture| objects(capture));
-    objectors.map(|capture| capture.invalidate(error)).fold(Ok(()), Result::and)
-}
-
-/// Before a call, such as `hipMalloc`, whose effect a replay of the graph would not repeat.
-pub fn forbid_unsafe_call() -> Result {
-    forbid(Error::StreamCaptureUnsupported, |capture| {
-        let (mode, id) = thread::with(|thread| (thread.capture_mode.get(), thread.id));
-        match (mode, capture.mode) {
-            (Mode::Relaxed, _) | (_, Mode::Relaxed) => false,
-            (Mode::Global, Mode::Global) => true,
-            _ => capture.thread == id,
-        }
-    })
-}
-
-/// Before the host waits for `stream`, or asks whether it has finished.
-pub fn forbid_stream_wait(stream: &Stream) -> Result {
-    forbid(Error::StreamCaptureUnsupported, |capture| capture.position(stream).is_some())?;
-    if stream.kind == Kind::Null { Ok(()) } else { forbid_unsafe_call() }
-}
-
-pub fn forbid_device_wait(device: &Device) -> Result {
-    forbid(Error::StreamCaptureUnsupported, |capture| {
-        capture.members.iter().any(|member| member.stream.device == device)
-    })
-}
-
-pub fn forbid_event_wait(event: &Event) -> Result {
-    forbid(Error::CapturedEvent, |capture| capture.recorded(event).is_some())
-}
-
-/// Before a synchronous copy or fill in `stream`, which is a default one.
-pub fn forbid_synchronous_work(stream: &Stream) -> Result {
-    forbid(Error::StreamCaptureImplicit, |capture| match stream.kind {
-        Kind::Null => capture.blocks_null_stream(stream.device),
-        _ => capture.position(stream).is_some(),
-    })
+/// Whether a blocking stream is capturing, of `device` or else of any.
+pub fn is_any_blocking(device: Option<&Device>) -> bool {
+    all().is_some_and(|all| all.iter().any(|it| it.is_valid && it.has_blocking_stream(device)))
 }

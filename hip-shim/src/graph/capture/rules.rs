@@ -1,0 +1,58 @@
+//! The calls that a capture forbids. Each fails, and invalidates the captures that object to it.
+
+use super::{Capture, Mode, all};
+use crate::device::Device;
+use crate::error::{Error, Result};
+use crate::stream::{Event, Kind, Stream};
+use crate::thread;
+
+fn forbid(error: Error, objects: impl Fn(&Capture) -> bool) -> Result {
+    let Some(mut captures) = all() else { return Ok(()) };
+    let objectors = captures.iter_mut().filter(|capture| objects(capture));
+    objectors.map(|capture| capture.invalidate(error)).fold(Ok(()), Result::and)
+}
+
+/// Before a call, such as `hipMalloc`, whose effect a replay of the graph would not repeat. Other
+/// threads' captures are spared if the thread has one of its own to object.
+pub fn forbid_unsafe_call() -> Result {
+    let heeds = |capture: &Capture, own: bool| {
+        thread::with(|thread| match (thread.capture_mode.get(), capture.mode) {
+            (Mode::Relaxed, _) | (_, Mode::Relaxed) => false,
+            _ if own => capture.thread == thread.id,
+            modes => modes == (Mode::Global, Mode::Global),
+        })
+    };
+    let objection = |own| forbid(Error::StreamCaptureUnsupported, |capture| heeds(capture, own));
+    objection(true).and_then(|()| objection(false))
+}
+
+/// Before the host waits for `stream`, or asks whether it has finished.
+pub fn forbid_stream_wait(stream: &Stream) -> Result {
+    forbid(Error::StreamCaptureUnsupported, |capture| capture.has(stream))?;
+    if stream.kind == Kind::Null { Ok(()) } else { forbid_unsafe_call() }
+}
+
+pub fn forbid_device_wait(device: &Device) -> Result {
+    forbid(Error::StreamCaptureUnsupported, |capture| {
+        capture.members.values().any(|member| member.stream.device == device)
+    })
+}
+
+pub fn forbid_event_wait(event: &Event) -> Result {
+    forbid(Error::CapturedEvent, |capture| capture.is_valid && capture.recorded(event).is_some())?;
+    forbid(Error::StreamCaptureUnsupported, |capture| capture.recorded(event).is_some())
+}
+
+/// Before a synchronous copy or fill in `stream`, which is a default one.
+pub fn forbid_synchronous_work(stream: &Stream) -> Result {
+    forbid(Error::StreamCaptureImplicit, |capture| match stream.kind {
+        Kind::Null => capture.has_blocking_stream(Some(stream.device)),
+        _ => capture.has(stream),
+    })
+}
+
+/// Before a callback that no node can stand for.
+pub(super) fn forbid_callback(stream: &Stream) -> Result {
+    forbid(Error::StreamCaptureUnsupported, |capture| capture.has(stream))?;
+    forbid_synchronous_work(stream)
+}
