@@ -1,6 +1,6 @@
 //! Which major release of HIP the program was built for, and what differs between them.
 
-use std::ffi::c_int;
+use std::ffi::{c_int, c_uint};
 use std::sync::LazyLock;
 
 use wavehost_abi::hip::*;
@@ -66,4 +66,9 @@ impl Release {
         let mut types = MEMORY_TYPES.iter().map(|(new, _)| *new);
         types.find(|new| self.encode_memory_type(*new) == number).ok_or(Error::InvalidValue)
     }
+}
+
+/// Flags that earlier releases refuse.
+pub fn since_hip_7(flags: c_uint) -> c_uint {
+    if Release::current() >= Release::Hip7 { flags } else { 0 }
 }

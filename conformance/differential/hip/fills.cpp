@@ -4,19 +4,23 @@
 
 namespace {
 
-// Where a fill of `size` bytes goes. Now and then that is nowhere, or there is too little room.
+// Where a fill of `size` bytes goes. Now and then that is nowhere, or there is too little room, if
+// AMD's runtime would notice: it leaves a strided fill's padding out of the reckoning.
 struct Target {
     Buffer &buffer;
     char *start;
 
-    Target(size_t size, size_t alignment)
-        : buffer(some_buffer(usually<unsigned>(any_memory & ~pageable, {pageable}), one_in(16) ? 1 : size)),
+    Target(size_t size, size_t alignment, unsigned kinds, bool is_checked)
+        : buffer(some_buffer(usually<unsigned>(kinds & ~pageable, {pageable}), is_checked && one_in(16) ? 1 : size)),
           start(or_null(buffer.somewhere(size, usually<size_t>(alignment, {1})))) {
         buffer.scramble();
     }
 
     void judge(const Call &call) const { call.effect("data", buffer.changes()); }
 };
+
+// AMD's runtime faults on a strided fill of another device's memory.
+constexpr unsigned strided_memory = any_memory & ~on_other_device;
 
 size_t some_count() { return usually<size_t>(1 + draw_below(one_of({8, 300, 5000})), {0}); }
 
@@ -36,7 +40,7 @@ struct Rows {
 #define LINEAR_FILL(function, Element, ...) \
     OPERATION(function, 2) { \
         size_t count = some_count(); \
-        Target target(count * sizeof(Element), sizeof(Element)); \
+        Target target(count * sizeof(Element), sizeof(Element), any_memory, true); \
         target.judge(TRY(function, target.start, Element(draw()), count __VA_OPT__(, ) __VA_ARGS__)); \
     }
 
@@ -54,7 +58,7 @@ LINEAR_FILL(hipMemsetD32Async, int, some_stream())
 #define PLANAR_FILL(function, ...) \
     OPERATION(function, 2) { \
         Rows rows; \
-        Target target(rows.span(), 1); \
+        Target target(rows.span(), 1, strided_memory, rows.pitch == rows.width); \
         target.judge(TRY(function, target.start, rows.pitch, int(draw()), rows.width, rows.height __VA_OPT__(, ) __VA_ARGS__)); \
     }
 
@@ -67,7 +71,7 @@ PLANAR_FILL(hipMemset2DAsync_spt, some_stream())
 #define TYPED_PLANAR_FILL(function, Element, ...) \
     OPERATION(function, 1) { \
         Rows rows(sizeof(Element)); \
-        Target target(rows.span(sizeof(Element)), sizeof(Element)); \
+        Target target(rows.span(sizeof(Element)), sizeof(Element), strided_memory, rows.pitch == rows.width); \
         target.judge(TRY(function, target.start, rows.pitch, Element(draw()), rows.width, rows.height __VA_OPT__(, ) __VA_ARGS__)); \
     }
 
@@ -83,8 +87,10 @@ TYPED_PLANAR_FILL(hipMemsetD2D32Async, uint32_t, some_stream())
     OPERATION(function, 2) { \
         Rows rows; \
         size_t depth = usually<size_t>(1 + draw_below(3), {0}); \
-        size_t slice_rows = usually<size_t>(rows.height + draw_below(3), {0, 1}); \
-        Target target(rows.pitch * slice_rows * depth + rows.span(), 1); \
+        size_t slice_rows = rows.height + draw_below(3); \
+        Target target(rows.pitch * slice_rows * depth + rows.span(), 1, strided_memory, rows.pitch == rows.width); \
+        if (rows.pitch == rows.width || depth == 1) slice_rows = usually<size_t>(slice_rows, {0, 1}); \
+        if (rows.pitch == rows.width && depth > 1 && slice_rows > rows.height) note("only the slices are padded"); \
         hipPitchedPtr to = {target.start, rows.pitch, usually<size_t>(rows.width, {0, rows.pitch}), slice_rows}; \
         target.judge(TRY(function, to, int(draw()), hipExtent{rows.width, rows.height, depth} __VA_OPT__(, ) __VA_ARGS__)); \
     }

@@ -12,7 +12,7 @@ use wavehost_loader as loader;
 use super::choice::{Refusal, code_for};
 use super::{Kernel, Module, Variable};
 use crate::device::Device;
-use crate::error::{Error, Result, valid};
+use crate::error::{Error, Result, ensure, valid};
 use crate::ffi::Address;
 use crate::handle::{Handle, Table};
 use crate::memory::ManagedVariable;
@@ -44,7 +44,9 @@ impl ModuleHandle {
     }
 
     pub fn unload(self) -> Result {
-        MODULES.remove(self).ok_or(Error::InvalidHandle)?.module.finalize()
+        ensure(!self.is_null(), Error::InvalidHandle)?;
+        let DynamicModule { module, .. } = &*MODULES.remove(self).ok_or(Error::NotFound)?;
+        module.unload()
     }
 }
 

@@ -20,7 +20,8 @@ use crate::hsa::Executable;
 use crate::launch::{Launch, Shape};
 use crate::memory::{self, Allocation, Backing, Kind};
 use crate::services::Formats;
-use crate::transfer;
+use crate::waiting::Disposal;
+use crate::{retirement, transfer};
 
 /// What a module's kernels keep alive, so that a launch recorded in a graph outlives the module.
 pub struct Code {
@@ -177,11 +178,21 @@ impl Module {
         Ok(())
     }
 
-    /// Waits for the device, and runs the destructors of the module's variables, once only.
+    /// Runs the destructors of the module's variables, once only, after the device's other work.
     pub fn finalize(&self) -> Result {
-        self.device().streams.synchronize()?;
         let finalizers = std::mem::take(&mut *self.finalizers.lock());
+        if !finalizers.is_empty() {
+            self.device().streams.synchronize()?;
+        }
         self.run_each(finalizers)
+    }
+
+    /// Makes it safe to drop the module. Its code stays until the launches so far have finished.
+    pub fn unload(&self) -> Result {
+        let has_shown_variable = self.variables.values().any(|it| it.address.get().is_some());
+        Disposal::Module { has_shown_variable }.wait_on(self.device())?;
+        self.finalize()?;
+        retirement::retire(self.code.clone(), [self.device()])
     }
 
     fn names_of(&self, kind: KernelKind) -> Vec<String> {

@@ -24,7 +24,7 @@ use crate::memory::planned::GraphMemory;
 use crate::memory::pool::PoolSet;
 use crate::queue::QueuePool;
 use crate::stream::{self, Stream, StreamSet};
-use crate::{memory, texture, thread};
+use crate::{memory, retirement, texture, thread};
 
 /// The most scratch that a lane of a 64-lane wave can address.
 const LARGEST_STACK: usize = (128 << 10) - STACK_GRANULE;
@@ -140,12 +140,16 @@ impl Device {
     /// What `hipDeviceSynchronize` does.
     pub fn finish(&self) -> Result {
         capture::forbid_device_wait(self)?;
-        self.streams.synchronize().map(|()| self.memory_pools.release_excess())
+        self.streams.synchronize()?;
+        retirement::sweep();
+        self.memory_pools.release_excess();
+        Ok(())
     }
 
     /// Destroys the device's streams and allocations. Its modules stay loaded.
     pub fn reset(&'static self) -> Result {
         self.streams.synchronize()?;
+        retirement::sweep();
         stream::destroy_all(self);
         texture::destroy_all(self);
         memory::free_all(self);

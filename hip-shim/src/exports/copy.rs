@@ -1,7 +1,6 @@
 //! Copies and fills.
 
 use std::ffi::c_int;
-use std::sync::Arc;
 
 use wavehost_abi::hip::*;
 
@@ -9,9 +8,12 @@ use crate::device::Device;
 use crate::error::{Result, valid};
 use crate::ffi::{Address, In, Out};
 use crate::graph::capture;
-use crate::stream::{Stream, StreamHandle, Work};
+use crate::platform::current_device;
+use crate::release::Release;
+use crate::stream::{Stream, StreamHandle};
 use crate::transfer::descriptors::*;
 use crate::transfer::{Extent, Fill, Layout, Pattern, Transfer};
+use crate::waiting::Promise;
 
 const DEFAULT: StreamHandle = StreamHandle::NULL;
 
@@ -21,7 +23,7 @@ exports! {
         copy(DEFAULT, |on| Transfer::linear(on, to, from, size, kind));
     "hip_4.2" hipMemcpyWithStream(
         to: Address, from: Address, size: usize, kind: hipMemcpyKind, stream: StreamHandle
-    ) => copy(stream, |on| Transfer::linear(on, to, from, size, kind));
+    ) => copy_despite_capture(stream, |on| Transfer::linear(on, to, from, size, kind));
     "hip_4.2" hipMemcpyAsync,
     "hip_5.2" hipMemcpyAsync_spt(
         to: Address, from: Address, size: usize, kind: hipMemcpyKind, stream: StreamHandle
@@ -40,7 +42,7 @@ exports! {
         start_copy(stream, |on| Transfer::linear(on, to, from, size, hipMemcpyDeviceToDevice));
     "hip_4.2" hipMemcpyPeer(
         to: Address, to_id: c_int, from: Address, from_id: c_int, size: usize
-    ) => copy(DEFAULT, |on| peer(on, (to, to_id), (from, from_id), size));
+    ) => copy_to_peer(|on| peer(on, (to, to_id), (from, from_id), size));
     "hip_4.2" hipMemcpyPeerAsync(
         to: Address, to_id: c_int, from: Address, from_id: c_int, size: usize, stream: StreamHandle
     ) => start_copy(stream, |on| peer(on, (to, to_id), (from, from_id), size));
@@ -109,7 +111,8 @@ exports! {
             )
         })
     };
-    "hip_4.3" hipDrvMemcpy2DUnaligned,
+    "hip_4.3" hipDrvMemcpy2DUnaligned(description: In<hip_Memcpy2D>) =>
+        copy_despite_capture(DEFAULT, |on| driver_2d(on, &description.read()?));
     "hip_4.2" hipMemcpyParam2D(description: In<hip_Memcpy2D>) =>
         copy(DEFAULT, |on| driver_2d(on, &description.read()?));
     "hip_4.2" hipMemcpyParam2DAsync(description: In<hip_Memcpy2D>, stream: StreamHandle) =>
@@ -125,28 +128,28 @@ exports! {
     "hip_4.2" hipDrvMemcpy3DAsync(description: In<HIP_MEMCPY3D>, stream: StreamHandle) =>
         start_copy(stream, |on| driver_3d(on, &read_driver_3d(description)?));
     "hip_7.1" hipMemcpy3DPeer(description: In<hipMemcpy3DPeerParms>) =>
-        copy(DEFAULT, |on| peer_3d(on, &description.read()?));
+        copy_despite_capture(DEFAULT, |on| peer_3d(on, &description.read()?));
     "hip_7.1" hipMemcpy3DPeerAsync(description: In<hipMemcpy3DPeerParms>, stream: StreamHandle) =>
         start_copy(stream, |on| peer_3d(on, &description.read()?));
 
     "hip_4.2" hipMemset,
     "hip_5.2" hipMemset_spt(to: Address, value: c_int, size: usize) =>
-        fill(|on| Fill::linear(on, to, value as u8, size));
+        fill(values(to, value as u8, size));
     "hip_4.2" hipMemsetAsync,
     "hip_5.3" hipMemsetAsync_spt(to: Address, value: c_int, size: usize, stream: StreamHandle) =>
-        start_fill(stream, |on| Fill::linear(on, to, value as u8, size));
+        start_fill(stream, values(to, value as u8, size));
     "hip_4.2" hipMemsetD8(to: Address, value: u8, count: usize) =>
-        fill(|on| Fill::linear(on, to, value, count));
+        fill(values(to, value, count));
     "hip_4.2" hipMemsetD16(to: Address, value: u16, count: usize) =>
-        fill(|on| Fill::linear(on, to, value, count));
+        fill(values(to, value, count));
     "hip_4.2" hipMemsetD32(to: Address, value: u32, count: usize) =>
-        fill(|on| Fill::linear(on, to, value, count));
+        fill(values(to, value, count));
     "hip_4.2" hipMemsetD8Async(to: Address, value: u8, count: usize, stream: StreamHandle) =>
-        start_fill(stream, |on| Fill::linear(on, to, value, count));
+        start_fill(stream, values(to, value, count));
     "hip_4.2" hipMemsetD16Async(to: Address, value: u16, count: usize, stream: StreamHandle) =>
-        start_fill(stream, |on| Fill::linear(on, to, value, count));
+        start_fill(stream, values(to, value, count));
     "hip_4.2" hipMemsetD32Async(to: Address, value: u32, count: usize, stream: StreamHandle) =>
-        start_fill(stream, |on| Fill::linear(on, to, value, count));
+        start_fill(stream, values(to, value, count));
 
     "hip_4.2" hipMemset2D,
     "hip_5.2" hipMemset2D_spt(
@@ -173,19 +176,26 @@ exports! {
     ) => start_fill(stream, rows(to, pitch, value, width, height));
     "hip_4.2" hipMemset3D,
     "hip_5.2" hipMemset3D_spt(to: hipPitchedPtr, value: c_int, extent: hipExtent) =>
-        fill(|on| fill_3d(on, to, value as u8, extent));
+        fill(slices(to, value, extent));
     "hip_4.2" hipMemset3DAsync,
     "hip_5.3" hipMemset3DAsync_spt(
         to: hipPitchedPtr, value: c_int, extent: hipExtent, stream: StreamHandle
-    ) => start_fill(stream, |on| fill_3d(on, to, value as u8, extent));
+    ) => start_fill(stream, slices(to, value, extent));
 }
 
 pub(super) fn copy(
     stream: StreamHandle,
     describe: impl FnOnce(&'static Device) -> Result<Transfer>,
 ) -> Result {
-    let stream = synchronous(stream)?;
-    describe(stream.device)?.finish_in(&stream)
+    forbid_capture().and_then(|()| copy_despite_capture(stream, describe))
+}
+
+fn copy_despite_capture(
+    stream: StreamHandle,
+    describe: impl FnOnce(&'static Device) -> Result<Transfer>,
+) -> Result {
+    let stream = stream.get()?;
+    describe(stream.device)?.enqueue(&stream, Promise::Synchronous)
 }
 
 pub(super) fn start_copy(
@@ -193,29 +203,41 @@ pub(super) fn start_copy(
     describe: impl FnOnce(&'static Device) -> Result<Transfer>,
 ) -> Result {
     let stream = stream.get()?;
-    stream.enqueue(Work::Copy(describe(stream.device)?))
+    describe(stream.device)?.enqueue(&stream, Promise::Asynchronous)
 }
 
-fn fill(describe: impl FnOnce(&'static Device) -> Result<Fill>) -> Result {
-    let stream = synchronous(DEFAULT)?;
-    describe(stream.device)?.finish_in(&stream)
-}
-
-fn start_fill(
-    stream: StreamHandle,
-    describe: impl FnOnce(&'static Device) -> Result<Fill>,
-) -> Result {
-    let stream = stream.get()?;
-    stream.enqueue(Work::Fill(describe(stream.device)?))
-}
-
-/// The stream of a call that waits. Only one that names its stream can be captured.
-fn synchronous(handle: StreamHandle) -> Result<Arc<Stream>> {
-    let stream = handle.get()?;
-    if handle == DEFAULT {
-        capture::forbid_synchronous_work(&stream)?;
+/// The host does not wait for a copy between peers, but the null streams of both do.
+fn copy_to_peer(describe: impl FnOnce(&'static Device) -> Result<Transfer>) -> Result {
+    if Release::current() >= Release::Hip7 {
+        forbid_capture()?;
     }
-    Ok(stream)
+    let stream = DEFAULT.get()?;
+    let transfer = describe(stream.device)?;
+    let destination = transfer.destination().filter(|it| *it != stream.device);
+    transfer.enqueue(&stream, Promise::Asynchronous)?;
+    destination.map_or(Ok(()), |it| it.null_stream().wait_for(stream.fence()?))
+}
+
+fn fill(describe: impl FnOnce(&Stream) -> Result<Fill>) -> Result {
+    let stream = forbid_capture().and_then(|()| DEFAULT.get())?;
+    describe(&stream)?.enqueue(&stream, Promise::Synchronous)
+}
+
+fn start_fill(stream: StreamHandle, describe: impl FnOnce(&Stream) -> Result<Fill>) -> Result {
+    let stream = stream.get()?;
+    describe(&stream)?.enqueue(&stream, Promise::Asynchronous)
+}
+
+fn forbid_capture() -> Result {
+    capture::forbid_synchronous_work(current_device()?.null_stream())
+}
+
+fn values(
+    to: Address,
+    value: impl Into<Pattern>,
+    count: usize,
+) -> impl FnOnce(&Stream) -> Result<Fill> {
+    move |stream| capturable(stream, Fill::linear(stream.device, to, value, count)?)
 }
 
 /// `height` rows of `width` values.
@@ -225,6 +247,33 @@ fn rows(
     value: impl Into<Pattern>,
     width: usize,
     height: usize,
-) -> impl FnOnce(&'static Device) -> Result<Fill> {
-    move |device| Fill::new(device, Layout::planar(to, pitch), value, Extent::planar(width, height))
+) -> impl FnOnce(&Stream) -> Result<Fill> {
+    move |stream| {
+        let fill = Fill::new(
+            stream.device,
+            Layout::planar(to, pitch),
+            value,
+            Extent::planar(width, height),
+        )?;
+        // A graph's node ignores the pitch of a single row, and a call does not.
+        valid(stream.is_capturing() || fill.is_empty() || fill.size() / height <= pitch)?;
+        capturable(stream, fill)
+    }
+}
+
+fn slices(
+    to: hipPitchedPtr,
+    value: c_int,
+    extent: hipExtent,
+) -> impl FnOnce(&Stream) -> Result<Fill> {
+    move |stream| {
+        let fill = fill_3d(stream.device, to, value as u8, extent)?;
+        let has_room = to.pitch == extent.width || to.pitch >= to.xsize.max(1);
+        valid(stream.is_capturing() || fill.is_empty() || has_room).map(|()| fill)
+    }
+}
+
+/// An empty fill cannot be a graph's node.
+fn capturable(stream: &Stream, fill: Fill) -> Result<Fill> {
+    valid(!(stream.is_capturing() && fill.is_empty())).map(|()| fill)
 }

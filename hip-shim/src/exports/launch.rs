@@ -8,6 +8,7 @@ use crate::code::FunctionHandle;
 use crate::error::{Error, Result};
 use crate::ffi::{Address, In, Out};
 use crate::launch::{Configuration, Request, Shape, Source, cooperative};
+use crate::release::Release;
 use crate::stream::{EventHandle, StreamHandle};
 
 type Pointers = In<In<u8>>;
@@ -62,25 +63,22 @@ exports! {
         block_y: u32, block_z: u32, dynamic_lds: u32, stream: StreamHandle, arguments: Pointers,
         extra: Pointers
     ) => {
-        let shape = Shape::from_blocks(
-            [blocks_x, blocks_y, blocks_z],
-            [block_x, block_y, block_z],
-            dynamic_lds as usize,
-        )?;
-        Request::function(function, shape, Source::either(arguments, extra)?, stream)?.enqueue()
+        let (blocks, block) = ([blocks_x, blocks_y, blocks_z], [block_x, block_y, block_z]);
+        as_module_launch(|| {
+            let shape = Shape::for_module(blocks, block, dynamic_lds)?;
+            Request::function(function, shape, Source::either(arguments, extra)?, stream)?.enqueue()
+        })
     };
     "hip_5.5" hipModuleLaunchCooperativeKernel(
         function: FunctionHandle, blocks_x: u32, blocks_y: u32, blocks_z: u32, block_x: u32,
         block_y: u32, block_z: u32, dynamic_lds: u32, stream: StreamHandle, arguments: Pointers
     ) => {
-        let shape = Shape::from_blocks(
-            [blocks_x, blocks_y, blocks_z],
-            [block_x, block_y, block_z],
-            dynamic_lds as usize,
-        )?;
-        Request::function(function, shape, Source::Pointers(arguments), stream)?
-            .cooperative()?
-            .enqueue()
+        let (blocks, block) = ([blocks_x, blocks_y, blocks_z], [block_x, block_y, block_z]);
+        as_module_launch(|| {
+            let shape = Shape::from_blocks(blocks, block, dynamic_lds as usize)?;
+            let request = Request::function(function, shape, Source::Pointers(arguments), stream)?;
+            request.cooperative()?.enqueue()
+        })
     };
     // The `Ext` forms take flags after these arguments.
     "hip_4.2" _Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j,
@@ -139,9 +137,23 @@ exports! {
         Configuration::set_argument(value.slice(size)?, offset);
     "hip_4.2" hipLaunchByPtr(kernel: Address) => {
         let call = Configuration::pop()?;
-        let shape = Shape::from_dimensions(call.blocks, call.block, call.dynamic_lds)?;
-        Request::registered(kernel, shape, Source::Packed(&call.arguments), call.stream)?.enqueue()
+        let [blocks, block] = [call.blocks, call.block].map(|dim3 { x, y, z }| [x, y, z]);
+        let (dynamic_lds, source) = (call.dynamic_lds.try_into(), Source::Packed(&call.arguments));
+        as_module_launch(|| {
+            let shape = Shape::for_module(blocks, block, dynamic_lds.unwrap_or(u32::MAX))?;
+            Request::registered(kernel, shape, source, call.stream)?.enqueue()
+        })
     };
+}
+
+/// HIP 7 calls every bad shape of a module's launch an invalid value.
+fn as_module_launch(launch: impl FnOnce() -> Result) -> Result {
+    match launch() {
+        Err(Error::InvalidConfiguration) if Release::current() >= Release::Hip7 => {
+            Err(Error::InvalidValue)
+        }
+        result => result,
+    }
 }
 
 fn on_each_device<Grid: Copy>(

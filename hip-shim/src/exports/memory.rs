@@ -10,6 +10,7 @@ use crate::graph::capture::forbid_unsafe_call;
 use crate::memory::ipc::{self, MemoryTicket};
 use crate::memory::{self, advice, pointer};
 use crate::platform::current_device;
+use crate::release::{Release, since_hip_7};
 use crate::stream::StreamHandle;
 
 exports! {
@@ -23,8 +24,9 @@ exports! {
     "hip_4.2" hipMemAllocPitch(
         pointer: Out<Address>, pitch: Out<usize>, width: usize, height: usize, element_size: c_uint
     ) => {
-        valid(width > 0 && height > 0 && matches!(element_size, 4 | 8 | 16))
-            .and_then(|()| allocate_rows(pointer, pitch, width, height))
+        forbid_unsafe_call()?;
+        valid(width > 0 && height > 0 && matches!(element_size, 4 | 8 | 16))?;
+        allocate_rows(pointer, pitch, width, height)
     };
     "hip_4.2" hipMalloc3D(pointer: Out<hipPitchedPtr>, extent: hipExtent) => {
         forbid_unsafe_call()?;
@@ -39,14 +41,18 @@ exports! {
             })
         })
     };
-    "hip_4.2" hipHostAlloc,
+    "hip_4.2" hipHostAlloc(pointer: Out<Address>, size: usize, flags: c_uint) => {
+        let known = hipHostAllocPortable | hipHostAllocMapped | hipHostAllocWriteCombined;
+        let is_known = flags & !(known | since_hip_7(hipHostMallocUncached)) == 0;
+        allocate_now(pointer, || valid(is_known).and_then(|()| memory::pinned(size, flags)))
+    };
     "hip_4.2" hipHostMalloc(pointer: Out<Address>, size: usize, flags: c_uint) =>
         allocate_now(pointer, || memory::pinned(size, flags));
     "hip_4.2" hipMallocHost,
     "hip_4.2" hipMemAllocHost(pointer: Out<Address>, size: usize) =>
         allocate_now(pointer, || memory::pinned(size, hipHostMallocDefault));
     "hip_4.2" hipMallocManaged(pointer: Out<Address>, size: usize, flags: c_uint) =>
-        allocate(pointer, || memory::managed(size, flags));
+        about_managed_memory(|| allocate(pointer, || memory::managed(size, flags)));
     "hip_4.2" hipFree,
     "hip_4.2" hipFreeHost,
     "hip_4.2" hipHostFree(pointer: Address) =>
@@ -68,8 +74,10 @@ exports! {
         flags.set(pointer::host_flags(pointer)?);
     "hip_4.2" hipMemGetAddressRange(start: Out<Address>, size: Out<usize>, pointer: Address) =>
         pointer::range(pointer).and_then(|range| start.offer(range.0).and(size.offer(range.1)));
-    "hip_4.2" hipMemPtrGetInfo(pointer: Address, size: Out<usize>) =>
-        size.set(memory::find_range(pointer, 1)?.size);
+    "hip_4.2" hipMemPtrGetInfo(pointer: Address, size: Out<usize>) => {
+        let is_nothing = pointer.is_null() && Release::current() >= Release::Hip7;
+        size.set(if is_nothing { 0 } else { memory::find_range(pointer, 1)?.size })
+    };
     "hip_4.2" hipPointerGetAttributes(attributes: Out<hipPointerAttribute_t>, pointer: Address) =>
         attributes.set(pointer::attributes(pointer)?);
     "hip_5.0" hipPointerGetAttribute(
@@ -79,8 +87,10 @@ exports! {
         count: c_uint, attributes: In<hipPointer_attribute>, values: In<AnyOut>, pointer: Address
     ) => {
         valid(count > 0 && !pointer.is_null())?;
+        // An attribute that the pointer lacks is zero, and no error.
         (0..count as usize).try_for_each(|index| {
-            pointer::attribute_or_zero(pointer, attributes.element(index)?, values.element(index)?)
+            _ = pointer::attribute(pointer, attributes.element(index)?, values.element(index)?.required()?);
+            Ok(())
         })
     };
     "hip_4.2" hipPointerSetAttribute(
@@ -88,18 +98,19 @@ exports! {
     ) => pointer::set_attribute(pointer, attribute, value.read()?);
 
     "hip_4.2" hipMemAdvise(start: Address, size: usize, hint: hipMemoryAdvise, id: c_int) =>
-        advice::advise(start, size, hint, id);
+        about_managed_memory(|| advice::advise(start, size, hint, id));
     "hip_7.1" hipMemAdvise_v2(
         start: Address, size: usize, hint: hipMemoryAdvise, location: hipMemLocation
-    ) => advice::advise(start, size, hint, advice::location_id(location)?);
+    ) => about_managed_memory(|| advice::advise(start, size, hint, advice::location_id(location)?));
     "hip_4.2" hipMemPrefetchAsync(start: Address, size: usize, id: c_int, stream: StreamHandle) =>
-        stream.get().and_then(|_| advice::prefetch(start, size, id));
+        about_managed_memory(|| stream.get().and_then(|_| advice::prefetch(start, size, id)));
     "hip_7.1" hipMemPrefetchAsync_v2(
         start: Address, size: usize, location: hipMemLocation, flags: c_uint, stream: StreamHandle
     ) => {
-        valid(flags == 0)
-            .and(stream.get())
-            .and_then(|_| advice::prefetch(start, size, advice::location_id(location)?))
+        about_managed_memory(|| {
+            valid(flags == 0).and(stream.get())?;
+            advice::prefetch(start, size, advice::location_id(location)?)
+        })
     };
     "hip_4.2" hipStreamAttachMemAsync(
         stream: StreamHandle, start: Address, size: usize, flags: c_uint
@@ -139,12 +150,21 @@ pub(super) fn allocate(pointer: Out<Address>, make: impl FnOnce() -> Result<Addr
 
 /// For the calls that AMD's runtime forbids during a capture, which are not all that allocate.
 fn allocate_now(pointer: Out<Address>, make: impl FnOnce() -> Result<Address>) -> Result {
-    allocate(pointer, || forbid_unsafe_call().and_then(|()| make()))
+    pointer.offer(Address::NULL).and_then(|()| forbid_unsafe_call())?;
+    allocate(pointer, make)
+}
+
+/// For the calls that it forbids from HIP 7 on.
+fn about_managed_memory(call: impl FnOnce() -> Result) -> Result {
+    if Release::current() >= Release::Hip7 {
+        forbid_unsafe_call()?;
+    }
+    call()
 }
 
 fn allocate_rows(pointer: Out<Address>, pitch: Out<usize>, width: usize, height: usize) -> Result {
-    pitch.required()?;
     allocate_now(pointer, || {
+        pitch.required()?;
         let (start, row_pitch) = memory::pitched(width, height)?;
         pitch.set(row_pitch).map(|()| start)
     })

@@ -28,6 +28,13 @@ impl Shape {
         Self::from_items([items(0)?, items(1)?, items(2)?], block, dynamic_lds)
     }
 
+    /// The same for `hipModuleLaunchKernel`, which holds every GPU to the limits that it reports.
+    pub fn for_module(blocks: [u32; 3], block: [u32; 3], dynamic_lds: u32) -> Result<Self> {
+        const MOST_BLOCKS: [u32; 3] = [i32::MAX as u32, 1 << 16, 1 << 16];
+        valid(blocks.iter().zip(MOST_BLOCKS).all(|(count, most)| *count <= most))?;
+        Self::from_blocks(blocks, block, dynamic_lds as usize)
+    }
+
     pub fn from_items(grid: [u32; 3], block: [u32; 3], dynamic_lds: usize) -> Result<Self> {
         Ok(Self {
             grid,

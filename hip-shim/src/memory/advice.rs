@@ -168,7 +168,7 @@ pub fn query(
 }
 
 impl Allocation {
-    fn is_fine_grained(&self) -> bool {
+    pub fn is_fine_grained(&self) -> bool {
         match self.kind {
             Kind::Device => {
                 matches!(self.flags, hipDeviceMallocFinegrained | hipDeviceMallocUncached)

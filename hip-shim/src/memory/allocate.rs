@@ -6,32 +6,22 @@ use wavehost_abi::hip::*;
 use wavehost_abi::hsa::HSA_AMD_MEMORY_POOL_CONTIGUOUS_FLAG;
 
 use super::planned::Block;
-use super::{Allocation, Backing, Kind, find, overlaps_any, release, with_room, withdraw};
+use super::{Allocation, Backing, Kind, release, with_room, withdraw};
 use crate::code::Variable;
 use crate::device::Device;
 use crate::error::{Error, Result, ensure, valid};
-use crate::fault;
 use crate::ffi::Address;
-use crate::hsa::{Buffer, LockedPages, Pool};
+use crate::hsa::{Buffer, Pool};
 use crate::platform::{current_device, gpu_agents};
-use crate::release::Release;
+use crate::release::since_hip_7;
 use crate::settings::settings;
+use crate::waiting::Disposal;
+use crate::{fault, retirement};
 
 /// What rows are padded to, so that pitched memory can be a texture.
 pub const PITCH_ALIGNMENT: usize = 256;
 
 const COHERENCE_FLAGS: c_uint = hipHostMallocCoherent | hipHostMallocNonCoherent;
-const HOST_FLAGS: c_uint = hipHostMallocPortable
-    | hipHostMallocMapped
-    | hipHostMallocWriteCombined
-    | hipHostMallocUncached
-    | hipHostMallocNumaUser
-    | COHERENCE_FLAGS;
-const REGISTER_FLAGS: c_uint = hipHostRegisterPortable
-    | hipHostRegisterMapped
-    | hipHostRegisterIoMemory
-    | hipExtHostRegisterCoarseGrained
-    | hipExtHostRegisterUncached;
 
 /// `flags` are those of `hipExtMallocWithFlags`.
 pub fn on_device(size: usize, flags: c_uint) -> Result<Address> {
@@ -64,12 +54,14 @@ pub fn pitched(width: usize, rows: usize) -> Result<(Address, usize)> {
 }
 
 pub fn pinned(size: usize, flags: c_uint) -> Result<Address> {
-    valid(flags & !HOST_FLAGS == 0 && flags & COHERENCE_FLAGS != COHERENCE_FLAGS)?;
+    // Flags that mean nothing are let by.
+    let is_uncached = flags & since_hip_7(hipHostMallocUncached) != 0;
+    valid(size == 0 || (flags & COHERENCE_FLAGS).count_ones() + u32::from(is_uncached) <= 1)?;
     let device = current_device()?;
     let implies_coherence = hipHostMallocCoherent | hipHostMallocMapped | hipHostMallocNumaUser;
     let coherent = flags == 0 || flags & implies_coherence != 0 || settings().host_coherent;
     let pool = match flags {
-        _ if flags & hipHostMallocUncached != 0 => device.pools.kernarg,
+        _ if is_uncached => device.pools.kernarg,
         _ if coherent && flags & hipHostMallocNonCoherent == 0 => device.pools.host_fine,
         _ => device.pools.host_coarse,
     };
@@ -121,6 +113,7 @@ fn allocate(
     make: impl FnOnce() -> Result<Buffer>,
 ) -> Result<Address> {
     fault::check()?;
+    retirement::sweep();
     if size == 0 {
         return Ok(Address::NULL);
     }
@@ -138,54 +131,19 @@ fn allocate(
     .publish()
 }
 
-pub fn free(base: Address) -> Result {
-    if base.is_null() {
+/// Any address within an allocation frees it.
+pub fn free(address: Address) -> Result {
+    if address.is_null() {
         // Programs free null to start the runtime.
         return current_device().map(drop);
     }
-    if let Some(block) = Block::at(base) {
-        return block.device.streams.synchronize().and_then(|()| block.free_after(None));
+    if let Some(block) = Block::at(address) {
+        return Disposal::Memory.wait_on(block.device).and_then(|()| block.free_after(None));
     }
-    let device = release(base, |backing| {
+    let device = release(address, |allocation| {
         use Backing::*;
-        matches!(backing, Allocated { .. } | Pooled(_) | Imported { is_pooled: true, .. })
+        matches!(allocation.backing, Allocated { .. } | Pooled(_) | Imported { origin: None, .. })
     })?;
     device.memory_pools.release_excess();
     Ok(())
-}
-
-pub fn register(base: Address, size: usize, flags: c_uint) -> Result {
-    valid(!base.is_null() && size > 0 && base.0.checked_add(size).is_some())?;
-    valid(flags & !REGISTER_FLAGS == 0)?;
-    let device = current_device()?;
-    // Programs free memory that they never unregistered, and are later given its address again.
-    let earlier = find(base).filter(|it| it.base == base && is_registered(&it.backing));
-    match earlier.map(|it| it.size).filter(|_| Release::current() < Release::Hip7) {
-        Some(registered) if size <= registered => return Ok(()),
-        Some(_) => unregister(base)?,
-        None => {}
-    }
-    ensure(!overlaps_any(base, size), Error::HostMemoryAlreadyRegistered)?;
-    let pool = match flags {
-        _ if flags & hipExtHostRegisterUncached != 0 => device.pools.kernarg,
-        _ if flags & hipExtHostRegisterCoarseGrained != 0 => device.pools.host_coarse,
-        _ => device.pools.host_fine,
-    };
-    let pages =
-        LockedPages::new(base, size, &gpu_agents()?, pool).map_err(|_| Error::InvalidValue)?;
-    let allocation = Allocation::new(base, size, Kind::Host, device, Backing::Registered(pages));
-    Allocation { flags, ..allocation }.publish().map(drop)
-}
-
-fn is_registered(backing: &Backing) -> bool {
-    matches!(backing, Backing::Registered(_))
-}
-
-pub fn unregister(base: Address) -> Result {
-    let allocation = find(base.non_null()?);
-    ensure(
-        allocation.is_some_and(|it| is_registered(&it.backing)),
-        Error::HostMemoryNotRegistered,
-    )?;
-    release(base, is_registered).map(drop)
 }

@@ -1,10 +1,14 @@
 //! Sharing device memory with other processes.
 
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::ffi::{c_int, c_uint};
 use std::fs::File;
 use std::io::Write;
 use std::os::fd::{FromRawFd, IntoRawFd};
+use std::sync::{Arc, Weak};
 
+use parking_lot::Mutex;
 use wavehost_abi::hip::{
     HIP_IPC_HANDLE_SIZE, hipIpcMemLazyEnablePeerAccess, hipMemHandleTypeNone,
     hipMemHandleTypePosixFileDescriptor,
@@ -34,6 +38,17 @@ pub struct MemoryTicket {
     process: u32,
 }
 
+/// What an opened allocation is in the process that made it, and the device that it is open on.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Origin {
+    process: u32,
+    allocation: u32,
+    device: usize,
+}
+
+/// Where each is, and how many more times it has been opened than closed.
+static OPENED: Mutex<BTreeMap<Origin, (Weak<Allocation>, usize)>> = Mutex::new(BTreeMap::new());
+
 const _: () = assert!(size_of::<MemoryTicket>() == HIP_IPC_HANDLE_SIZE as usize);
 
 pub fn export(address: Address) -> Result<MemoryTicket> {
@@ -59,17 +74,33 @@ pub fn export_range(start: Address, size: usize) -> Result<c_int> {
     hsa::export_dmabuf(start, size)
 }
 
+/// Opening a ticket again gives the same address, which lasts until the last close.
 pub fn open(ticket: &MemoryTicket, flags: c_uint) -> Result<Address> {
-    valid(flags == hipIpcMemLazyEnablePeerAccess)?;
+    valid(flags == hipIpcMemLazyEnablePeerAccess && ticket.size > 0)?;
     ensure(ticket.process != std::process::id(), Error::InvalidContext)?;
-    attach(ticket, current_device()?, false)
+    let (device, MemoryTicket { process, allocation, .. }) = (current_device()?, *ticket);
+    let origin = Origin { process, allocation, device: device.ordinal };
+    let mut opened = OPENED.lock();
+    if let Some((allocation, count)) = opened.get_mut(&origin)
+        && let Some(allocation) = allocation.upgrade()
+    {
+        *count += 1;
+        return Ok(allocation.base);
+    }
+    let base = attach(ticket, device, Some(origin))?;
+    opened.insert(origin, (Arc::downgrade(&find_range(base, 1)?), 1));
+    Ok(base)
 }
 
 pub fn open_in_pool(ticket: &MemoryTicket, pool: &Pool) -> Result<Address> {
-    attach(ticket, pool.device(), true)
+    attach(ticket, pool.device(), None)
 }
 
-fn attach(ticket: &MemoryTicket, device: &'static Device, is_pooled: bool) -> Result<Address> {
+fn attach(
+    ticket: &MemoryTicket,
+    device: &'static Device,
+    origin: Option<Origin>,
+) -> Result<Address> {
     valid(ticket.size > 0 && ticket.offset.saturating_add(ticket.size) <= ticket.whole_size)?;
     let attachment = Attachment::new(&ticket.token, ticket.whole_size, device.agent)
         .map_err(|_| Error::InvalidDevicePointer)?;
@@ -78,14 +109,25 @@ fn attach(ticket: &MemoryTicket, device: &'static Device, is_pooled: bool) -> Re
         ticket.size,
         Kind::Device,
         device,
-        Backing::Imported { attachment, is_pooled },
+        Backing::Imported { attachment, origin },
     );
     allocation.publish()
 }
 
 pub fn close(address: Address) -> Result {
-    let base = find_range(address, 1)?.base;
-    release(base, |backing| matches!(backing, Backing::Imported { .. })).map(drop)
+    let Backing::Imported { origin, .. } = find_range(address, 1)?.backing else {
+        return Err(Error::InvalidValue);
+    };
+    if let Some(origin) = origin
+        && let Entry::Occupied(mut opened) = OPENED.lock().entry(origin)
+    {
+        opened.get_mut().1 -= 1;
+        if opened.get().1 > 0 {
+            return Ok(());
+        }
+        opened.remove();
+    }
+    release(address, |_| true).map(drop)
 }
 
 /// What the file that stands for a pool holds. Each allocation travels in a ticket of its own, so

@@ -9,10 +9,11 @@ pub mod mapped;
 pub mod planned;
 pub mod pointer;
 pub mod pool;
+mod registered;
 
 use std::collections::BTreeMap;
 use std::ffi::c_uint;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Weak};
 
 use parking_lot::{Mutex, RwLock};
@@ -21,16 +22,22 @@ use access::Grant;
 pub use allocate::*;
 use gauge::Gauge;
 use pool::with_room;
+use registered::Registration;
+pub use registered::{register, unregister};
 
 use crate::device::Device;
 use crate::error::{Error, Result, ensure, valid};
 use crate::ffi::Address;
-use crate::hsa::{self, Attachment, Buffer, LockedPages};
-use crate::journal;
+use crate::hsa::{self, Attachment, Buffer};
 use crate::platform::{devices, started_devices};
+use crate::waiting::{Disposal, Memory};
+use crate::{journal, retirement};
 
 /// By first address. Registered memory appears twice: at the host's address and at the GPUs'.
 static ALLOCATIONS: RwLock<BTreeMap<Address, Arc<Allocation>>> = RwLock::new(BTreeMap::new());
+/// The size of the largest allocation that another has ever begun within, and so how far back one
+/// that holds an address can begin. Only registered memory overlaps, and seldom.
+static LARGEST_OVERLAPPED: AtomicUsize = AtomicUsize::new(0);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -46,11 +53,11 @@ pub enum Backing {
     Allocated {
         _buffer: Buffer,
     },
-    Registered(LockedPages),
+    Registered(Registration),
     Imported {
         attachment: Attachment,
-        /// Whether it came through a pool, and so is freed like any memory and not closed.
-        is_pooled: bool,
+        /// None if it came through a pool, and so is freed like any memory and not closed.
+        origin: Option<ipc::Origin>,
     },
     Pooled(pool::Lease),
     /// What a graph's node allocates, whether or not that has run.
@@ -73,7 +80,6 @@ pub struct Allocation {
     id: u64,
     /// The other devices that device memory has been opened to; for mappings, all that have access.
     guests: Mutex<Vec<&'static Device>>,
-    /// Whether the program has asked that synchronous calls on it never return early.
     always_wait: AtomicBool,
     advice: Mutex<advice::Ranges>,
 }
@@ -107,7 +113,10 @@ impl Allocation {
         }
         let allocation = Arc::new(self);
         let bases = [allocation.base, allocation.gpu_base()];
-        ALLOCATIONS.write().extend(bases.map(|base| (base, allocation.clone())));
+        let mut allocations = ALLOCATIONS.write();
+        note_overlaps(&allocations, &allocation);
+        allocations.extend(bases.map(|base| (base, allocation.clone())));
+        drop(allocations);
         let opened = allocation
             .device
             .peers()
@@ -118,7 +127,7 @@ impl Allocation {
 
     fn gpu_base(&self) -> Address {
         match &self.backing {
-            Backing::Registered(pages) => pages.gpu,
+            Backing::Registered(registration) => registration.pages.gpu,
             _ => self.base,
         }
     }
@@ -140,9 +149,13 @@ impl Allocation {
         (self.kind != Kind::Device).then(|| self.base + self.offset_of(address))
     }
 
-    /// Whether a synchronous copy or fill may return before it has finished with this memory.
-    pub fn allows_early_return(&self) -> bool {
-        self.kind == Kind::Device && !self.always_wait.load(Ordering::Relaxed)
+    pub fn memory(&self) -> Memory {
+        if self.kind == Kind::Device { Memory::Device } else { Memory::Host }
+    }
+
+    /// Whether the program has asked that synchronous calls on it never return early.
+    pub fn insists_on_waiting(&self) -> bool {
+        self.always_wait.load(Ordering::Relaxed)
     }
 
     /// Whether any device has access. A mapping starts with none.
@@ -180,13 +193,23 @@ impl Allocation {
         if matches!(self.backing, Backing::Borrowed) { Ok(()) } else { self.open_to(peer) }
     }
 
-    /// Waits for every device that might be using the memory.
-    fn drain_users(&self) -> Result {
-        let guests = self.guests.lock().clone();
-        let might_use = |device: &&Device| {
-            self.kind != Kind::Device || *device == self.device || guests.contains(device)
-        };
-        devices()?.iter().filter(might_use).try_for_each(|device| device.streams.synchronize())
+    /// The devices that might be using the memory.
+    fn users(&self) -> impl Iterator<Item = &'static Device> + use<> {
+        let (guests, kind, owner) = (self.guests.lock().clone(), self.kind, self.device);
+        let might_use =
+            move |it: &&Device| kind != Kind::Device || *it == owner || guests.contains(it);
+        started_devices().iter().filter(might_use)
+    }
+}
+
+fn note_overlaps(allocations: &BTreeMap<Address, Arc<Allocation>>, new: &Allocation) {
+    if new.is_registered() {
+        let before = allocations.range(..new.base).next_back().map(|(_, before)| &**before);
+        let around = before.filter(|before| before.holds(new.base, 1));
+        let within = allocations.range(new.base + 1..new.base + new.size).next().map(|_| new);
+        for outer in around.into_iter().chain(within) {
+            LARGEST_OVERLAPPED.fetch_max(outer.size, Ordering::Relaxed);
+        }
     }
 }
 
@@ -195,11 +218,17 @@ fn next_id() -> u64 {
     NEXT_ID.fetch_add(1, Ordering::Relaxed)
 }
 
-/// The allocation that holds the byte at `address`.
+/// The allocation that holds the byte at `address`; of several, the one that begins last.
 pub fn find(address: Address) -> Option<Arc<Allocation>> {
-    let allocations = ALLOCATIONS.read();
-    let (_, allocation) = allocations.range(..=address).next_back()?;
-    allocation.holds(address, 1).then(|| allocation.clone())
+    find_holding(address, 1)
+}
+
+fn find_holding(address: Address, size: usize) -> Option<Arc<Allocation>> {
+    let (allocations, reach) = (ALLOCATIONS.read(), LARGEST_OVERLAPPED.load(Ordering::Relaxed));
+    let mut before = allocations.range(..=address).rev();
+    let nearest = before.next();
+    let mut candidates = nearest.into_iter().chain(before.take_while(|it| address - *it.0 < reach));
+    candidates.find(|(_, it)| it.holds(address, size)).map(|(_, it)| it.clone())
 }
 
 /// Like [`find`], but also mappings, and device memory that HIP did not allocate.
@@ -209,7 +238,8 @@ pub fn find_any(address: Address) -> Option<Arc<Allocation>> {
 
 /// Like [`find_any`], but mappings count only if there are enough in a row to hold `size` bytes.
 pub fn find_spanning(address: Address, size: usize) -> Option<Arc<Allocation>> {
-    find(address).or_else(|| mapped::find(address, size.max(1))).or_else(|| {
+    let own = find_holding(address, size.max(1)).or_else(|| find(address));
+    own.or_else(|| mapped::find(address, size.max(1))).or_else(|| {
         let (base, size, owner) = hsa::foreign_allocation(address)?;
         let device = started_devices().iter().find(|device| device.agent == owner)?;
         Some(Arc::new(Allocation::new(base, size, Kind::Device, device, Backing::Borrowed)))
@@ -238,18 +268,25 @@ pub fn overlaps_any(address: Address, size: usize) -> bool {
 pub fn withdraw(base: Address) -> Option<Arc<Allocation>> {
     let mut allocations = ALLOCATIONS.write();
     let allocation = allocations.remove(&base)?;
-    allocations.remove(&allocation.gpu_base());
+    let mut next = Some(&allocation);
+    while let Some(Backing::Registered(registration)) = next.map(|it| &it.backing) {
+        allocations.remove(&registration.pages.gpu);
+        next = registration.replaced.as_ref();
+    }
     journal::freed(base);
     Some(allocation)
 }
 
-/// Releases the allocation that starts at `base` once nothing can be using it, and says whose it was.
-fn release(base: Address, may_release: impl Fn(&Backing) -> bool) -> Result<&'static Device> {
+/// Releases the allocation that holds `address` once nothing can be using it, and says whose it was.
+fn release(address: Address, may_release: impl Fn(&Allocation) -> bool) -> Result<&'static Device> {
     devices()?;
-    let allocation = find(base).ok_or(Error::InvalidValue)?;
-    valid(allocation.base == base && may_release(&allocation.backing))?;
-    allocation.drain_users()?;
-    withdraw(base).map(|allocation| allocation.device).ok_or(Error::InvalidValue)
+    let allocation = find(address).filter(|it| may_release(it)).ok_or(Error::InvalidValue)?;
+    let (owner, is_pooled) = (allocation.device, matches!(allocation.backing, Backing::Pooled(_)));
+    let disposal = if is_pooled { Disposal::PooledMemory } else { Disposal::Memory };
+    disposal.wait_on(owner)?;
+    let users = allocation.users().filter(|user| *user != owner || !disposal.waits());
+    withdraw(allocation.base).ok_or(Error::InvalidValue)?;
+    retirement::retire(allocation, users).map(|()| owner)
 }
 
 pub fn all_on(device: &Device) -> Vec<Arc<Allocation>> {

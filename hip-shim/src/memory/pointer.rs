@@ -11,6 +11,7 @@ use crate::error::{Error, Result, valid};
 use crate::ffi::{Address, AnyOut};
 use crate::platform::devices;
 use crate::release::Release;
+use crate::texture::array::ArrayHandle;
 
 pub fn attributes(address: Address) -> Result<hipPointerAttribute_t> {
     devices()?;
@@ -41,26 +42,33 @@ pub fn attributes(address: Address) -> Result<hipPointerAttribute_t> {
 
 /// Results are as wide as AMD's runtime makes them, which for some is narrower than documented.
 pub fn attribute(address: Address, attribute: hipPointer_attribute, out: AnyOut) -> Result {
-    let allocation = find_range(address, 1)?;
+    let memory_type = |of| out.cast().set(Release::current().encode_memory_type(of));
+    let Ok(allocation) = find_range(address.non_null()?, 1) else {
+        return match attribute {
+            HIP_POINTER_ATTRIBUTE_MEMORY_TYPE if is_array(address) => {
+                memory_type(hipMemoryTypeArray)
+            }
+            _ => absent(attribute, out),
+        };
+    };
     let on_device = allocation.kind == Kind::Device;
     match attribute {
         HIP_POINTER_ATTRIBUTE_CONTEXT => out.cast().set(Context::of(allocation.device)),
         HIP_POINTER_ATTRIBUTE_MEMORY_TYPE => {
-            let memory_type = if on_device { hipMemoryTypeDevice } else { hipMemoryTypeHost };
-            out.cast().set(Release::current().encode_memory_type(memory_type))
+            memory_type(if on_device { hipMemoryTypeDevice } else { hipMemoryTypeHost })
         }
         HIP_POINTER_ATTRIBUTE_DEVICE_POINTER => out.cast().set(allocation.gpu_address(address)),
-        HIP_POINTER_ATTRIBUTE_HOST_POINTER => {
-            out.cast().set(allocation.host_address(address).ok_or(Error::InvalidValue)?)
+        HIP_POINTER_ATTRIBUTE_HOST_POINTER
+            if let Some(on_host) = allocation.host_address(address) =>
+        {
+            out.cast().set(on_host)
         }
-        HIP_POINTER_ATTRIBUTE_SYNC_MEMOPS => {
-            out.cast().set(allocation.always_wait.load(Ordering::Relaxed))
-        }
+        HIP_POINTER_ATTRIBUTE_SYNC_MEMOPS => out.cast().set(allocation.insists_on_waiting()),
         HIP_POINTER_ATTRIBUTE_BUFFER_ID => out.cast().set(allocation.id as u32),
         HIP_POINTER_ATTRIBUTE_IS_MANAGED => out.cast().set(allocation.kind == Kind::Managed),
         HIP_POINTER_ATTRIBUTE_DEVICE_ORDINAL => out.cast().set(allocation.device.id()),
-        HIP_POINTER_ATTRIBUTE_IS_LEGACY_HIP_IPC_CAPABLE => {
-            out.cast().set(allocation.is_exportable())
+        HIP_POINTER_ATTRIBUTE_IS_LEGACY_HIP_IPC_CAPABLE if Release::current() >= Release::Hip7 => {
+            out.cast().set(c_uint::from(allocation.is_exportable()))
         }
         HIP_POINTER_ATTRIBUTE_RANGE_START_ADDR => out.cast().set(allocation.base),
         HIP_POINTER_ATTRIBUTE_RANGE_SIZE => match u32::try_from(allocation.size) {
@@ -69,31 +77,44 @@ pub fn attribute(address: Address, attribute: hipPointer_attribute, out: AnyOut)
         },
         HIP_POINTER_ATTRIBUTE_MAPPED => out.cast().set(true),
         HIP_POINTER_ATTRIBUTE_ACCESS_FLAGS => out.cast().set(allocation.flags),
-        HIP_POINTER_ATTRIBUTE_MEMPOOL_HANDLE => match &allocation.backing {
-            Backing::Pooled(lease) => out.cast().set(lease.pool()),
-            _ => Err(Error::NotSupported),
-        },
-        HIP_POINTER_ATTRIBUTE_P2P_TOKENS
-        | HIP_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES
-        | HIP_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE => Err(Error::NotSupported),
-        _ => Err(Error::InvalidValue),
+        HIP_POINTER_ATTRIBUTE_MEMPOOL_HANDLE
+            if let Backing::Pooled(lease) = &allocation.backing =>
+        {
+            out.cast().set(lease.pool())
+        }
+        _ => absent(attribute, out),
     }
 }
 
-/// Like [`attribute`], but one that the pointer lacks is zero and not an error.
-pub fn attribute_or_zero(address: Address, wanted: hipPointer_attribute, out: AnyOut) -> Result {
-    attribute(address, wanted, out.required()?).or_else(|_| match wanted {
+fn is_array(address: Address) -> bool {
+    ArrayHandle::from_pointer(address.pointer()).get().is_ok()
+}
+
+/// Writes what stands for an attribute that a pointer lacks, and fails.
+fn absent(attribute: hipPointer_attribute, out: AnyOut) -> Result {
+    match attribute {
+        HIP_POINTER_ATTRIBUTE_ACCESS_FLAGS => return out.cast().set(0u32),
+        HIP_POINTER_ATTRIBUTE_IS_LEGACY_HIP_IPC_CAPABLE if Release::current() >= Release::Hip7 => {
+            out.cast().set(0u32)
+        }
         HIP_POINTER_ATTRIBUTE_DEVICE_ORDINAL => out.cast().set(hipInvalidDeviceId),
-        HIP_POINTER_ATTRIBUTE_CONTEXT
-        | HIP_POINTER_ATTRIBUTE_DEVICE_POINTER
+        HIP_POINTER_ATTRIBUTE_DEVICE_POINTER
         | HIP_POINTER_ATTRIBUTE_HOST_POINTER
         | HIP_POINTER_ATTRIBUTE_RANGE_START_ADDR => out.cast().set(Address::NULL),
         HIP_POINTER_ATTRIBUTE_MEMORY_TYPE
         | HIP_POINTER_ATTRIBUTE_BUFFER_ID
-        | HIP_POINTER_ATTRIBUTE_RANGE_SIZE
-        | HIP_POINTER_ATTRIBUTE_ACCESS_FLAGS => out.cast().set(0u32),
-        _ => out.cast().set(false),
-    })
+        | HIP_POINTER_ATTRIBUTE_RANGE_SIZE => out.cast().set(0u32),
+        HIP_POINTER_ATTRIBUTE_SYNC_MEMOPS
+        | HIP_POINTER_ATTRIBUTE_IS_MANAGED
+        | HIP_POINTER_ATTRIBUTE_MAPPED => out.cast().set(false),
+        HIP_POINTER_ATTRIBUTE_P2P_TOKENS
+        | HIP_POINTER_ATTRIBUTE_IS_LEGACY_HIP_IPC_CAPABLE
+        | HIP_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES
+        | HIP_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE
+        | HIP_POINTER_ATTRIBUTE_MEMPOOL_HANDLE => Err(Error::NotSupported),
+        _ => Ok(()),
+    }?;
+    Err(Error::InvalidValue)
 }
 
 pub fn set_attribute(address: Address, attribute: hipPointer_attribute, value: c_uint) -> Result {
@@ -111,7 +132,7 @@ pub fn range(address: Address) -> Result<(Address, usize)> {
 
 pub fn host_flags(address: Address) -> Result<c_uint> {
     let allocation = find_range(address, 1)?;
-    valid(allocation.kind != Kind::Device).map(|()| allocation.flags)
+    valid(allocation.kind != Kind::Device && !allocation.is_registered()).map(|()| allocation.flags)
 }
 
 impl Allocation {

@@ -11,9 +11,10 @@ use crate::device::Device;
 use crate::error::{Error, Result, valid};
 use crate::ffi::Address;
 use crate::launch::Launch;
-use crate::memory::{self, Allocation, Backing};
+use crate::memory::{self, Allocation};
 use crate::queue::Timeline;
 use crate::stream::{Stream, Submission, Work};
+use crate::waiting::{Form, LARGEST_STAGED_UPLOAD, Memory, Movement, Promise};
 use crate::{hsa, process};
 
 /// Up to this size, a copy behind unfinished kernels is made by a kernel too, which is quicker than
@@ -69,6 +70,14 @@ impl Side {
         }
     }
 
+    pub fn memory(self) -> Memory {
+        match self.place {
+            Place::Pageable => Memory::Pageable,
+            Place::Pinned(_) => Memory::Host,
+            Place::Device(_) => Memory::Device,
+        }
+    }
+
     fn is_pageable(self) -> bool {
         matches!(self.place, Place::Pageable)
     }
@@ -86,11 +95,7 @@ impl Survey {
     /// do not know, which is then likely to have been freed.
     fn new(layout: Layout, extent: Extent, said_to_be_device: bool) -> Result<Self> {
         let (start, span) = (layout.start.non_null()?, layout.span(extent)?);
-        // A range that runs on past registered pages is still ordinary memory.
-        let allocation = memory::find_spanning(start, span).filter(|found| {
-            found.holds(start, span) || !matches!(found.backing, Backing::Registered(_))
-        });
-        let Some(allocation) = allocation else {
+        let Some(allocation) = memory::find_spanning(start, span) else {
             valid(!memory::mapped::is_reserved(start))?;
             valid(!said_to_be_device || process::readable_length(start, span) == span)?;
             return Ok(Self { side: Side::pageable(layout), allocation: None });
@@ -108,10 +113,22 @@ impl Survey {
         self.allocation.as_ref().is_some_and(|allocation| allocation.open_to(device).is_ok())
     }
 
-    fn allows_early_return(&self, device: &Device) -> bool {
-        let allocation = self.allocation.as_ref();
-        allocation.is_some_and(|it| it.allows_early_return() && it.device == device)
+    fn owner(&self) -> Option<&'static Device> {
+        self.allocation.as_ref().map(|it| it.device)
     }
+
+    fn insists_on_waiting(&self) -> bool {
+        self.allocation.as_ref().is_some_and(|it| it.insists_on_waiting())
+    }
+}
+
+/// What decides whom a copy waits for, and who waits for it.
+#[derive(Clone, Copy)]
+struct Manners {
+    form: Form,
+    /// The devices that were current when the destination and the source were allocated.
+    owners: [Option<&'static Device>; 2],
+    insists_on_waiting: bool,
 }
 
 #[derive(Clone)]
@@ -122,7 +139,7 @@ pub struct Transfer {
     pub(super) extent: Extent,
     /// Whether `device` can use both sides, so that the host need not relay the data.
     is_direct: bool,
-    allows_early_return: bool,
+    manners: Manners,
     /// The direction that the program stated.
     pub kind: hipMemcpyKind,
 }
@@ -139,11 +156,7 @@ impl Transfer {
         let (to_device, from_device) = stated_sides(kind)?;
         if extent.size() == 0 {
             let nowhere = Side { layout: to, place: Place::Device(device) };
-            return Ok(Self {
-                allows_early_return: true,
-                kind,
-                ..Self::direct(device, nowhere, nowhere, extent)
-            });
+            return Ok(Self { kind, ..Self::direct(device, nowhere, nowhere, extent) });
         }
         let (to, from) =
             (Survey::new(to, extent, to_device)?, Survey::new(from, extent, from_device)?);
@@ -152,7 +165,11 @@ impl Transfer {
         let mut copiers = [Some(device), to.side.owner(), from.side.owner()].into_iter().flatten();
         Ok(Self {
             is_direct: copiers.all(|copier| to.open_to(copier) && from.open_to(copier)),
-            allows_early_return: to.allows_early_return(device) && from.allows_early_return(device),
+            manners: Manners {
+                form: Form::Rows(None),
+                owners: [to.owner(), from.owner()],
+                insists_on_waiting: to.insists_on_waiting() || from.insists_on_waiting(),
+            },
             kind,
             ..Self::direct(device, to.side, from.side, extent)
         })
@@ -165,14 +182,21 @@ impl Transfer {
         size: usize,
         kind: hipMemcpyKind,
     ) -> Result<Self> {
-        Self::new(device, Layout::linear(to), Layout::linear(from), Extent::linear(size), kind)
+        let [to, from] = [to, from].map(Layout::linear);
+        Ok(Self::new(device, to, from, Extent::linear(size), kind)?.in_form(Form::Range))
+    }
+
+    pub(super) fn in_form(mut self, form: Form) -> Self {
+        self.manners.form = form;
+        self
     }
 
     /// A copy between two places that `device` can use.
     pub(super) fn direct(device: &'static Device, to: Side, from: Side, extent: Extent) -> Self {
         let extent = extent.flattened(&[to.layout, from.layout]);
         let kind = hipMemcpyDefault;
-        Self { device, to, from, extent, is_direct: true, allows_early_return: false, kind }
+        let manners = Manners { form: Form::Range, owners: [None; 2], insists_on_waiting: false };
+        Self { device, to, from, extent, is_direct: true, manners, kind }
     }
 
     pub fn device(&self) -> &'static Device {
@@ -239,33 +263,58 @@ impl Transfer {
         to_device && self.to.is_pageable() || from_device && self.from.is_pageable()
     }
 
-    /// Enqueues the copy and waits for it. One within a device need not be waited for, as the host
-    /// cannot look at the result but through the stream.
+    /// Enqueues the copy as a synchronous call does.
     pub fn finish_in(self, stream: &Arc<Stream>) -> Result {
-        // Work that the program queued where the memory lives comes first.
-        for owner in [self.to, self.from].into_iter().filter_map(Side::owner) {
-            if owner != stream.device {
-                owner.null_stream().synchronize()?;
-            }
+        self.enqueue(stream, Promise::Synchronous)
+    }
+
+    /// Enqueues the copy, and waits for it where AMD's runtime would.
+    pub fn enqueue(self, stream: &Arc<Stream>, promise: Promise) -> Result {
+        if stream.is_capturing() {
+            return stream.enqueue(Work::Copy(self));
         }
-        let allows_early_return = self.allows_early_return;
+        let waits = self.movement().waits(promise, self.manners.insists_on_waiting);
+        let host = self.host().filter(|host| *host != stream.device).map(Device::null_stream);
+        host.map_or(Ok(()), |host| stream.wait_for(host.turn()?))?;
         stream.enqueue(Work::Copy(self))?;
-        if allows_early_return { Ok(()) } else { stream.synchronize() }
+        host.map_or(Ok(()), |host| host.wait_for(stream.fence()?))?;
+        if waits { stream.synchronize() } else { Ok(()) }
+    }
+
+    /// The device that the memory written belongs to.
+    pub fn destination(&self) -> Option<&'static Device> {
+        self.manners.owners[0]
+    }
+
+    /// The device whose memory the copy is within, or to or from. If the copy is put in another's
+    /// stream, it takes its turn in this one's null stream too. A copy between peers has none.
+    fn host(&self) -> Option<&'static Device> {
+        match (self.to.owner(), self.from.owner()) {
+            (Some(to), Some(from)) => (to == from).then_some(to),
+            (to, from) => to.or(from).or(self.manners.owners[1]).or(self.manners.owners[0]),
+        }
+    }
+
+    fn movement(&self) -> Movement {
+        let Manners { form, owners: [to, from], .. } = self.manners;
+        if self.is_empty() {
+            return Movement::Nothing;
+        }
+        let (size, has_one_owner) = (self.size(), to == from);
+        Movement::Copy { form, to: self.to.memory(), from: self.from.memory(), size, has_one_owner }
     }
 
     /// Puts a pageable copy in `stream`'s order, and is done with the pageable side on return.
     pub fn consume(&self, stream: &Arc<Stream>) -> Result {
         let size = self.extent.size();
-        if self.to.owner() != Some(stream.device) || size > LARGEST_KERNEL_COPY {
+        let Some(owner) = self.to.owner().filter(|_| size <= LARGEST_STAGED_UPLOAD) else {
             stream.turn()?.map_or(Ok(()), |turn| turn.wait())?;
             return self.run();
-        }
+        };
         let staging = Staging::new(self.device, size)?;
         let snapshot = Side::staged(&staging, self.extent);
         relay::hop(snapshot, self.from, self.extent)?;
-        stream.submit([
-            &Work::Copy(Self::direct(self.device, self.to, snapshot, self.extent)).into()
-        ])?;
+        stream.submit([&Work::Copy(Self::direct(owner, self.to, snapshot, self.extent)).into()])?;
         staging.release_after(stream.fence()?);
         Ok(())
     }
@@ -306,7 +355,7 @@ impl Transfer {
 }
 
 /// Whether `kind` says that the destination is on a device, and whether the source is.
-fn stated_sides(kind: hipMemcpyKind) -> Result<(bool, bool)> {
+pub(super) fn stated_sides(kind: hipMemcpyKind) -> Result<(bool, bool)> {
     match kind {
         hipMemcpyHostToHost | hipMemcpyDefault => Ok((false, false)),
         hipMemcpyHostToDevice => Ok((true, false)),

@@ -5,14 +5,16 @@ use std::sync::Arc;
 
 use wavehost_abi::hip::*;
 
+use super::copy::{Side, stated_sides};
 use super::{Extent, Fill, Layout, Transfer};
 use crate::code::registry;
 use crate::device::Device;
 use crate::error::{Error, Result, ensure, valid};
 use crate::ffi::{Address, In};
-use crate::platform;
 use crate::release::Release;
 use crate::texture::array::{Array, ArrayHandle};
+use crate::waiting::{Form, Memory};
+use crate::{memory, platform};
 
 /// What `memPitch` promises at most.
 const LARGEST_PITCH: usize = c_int::MAX as usize;
@@ -24,9 +26,36 @@ pub fn planar(
     extent: Extent,
     kind: hipMemcpyKind,
 ) -> Result<Transfer> {
-    let fits = |layout: Layout| (extent.width..=LARGEST_PITCH).contains(&layout.row_pitch);
+    stated_memory(kind)?;
+    let fits = |layout: Layout| extent.width <= layout.row_pitch;
     ensure(extent.size() == 0 || fits(to) && fits(from), Error::InvalidPitchValue)?;
-    Transfer::new(device, to, from, extent, kind)
+    rows(device, to, from, extent, kind, stated_memory(kind)?)
+}
+
+/// What `kind` says the destination and the source are. None is left to the pointers.
+fn stated_memory(kind: hipMemcpyKind) -> Result<[Option<Memory>; 2]> {
+    let memory = |is_device| Some(if is_device { Memory::Device } else { Memory::Host });
+    let (to, from) = stated_sides(kind)?;
+    Ok(if kind == hipMemcpyDefault { [None; 2] } else { [memory(to), memory(from)] })
+}
+
+/// A strided copy between two places in linear memory, which the call says are `stated`.
+fn rows(
+    device: &'static Device,
+    to: Layout,
+    from: Layout,
+    extent: Extent,
+    kind: hipMemcpyKind,
+    stated: [Option<Memory>; 2],
+) -> Result<Transfer> {
+    let transfer = Transfer::new(device, to, from, extent, kind)?;
+    // HIP 6 looks at a pointer to see whether it is the host's, and stops there.
+    let found = |side: Side| match side.memory() {
+        Memory::Device => (Release::current() >= Release::Hip7).then_some(Memory::Device),
+        Memory::Host | Memory::Pageable => Some(Memory::Host),
+    };
+    let [to, from] = [stated[0].or(found(transfer.to)), stated[1].or(found(transfer.from))];
+    Ok(transfer.in_form(Form::Rows(to.filter(|_| to == from))))
 }
 
 pub fn to_symbol(
@@ -100,26 +129,42 @@ pub fn runtime_3d(device: &'static Device, copy: &hipMemcpy3DParms) -> Result<Tr
     let texel = texels.next().unwrap_or(Ok(1))?;
     valid(texels.all(|other: Result<usize>| other == Ok(texel)))?;
     let extent = Extent { width: copy.extent.width.saturating_mul(texel), ..copy.extent.into() };
+    let has_array = !copy.dstArray.is_null() || !copy.srcArray.is_null();
+    let sides = [(copy.dstArray, copy.dstPtr), (copy.srcArray, copy.srcPtr)];
+    valid(sides.iter().all(|(array, pointer)| array.is_null() != pointer.ptr.is_null()))?;
+    ensure(sides.iter().all(|(_, it)| it.xsize <= it.pitch), Error::InvalidPitchValue)?;
     let side = |array: hipArray_t, pointer: hipPitchedPtr, hipPos { x, y, z }| {
-        valid(array.is_null() != pointer.ptr.is_null())?;
         if !array.is_null() {
             return array_at(array)?.part([x.saturating_mul(texel), y, z], extent);
         }
-        ensure(pointer.xsize <= pointer.pitch, Error::InvalidPitchValue)?;
+        let has_no_pitch = pointer.pitch == 0 && Release::current() >= Release::Hip7;
+        valid(has_array || has_no_pitch || x.saturating_add(extent.width) <= pointer.pitch)?;
+        valid(pointer.pitch < LARGEST_PITCH)?;
         linear_side(Address::of(pointer.ptr), pointer.pitch, pointer.ysize, [x, y, z], extent)
     };
     let to = side(copy.dstArray, copy.dstPtr, copy.dstPos)?;
-    Transfer::new(device, to, side(copy.srcArray, copy.srcPtr, copy.srcPos)?, extent, copy.kind)
+    let from = side(copy.srcArray, copy.srcPtr, copy.srcPos)?;
+    if has_array {
+        return Transfer::new(device, to, from, extent, copy.kind);
+    }
+    rows(device, to, from, extent, copy.kind, stated_memory(copy.kind)?)
 }
 
 pub fn driver_2d(device: &'static Device, copy: &hip_Memcpy2D) -> Result<Transfer> {
     macro_rules! in_one_slice {
         ($($field:ident)*) => { HIP_MEMCPY3D { $($field: copy.$field,)* Depth: 1, ..Default::default() } };
     }
-    let copy = in_one_slice! {
+    let mut copy = in_one_slice! {
         srcXInBytes srcY srcMemoryType srcHost srcDevice srcArray srcPitch
         dstXInBytes dstY dstMemoryType dstHost dstDevice dstArray dstPitch WidthInBytes Height
     };
+    for (pitch, x) in
+        [(&mut copy.dstPitch, copy.dstXInBytes), (&mut copy.srcPitch, copy.srcXInBytes)]
+    {
+        if *pitch == 0 {
+            *pitch = x.saturating_add(copy.WidthInBytes);
+        }
+    }
     driver_3d(device, &copy)
 }
 
@@ -148,6 +193,9 @@ pub fn driver_3d(device: &'static Device, copy: &HIP_MEMCPY3D) -> Result<Transfe
         let start = match Release::current().decode_memory_type(memory_type)? {
             hipMemoryTypeHost => Address::of(host),
             hipMemoryTypeArray => return array_at(array)?.part(origin, extent),
+            hipMemoryTypeDevice if extent.size() > 0 => {
+                memory::find_range(Address::of(device), 1).map(|_| Address::of(device))?
+            }
             _ => Address::of(device),
         };
         linear_side(start, pitch, rows, origin, extent)
@@ -168,7 +216,16 @@ pub fn driver_3d(device: &'static Device, copy: &HIP_MEMCPY3D) -> Result<Transfe
         copy.srcHeight,
         from,
     )?;
-    Transfer::new(device, to, from, extent, hipMemcpyDefault)
+    let stated = |memory_type| match Release::current().decode_memory_type(memory_type) {
+        Ok(hipMemoryTypeArray) => None,
+        Ok(hipMemoryTypeHost) => Some(Some(Memory::Host)),
+        Ok(hipMemoryTypeDevice) => Some(Some(Memory::Device)),
+        _ => Some(None),
+    };
+    match stated(copy.dstMemoryType).zip(stated(copy.srcMemoryType)) {
+        Some(stated) => rows(device, to, from, extent, hipMemcpyDefault, stated.into()),
+        None => Transfer::new(device, to, from, extent, hipMemcpyDefault),
+    }
 }
 
 /// The copy in the words that a graph's node has for it.
@@ -211,9 +268,11 @@ pub fn fill_3d(
     extent: hipExtent,
 ) -> Result<Fill> {
     let extent = Extent::from(extent);
+    // A slice that is said to have too few rows has as many as are filled.
+    let rows = to.ysize.max(extent.height);
     Fill::new(
         device,
-        linear_side(Address::of(to.ptr), to.pitch, to.ysize, [0; 3], extent)?,
+        linear_side(Address::of(to.ptr), to.pitch, rows, [0; 3], extent)?,
         value,
         extent,
     )
@@ -236,11 +295,17 @@ fn linear_side(
         return Ok(Layout::linear(start));
     }
     let row_pitch = if pitch == 0 { extent.width } else { pitch };
-    let rows = if rows == 0 { extent.height } else { rows };
-    valid(pitch <= LARGEST_PITCH && origin[0].saturating_add(extent.width) <= row_pitch)?;
-    valid(extent.depth == 1 || origin[1].saturating_add(extent.height) <= rows)?;
-    Ok(Layout { start: start.non_null()?, row_pitch, slice_pitch: row_pitch.saturating_mul(rows) }
-        .at(origin))
+    let rows = if pitch == 0 || rows == 0 { extent.height } else { rows };
+    valid(extent.width <= row_pitch && extent.height <= rows)?;
+    let whole =
+        Layout { start: start.non_null()?, row_pitch, slice_pitch: row_pitch.saturating_mul(rows) };
+    let part = whole.at(origin);
+    // An origin must not lead out of the allocation, into what would pass for pageable memory.
+    valid(
+        part == whole
+            || memory::find(start).is_none_or(|it| it.holds(start, part.start - start + 1)),
+    )?;
+    Ok(part)
 }
 
 impl From<hipExtent> for Extent {

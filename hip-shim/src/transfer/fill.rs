@@ -13,6 +13,7 @@ use crate::launch::Launch;
 use crate::memory;
 use crate::queue::Timeline;
 use crate::stream::{Stream, Submission, Work};
+use crate::waiting::{Movement, Promise};
 
 /// A value of one, two, four or eight bytes.
 #[derive(Clone, Copy)]
@@ -58,7 +59,8 @@ pub struct Fill {
     layout: Layout,
     extent: Extent,
     pattern: Pattern,
-    allows_early_return: bool,
+    movement: Movement,
+    insists_on_waiting: bool,
 }
 
 impl Fill {
@@ -81,12 +83,10 @@ impl Fill {
                 layout,
                 extent,
                 pattern,
-                allows_early_return: true,
+                movement: Movement::Nothing,
+                insists_on_waiting: false,
             });
         }
-        valid(
-            (layout.start.0 | layout.row_pitch | layout.slice_pitch).is_multiple_of(pattern.size),
-        )?;
         valid(extent.height == 1 || width <= layout.row_pitch)?;
         let allocation = memory::find_range(layout.start, layout.span(extent)?)?;
         valid(allocation.is_usable())?;
@@ -97,9 +97,12 @@ impl Fill {
             layout: Layout { start: allocation.gpu_address(layout.start), ..layout },
             extent,
             pattern,
-            allows_early_return: allocation.allows_early_return()
-                && allocation.device == device
-                && allocation.base == layout.start,
+            movement: Movement::Fill {
+                to: allocation.memory(),
+                starts_coarse_allocation: allocation.base == layout.start
+                    && !allocation.is_fine_grained(),
+            },
+            insists_on_waiting: allocation.insists_on_waiting(),
         })
     }
 
@@ -140,11 +143,19 @@ impl Fill {
         }
     }
 
-    /// Enqueues the fill, and waits for it wherever AMD's runtime does.
-    pub fn finish_in(self, stream: &Arc<Stream>) -> Result {
-        let allows_early_return = self.allows_early_return;
+    /// Enqueues the fill, and waits for it where AMD's runtime would.
+    pub fn enqueue(self, stream: &Arc<Stream>, promise: Promise) -> Result {
+        let waits = self.movement.waits(promise, self.insists_on_waiting) && !stream.is_capturing();
+        let owner = self.owner;
         stream.enqueue(Work::Fill(self))?;
-        if allows_early_return { Ok(()) } else { stream.synchronize() }
+        match promise {
+            _ if waits => stream.synchronize(),
+            // What the program next does with the memory, on its own device, comes after.
+            Promise::Synchronous if owner != stream.device => {
+                owner.null_stream().wait_for(stream.fence()?)
+            }
+            _ => Ok(()),
+        }
     }
 
     pub fn submit(&self, timeline: &mut Timeline) -> Result<Submission> {
@@ -159,11 +170,28 @@ impl Fill {
 
     /// Has `take` put in order each of the launches that do the fill. They are independent.
     pub fn each_launch(&self, mut take: impl FnMut(Launch) -> Result) -> Result {
-        let (builtins, pattern) = (Builtins::on(self.device)?, self.pattern.repeated());
-        let mut columns =
-            self.extent.flattened(&[self.layout]).columns(&[self.layout], self.pattern.size);
-        columns.try_for_each(|(column, element)| {
-            take(builtins.fill(self.layout.at(column.origin), pattern, column.extent, element)?)
+        let (builtins, layout) = (Builtins::on(self.device)?, self.layout);
+        let mut fill = |layout: Layout, pattern: Pattern, extent: Extent| {
+            let (bits, extent) = (pattern.repeated(), extent.flattened(&[layout]));
+            extent.columns(&[layout], pattern.size).try_for_each(|(column, element)| {
+                take(builtins.fill(layout.at(column.origin), bits, column.extent, element)?)
+            })
+        };
+        let Self { extent, pattern, .. } = *self;
+        if layout.alignment_bits(extent).is_multiple_of(pattern.size) {
+            return fill(layout, pattern, extent);
+        }
+        // Unaligned values are written a byte at a time. Only a fill of bytes has several slices.
+        let bytes = pattern.bits.to_le_bytes().into_iter().take(pattern.size);
+        let (row_pitch, slice_pitch) = (pattern.size, layout.row_pitch);
+        let each_value =
+            Extent { width: 1, height: extent.width / pattern.size, depth: extent.height };
+        bytes.enumerate().try_for_each(|(offset, byte)| {
+            fill(
+                Layout { start: layout.start + offset, row_pitch, slice_pitch },
+                byte.into(),
+                each_value,
+            )
         })
     }
 

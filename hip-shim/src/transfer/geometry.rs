@@ -82,9 +82,7 @@ impl Extent {
     ) -> impl Iterator<Item = (Piece, usize)> + use<> {
         let start = layouts[0].start.0;
         let misalignments = layouts.iter().fold(WIDEST_ELEMENT, |bits, layout| {
-            let rows = if self.height > 1 { layout.row_pitch } else { 0 };
-            let slices = if self.depth > 1 { layout.slice_pitch } else { 0 };
-            bits | (layout.start.0 ^ start) | rows | slices
+            bits | Layout { start: Address(layout.start.0 ^ start), ..*layout }.alignment_bits(self)
         });
         // A short row is not worth three launches.
         let edges =
@@ -125,6 +123,13 @@ impl Layout {
             .saturating_add(y.saturating_mul(self.row_pitch))
             .saturating_add(z.saturating_mul(self.slice_pitch));
         Self { start: Address(self.start.0.saturating_add(offset)), ..self }
+    }
+
+    /// A number that is as aligned as the start of every row is. A single row has no pitch.
+    pub fn alignment_bits(self, extent: Extent) -> usize {
+        let rows = if extent.height > 1 { self.row_pitch } else { 0 };
+        let slices = if extent.depth > 1 { self.slice_pitch } else { 0 };
+        self.start.0 | rows | slices
     }
 
     /// The distance from a non-empty box's first byte to the end of its last.

@@ -1,0 +1,23 @@
+// What the operations on copies share.
+#ifndef WAVEHOST_DIFFERENTIAL_COPIES_H
+#define WAVEHOST_DIFFERENTIAL_COPIES_H
+
+#include "support.h"
+
+// A buffer for `size` bytes. Now and then it is too small, if a runtime can know that.
+inline Buffer &with_room(unsigned kinds, size_t size) {
+    unsigned known = kinds & ~pageable;
+    return known && one_in(20) ? some_buffer(known) : some_buffer(kinds, size);
+}
+
+// Mostly the direction that is true, or the default.
+inline hipMemcpyKind some_kind(const Buffer &to, const Buffer &from) {
+    auto truth = hipMemcpyKind((to.kind & device_memory ? 1 : 0) | (from.kind & device_memory ? 2 : 0));
+    hipMemcpyKind kind = usually(one_in(3) ? hipMemcpyDefault : truth,
+                                 {hipMemcpyHostToHost, hipMemcpyHostToDevice, hipMemcpyDeviceToHost,
+                                  hipMemcpyDeviceToDevice, hipMemcpyDeviceToDeviceNoCU, hipMemcpyKind(5)});
+    if (kind != truth && kind != hipMemcpyDefault) note("misdirected");
+    return kind;
+}
+
+#endif

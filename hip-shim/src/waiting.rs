@@ -1,0 +1,103 @@
+//! Which calls make the host wait: the one table of it.
+//!
+//! A program can tell. One that reuses a buffer as soon as a call returns needs the call to have
+//! waited, and one that feeds a running kernel needs it not to have. So each row is what AMD's
+//! runtime does, however it came about. `docs/hip.md` has the same table in words.
+
+use crate::release::Release;
+
+/// Up to this size, an upload from pageable memory is staged, and so need not be waited for.
+pub const LARGEST_STAGED_UPLOAD: usize = 1 << 20;
+
+/// What the name of a call promises.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Promise {
+    Synchronous,
+    Asynchronous,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Memory {
+    Pageable,
+    /// Pinned, registered or managed.
+    Host,
+    /// A device's, of any grain.
+    Device,
+}
+
+/// How a copy was asked for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Form {
+    /// As a range of bytes. What its pointers point to decides.
+    Range,
+    /// As rows or slices, or with an array. If the call says that both sides are one kind of
+    /// memory, its word is taken for it.
+    Rows(Option<Memory>),
+}
+
+/// A call that waits for its own stream if it waits at all.
+#[derive(Clone, Copy)]
+pub enum Movement {
+    Nothing,
+    Copy {
+        form: Form,
+        to: Memory,
+        from: Memory,
+        size: usize,
+        /// Whether both sides were allocated with the same device current.
+        has_one_owner: bool,
+    },
+    Fill {
+        to: Memory,
+        /// Whether it begins where an allocation of coarse-grained memory does.
+        starts_coarse_allocation: bool,
+    },
+}
+
+/// A call that waits for every stream of the object's device if it waits at all.
+#[derive(Clone, Copy)]
+pub enum Disposal {
+    /// Freeing, unregistering or closing memory, or destroying an array or a texture object.
+    Memory,
+    /// `hipFree` of what came from a pool.
+    PooledMemory,
+    Module {
+        /// Whether the program has been given the address of one of its variables.
+        has_shown_variable: bool,
+    },
+}
+
+impl Movement {
+    /// `insists` says that the memory has `HIP_POINTER_ATTRIBUTE_SYNC_MEMOPS`.
+    #[rustfmt::skip]
+    pub fn waits(self, promise: Promise, insists: bool) -> bool {
+        use {Form::*, Memory::*, Movement::*};
+        let as_promised = promise == Promise::Synchronous;
+        let if_insisted = as_promised && insists;
+        match self {
+            Nothing                                                           => false,
+            Copy { to: Pageable, .. }                                         => true,
+            Copy { to: Host, from: Pageable, .. }                             => true,
+            Copy { from: Pageable, size, .. } if size > LARGEST_STAGED_UPLOAD => true,
+            Copy { form: Rows(_), from: Pageable, .. }                        => as_promised || Release::current() < Release::Hip7,
+            Copy { form: Range, to: Host, from: Host, has_one_owner, .. }     => as_promised || has_one_owner,
+            Copy { form: Range, to: Device, from: Device, has_one_owner, .. } => if has_one_owner { if_insisted } else { as_promised },
+            Copy { form: Rows(Some(Host)), .. }                               => true,
+            Copy { form: Rows(Some(Device)), .. }                             => if_insisted,
+            Copy { .. }                                                       => as_promised,
+            Fill { to: Host | Pageable, .. }                                  => true,
+            Fill { starts_coarse_allocation: true, .. }                       => if_insisted,
+            Fill { .. }                                                       => as_promised,
+        }
+    }
+}
+
+impl Disposal {
+    pub fn waits(self) -> bool {
+        match self {
+            Self::Memory => true,
+            Self::PooledMemory => Release::current() < Release::Hip7,
+            Self::Module { has_shown_variable } => has_shown_variable,
+        }
+    }
+}
