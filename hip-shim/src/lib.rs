@@ -25,6 +25,7 @@ mod graph;
 mod handle;
 mod hsa;
 mod journal;
+mod last_error;
 mod launch;
 mod memory;
 mod platform;

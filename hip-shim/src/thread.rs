@@ -9,8 +9,8 @@ use crate::code::KernelCache;
 use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::graph::capture;
+use crate::last_error::LastError;
 use crate::launch::Configuration;
-use crate::release::Release;
 use crate::stream::OwnedStream;
 
 /// Unique in the process, for ever.
@@ -42,35 +42,7 @@ pub struct Thread {
     pub capture_mode: Cell<capture::Mode>,
     /// Whether this thread is one of ours, running the program's callbacks.
     pub is_worker: Cell<bool>,
-    latest_result: Cell<Option<Error>>,
-    latest_failure: Cell<Option<Error>>,
-}
-
-impl Thread {
-    pub fn record(&self, result: Result) {
-        // An unfinished stream or event is an answer, not a failure.
-        let error = result.err().filter(|error| *error != Error::NotReady);
-        self.latest_result.set(error);
-        if error.is_some() {
-            self.latest_failure.set(error);
-        }
-    }
-
-    /// The last error by the rule of `release`: before HIP 7, any successful call cleared it.
-    pub fn last_error(&self, release: Release) -> Result {
-        let error =
-            if release < Release::Hip7 { &self.latest_result } else { &self.latest_failure };
-        error.get().map_or(Ok(()), Err)
-    }
-
-    pub fn take_last_error(&self, release: Release) -> Result {
-        let result = self.last_error(release);
-        self.latest_result.take();
-        if release == Release::Hip7 {
-            self.latest_failure.take();
-        }
-        result
-    }
+    pub last_error: LastError,
 }
 
 per_thread!(static CURRENT: Thread);

@@ -20,6 +20,16 @@ void judge_words(const Call &call, const void *structure, size_t size) {
         call.effect(("byte " + text(at)).c_str(), *reinterpret_cast<const int *>(static_cast<const char *>(structure) + at));
 }
 
+template <class T> std::string describe(const T &field) {
+    if constexpr (std::is_same_v<std::remove_extent_t<T>, int> && std::is_array_v<T>) {
+        std::string numbers;
+        for (int number : field) numbers += text(number) + " ";
+        return numbers;
+    } else {
+        return std::is_class_v<T> ? digest(&field, sizeof field) : text(field);
+    }
+}
+
 hipCtx_t context_of(int device) {
     hipCtx_t context;
     MUST(hipDevicePrimaryCtxRetain(&context, device));
@@ -87,8 +97,35 @@ OPERATION(hipDeviceGetAttribute, 12) {
 OPERATION(properties, 1) {
     hipDeviceProp_tR0600 properties = {};
     Call call = CALL(hipGetDevicePropertiesR0600, or_null(&properties), some_device());
-    properties.hdpMemFlushCntl = properties.hdpRegFlushCntl = nullptr;
-    judge_words(call, &properties, sizeof properties);
+#define FIELD(field) call.effect(#field, describe(properties.field));
+    FIELD(name) FIELD(uuid) FIELD(luidDeviceNodeMask) FIELD(totalGlobalMem) FIELD(sharedMemPerBlock)
+    FIELD(regsPerBlock) FIELD(warpSize) FIELD(memPitch) FIELD(maxThreadsPerBlock) FIELD(maxThreadsDim)
+    FIELD(maxGridSize) FIELD(clockRate) FIELD(totalConstMem) FIELD(major) FIELD(minor) FIELD(textureAlignment)
+    FIELD(texturePitchAlignment) FIELD(deviceOverlap) FIELD(multiProcessorCount) FIELD(kernelExecTimeoutEnabled)
+    FIELD(integrated) FIELD(canMapHostMemory) FIELD(computeMode) FIELD(maxTexture1D) FIELD(maxTexture1DMipmap)
+    FIELD(maxTexture1DLinear) FIELD(maxTexture2D) FIELD(maxTexture2DMipmap) FIELD(maxTexture2DLinear)
+    FIELD(maxTexture2DGather) FIELD(maxTexture3D) FIELD(maxTexture3DAlt) FIELD(maxTextureCubemap)
+    FIELD(maxTexture1DLayered) FIELD(maxTexture2DLayered) FIELD(maxTextureCubemapLayered) FIELD(maxSurface1D)
+    FIELD(maxSurface2D) FIELD(maxSurface3D) FIELD(maxSurface1DLayered) FIELD(maxSurface2DLayered)
+    FIELD(maxSurfaceCubemap) FIELD(maxSurfaceCubemapLayered) FIELD(surfaceAlignment) FIELD(concurrentKernels)
+    FIELD(ECCEnabled) FIELD(pciBusID) FIELD(pciDeviceID) FIELD(pciDomainID) FIELD(tccDriver)
+    FIELD(asyncEngineCount) FIELD(unifiedAddressing) FIELD(memoryClockRate) FIELD(memoryBusWidth)
+    FIELD(l2CacheSize) FIELD(persistingL2CacheMaxSize) FIELD(maxThreadsPerMultiProcessor)
+    FIELD(streamPrioritiesSupported) FIELD(globalL1CacheSupported) FIELD(localL1CacheSupported)
+    FIELD(sharedMemPerMultiprocessor) FIELD(regsPerMultiprocessor) FIELD(managedMemory) FIELD(isMultiGpuBoard)
+    FIELD(multiGpuBoardGroupID) FIELD(hostNativeAtomicSupported) FIELD(singleToDoublePrecisionPerfRatio)
+    FIELD(pageableMemoryAccess) FIELD(concurrentManagedAccess) FIELD(computePreemptionSupported)
+    FIELD(canUseHostPointerForRegisteredMem) FIELD(cooperativeLaunch) FIELD(cooperativeMultiDeviceLaunch)
+    FIELD(sharedMemPerBlockOptin) FIELD(pageableMemoryAccessUsesHostPageTables)
+    FIELD(directManagedMemAccessFromHost) FIELD(maxBlocksPerMultiProcessor) FIELD(accessPolicyMaxWindowSize)
+    FIELD(reservedSharedMemPerBlock) FIELD(hostRegisterSupported) FIELD(sparseHipArraySupported)
+    FIELD(hostRegisterReadOnlySupported) FIELD(timelineSemaphoreInteropSupported) FIELD(memoryPoolsSupported)
+    FIELD(gpuDirectRDMASupported) FIELD(gpuDirectRDMAFlushWritesOptions) FIELD(gpuDirectRDMAWritesOrdering)
+    FIELD(memoryPoolSupportedHandleTypes) FIELD(deferredMappingHipArraySupported) FIELD(ipcEventSupported)
+    FIELD(clusterLaunch) FIELD(unifiedFunctionPointers) FIELD(gcnArchName) FIELD(maxSharedMemoryPerMultiProcessor)
+    FIELD(clockInstructionRate) FIELD(arch) FIELD(cooperativeMultiDeviceUnmatchedFunc)
+    FIELD(cooperativeMultiDeviceUnmatchedGridDim) FIELD(cooperativeMultiDeviceUnmatchedBlockDim)
+    FIELD(cooperativeMultiDeviceUnmatchedSharedMem) FIELD(isLargeBar) FIELD(asicRevision)
     hipDeviceProp_tR0600 wanted = {};
     wanted.major = one_of({0, 11, 99}), wanted.totalGlobalMem = one_of<size_t>({0, SIZE_MAX});
     ASK(int, hipChooseDeviceR0600, ANSWER, or_null(&wanted))

@@ -36,6 +36,9 @@ struct Launch : Survey {
         }
     }
 
+    // For the calls in which AMD's runtime reads through that handle.
+    void avoid_own_stream() { stream = stream == hipStreamPerThread ? nullptr : stream; }
+
     hipFunction_t handle() const { return kernel ? survey_function() : nullptr; }
 };
 
@@ -59,6 +62,13 @@ hipEvent_t event_or_none() { return one_in(2) ? some_event() : nullptr; }
 
 const void *some_kernel() { return usually(one_of({survey_kernel, mix_kernel}), {nullptr}); }
 int some_block_size() { return usually<int>(1 + draw_below(1024), {-1, 0, 1025}); }
+// A whole number of waves that both kernels can have, or now and then any.
+int some_limit() {
+    if (!one_in(5)) return 32 * (1 + draw_below(16));
+    note("odd limit");
+    return some_block_size();
+}
+
 size_t some_lds() { return usually<size_t>(one_of<size_t>({0, draw_below(40000)}), {65536, 65537}); }
 unsigned some_occupancy_flags() { return usually<unsigned>(draw_below(2), {2}); }
 
@@ -96,6 +106,7 @@ OPERATION(hipModuleLaunchCooperativeKernel, 3) {
     OPERATION(function, 2) { \
         Launch it; \
         Packed packed(it); \
+        it.avoid_own_stream(); \
         dim3 items(it.grid.x % 4 * it.block.x + usually(0, {1}), it.grid.y * it.block.y, it.grid.z * it.block.z); \
         it.judge(TRY_UNCAPTURED(function, it.handle(), SIDES(items), SIDES(it.block), it.lds, it.stream, it.list, \
                                 packed.list(), event_or_none(), event_or_none() __VA_OPT__(, ) __VA_ARGS__)); \
@@ -106,6 +117,7 @@ LAUNCH_ITEMS(hipHccModuleLaunchKernel)
 
 OPERATION(configured_launch, 2) {
     Launch it;
+    it.avoid_own_stream();
     Call configure = CALL(hipConfigureCall, it.grid, it.block, it.lds, it.stream);
     Call argument = CALL(hipSetupArgument, &it.pointer, sizeof it.pointer, 0);
     Call call = CALL(hipLaunchByPtr, it.kernel);
@@ -241,7 +253,7 @@ ACTIVE_BLOCKS(hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, or_nu
 #define BEST_LAUNCH(function, kernel, ...) \
     OPERATION(function, 2) { \
         int blocks = -7, size = -7; \
-        Call call = CALL(function, or_null(&blocks), or_null(&size), kernel, some_lds(), some_block_size() __VA_OPT__(, ) __VA_ARGS__); \
+        Call call = CALL(function, or_null(&blocks), or_null(&size), kernel, some_lds(), some_limit() __VA_OPT__(, ) __VA_ARGS__); \
         call.effect("launch", text(blocks) + " of " + text(size)); \
     }
 

@@ -147,8 +147,10 @@ OPERATION(libraries, 3) {
     hipKernel_t kernel = nullptr, kernels[2] = {};
     unsigned count = 0;
     const char *kernel_name = "";
-    Call load = one_in(2) ? CALL(hipLibraryLoadData, or_null(&library), or_null(contents("module.co")), nullptr, nullptr, 0, nullptr, nullptr, 0)
-                          : CALL(hipLibraryLoadFromFile, or_null(&library), usually("module.co", {"missing.co"}), nullptr, nullptr, 0, nullptr, nullptr, 0);
+    hipJitOption *no_options = nullptr;
+    hipLibraryOption *no_library_options = nullptr;
+    Call load = one_in(2) ? CALL(hipLibraryLoadData, or_null(&library), or_null(contents("module.co")), no_options, nullptr, 0, no_library_options, nullptr, 0)
+                          : CALL(hipLibraryLoadFromFile, or_null(&library), usually("module.co", {"missing.co"}), no_options, nullptr, 0, no_library_options, nullptr, 0);
     if (!load) return;
     Call call = CALL(hipLibraryGetKernelCount, or_null(&count), or_null(library));
     call.effect("count", count), load.effect("count", count);

@@ -4,6 +4,7 @@ use std::ffi::{CStr, CString, c_int};
 use std::sync::Arc;
 
 use once_cell::sync::OnceCell;
+use parking_lot::Mutex;
 use wavehost_abi::hip::*;
 use wavehost_loader::{self as loader, ArgumentKind};
 
@@ -37,6 +38,8 @@ pub struct Kernel {
     takes_printf_buffer: bool,
     name: CString,
     handle: OnceCell<FunctionHandle>,
+    /// What the program has said that it needs. A launch can always have all the LDS.
+    stated_dynamic_lds: Mutex<Option<c_int>>,
 }
 
 impl Kernel {
@@ -56,6 +59,7 @@ impl Kernel {
             },
             name: CString::new(metadata.name.as_str()).map_err(|_| Error::InvalidImage)?,
             handle: OnceCell::new(),
+            stated_dynamic_lds: Mutex::default(),
             code,
             metadata,
         })
@@ -103,7 +107,11 @@ impl Kernel {
             ptxVersion: version,
             localSizeBytes: self.metadata.private_segment_size as usize,
             sharedSizeBytes: self.metadata.group_segment_size as usize,
-            maxDynamicSharedSizeBytes: self.largest_dynamic_lds() as c_int,
+            constSizeBytes: self.code.variable_bytes,
+            maxDynamicSharedSizeBytes: self
+                .stated_dynamic_lds
+                .lock()
+                .unwrap_or(self.largest_dynamic_lds() as c_int),
             maxThreadsPerBlock: self.largest_block() as c_int,
             numRegs: self.metadata.vgpr_count as c_int,
             ..Default::default()
@@ -121,20 +129,22 @@ impl Kernel {
             HIP_FUNC_ATTRIBUTE_PTX_VERSION => all.ptxVersion,
             HIP_FUNC_ATTRIBUTE_BINARY_VERSION => all.binaryVersion,
             HIP_FUNC_ATTRIBUTE_CACHE_MODE_CA => all.cacheModeCA,
-            HIP_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES => all.maxDynamicSharedSizeBytes,
+            HIP_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES => self.largest_dynamic_lds() as c_int,
             HIP_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT => all.preferredShmemCarveout,
             _ => return Err(Error::InvalidValue),
         })
     }
 
-    /// A launch can always have all the LDS, so asking for it beforehand only has to be valid.
-    pub fn check_setting(&self, attribute: hipFuncAttribute, value: c_int) -> Result {
-        valid(match attribute {
+    /// No setting changes a launch.
+    pub fn set_attribute(&self, attribute: hipFuncAttribute, value: c_int) -> Result {
+        match attribute {
             hipFuncAttributeMaxDynamicSharedMemorySize => {
-                (0..=self.largest_dynamic_lds() as c_int).contains(&value)
+                valid((0..=self.largest_dynamic_lds() as c_int).contains(&value))?;
+                *self.stated_dynamic_lds.lock() = Some(value);
+                Ok(())
             }
-            hipFuncAttributePreferredSharedMemoryCarveout => (-1..=100).contains(&value),
-            _ => false,
-        })
+            hipFuncAttributePreferredSharedMemoryCarveout => valid((-1..=100).contains(&value)),
+            _ => valid(attribute <= hipFuncAttributeMax),
+        }
     }
 }

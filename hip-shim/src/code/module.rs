@@ -23,12 +23,17 @@ use crate::services::Formats;
 use crate::waiting::Disposal;
 use crate::{retirement, transfer};
 
+/// The compiler adds a variable of this name to each translation unit.
+const UNIT_ID_PREFIX: &str = "__hip_cuid_";
+
 /// What a module's kernels keep alive, so that a launch recorded in a graph outlives the module.
 pub struct Code {
     pub device: &'static Device,
     pub executable: Executable,
     /// Present if the module was built for buffered `printf`.
     pub printf_formats: Option<Formats>,
+    /// The size of all its variables, which HIP calls a kernel's constant memory.
+    pub variable_bytes: usize,
 }
 
 pub struct Module {
@@ -92,7 +97,7 @@ impl Module {
     pub fn load(device: &'static Device, file: Cow<'static, [u8]>) -> Result<Self, Refusal> {
         let object = CodeObject::parse(&file)?;
         let metadata = object.outline()?;
-        let variables = (object.variables()?.into_iter())
+        let variables: FxHashMap<_, _> = (object.variables()?.into_iter())
             .map(|symbol| {
                 (
                     symbol.name.to_owned(),
@@ -113,8 +118,10 @@ impl Module {
         }
         // Of two descriptions of one kernel, the later is found.
         kernels.sort_unstable_by_key(|entry| (entry.hash, Reverse(entry.metadata.0.start)));
-        let code =
-            Code { device, executable: Executable::load(device.agent, file)?, printf_formats };
+        let programs_own = variables.iter().filter(|(name, _)| !name.starts_with(UNIT_ID_PREFIX));
+        let variable_bytes = programs_own.map(|(_, entry)| entry.size).sum();
+        let executable = Executable::load(device.agent, file)?;
+        let code = Code { device, executable, printf_formats, variable_bytes };
         Ok(Self { code: Arc::new(code), kernels, variables, finalizers: Mutex::default() })
     }
 

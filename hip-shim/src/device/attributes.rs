@@ -8,12 +8,14 @@ use super::Device;
 use crate::error::{Error, Result};
 use crate::ffi::Out;
 use crate::hsa::{self, Attribute};
+use crate::release::Release;
 
 /// The most that an instruction can name, without the accumulation registers.
 const ADDRESSABLE_VECTOR_REGISTERS: u32 = 256;
 
 impl Device {
     pub fn attribute(&self, attribute: hipDeviceAttribute_t, out: Out<c_int>) -> Result {
+        let is_hip_7 = Release::current() >= Release::Hip7;
         let value = match attribute {
             // These two write a pointer where an int is promised.
             hipDeviceAttributeHdpMemFlushCntl => {
@@ -30,9 +32,11 @@ impl Device {
             hipDeviceAttributeWallClockRate => {
                 (self.agent.get(Attribute::WALL_CLOCK_HZ)? / 1000) as u32
             }
-            hipDeviceAttributeNumberOfXccs => self.agent.get(Attribute::XCCS)?,
-            hipDeviceAttributeMaxAvailableVgprsPerThread => ADDRESSABLE_VECTOR_REGISTERS,
-            hipDeviceAttributePciChipId => self.agent.get(Attribute::CHIP_ID)?,
+            hipDeviceAttributeNumberOfXccs if is_hip_7 => self.agent.get(Attribute::XCCS)?,
+            hipDeviceAttributeMaxAvailableVgprsPerThread if is_hip_7 => {
+                ADDRESSABLE_VECTOR_REGISTERS
+            }
+            hipDeviceAttributePciChipId if is_hip_7 => self.agent.get(Attribute::CHIP_ID)?,
             _ => return out.set(property(&self.properties()?, attribute)?),
         };
         out.set(value as c_int)

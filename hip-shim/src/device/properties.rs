@@ -12,6 +12,7 @@ use crate::ffi::{Address, c_array};
 use crate::hsa::Attribute;
 use crate::memory::PITCH_ALIGNMENT;
 use crate::platform::devices;
+use crate::release::Release;
 use crate::texture;
 
 /// What programs are told; the hardware's own limit depends on the launch.
@@ -19,6 +20,9 @@ const GRID_SIZE: [c_int; 3] = [c_int::MAX, 1 << 16, 1 << 16];
 const REGISTERS_PER_BLOCK: c_int = 1 << 16;
 /// The rate of `clock()` that AMD's runtime states, in kHz.
 const CLOCK_INSTRUCTION_RATE: c_int = 1_000_000;
+/// What AMD's runtime states for every GPU.
+const ASYNC_ENGINES: c_int = 8;
+const LARGEST_TEXEL: c_int = 16;
 const IMAGE_SIDE: c_int = texture::LARGEST_SIDE as c_int;
 const IMAGE_DEPTH: c_int = texture::LARGEST_DEPTH as c_int;
 
@@ -59,11 +63,12 @@ impl Device {
             agent.get(Attribute::HDP_FLUSH_REGISTERS).unwrap_or_default();
         let memory_properties = agent.get(Attribute::MEMORY_PROPERTIES).unwrap_or_default();
         let l2_size = agent.get(Attribute::CACHE_SIZES)?[1] as c_int;
-        let copy_engines = number(Attribute::COPY_ENGINES).unwrap_or(1);
         let host_links = agent.links_to(self.pools.host_fine)?;
         let (workgroup, lds) = (hardware.workgroup_size as c_int, hardware.lds_size as usize);
         let waves = hardware.waves_per_compute_unit * hardware.compute_units_per_multiprocessor();
         let threads = (waves * hardware.wave_size) as c_int;
+        let is_hip_7 = Release::current() >= Release::Hip7;
+        let smallest_counted_block = if is_hip_7 { hardware.wave_size as c_int } else { workgroup };
         let cooperative = hardware.cooperative.into();
         Ok(hipDeviceProp_tR0600 {
             name: c_array(&self.name()?),
@@ -89,7 +94,7 @@ impl Device {
             maxGridSize: GRID_SIZE,
             multiProcessorCount: hardware.multiprocessors() as c_int,
             maxThreadsPerMultiProcessor: threads,
-            maxBlocksPerMultiProcessor: threads / workgroup,
+            maxBlocksPerMultiProcessor: threads / smallest_counted_block,
             regsPerBlock: REGISTERS_PER_BLOCK,
             regsPerMultiprocessor: REGISTERS_PER_BLOCK,
             sharedMemPerBlock: lds,
@@ -97,6 +102,7 @@ impl Device {
             sharedMemPerMultiprocessor: lds,
             maxSharedMemoryPerMultiProcessor: lds,
             concurrentKernels: 1,
+            ipcEventSupported: 1,
             streamPrioritiesSupported: 1,
             cooperativeLaunch: cooperative,
             cooperativeMultiDeviceLaunch: cooperative,
@@ -118,7 +124,7 @@ impl Device {
             isLargeBar: self.has_large_bar().into(),
             hdpMemFlushCntl: Address(hdp_memory).pointer(),
             hdpRegFlushCntl: Address(hdp_registers).pointer(),
-            asyncEngineCount: copy_engines,
+            asyncEngineCount: ASYNC_ENGINES,
             deviceOverlap: 1,
             unifiedAddressing: 1,
             canMapHostMemory: 1,
@@ -172,7 +178,8 @@ fn image_limits() -> hipDeviceProp_tR0600 {
     let (plane, volume) = ([IMAGE_SIDE; 2], [IMAGE_SIDE, IMAGE_SIDE, IMAGE_DEPTH]);
     hipDeviceProp_tR0600 {
         maxTexture1DLinear: texture::LARGEST_BUFFER as c_int,
-        maxTexture2DLinear: [IMAGE_SIDE; 3],
+        maxTexture1DMipmap: texture::LARGEST_BUFFER as c_int,
+        maxTexture2DLinear: [IMAGE_SIDE, IMAGE_SIDE, IMAGE_SIDE * LARGEST_TEXEL],
         maxTexture2DGather: plane,
         maxTexture1D: IMAGE_SIDE,
         maxTexture2D: plane,

@@ -7,7 +7,6 @@ use wavehost_abi::hip::{hipError_t, hipErrorUnknown};
 
 use crate::error::{Error, Texts, status};
 use crate::ffi::Out;
-use crate::release::Release;
 use crate::thread;
 
 exports! {
@@ -19,13 +18,13 @@ exports! {
 
 plain_exports! {
     "hip_4.2" hipGetLastError() -> hipError_t =>
-        Ok(status(thread::with(|thread| thread.take_last_error(Release::current())))),
+        Ok(status(thread::with(|thread| thread.last_error.take()))),
         else hipErrorUnknown;
     "hip_6.0" hipExtGetLastError() -> hipError_t =>
-        Ok(status(thread::with(|thread| thread.take_last_error(Release::Hip6)))),
+        Ok(status(thread::with(|thread| thread.last_error.take_latest()))),
         else hipErrorUnknown;
     "hip_4.2" hipPeekAtLastError() -> hipError_t =>
-        Ok(status(thread::with(|thread| thread.last_error(Release::current())))),
+        Ok(status(thread::with(|thread| thread.last_error.peek()))),
         else hipErrorUnknown;
     "hip_4.2" hipGetErrorName(error: hipError_t) -> *const c_char =>
         Ok(Texts::or_unknown(error).name.as_ptr()), else ptr::null();

@@ -48,14 +48,9 @@ exports! {
         kernel: Address, blocks: dim3, block: dim3, arguments: Pointers, dynamic_lds: c_uint,
         stream: StreamHandle
     ) => {
-        Request::registered(
-            kernel,
-            Shape::from_dimensions(blocks, block, dynamic_lds as usize)?,
-            Source::Pointers(arguments),
-            stream,
-        )?
-        .cooperative()?
-        .enqueue()
+        let shape = Shape::from_dimensions(blocks, block, dynamic_lds as usize)?;
+        shape.check_for_cooperation(stream.get()?.device)?;
+        Request::registered(kernel, shape, Source::Pointers(arguments), stream)?.cooperative()?.enqueue()
     };
 
     "hip_4.2" hipModuleLaunchKernel(

@@ -123,7 +123,7 @@ exports! {
         values: In<Out<c_int>>, value_sizes: In<usize>, attributes: In<hipMemRangeAttribute>,
         count: usize, start: Address, size: usize
     ) => {
-        valid(count > 0)?;
+        valid(count > 0 && memory::find_range(start, 1)?.is_shared())?;
         (0..count).try_for_each(|at| {
             advice::query(
                 start,

@@ -80,7 +80,7 @@ fn call(name: &'static str, body: impl FnOnce() -> Result) -> hipError_t {
             start_log();
             platform::check_not_forked().and_then(|()| body())
         });
-        thread::with(|thread| thread.record(result));
+        thread::with(|thread| thread.last_error.record(result));
         status(result)
     }
     let mut body = Some(body);

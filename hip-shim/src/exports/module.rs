@@ -76,42 +76,36 @@ exports! {
         value: Out<c_int>, attribute: hipFunction_attribute, function: FunctionHandle
     ) => value.set_with(|| function.get()?.attribute(attribute));
     "hip_4.2" hipFuncSetAttribute(kernel: Address, attribute: hipFuncAttribute, value: c_int) =>
-        registered(kernel)?.check_setting(attribute, value);
+        registered(kernel)?.set_attribute(attribute, value);
     "hip_4.2" hipFuncSetCacheConfig(kernel: Address, preference: hipFuncCache_t) =>
         registered(kernel).and(check_cache_preference(preference));
     "hip_4.2" hipFuncSetSharedMemConfig(kernel: Address, banks: hipSharedMemConfig) =>
         registered(kernel).and(check_bank_size(banks));
 
-    "hip_4.2" hipModuleOccupancyMaxActiveBlocksPerMultiprocessor,
     "hip_4.2" hipOccupancyMaxActiveBlocksPerMultiprocessor(
         blocks: Out<c_int>, kernel: Address, block_size: c_int, dynamic_lds: usize
-    ) => {
-        blocks.set_with(|| {
-            occupancy::active_blocks(
-                &*registered(kernel)?,
-                block_size,
-                dynamic_lds,
-                hipOccupancyDefault,
-            )
-        })
-    };
-    "hip_4.2" hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags,
+    ) => active_blocks(blocks, registered(kernel), block_size, dynamic_lds, hipOccupancyDefault);
     "hip_4.2" hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
         blocks: Out<c_int>, kernel: Address, block_size: c_int, dynamic_lds: usize, flags: c_uint
-    ) => {
-        blocks.set_with(|| {
-            occupancy::active_blocks(&*registered(kernel)?, block_size, dynamic_lds, flags)
-        })
-    };
-    "hip_4.2" hipModuleOccupancyMaxPotentialBlockSize,
+    ) => active_blocks(blocks, registered(kernel), block_size, dynamic_lds, flags);
+    "hip_4.2" hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(
+        blocks: Out<c_int>, kernel: Address, block_size: c_int, dynamic_lds: usize
+    ) => active_blocks(blocks, function(kernel), block_size, dynamic_lds, hipOccupancyDefault);
+    "hip_4.2" hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
+        blocks: Out<c_int>, kernel: Address, block_size: c_int, dynamic_lds: usize, flags: c_uint
+    ) => active_blocks(blocks, function(kernel), block_size, dynamic_lds, flags);
     "hip_4.2" hipOccupancyMaxPotentialBlockSize(
         blocks: Out<c_int>, block_size: Out<c_int>, kernel: Address, dynamic_lds: usize,
         limit: c_int
-    ) => best_launch(blocks, block_size, kernel, dynamic_lds, limit, hipOccupancyDefault);
+    ) => best_launch(blocks, block_size, registered(kernel), dynamic_lds, limit, hipOccupancyDefault);
+    "hip_4.2" hipModuleOccupancyMaxPotentialBlockSize(
+        blocks: Out<c_int>, block_size: Out<c_int>, kernel: Address, dynamic_lds: usize,
+        limit: c_int
+    ) => best_launch(blocks, block_size, function(kernel), dynamic_lds, limit, hipOccupancyDefault);
     "hip_4.2" hipModuleOccupancyMaxPotentialBlockSizeWithFlags(
         blocks: Out<c_int>, block_size: Out<c_int>, kernel: Address, dynamic_lds: usize,
         limit: c_int, flags: c_uint
-    ) => best_launch(blocks, block_size, kernel, dynamic_lds, limit, flags);
+    ) => best_launch(blocks, block_size, function(kernel), dynamic_lds, limit, flags);
     "hip_7.2" hipOccupancyAvailableDynamicSMemPerBlock(
         dynamic_lds: Out<usize>, kernel: Address, blocks: c_int, block_size: c_int
     ) => {
@@ -131,15 +125,33 @@ fn registered(kernel: Address) -> Result<Arc<Kernel>> {
     registry::kernel(kernel, current_device()?)
 }
 
+/// For the calls that take a function handle, where null is merely an invalid value.
+fn function(handle: Address) -> Result<Arc<Kernel>> {
+    registered(handle.non_null()?)
+}
+
+fn active_blocks(
+    blocks: Out<c_int>,
+    kernel: Result<Arc<Kernel>>,
+    block_size: c_int,
+    dynamic_lds: usize,
+    flags: c_uint,
+) -> Result {
+    valid(!blocks.is_null() && flags <= hipOccupancyDisableCachingOverride)?;
+    blocks.set(occupancy::active_blocks(&*kernel?, block_size, dynamic_lds)?)
+}
+
 fn best_launch(
     blocks: Out<c_int>,
     block_size: Out<c_int>,
-    kernel: Address,
+    kernel: Result<Arc<Kernel>>,
     dynamic_lds: usize,
     limit: c_int,
     flags: c_uint,
 ) -> Result {
-    blocks.required().and(block_size.required())?;
-    let best = occupancy::best_launch(&*registered(kernel)?, dynamic_lds, limit, flags)?;
+    valid(
+        !blocks.is_null() && !block_size.is_null() && flags <= hipOccupancyDisableCachingOverride,
+    )?;
+    let best = occupancy::best_launch(&*kernel?, dynamic_lds, limit);
     blocks.set(best.0).and(block_size.set(best.1))
 }

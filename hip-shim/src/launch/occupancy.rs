@@ -1,8 +1,6 @@
 //! How many blocks of a kernel are resident at once.
 
-use std::ffi::{c_int, c_uint};
-
-use wavehost_abi::hip::hipOccupancyDisableCachingOverride;
+use std::ffi::c_int;
 
 use crate::code::Kernel;
 use crate::error::{Result, valid};
@@ -50,33 +48,22 @@ pub fn blocks_per_device(kernel: &Kernel, block_size: u32, dynamic_lds: usize) -
     units * blocks_per_unit(kernel, block_size, dynamic_lds)
 }
 
-pub fn active_blocks(
-    kernel: &Kernel,
-    block_size: c_int,
-    dynamic_lds: usize,
-    flags: c_uint,
-) -> Result<c_int> {
-    valid(block_size > 0 && flags <= hipOccupancyDisableCachingOverride)?;
+pub fn active_blocks(kernel: &Kernel, block_size: c_int, dynamic_lds: usize) -> Result<c_int> {
+    valid(block_size > 0)?;
     Ok(blocks_per_unit(kernel, block_size as u32, dynamic_lds) as c_int)
 }
 
 /// The grid that fills the device, and its block size: the largest that the kernel and a positive
 /// `limit` allow.
-pub fn best_launch(
-    kernel: &Kernel,
-    dynamic_lds: usize,
-    limit: c_int,
-    flags: c_uint,
-) -> Result<(c_int, c_int)> {
-    valid(flags <= hipOccupancyDisableCachingOverride)?;
+pub fn best_launch(kernel: &Kernel, dynamic_lds: usize, limit: c_int) -> (c_int, c_int) {
     let largest = kernel.largest_block().min(waves_per_unit(kernel) * wave_size(kernel)).max(1);
     let block_size = if limit > 0 { largest.min(limit as u32) } else { largest };
-    Ok((blocks_per_device(kernel, block_size, dynamic_lds) as c_int, block_size as c_int))
+    (blocks_per_device(kernel, block_size, dynamic_lds) as c_int, block_size as c_int)
 }
 
 /// The dynamic LDS that each of `blocks` blocks can have while all are resident on one multiprocessor.
 pub fn available_lds(kernel: &Kernel, blocks: c_int, block_size: c_int) -> Result<usize> {
-    valid((1..=active_blocks(kernel, block_size, 0, 0)?).contains(&blocks))?;
+    valid((1..=active_blocks(kernel, block_size, 0)?).contains(&blocks))?;
     Ok((kernel.device().hardware.lds_size / blocks as u32 - kernel.metadata.group_segment_size)
         as usize)
 }

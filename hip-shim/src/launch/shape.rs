@@ -3,6 +3,7 @@
 use wavehost_abi::hip::dim3;
 
 use crate::code::Kernel;
+use crate::device::Device;
 use crate::error::{Error, Result, ensure, valid};
 use crate::release::Release;
 
@@ -57,6 +58,13 @@ impl Shape {
 
     pub fn blocks(&self) -> [u32; 3] {
         std::array::from_fn(|axis| self.grid[axis].div_ceil(self.block[axis]))
+    }
+
+    /// `hipLaunchCooperativeKernel` has its own errors for what no kernel could have.
+    pub fn check_for_cooperation(&self, device: &Device) -> Result {
+        let hardware = &device.hardware;
+        ensure(self.block_size() <= hardware.workgroup_size.into(), Error::InvalidConfiguration)?;
+        ensure(self.dynamic_lds <= hardware.lds_size, Error::CooperativeLaunchTooLarge)
     }
 
     pub(super) fn checked_for(self, kernel: &Kernel) -> Result<Self> {

@@ -112,7 +112,7 @@ pub fn check_attachment(
     to_null_stream: bool,
 ) -> Result {
     let allocation = find_range(address, 1)?;
-    valid(allocation.kind == Kind::Managed && (size == 0 || size == allocation.size))?;
+    valid(!allocation.is_shared() || size == 0 || size == allocation.size)?;
     valid(
         flags == hipMemAttachGlobal
             || flags == hipMemAttachHost
@@ -168,6 +168,11 @@ pub fn query(
 }
 
 impl Allocation {
+    /// Whether it is host memory that HIP allocated, pinned or managed.
+    pub fn is_shared(&self) -> bool {
+        self.kind != Kind::Device && !self.is_registered()
+    }
+
     pub fn is_fine_grained(&self) -> bool {
         match self.kind {
             Kind::Device => {

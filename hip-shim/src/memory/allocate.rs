@@ -49,6 +49,9 @@ pub fn on_device(size: usize, flags: c_uint) -> Result<Address> {
 
 /// `rows` rows of `width` bytes on the device, and their pitch.
 pub fn pitched(width: usize, rows: usize) -> Result<(Address, usize)> {
+    if width == 0 || rows == 0 {
+        return Ok((Address::NULL, 0));
+    }
     let pitch = width.checked_next_multiple_of(PITCH_ALIGNMENT).ok_or(Error::InvalidValue)?;
     Ok((on_device(pitch.saturating_mul(rows), hipDeviceMallocDefault)?, pitch))
 }
@@ -71,7 +74,7 @@ pub fn pinned(size: usize, flags: c_uint) -> Result<Address> {
 pub fn managed(size: usize, flags: c_uint) -> Result<Address> {
     valid(size > 0 && (flags == hipMemAttachGlobal || flags == hipMemAttachHost))?;
     let device = current_device()?;
-    allocate(device, Kind::Managed, size, flags, || shared_buffer(device.pools.host_fine, size))
+    allocate(device, Kind::Managed, size, 0, || shared_buffer(device.pools.host_fine, size))
 }
 
 /// The memory of a `__managed__` variable, which the program cannot free.

@@ -53,7 +53,9 @@ pub fn attribute(address: Address, attribute: hipPointer_attribute, out: AnyOut)
     };
     let on_device = allocation.kind == Kind::Device;
     match attribute {
-        HIP_POINTER_ATTRIBUTE_CONTEXT => out.cast().set(Context::of(allocation.device)),
+        HIP_POINTER_ATTRIBUTE_CONTEXT if on_device => {
+            out.cast().set(Context::of(allocation.device))
+        }
         HIP_POINTER_ATTRIBUTE_MEMORY_TYPE => {
             memory_type(if on_device { hipMemoryTypeDevice } else { hipMemoryTypeHost })
         }
@@ -132,7 +134,7 @@ pub fn range(address: Address) -> Result<(Address, usize)> {
 
 pub fn host_flags(address: Address) -> Result<c_uint> {
     let allocation = find_range(address, 1)?;
-    valid(allocation.kind != Kind::Device && !allocation.is_registered()).map(|()| allocation.flags)
+    valid(allocation.is_shared()).map(|()| allocation.flags)
 }
 
 impl Allocation {

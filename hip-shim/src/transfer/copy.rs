@@ -250,7 +250,7 @@ impl Transfer {
         self.from.is_pageable()
             && self.to.owner().is_some()
             && self.is_linear()
-            && self.size() <= LARGEST_KERNEL_COPY
+            && self.size() <= LARGEST_STAGED_UPLOAD
     }
 
     pub fn writes_pageable(&self) -> bool {
