@@ -10,6 +10,7 @@ use crate::graph::capture::{self, Mode};
 use crate::graph::user_object::{self, ObjectHandle};
 use crate::graph::{Executable, ExecutableHandle, Graph, GraphHandle, NodeHandle};
 use crate::platform::{current_device, device};
+use crate::release::Release;
 use crate::stream::{HostCall, StreamHandle};
 use crate::thread;
 
@@ -70,8 +71,13 @@ exports! {
         capture::begin(&stream.get()?, Mode::new(mode)?, Some((graph, after.slice(count)?)))
     };
     "hip_4.3" hipStreamEndCapture,
-    "hip_5.3" hipStreamEndCapture_spt(stream: StreamHandle, graph: Out<GraphHandle>) =>
-        graph.set(GraphHandle::NULL).and_then(|()| graph.set(capture::end(&*stream.get()?)?));
+    "hip_5.3" hipStreamEndCapture_spt(stream: StreamHandle, graph: Out<GraphHandle>) => {
+        // HIP 7 ends a capture whose graph is not wanted.
+        valid(!graph.is_null() || Release::current() == Release::Hip7)?;
+        graph.offer(GraphHandle::NULL)?;
+        let made = capture::end(&*stream.get()?)?;
+        graph.set(made).or_else(|_| made.destroy())
+    };
     "hip_4.3" hipStreamIsCapturing,
     "hip_5.3" hipStreamIsCapturing_spt(stream: StreamHandle, status: Out<hipStreamCaptureStatus>) =>
         report_status(stream, status).map(drop);
@@ -111,6 +117,7 @@ exports! {
         executable: Out<ExecutableHandle>, graph: GraphHandle,
         parameters: InOut<hipGraphInstantiateParams>
     ) => {
+        valid(!executable.is_null() && !graph.is_null())?;
         let mut given = parameters.read()?;
         let made = executable.set_with(|| instantiate_as(graph, &given));
         given.errNode_out = std::ptr::null_mut();

@@ -7,13 +7,11 @@ use wavehost_abi::hip::*;
 use crate::device::context::Context;
 use crate::error::{Error, Result, valid};
 use crate::ffi::{Address, In, InOut, Out};
-use crate::graph::parameters::{self, Site, linear_copy, symbol_copy};
+use crate::graph::copies::{self, SymbolCopy};
+use crate::graph::parameters::{self, Site};
 use crate::graph::{EventNode, ExecutableHandle, GraphHandle, NodeHandle, Operation};
 use crate::platform::current_device;
-use crate::release::Release;
 use crate::stream::EventHandle;
-use crate::transfer::Transfer;
-use crate::transfer::descriptors::{from_symbol, to_symbol};
 
 /// Declares the three exports that take one description of a node: to add a node, to change one,
 /// and to change one in an executable. Each body makes an [`Operation`] for a [`Site`].
@@ -43,25 +41,22 @@ descriptions! {
     "hip_4.3" hipGraphAddMemcpyNode,
     "hip_4.4" hipGraphMemcpyNodeSetParams,
     "hip_4.5" hipGraphExecMemcpyNodeSetParams(given: In<hipMemcpy3DParms>) =>
-        |at| at.keeping_direction(parameters::copy(at.device, &given.read()?)?);
+        |at| copies::solid(at, &given.read()?);
     "hip_4.3" hipGraphAddMemcpyNode1D,
     "hip_4.5" hipGraphMemcpyNodeSetParams1D,
     "hip_4.5" hipGraphExecMemcpyNodeSetParams1D(
         to: Address, from: Address, size: usize, kind: hipMemcpyKind
-    ) => |at| linear_copy(at, Transfer::linear(at.device, to, from, size, kind)?);
+    ) => |at| copies::linear(at, to, from, size, kind);
     "hip_4.5" hipGraphAddMemcpyNodeToSymbol,
     "hip_4.5" hipGraphMemcpyNodeSetParamsToSymbol,
     "hip_4.5" hipGraphExecMemcpyNodeSetParamsToSymbol(
         symbol: Address, from: Address, size: usize, offset: usize, kind: hipMemcpyKind
-    ) => |at| symbol_copy(at, kind, |kind| {
-        let copy = to_symbol(at.device, symbol, from, size, offset, kind);
-        copy.map_err(|error| if error == Error::InvalidMemcpyDirection { Error::InvalidValue } else { error })
-    });
+    ) => |at| SymbolCopy { symbol, other: from, size, offset, kind }.writing(at);
     "hip_4.5" hipGraphAddMemcpyNodeFromSymbol,
     "hip_4.5" hipGraphMemcpyNodeSetParamsFromSymbol,
     "hip_4.5" hipGraphExecMemcpyNodeSetParamsFromSymbol(
         to: Address, symbol: Address, size: usize, offset: usize, kind: hipMemcpyKind
-    ) => |at| symbol_copy(at, kind, |kind| from_symbol(at.device, to, symbol, size, offset, kind));
+    ) => |at| SymbolCopy { symbol, other: to, size, offset, kind }.reading(at);
     "hip_4.3" hipGraphAddMemsetNode,
     "hip_4.4" hipGraphMemsetNodeSetParams,
     "hip_4.5" hipGraphExecMemsetNodeSetParams(given: In<hipMemsetParams>) =>
@@ -105,26 +100,23 @@ exports! {
         if copy.type_ == hipGraphNodeTypeMemAlloc { given.set(copy) } else { Ok(()) }
     };
     "hip_6.2" hipGraphNodeSetParams(node: NodeHandle, given: In<hipGraphNodeParams>) =>
-        set(node, |at| parameters::any(at.device, &given.read()?));
+        set(node, |at| parameters::any(at, &given.read()?));
     "hip_6.2" hipGraphExecNodeSetParams(
         executable: ExecutableHandle, node: NodeHandle, given: In<hipGraphNodeParams>
-    ) => set_in(executable, node, |at| {
-        let operation = parameters::any(at.device, &given.read()?)?;
-        if Release::current() == Release::Hip7 { at.keeping_direction(operation) } else { Ok(operation) }
-    });
+    ) => set_in(executable, node, |at| parameters::any(at, &given.read()?));
 
     "hip_5.6" hipDrvGraphAddMemcpyNode(
         node: Out<NodeHandle>, graph: GraphHandle, after: In<NodeHandle>, count: usize,
         given: In<HIP_MEMCPY3D>, context: Context
     ) => {
-        let on = context.device().map_err(|_| Error::InvalidValue)?;
-        add(node, graph, after, count, |_| parameters::driver_copy(on, given))
+        let device = context.device().map_err(|_| Error::InvalidValue)?;
+        add(node, graph, after, count, |at| copies::driver(Site { device, ..at }, given))
     };
     "hip_6.0" hipDrvGraphMemcpyNodeSetParams(node: NodeHandle, given: In<HIP_MEMCPY3D>) =>
-        set(node, |at| parameters::driver_copy(at.device, given));
+        set(node, |at| copies::driver(at, given));
     "hip_6.2" hipDrvGraphExecMemcpyNodeSetParams(
         executable: ExecutableHandle, node: NodeHandle, given: In<HIP_MEMCPY3D>, _context: Context
-    ) => set_in(executable, node, |at| parameters::driver_copy(at.device, given));
+    ) => set_in(executable, node, |at| copies::driver(at, given));
     "hip_5.6" hipDrvGraphAddMemsetNode(
         node: Out<NodeHandle>, graph: GraphHandle, after: In<NodeHandle>, count: usize,
         given: In<hipMemsetParams>, context: Context

@@ -164,7 +164,7 @@ impl Compiler {
             }
             Operation::Kernel(node) => self.command(lane, Work::Launch(node.launch.clone())),
             Operation::Copy(node) => self.copy(lane, &node.transfer, follows_host)?,
-            Operation::Fill(fill) => fill.each_launch(|launch| self.launch(lane, launch))?,
+            Operation::Fill(node) => node.fill.each_launch(|launch| self.launch(lane, launch))?,
             Operation::Host(call) => self.command(lane, Work::Host(*call)),
             Operation::Values(node) => {
                 node.works.iter().for_each(|it| self.command(lane, it.clone()))

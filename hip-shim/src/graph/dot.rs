@@ -10,6 +10,7 @@ use super::order::Edge;
 use super::{Graph, Operation, Snapshot};
 use crate::error::{Error, Result};
 use crate::ffi::Address;
+use crate::memory::{self, Kind};
 
 impl Graph {
     /// `flags` choose the kinds of node whose parameters are shown.
@@ -24,13 +25,11 @@ impl Graph {
     }
 }
 
-/// Each child graph is a cluster of its own, named after its node.
+/// The graph is a cluster, and so is each child.
 fn write_body(graph: &Snapshot, text: &mut String, flags: c_uint) -> fmt::Result {
-    let (mut pending, mut first) = (vec![(graph, None)], 0);
-    while let Some((graph, parent)) = pending.pop() {
-        if let Some(id) = parent {
-            writeln!(text, "subgraph cluster{id} {{\nlabel=\"the graph of node{id}\";")?;
-        }
+    let (mut pending, mut first) = (vec![(graph, "the graph".to_owned())], 0);
+    while let Some((graph, title)) = pending.pop() {
+        writeln!(text, "subgraph cluster{first} {{\nlabel={title:?};")?;
         for (id, step) in (first..).zip(&graph.steps) {
             let (mut label, flag, details) = describe(&step.operation);
             if flags & flag != 0 {
@@ -41,14 +40,14 @@ fn write_body(graph: &Snapshot, text: &mut String, flags: c_uint) -> fmt::Result
             }
             writeln!(text, "node{id} [shape=box, label={label:?}];")?;
             if let Operation::Child(child) = &step.operation {
-                pending.push((child, Some(id)));
+                pending.push((child, format!("the graph of node{id}")));
             }
         }
         for Edge { from, to } in &graph.edges {
             writeln!(text, "node{} -> node{};", first + from, first + to)?;
         }
-        parent.iter().try_for_each(|_| writeln!(text, "}}"))?;
-        first += graph.steps.len();
+        writeln!(text, "}}")?;
+        first += graph.steps.len().max(1);
     }
     Ok(())
 }
@@ -63,15 +62,17 @@ fn describe(operation: &Operation) -> (String, c_uint, String) {
             let details = format!("<<<{blocks:?}, {block:?}, {lds}>>>");
             return (format!("KERNEL\n{name}"), hipGraphDebugDotFlagsKernelNodeParams, details);
         }
-        Operation::Copy(node) => {
-            let copy = node.transfer.describe();
+        Operation::Copy(_) => {
+            let copy = operation.copy_parameters().unwrap_or_default();
             let [from, to] = [copy.srcPtr.ptr, copy.dstPtr.ptr].map(|side| Address::of(side));
             let hipExtent { width, height, depth } = copy.extent;
-            let details = format!("{width} x {height} x {depth} bytes\n{from:?} to {to:?}");
-            ("MEMCPY", hipGraphDebugDotFlagsMemcpyNodeParams, details)
+            let details = format!("{width} x {height} x {depth}\n{from:?} to {to:?}");
+            let (source, target) = (letter(copy.srcArray, from), letter(copy.dstArray, to));
+            let title = format!("MEMCPY\n{source}to{target}");
+            return (title, hipGraphDebugDotFlagsMemcpyNodeParams, details);
         }
-        Operation::Fill(fill) => {
-            let hipMemsetParams { dst, value, width, height, .. } = fill.describe();
+        Operation::Fill(node) => {
+            let hipMemsetParams { dst, value, width, height, .. } = node.stated.0;
             let details = format!("{width} x {height} of {value:#x} at {dst:?}");
             ("MEMSET", hipGraphDebugDotFlagsMemsetNodeParams, details)
         }
@@ -93,4 +94,13 @@ fn describe(operation: &Operation) -> (String, c_uint, String) {
         Operation::Empty => ("EMPTY", 0, String::new()),
     };
     (title.to_owned(), flag, details)
+}
+
+/// Whether one side of a copy is an array, a device's memory or the host's.
+fn letter(array: hipArray_t, address: Address) -> char {
+    match memory::find_any(address) {
+        _ if !array.is_null() => 'A',
+        Some(allocation) if allocation.kind == Kind::Device => 'D',
+        _ => 'H',
+    }
 }

@@ -8,6 +8,7 @@
 
 pub mod capture;
 mod compile;
+pub mod copies;
 mod dot;
 mod executable;
 mod kernel;

@@ -24,7 +24,7 @@ pub enum Operation {
     Empty,
     Kernel(Arc<KernelNode>),
     Copy(Arc<CopyNode>),
-    Fill(Arc<Fill>),
+    Fill(Arc<FillNode>),
     Host(HostCall),
     Values(Arc<ValuesNode>),
     Record(EventNode),
@@ -44,6 +44,11 @@ pub enum StatedCopy {
     Runtime(Verbatim<hipMemcpy3DParms>),
     Driver(Verbatim<HIP_MEMCPY3D>),
     Otherwise,
+}
+
+pub struct FillNode {
+    pub fill: Fill,
+    pub stated: Verbatim<hipMemsetParams>,
 }
 
 /// Writes of words, and waits for them.
@@ -77,6 +82,10 @@ impl Operation {
         Self::Copy(Arc::new(CopyNode { transfer, stated }))
     }
 
+    pub fn fill(fill: Fill, stated: hipMemsetParams) -> Self {
+        Self::Fill(Arc::new(FillNode { fill, stated: Verbatim(stated) }))
+    }
+
     /// The node that stands for `work` in a capture. Work that does nothing has none.
     pub(super) fn capturing(work: Work, device: &Device) -> Result<Option<Self>> {
         let values = |entry| {
@@ -89,7 +98,7 @@ impl Operation {
             Work::Fill(fill) if fill.is_empty() => return Ok(None),
             Work::Launch(launch) => Self::Kernel(Arc::new(KernelNode::new(launch.clone()))),
             Work::Copy(transfer) => Self::copy(transfer.clone(), StatedCopy::Otherwise),
-            Work::Fill(fill) => Self::Fill(Arc::new(fill.clone())),
+            Work::Fill(fill) => Self::fill(fill.clone(), fill.describe()),
             Work::Host(call) => Self::Host(*call),
             Work::WriteValue(fill) => values(crate::stream::describe_write(fill)),
             Work::WaitValue(wait) => values(wait.describe()),
@@ -123,7 +132,7 @@ impl Operation {
         match self {
             Self::Kernel(node) => Some(node.launch.kernel.device()),
             Self::Copy(node) => Some(node.transfer.device()),
-            Self::Fill(fill) => Some(fill.device()),
+            Self::Fill(node) => Some(node.fill.device()),
             _ => None,
         }
     }
@@ -153,15 +162,10 @@ impl Operation {
         })
     }
 
-    /// Whether, if both are copies, the program stated the same direction for them.
-    pub fn keeps_direction_of(&self, old: &Self) -> bool {
-        let direction = |operation: &Self| match operation {
-            Self::Copy(node) if !matches!(node.stated, StatedCopy::Driver(_)) => {
-                Some(node.transfer.kind)
-            }
-            _ => None,
-        };
-        direction(self).zip(direction(old)).is_none_or(|(new, old)| new == old)
+    /// The direction that the program stated, if this is a copy that has one.
+    pub(super) fn direction(&self) -> Option<hipMemcpyKind> {
+        let Self::Copy(node) = self else { return None };
+        (!matches!(node.stated, StatedCopy::Driver(_))).then_some(node.transfer.kind)
     }
 
     /// An allocation that other devices may use as far as `access` says, and they can.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use wavehost_abi::hip::*;
 
+use super::copies;
 use super::operation::{StatedCopy, ValuesNode};
 use super::{EventNode, Graph, GraphHandle, KernelNode, NodeHandle, Operation, Snapshot};
 use crate::device::Device;
@@ -14,8 +15,7 @@ use crate::memory::access;
 use crate::memory::planned::Block;
 use crate::release::Release;
 use crate::stream::{self, EventHandle, HostCall};
-use crate::transfer::descriptors::{driver_3d, read_driver_3d, runtime_3d};
-use crate::transfer::{Extent, Fill, Layout, Pattern, Transfer};
+use crate::transfer::{Extent, Fill, Layout, Pattern};
 
 /// How many writes and waits HIP 7 allows in a node.
 const MOST_VALUES: u32 = 256;
@@ -35,16 +35,16 @@ impl Site<'_> {
     }
 
     /// An instantiated copy cannot change its direction.
-    pub fn keeping_direction(self, copy: Operation) -> Result<Operation> {
-        valid(self.instantiated().is_none_or(|old| copy.keeps_direction_of(old))).map(|()| copy)
+    pub(super) fn check_direction(self, kind: hipMemcpyKind) -> Result {
+        valid(self.instantiated().and_then(Operation::direction).is_none_or(|old| old == kind))
     }
 
     /// An instantiated fill stays in one device's memory, and can change its size only to one row.
     pub fn keeping_extent(self, fill: Operation) -> Result<Operation> {
         if let (Some(Operation::Fill(old)), Operation::Fill(new)) = (self.instantiated(), &fill) {
             let rows = |it: hipMemsetParams| (it.width * it.elementSize as usize, it.height);
-            let (before, after) = (rows(old.describe()), rows(new.describe()));
-            valid(new.owner == old.owner && (after.1 == 1 || after == before))?;
+            let (before, after) = (rows(old.stated.0), rows(new.stated.0));
+            valid(new.fill.owner == old.fill.owner && (after.1 == 1 || after == before))?;
         }
         Ok(fill)
     }
@@ -52,34 +52,6 @@ impl Site<'_> {
 
 pub fn kernel(device: &'static Device, given: &hipKernelNodeParams) -> Result<Operation> {
     KernelNode::from_parameters(device, given).map(Arc::new).map(Operation::Kernel)
-}
-
-pub fn copy(device: &'static Device, given: &hipMemcpy3DParms) -> Result<Operation> {
-    Ok(Operation::copy(runtime_3d(device, given)?, StatedCopy::Runtime(Verbatim(*given))))
-}
-
-pub fn driver_copy(device: &'static Device, given: In<HIP_MEMCPY3D>) -> Result<Operation> {
-    let given = read_driver_3d(given)?;
-    Ok(Operation::copy(driver_3d(device, &given)?, StatedCopy::Driver(Verbatim(given))))
-}
-
-/// A node must copy something, and in the direction that it states.
-pub fn linear_copy(site: Site<'_>, transfer: Transfer) -> Result<Operation> {
-    valid(!transfer.is_empty() && !transfer.is_misdirected())?;
-    valid(site.old.is_none() || !transfer.is_in_place())?;
-    site.keeping_direction(Operation::copy(transfer, StatedCopy::Otherwise))
-}
-
-/// A copy to or from a symbol, which `describe` makes for a direction. A new node may state any.
-pub fn symbol_copy(
-    site: Site<'_>,
-    kind: hipMemcpyKind,
-    describe: impl FnOnce(hipMemcpyKind) -> Result<Transfer>,
-) -> Result<Operation> {
-    let mut transfer = describe(if site.old.is_some() { kind } else { hipMemcpyDefault })?;
-    valid(!transfer.is_empty())?;
-    transfer.kind = kind;
-    site.keeping_direction(Operation::copy(transfer, StatedCopy::Otherwise))
 }
 
 pub fn fill(device: &'static Device, given: &hipMemsetParams) -> Result<Operation> {
@@ -92,7 +64,7 @@ pub fn fill(device: &'static Device, given: &hipMemsetParams) -> Result<Operatio
     valid(given.width > 0 && given.height > 0)?;
     let layout = Layout::planar(Address::of(given.dst), given.pitch);
     Fill::new(device, layout, pattern, Extent::planar(given.width, given.height))
-        .map(|fill| Operation::Fill(Arc::new(fill)))
+        .map(|fill| Operation::fill(fill, *given))
 }
 
 pub fn driver_fill(device: &'static Device, given: In<hipMemsetParams>) -> Result<Operation> {
@@ -155,15 +127,19 @@ pub fn add_only_free(graph: &Graph, after: &[NodeHandle], address: Address) -> R
 }
 
 /// Any kind of node but the two that are about memory.
-pub fn any(device: &'static Device, given: &hipGraphNodeParams) -> Result<Operation> {
+pub fn any(site: Site<'_>, given: &hipGraphNodeParams) -> Result<Operation> {
     let event = |event| EventNode::new(EventHandle::from_pointer(event));
     let member = &given.__bindgen_anon_1;
+    let is_new_before_hip_7 = site.old.is_none() && Release::current() < Release::Hip7;
     // SAFETY: the type says which member of the union this is.
     unsafe {
         match given.type_ {
-            hipGraphNodeTypeKernel => kernel(device, &member.kernel),
-            hipGraphNodeTypeMemcpy => copy(device, &member.memcpy.copyParams),
-            hipGraphNodeTypeMemset => fill(device, &member.memset),
+            hipGraphNodeTypeKernel if member.kernel.func.is_null() && !is_new_before_hip_7 => {
+                Err(Error::InvalidDeviceFunction)
+            }
+            hipGraphNodeTypeKernel => kernel(site.device, &member.kernel),
+            hipGraphNodeTypeMemcpy => copies::generic(site, &member.memcpy.copyParams),
+            hipGraphNodeTypeMemset => fill(site.device, &member.memset),
             hipGraphNodeTypeHost => host(&member.host),
             hipGraphNodeTypeGraph => child(GraphHandle::from_pointer(member.graph.graph)),
             hipGraphNodeTypeWaitEvent => event(member.eventWait.event).map(Operation::Wait),
@@ -190,7 +166,7 @@ pub fn add_any(
             (hipGraphNodeTypeMemFree, member) => {
                 graph.add_free(after, Address::of(member.free.dptr))
             }
-            _ => graph.add(after, any(device, given)?),
+            _ => graph.add(after, any(Site { device, old: None, is_instantiated: false }, given)?),
         }
     }
 }
@@ -214,7 +190,7 @@ impl Operation {
     }
 
     pub fn fill_parameters(&self) -> Result<hipMemsetParams> {
-        if let Self::Fill(fill) = self { Ok(fill.describe()) } else { Err(Error::InvalidValue) }
+        if let Self::Fill(node) = self { Ok(node.stated.0) } else { Err(Error::InvalidValue) }
     }
 
     pub fn host_parameters(&self) -> Result<hipHostNodeParams> {

@@ -33,7 +33,9 @@ pub fn pair_steps(old: &Snapshot, new: &Snapshot) -> Result<Vec<(usize, usize)>,
             {
                 hipGraphExecUpdateErrorUnsupportedFunctionChange
             }
-            (old, new) if !new.keeps_direction_of(old) => hipGraphExecUpdateErrorParametersChanged,
+            (old, new) if old.direction().zip(new.direction()).is_some_and(|(a, b)| a != b) => {
+                hipGraphExecUpdateErrorParametersChanged
+            }
             _ if !is_as_dependent => hipGraphExecUpdateErrorTopologyChanged,
             _ => continue,
         };

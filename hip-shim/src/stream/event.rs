@@ -7,13 +7,14 @@ use parking_lot::Mutex;
 use wavehost_abi::hip::*;
 
 use super::shared_event::{EventTicket, SharedEvent};
-use super::{Command, Moment, Stream};
+use super::{Command, Kind, Moment, Stream};
 use crate::device::Device;
 use crate::error::{Error, Result, ensure, valid};
 use crate::graph::capture;
 use crate::handle::{Handle, Table};
 use crate::platform::current_device;
 use crate::queue::Fence;
+use crate::release::Release;
 use crate::{fault, hsa};
 
 /// At most one of these may be given. Each asks for no more than we always do.
@@ -56,6 +57,8 @@ pub(super) struct Record {
     /// An untimed event that had nothing to wait for has none.
     pub fence: Option<Fence>,
     pub moment: Option<Moment>,
+    /// Whether its stream was not a null one. A capture may then forbid waiting for it.
+    is_in_created_stream: bool,
 }
 
 impl Event {
@@ -87,11 +90,12 @@ impl Event {
     /// `make_fence` is told whether the fence must be timed.
     pub(super) fn record(
         &self,
-        moment: Option<Moment>,
+        stream: &Stream,
         make_fence: impl FnOnce(bool) -> Result<Option<Fence>>,
     ) -> Result {
-        let fence = make_fence(self.timed)?;
-        *self.last_record.lock() = Record { fence, moment };
+        let (moment, fence) = (stream.now(), make_fence(self.timed)?);
+        let is_in_created_stream = stream.kind != Kind::Null;
+        *self.last_record.lock() = Record { fence, moment, is_in_created_stream };
         Ok(())
     }
 
@@ -103,15 +107,23 @@ impl Event {
         self.last_record().fence
     }
 
-    pub fn query(&self) -> Result {
+    /// `is_wait` says that it is more than a query, which before HIP 7 no capture's mode forbids.
+    fn check_captures(&self, is_wait: bool) -> Result {
         capture::forbid_event_wait(self)?;
+        let is_unsafe = (is_wait || Release::current() == Release::Hip7)
+            && self.last_record.lock().is_in_created_stream;
+        if is_unsafe { capture::forbid_unsafe_call() } else { Ok(()) }
+    }
+
+    pub fn query(&self) -> Result {
+        self.check_captures(false)?;
         fault::check()?;
         ensure(self.shared.as_ref().is_none_or(|shared| shared.is_complete()), Error::NotReady)?;
         ensure(self.fence().is_none_or(|fence| fence.is_complete()), Error::NotReady)
     }
 
     pub fn synchronize(&self) -> Result {
-        capture::forbid_event_wait(self)?;
+        self.check_captures(true)?;
         self.shared.as_ref().map_or(Ok(()), |shared| shared.synchronize())?;
         self.fence().map_or(Ok(()), |fence| fence.wait())?;
         self.device.memory_pools.release_excess();

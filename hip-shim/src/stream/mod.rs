@@ -147,9 +147,7 @@ impl Stream {
             Command::Wait(event) if let Some(shared) = &event.shared => {
                 self.push_work(&mut state, &shared.wait())
             }
-            Command::Record(event) => {
-                event.record(self.now(), |timed| self.fence_in(&mut state, timed))
-            }
+            Command::Record(event) => event.record(self, |timed| self.fence_in(&mut state, timed)),
             Command::Wait(event) => {
                 let record = event.last_record();
                 record.moment.into_iter().for_each(|moment| self.note_wait(moment));

@@ -216,8 +216,9 @@ impl Transfer {
         format!("{from} to {to}")
     }
 
-    pub fn is_in_place(&self) -> bool {
-        self.to.layout == self.from.layout
+    /// The destination's kind, and the source's.
+    pub fn memories(&self) -> [Memory; 2] {
+        [self.to, self.from].map(Side::memory)
     }
 
     /// Whether a kernel is the way to make the copy when it follows other kernels.
