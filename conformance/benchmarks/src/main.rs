@@ -4,6 +4,7 @@ mod bench;
 mod kernels;
 mod nvidia;
 mod runtime;
+mod scale;
 mod table;
 
 use std::path::PathBuf;
@@ -26,6 +27,9 @@ struct Arguments {
     /// The folder with Wavehost's libraries [default: this checkout's, built now]
     #[arg(long)]
     libraries: Option<PathBuf>,
+    /// The folder with an earlier build's libraries, for `scale` to compare launches with
+    #[arg(long)]
+    baseline: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -40,6 +44,8 @@ enum Section {
     Compiler,
     /// Launches, graphs and start-up against AMD's runtime, and copies against memcpy
     Runtime,
+    /// Ten times the graph nodes and pool allocations, and launches against an earlier build
+    Scale,
     /// The libraries' size, and the cost of kernels that are never launched
     Footprint,
     /// The ten kernels on an NVIDIA GPU against nvcc, and the cost of a launch there
@@ -47,7 +53,7 @@ enum Section {
 }
 
 fn main() -> Result<ExitCode> {
-    let Arguments { sections, pocl, libraries } = Arguments::parse();
+    let Arguments { sections, pocl, libraries, baseline } = Arguments::parse();
     let bench = Bench::new(libraries)?;
     println!("{}", bench::describe_host());
     let mut all_met = true;
@@ -61,6 +67,7 @@ fn main() -> Result<ExitCode> {
             Section::Kernels => kernels::against_pocl(&bench, pocl.as_deref()),
             Section::Compiler => kernels::compiler(&bench),
             Section::Runtime => runtime::against_amd(&bench),
+            Section::Scale => scale::all(&bench, baseline.as_deref()),
             Section::Footprint => runtime::footprint(&bench),
             Section::Nvidia => nvidia::against_nvcc(&bench),
         }?;

@@ -10,12 +10,12 @@ use crate::bench::{Bench, Figures};
 use crate::table::Table;
 use crate::table::Target::AtMost;
 
-const GPU: &str = "gfx1100";
+pub const GPU: &str = "gfx1100";
 /// A shell's arguments that run the rest with the time of day added.
 const STAMPED: [&str; 3] = ["-c", r#"exec "$@" "$(date +%s.%N)""#, "sh"];
 
 /// `program` on one vendor's libraries, under `wavehost emulate` with a device that never sleeps.
-fn emulated(bench: &Bench, vendor: Vendor, program: &Path, measure: &str) -> Command {
+pub fn emulated(bench: &Bench, vendor: Vendor, program: &Path, measure: &str) -> Command {
     let mut command = bench.command(bench.libraries.join("wavehost"));
     command.args(["emulate", "--"]).env("WAVEHOST_POLL_US", "0").env("WAVEHOST_GPUS", GPU);
     if measure == "start" {
