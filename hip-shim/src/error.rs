@@ -104,8 +104,8 @@ errors! {
     CapturedEvent = hipErrorCapturedEvent, "operation not permitted on an event last recorded in a capturing stream";
     StreamCaptureWrongThread = hipErrorStreamCaptureWrongThread, "attempt to terminate a thread-local capture sequence from another thread";
     GraphExecUpdateFailure = hipErrorGraphExecUpdateFailure, "the graph update was not performed because it included changes which violated constraints specific to instantiated graph update";
-    InvalidChannelDescriptor = hipErrorInvalidChannelDescriptor, "invalid channel descriptor";
-    InvalidTexture = hipErrorInvalidTexture, "invalid texture";
+    InvalidChannelDescriptor = hipErrorInvalidChannelDescriptor, "invalid resource description of texture passed to the api";
+    InvalidTexture = hipErrorInvalidTexture, "invalid texture object passed to the api";
     Unknown = hipErrorUnknown, "unknown error";
     RuntimeMemory = hipErrorRuntimeMemory, "runtime memory call returned error";
     RuntimeOther = hipErrorRuntimeOther, "runtime call other than memory returned error";

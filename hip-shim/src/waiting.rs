@@ -48,7 +48,8 @@ pub enum Movement {
         has_one_owner: bool,
     },
     Fill {
-        to: Memory,
+        /// Whether it is of pinned or registered memory, and not of managed or device memory.
+        is_pinned: bool,
         /// Whether it begins where an allocation of coarse-grained memory does.
         starts_coarse_allocation: bool,
     },
@@ -62,8 +63,7 @@ pub enum Disposal {
     /// `hipFree` of what came from a pool.
     PooledMemory,
     Module {
-        /// Whether the program has been given the address of one of its variables.
-        has_shown_variable: bool,
+        has_managed_variables: bool,
     },
 }
 
@@ -74,18 +74,18 @@ impl Movement {
         use {Form::*, Memory::*, Movement::*};
         let as_promised = promise == Promise::Synchronous;
         let if_insisted = as_promised && insists;
+        let is_before_hip_7 = Release::current() < Release::Hip7;
         match self {
             Nothing                                                           => false,
             Copy { to: Pageable, .. }                                         => true,
-            Copy { to: Host, from: Pageable, .. }                             => true,
+            Copy { to: Host, from: Host | Pageable, .. }                      => true,
             Copy { from: Pageable, size, .. } if size > LARGEST_STAGED_UPLOAD => true,
-            Copy { form: Rows(_), from: Pageable, .. }                        => as_promised || Release::current() < Release::Hip7,
-            Copy { form: Range, to: Host, from: Host, has_one_owner, .. }     => as_promised || has_one_owner,
+            Copy { form: Rows(_), from: Pageable, .. }                        => as_promised || is_before_hip_7,
             Copy { form: Range, to: Device, from: Device, has_one_owner, .. } => if has_one_owner { if_insisted } else { as_promised },
             Copy { form: Rows(Some(Host)), .. }                               => true,
             Copy { form: Rows(Some(Device)), .. }                             => if_insisted,
             Copy { .. }                                                       => as_promised,
-            Fill { to: Host | Pageable, .. }                                  => true,
+            Fill { is_pinned: true, .. }                                      => as_promised || is_before_hip_7,
             Fill { starts_coarse_allocation: true, .. }                       => if_insisted,
             Fill { .. }                                                       => as_promised,
         }
@@ -97,7 +97,7 @@ impl Disposal {
         match self {
             Self::Memory => true,
             Self::PooledMemory => Release::current() < Release::Hip7,
-            Self::Module { has_shown_variable } => has_shown_variable,
+            Self::Module { has_managed_variables } => has_managed_variables,
         }
     }
 }

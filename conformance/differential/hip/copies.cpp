@@ -3,7 +3,7 @@
 #include "copies.h"
 
 extern const void *const device_variable;
-extern const size_t device_variable_size;
+constexpr size_t device_variable_size = 256;
 
 namespace {
 
@@ -44,6 +44,9 @@ struct Symbol {
         MUST(hipGetSymbolAddress((void **)&variable.start, device_variable));
         variable.scramble(), other.scramble();
     }
+
+    // AMD's runtime captures a copy with a symbol unchecked, and crashes when it launches a bad one.
+    bool can_be_captured(hipMemcpyKind kind, hipMemcpyKind truth) const { return address && size && kind == truth; }
 };
 
 } // namespace
@@ -51,7 +54,7 @@ struct Symbol {
 #define COPY(function, weight, ...) \
     OPERATION(function, weight) { \
         Copy copy; \
-        copy.judge(TRY(function, copy.to, copy.from, copy.size, copy.kind __VA_OPT__(, ) __VA_ARGS__)); \
+        copy.judge(TRY_IF(are_near(copy.target, copy.source), function, copy.to, copy.from, copy.size, copy.kind __VA_OPT__(, ) __VA_ARGS__)); \
     }
 
 COPY(hipMemcpy, 12)
@@ -63,7 +66,7 @@ COPY(hipMemcpyAsync_spt, 2, some_stream())
 #define DIRECTED_COPY(function, targets, sources, ...) \
     OPERATION(function, 2) { \
         Copy copy(targets, sources); \
-        copy.judge(TRY(function, copy.to, copy.from, copy.size __VA_OPT__(, ) __VA_ARGS__)); \
+        copy.judge(TRY_IF(are_near(copy.target, copy.source), function, copy.to, copy.from, copy.size __VA_OPT__(, ) __VA_ARGS__)); \
     }
 
 DIRECTED_COPY(hipMemcpyHtoD, device_memory, host_memory)
@@ -76,7 +79,7 @@ DIRECTED_COPY(hipMemcpyDtoDAsync, device_memory, device_memory, some_stream())
 #define PEER_COPY(function, ...) \
     OPERATION(function, 3) { \
         Copy copy(device_memory, device_memory); \
-        copy.judge(TRY(function, copy.to, some_device(), copy.from, some_device(), copy.size __VA_OPT__(, ) __VA_ARGS__)); \
+        copy.judge(TRY_IF(are_near(copy.target, copy.source), function, copy.to, some_device(), copy.from, some_device(), copy.size __VA_OPT__(, ) __VA_ARGS__)); \
     }
 
 PEER_COPY(hipMemcpyPeer)
@@ -86,7 +89,7 @@ PEER_COPY(hipMemcpyPeerAsync, some_stream())
     OPERATION(function, 2) { \
         Symbol it; \
         hipMemcpyKind kind = some_kind(it.variable, it.other); \
-        Call call = TRY(function, it.symbol, it.address, it.size, it.offset, kind __VA_OPT__(, ) __VA_ARGS__); \
+        Call call = TRY_IF(it.can_be_captured(kind, true_kind(it.variable, it.other)), function, it.symbol, it.address, it.size, it.offset, kind __VA_OPT__(, ) __VA_ARGS__); \
         call.effect("data", it.variable.changes()); \
     }
 
@@ -99,7 +102,7 @@ COPY_TO_SYMBOL(hipMemcpyToSymbolAsync_spt, some_stream())
     OPERATION(function, 2) { \
         Symbol it; \
         hipMemcpyKind kind = some_kind(it.other, it.variable); \
-        Call call = TRY(function, it.address, it.symbol, it.size, it.offset, kind __VA_OPT__(, ) __VA_ARGS__); \
+        Call call = TRY_IF(it.can_be_captured(kind, true_kind(it.other, it.variable)), function, it.address, it.symbol, it.size, it.offset, kind __VA_OPT__(, ) __VA_ARGS__); \
         call.effect("data", it.other.changes()); \
     }
 

@@ -160,7 +160,7 @@ OPERATION(flags, 1) {
 }
 
 OPERATION(limits, 2) {
-    auto limit = hipLimit_t(usually<int>(draw_below(3), {3, 4}));
+    auto limit = hipLimit_t(usually<int>(draw_below(3), {3, 0x1000, 0x1001, 0x1003}));
     size_t before = 0, after = 0;
     Call call = CALL(hipDeviceGetLimit, or_null(&before), limit);
     call.effect("limit", before);
@@ -168,7 +168,7 @@ OPERATION(limits, 2) {
     call = TRY(hipDeviceSetLimit, limit, usually<size_t>(1 + draw_below(100000), {0, 131056, 131057, size_t(1) << 40}));
     MUST(hipDeviceGetLimit(&after, limit));
     call.effect("limit", after);
-    MUST(hipDeviceSetLimit(limit, before));
+    if (call) MUST(hipDeviceSetLimit(limit, before));
 }
 
 OPERATION(hints, 1) {
@@ -188,7 +188,8 @@ OPERATION(hints, 1) {
 
 OPERATION(links, 2) {
     ASK(int, hipDeviceCanAccessPeer, ANSWER, some_device(), some_device())
-    ASK(int, hipDeviceGetP2PAttribute, ANSWER, hipDeviceP2PAttr(draw_below(5)), some_device(), some_device())
+    ASK(int, hipDeviceGetP2PAttribute, ANSWER, hipDeviceP2PAttr(draw_below(4)), some_device(), some_device())
+    ASK(int, hipDeviceGetP2PAttribute, ANSWER, hipDeviceP2PAttr(4), 0, 1)
     uint32_t kind = 0, hops = 0;
     Call call = CALL(hipExtGetLinkTypeAndHopCount, some_device(), some_device(), or_null(&kind), or_null(&hops));
     call.effect("kind", kind), call.effect("hops", hops);

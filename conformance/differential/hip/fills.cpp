@@ -5,15 +5,20 @@
 namespace {
 
 // Where a fill of `size` bytes goes. Now and then that is nowhere, or there is too little room, if
-// AMD's runtime would notice: it leaves a strided fill's padding out of the reckoning.
+// AMD's runtime would notice: it leaves a strided fill's padding out of the reckoning. It aborts
+// on unaligned values, too, except in pinned memory.
 struct Target {
     Buffer &buffer;
     char *start;
 
     Target(size_t size, size_t alignment, unsigned kinds, bool is_checked)
         : buffer(some_buffer(usually<unsigned>(kinds & ~pageable, {pageable}), is_checked && one_in(16) ? 1 : size)),
-          start(or_null(buffer.somewhere(size, usually<size_t>(alignment, {1})))) {
+          start(or_null(buffer.somewhere(size, (buffer.kind & (pinned | registered)) ? usually<size_t>(alignment, {1}) : alignment))) {
         buffer.scramble();
+    }
+
+    void note_room(size_t padded_size) const {
+        if (padded_size > buffer.size) note("last row unpadded");
     }
 
     void judge(const Call &call) const { call.effect("data", buffer.changes()); }
@@ -25,14 +30,10 @@ constexpr unsigned strided_memory = any_memory & ~on_other_device;
 size_t some_count() { return usually<size_t>(1 + draw_below(one_of({8, 300, 5000})), {0}); }
 
 struct Rows {
-    size_t width, height = usually<size_t>(1 + draw_below(6), {0, 1, 1}), pitch;
+    size_t width = usually<size_t>(1 + draw_below(70), {0}), height = usually<size_t>(1 + draw_below(6), {0, 1, 1});
+    size_t pitch = usually<size_t>(width + one_of({0, 1, 16, 200}), {0, 1});
 
-    explicit Rows(size_t element = 1) : width(usually<size_t>(1 + draw_below(70), {0})) {
-        size_t bytes = width * element;
-        pitch = usually<size_t>(bytes + element * one_of({0, 1, 16, 200}), {0, element, bytes + 1});
-    }
-
-    size_t span(size_t element = 1) const { return height ? pitch * (height - 1) + width * element : 0; }
+    size_t span() const { return height ? pitch * (height - 1) + width : 0; }
 };
 
 } // namespace
@@ -59,6 +60,7 @@ LINEAR_FILL(hipMemsetD32Async, int, some_stream())
     OPERATION(function, 2) { \
         Rows rows; \
         Target target(rows.span(), 1, strided_memory, rows.pitch == rows.width); \
+        target.note_room(rows.pitch * rows.height); \
         target.judge(TRY(function, target.start, rows.pitch, int(draw()), rows.width, rows.height __VA_OPT__(, ) __VA_ARGS__)); \
     }
 
@@ -68,10 +70,13 @@ PLANAR_FILL(hipMemset2DAsync, some_stream())
 PLANAR_FILL(hipMemset2DAsync_spt, some_stream())
 
 #if HIP_VERSION_MAJOR >= 7
+// AMD's runtime takes the width for bytes, and is right only about rows with no gaps between them.
 #define TYPED_PLANAR_FILL(function, Element, ...) \
     OPERATION(function, 1) { \
-        Rows rows(sizeof(Element)); \
-        Target target(rows.span(sizeof(Element)), sizeof(Element), strided_memory, rows.pitch == rows.width); \
+        Rows rows; \
+        if (sizeof(Element) > 1) rows.pitch = rows.width *= sizeof(Element); \
+        Target target(rows.span(), sizeof(Element), strided_memory, rows.pitch == rows.width); \
+        target.note_room(rows.pitch * rows.height); \
         target.judge(TRY(function, target.start, rows.pitch, Element(draw()), rows.width, rows.height __VA_OPT__(, ) __VA_ARGS__)); \
     }
 
@@ -91,7 +96,7 @@ TYPED_PLANAR_FILL(hipMemsetD2D32Async, uint32_t, some_stream())
         Target target(rows.pitch * slice_rows * depth + rows.span(), 1, strided_memory, rows.pitch == rows.width); \
         if (rows.pitch == rows.width || depth == 1) slice_rows = usually<size_t>(slice_rows, {0, 1}); \
         if (rows.pitch == rows.width && depth > 1 && slice_rows > rows.height) note("only the slices are padded"); \
-        hipPitchedPtr to = {target.start, rows.pitch, usually<size_t>(rows.width, {0, rows.pitch}), slice_rows}; \
+        hipPitchedPtr to = {target.start, rows.pitch, rows.pitch < rows.width ? rows.width : usually<size_t>(rows.width, {0, rows.pitch}), slice_rows}; \
         target.judge(TRY(function, to, int(draw()), hipExtent{rows.width, rows.height, depth} __VA_OPT__(, ) __VA_ARGS__)); \
     }
 

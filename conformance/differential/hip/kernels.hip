@@ -30,4 +30,3 @@ __device__ char variable[256];
 
 extern const void *const survey_kernel = (const void *)survey;
 extern const void *const device_variable = &variable;
-extern const size_t device_variable_size = sizeof variable;

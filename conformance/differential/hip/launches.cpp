@@ -30,7 +30,7 @@ struct Launch : Survey {
         case 5: block = dim3(1, 1, 1025); break;
         case 6: lds = 65537; break;
         case 7: lds = 65000; break;
-        case 8: grid = 1u << 31, block = 2; break;
+        case 8: grid = (1u << 31) + 1, block = 2; break;
         case 9: kernel = nullptr; break;
         case 10: list = nullptr; break;
         }

@@ -34,13 +34,14 @@ void judge_allocation(const Call &call, void *start, size_t size, Memory kind) {
     call.effect("data", buffer.changes());
 }
 
-// Pages that a sequence registers parts of.
+// Pages that a step registers parts of. They are never unmapped: AMD's runtime keeps some of them
+// locked for good, and would fault on whatever had their address next.
 struct Pages {
     static constexpr size_t size = 16 * page_size;
     char *start = static_cast<char *>(mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
 
     Pages() { name(start, size, "pages"); }
-    ~Pages() { forget(start), munmap(start, size); }
+    ~Pages() { forget(start), madvise(start, size, MADV_DONTNEED); }
 };
 
 // What a kernel makes of the first word at a registered address.

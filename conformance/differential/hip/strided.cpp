@@ -18,7 +18,8 @@ struct Side {
     Side(hipExtent extent, bool has_origin) {
         if (has_origin && one_in(2)) origin = {draw_below(9), draw_below(3), extent.depth > 1 ? draw_below(2) : 0};
         pitch = usually<size_t>(origin.x + extent.width + one_of({0, 0, 3, 64}), {0, 1, extent.width});
-        rows = usually<size_t>(origin.y + extent.height + draw_below(2), {0, 1, extent.height});
+        rows = origin.y + extent.height + draw_below(2);
+        if (!origin.y) rows = usually<size_t>(rows, {0, 1});
         // Enough, however a runtime reads a pitch that is too small.
         size_t widest = std::max(pitch, origin.x + extent.width), tallest = std::max(rows, origin.y + extent.height);
         size_t span = widest * tallest * (origin.z + extent.depth) + origin.x;
@@ -70,6 +71,12 @@ struct Box {
         return copy;
     }
 
+    // AMD's runtime crashes when it launches a captured copy of nothing, or of more rows than there are.
+    bool can_be_captured() const {
+        bool has_rows = to.rows >= extent.height && from.rows >= extent.height;
+        return extent.width && extent.height && extent.depth && has_rows && are_near(*to.buffer, *from.buffer);
+    }
+
     void judge(const Call &call) const {
         if (to.buffer != from.buffer) call.effect("data", to.buffer->changes());
     }
@@ -80,7 +87,7 @@ struct Box {
 #define PLANAR_COPY(function, weight, ...) \
     OPERATION(function, weight) { \
         Box box(false, false); \
-        box.judge(TRY(function, box.to.start, box.to.pitch, box.from.start, box.from.pitch, box.extent.width, \
+        box.judge(TRY_IF(box.can_be_captured(), function, box.to.start, box.to.pitch, box.from.start, box.from.pitch, box.extent.width, \
                       box.extent.height, box.kind() __VA_OPT__(, ) __VA_ARGS__)); \
     }
 
@@ -94,7 +101,7 @@ PLANAR_COPY(hipMemcpy2DAsync_spt, 2, some_stream())
         Box box(true, true); \
         auto copy = box.for_runtime<hipMemcpy3DParms>(); \
         note("kind " + text(copy.kind = box.kind())); \
-        box.judge(TRY(function, or_null(&copy) __VA_OPT__(, ) __VA_ARGS__)); \
+        box.judge(TRY_IF(box.can_be_captured(), function, or_null(&copy) __VA_OPT__(, ) __VA_ARGS__)); \
     }
 
 SOLID_COPY(hipMemcpy3D, 4)
@@ -106,7 +113,7 @@ SOLID_COPY(hipMemcpy3DAsync_spt, 2, some_stream())
     OPERATION(function, 3) { \
         Box box(std::is_same_v<Description, HIP_MEMCPY3D>, true); \
         auto copy = box.for_driver<Description>(); \
-        box.judge(TRY(function, &copy __VA_OPT__(, ) __VA_ARGS__)); \
+        box.judge(TRY_IF(box.can_be_captured(), function, &copy __VA_OPT__(, ) __VA_ARGS__)); \
     }
 
 DRIVER_COPY(hipMemcpyParam2D, hip_Memcpy2D)
@@ -120,6 +127,7 @@ DRIVER_COPY(hipDrvMemcpy3DAsync, HIP_MEMCPY3D, some_stream())
     OPERATION(function, 2) { \
         Box box(true, true); \
         auto copy = box.for_runtime<hipMemcpy3DPeerParms>(); \
+        if ((box.to.buffer->kind | box.from.buffer->kind) & host_memory) note("misdirected"); \
         copy.dstDevice = some_device(), copy.srcDevice = some_device(); \
         box.judge(TRY_UNCAPTURED(function, or_null(&copy) __VA_OPT__(, ) __VA_ARGS__)); \
     }

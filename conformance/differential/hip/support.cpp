@@ -4,6 +4,8 @@
 // env: GPU_MAX_HW_QUEUES=16
 // The virtual driver shares memory as dma-bufs only.
 // env: HSA_ENABLE_IPC_MODE_LEGACY=0
+// Else AMD's HIP 7 lives on after a fault of its own, and fails every later sequence.
+// env: HIP_SKIP_ABORT_ON_GPU_ERROR=0
 // flags: -O1
 
 #include "support.h"

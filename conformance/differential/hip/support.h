@@ -141,8 +141,9 @@ private:
 };
 
 // Like CALL, in a scene of the step's drawing.
-#define TRY(function, ...) Scene::make(true, EXPORT(function) __VA_OPT__(, ) __VA_ARGS__)
+#define TRY(...) TRY_IF(true, __VA_ARGS__)
 // The same, but never during a capture.
-#define TRY_UNCAPTURED(function, ...) Scene::make(false, EXPORT(function) __VA_OPT__(, ) __VA_ARGS__)
+#define TRY_UNCAPTURED(...) TRY_IF(false, __VA_ARGS__)
+#define TRY_IF(may_capture, function, ...) Scene::make(may_capture, EXPORT(function) __VA_OPT__(, ) __VA_ARGS__)
 
 #endif

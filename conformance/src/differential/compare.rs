@@ -23,6 +23,8 @@ pub struct Comparison {
     pub amd_crash: Option<String>,
     /// The positions of the allowances that were needed.
     pub allowed: Vec<usize>,
+    /// The steps that were not compared to their ends, and may have left different things behind.
+    pub parted: Vec<usize>,
     /// The exports of which a successful call had the same effect on both.
     pub reached: BTreeSet<String>,
     pub calls: usize,
@@ -57,6 +59,9 @@ impl Comparison {
             // Nothing excuses a crash of ours.
             Some(Difference::between(ours.steps.len() - 1, Some(ours.crash()?), None))
         });
+        if ours.crash().is_some() {
+            comparison.parted.clear();
+        }
         comparison
     }
 
@@ -89,6 +94,7 @@ impl Comparison {
                 }
                 // After another status, the operation has gone another way.
                 if alike.is_none_or(|(ours, _)| ours.label == "status") {
+                    self.parted.push(step);
                     break;
                 }
             }

@@ -125,8 +125,8 @@ impl DifferentialSuite {
 
         let start = Instant::now();
         let seeds = self.seed..self.seed + self.count;
-        let sequences = Vec::from_iter(seeds.map(|seed| Sequence::generate(seed, &operations)));
-        let comparisons = trial.compare(&sequences)?;
+        let mut sequences = Vec::from_iter(seeds.map(|seed| Sequence::generate(seed, &operations)));
+        let comparisons = trial.compare(&mut sequences)?;
         comparisons.iter().for_each(|comparison| reach.add(&comparison.reached));
         summarise(&comparisons, allowances);
         let cases = trial.shrink(&sequences, &comparisons)?;

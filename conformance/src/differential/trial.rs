@@ -36,14 +36,23 @@ pub struct Case {
 }
 
 impl Trial<'_> {
-    /// A comparison for each sequence.
-    pub fn compare(&self, sequences: &[Sequence]) -> Result<Vec<Comparison>> {
+    /// A comparison for each sequence. One that differs after steps in which the runtimes were
+    /// allowed to part ways loses those steps, and is compared again.
+    pub fn compare(&self, sequences: &mut [Sequence]) -> Result<Vec<Comparison>> {
         let mut comparisons = self.compare_with(sequences, HASTY)?;
-        let doubtful = comparisons.iter_mut().zip(sequences).filter(|it| it.0.difference.is_some());
-        let (doubtful, again): (Vec<_>, Vec<_>) =
-            doubtful.map(|(it, its)| (it, its.clone())).unzip();
-        for (first, second) in doubtful.into_iter().zip(self.compare_with(&again, CAREFUL)?) {
-            *first = second;
+        let mut doubtful = Vec::from_iter(comparisons.iter_mut().zip(sequences));
+        doubtful.retain(|(comparison, _)| comparison.difference.is_some());
+        while !doubtful.is_empty() {
+            for (comparison, sequence) in &mut doubtful {
+                **sequence = sequence.without(|step| comparison.parted.contains(&step));
+            }
+            let again = Vec::from_iter(doubtful.iter().map(|(_, sequence)| (*sequence).clone()));
+            for ((comparison, _), new) in
+                doubtful.iter_mut().zip(self.compare_with(&again, CAREFUL)?)
+            {
+                **comparison = new;
+            }
+            doubtful.retain(|(it, _)| it.difference.is_some() && !it.parted.is_empty());
         }
         Ok(comparisons)
     }

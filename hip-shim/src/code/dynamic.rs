@@ -17,6 +17,7 @@ use crate::ffi::Address;
 use crate::handle::{Handle, Table};
 use crate::memory::ManagedVariable;
 use crate::platform::current_device;
+use crate::waiting::Disposal;
 use crate::{process, transfer};
 
 /// The compiler keeps a managed variable's first value under its name with this suffix, and under
@@ -45,7 +46,8 @@ impl ModuleHandle {
 
     pub fn unload(self) -> Result {
         ensure(!self.is_null(), Error::InvalidHandle)?;
-        let DynamicModule { module, .. } = &*MODULES.remove(self).ok_or(Error::NotFound)?;
+        let DynamicModule { module, managed } = &*MODULES.remove(self).ok_or(Error::NotFound)?;
+        Disposal::Module { has_managed_variables: !managed.is_empty() }.wait_on(module.device())?;
         module.unload()
     }
 }

@@ -20,7 +20,6 @@ use crate::hsa::Executable;
 use crate::launch::{Launch, Shape};
 use crate::memory::{self, Allocation, Backing, Kind};
 use crate::services::Formats;
-use crate::waiting::Disposal;
 use crate::{retirement, transfer};
 
 /// The compiler adds a variable of this name to each translation unit.
@@ -196,8 +195,6 @@ impl Module {
 
     /// Makes it safe to drop the module. Its code stays until the launches so far have finished.
     pub fn unload(&self) -> Result {
-        let has_shown_variable = self.variables.values().any(|it| it.address.get().is_some());
-        Disposal::Module { has_shown_variable }.wait_on(self.device())?;
         self.finalize()?;
         retirement::retire(self.code.clone(), [self.device()])
     }

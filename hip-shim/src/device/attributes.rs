@@ -32,6 +32,7 @@ impl Device {
             hipDeviceAttributeWallClockRate => {
                 (self.agent.get(Attribute::WALL_CLOCK_HZ)? / 1000) as u32
             }
+            hipDeviceAttributeHostNumaId if is_hip_7 => self.cpu.get(Attribute::NODE)?,
             hipDeviceAttributeNumberOfXccs if is_hip_7 => self.agent.get(Attribute::XCCS)?,
             hipDeviceAttributeMaxAvailableVgprsPerThread if is_hip_7 => {
                 ADDRESSABLE_VECTOR_REGISTERS
@@ -115,10 +116,8 @@ fn property(properties: &hipDeviceProp_tR0600, attribute: hipDeviceAttribute_t) 
         hipDeviceAttributeMaxSharedMemoryPerBlock => sharedMemPerBlock,
         hipDeviceAttributeSharedMemPerBlockOptin => sharedMemPerBlockOptin,
         hipDeviceAttributeSharedMemPerMultiprocessor => sharedMemPerMultiprocessor,
-        hipDeviceAttributeSingleToDoublePrecisionPerfRatio => singleToDoublePrecisionPerfRatio,
         hipDeviceAttributeStreamPrioritiesSupported => streamPrioritiesSupported,
         hipDeviceAttributeSurfaceAlignment => surfaceAlignment,
-        hipDeviceAttributeTccDriver => tccDriver,
         hipDeviceAttributeTextureAlignment => textureAlignment,
         hipDeviceAttributeTexturePitchAlignment => texturePitchAlignment,
         hipDeviceAttributeTotalConstantMemory => totalConstMem,

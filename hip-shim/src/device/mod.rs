@@ -3,6 +3,7 @@
 mod attributes;
 pub mod context;
 mod hardware;
+mod limits;
 pub mod peer;
 mod properties;
 
@@ -25,10 +26,6 @@ use crate::memory::pool::PoolSet;
 use crate::queue::QueuePool;
 use crate::stream::{self, Stream, StreamSet};
 use crate::{memory, retirement, texture, thread};
-
-/// The most scratch that a lane of a 64-lane wave can address.
-const LARGEST_STACK: usize = (128 << 10) - STACK_GRANULE;
-const STACK_GRANULE: usize = 16;
 
 pub struct Device {
     pub ordinal: usize,
@@ -187,35 +184,6 @@ impl Device {
         check_cache_preference(preference)?;
         self.options.lock().cache_preference = preference;
         Ok(())
-    }
-
-    pub fn limit(&self, limit: hipLimit_t) -> Result<usize> {
-        self.options.lock().limit(limit).copied()
-    }
-
-    pub fn set_limit(&self, limit: hipLimit_t, value: usize) -> Result {
-        let value = if limit == hipLimitStackSize {
-            valid(value <= LARGEST_STACK)?;
-            value.next_multiple_of(STACK_GRANULE)
-        } else {
-            valid(value < self.pools.device.size)?;
-            value
-        };
-        *self.options.lock().limit(limit)? = value;
-        Ok(())
-    }
-}
-
-impl Options {
-    fn limit(&mut self, limit: hipLimit_t) -> Result<&mut usize> {
-        match limit {
-            hipLimitStackSize => Ok(&mut self.stack_size),
-            hipLimitPrintfFifoSize => Ok(&mut self.printf_buffer_size),
-            hipLimitMallocHeapSize => Ok(&mut self.heap_size),
-            // AMD's runtime tells the two apart so, and its tests rely on it.
-            _ if limit.cast_signed() < 0 => Err(Error::UnsupportedLimit),
-            _ => Err(Error::InvalidValue),
-        }
     }
 }
 

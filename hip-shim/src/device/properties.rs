@@ -17,6 +17,7 @@ use crate::texture;
 
 /// What programs are told; the hardware's own limit depends on the launch.
 const GRID_SIZE: [c_int; 3] = [c_int::MAX, 1 << 16, 1 << 16];
+/// What HIP states for every GPU before release 7.
 const REGISTERS_PER_BLOCK: c_int = 1 << 16;
 /// The rate of `clock()` that AMD's runtime states, in kHz.
 const CLOCK_INSTRUCTION_RATE: c_int = 1_000_000;
@@ -69,6 +70,10 @@ impl Device {
         let threads = (waves * hardware.wave_size) as c_int;
         let is_hip_7 = Release::current() >= Release::Hip7;
         let smallest_counted_block = if is_hip_7 { hardware.wave_size as c_int } else { workgroup };
+        let simds = hardware.simds_per_compute_unit * hardware.compute_units_per_multiprocessor();
+        let in_simd =
+            hardware.register_file(hardware.wave_size).vector_registers * hardware.wave_size;
+        let registers = if is_hip_7 { (simds * in_simd) as c_int } else { REGISTERS_PER_BLOCK };
         let cooperative = hardware.cooperative.into();
         Ok(hipDeviceProp_tR0600 {
             name: c_array(&self.name()?),
@@ -95,8 +100,8 @@ impl Device {
             multiProcessorCount: hardware.multiprocessors() as c_int,
             maxThreadsPerMultiProcessor: threads,
             maxBlocksPerMultiProcessor: threads / smallest_counted_block,
-            regsPerBlock: REGISTERS_PER_BLOCK,
-            regsPerMultiprocessor: REGISTERS_PER_BLOCK,
+            regsPerBlock: registers,
+            regsPerMultiprocessor: registers,
             sharedMemPerBlock: lds,
             sharedMemPerBlockOptin: lds,
             sharedMemPerMultiprocessor: lds,

@@ -31,8 +31,8 @@ exports! {
     // The primary context lasts as long as the process, so there is nothing to count or to reset.
     "hip_4.2" hipDevicePrimaryCtxRetain(context: Out<Context>, id: c_int) =>
         context.set(Context::of(device(id)?));
-    "hip_4.2" hipDevicePrimaryCtxRelease,
-    "hip_4.2" hipDevicePrimaryCtxReset(id: c_int) => device(id).map(drop);
+    "hip_4.2" hipDevicePrimaryCtxRelease(id: c_int) => device(id).map(drop);
+    "hip_4.2" hipDevicePrimaryCtxReset(_id: c_int) => current_device().map(drop);
     "hip_4.2" hipDevicePrimaryCtxSetFlags(id: c_int, flags: c_uint) => device(id)?.set_flags(flags);
     "hip_4.2" hipDevicePrimaryCtxGetState(id: c_int, flags: Out<c_uint>, active: Out<c_int>) => {
         let device = device(id)?;

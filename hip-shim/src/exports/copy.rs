@@ -23,7 +23,12 @@ exports! {
         copy(DEFAULT, |on| Transfer::linear(on, to, from, size, kind));
     "hip_4.2" hipMemcpyWithStream(
         to: Address, from: Address, size: usize, kind: hipMemcpyKind, stream: StreamHandle
-    ) => copy_despite_capture(stream, |on| Transfer::linear(on, to, from, size, kind));
+    ) => {
+        if Release::current() >= Release::Hip7 {
+            capture::forbid_stream_wait(&*stream.get()?)?;
+        }
+        copy_despite_capture(stream, |on| Transfer::linear(on, to, from, size, kind))
+    };
     "hip_4.2" hipMemcpyAsync,
     "hip_5.2" hipMemcpyAsync_spt(
         to: Address, from: Address, size: usize, kind: hipMemcpyKind, stream: StreamHandle
@@ -249,12 +254,11 @@ fn rows(
     height: usize,
 ) -> impl FnOnce(&Stream) -> Result<Fill> {
     move |stream| {
-        let fill = Fill::new(
-            stream.device,
-            Layout::planar(to, pitch),
-            value,
-            Extent::planar(width, height),
-        )?;
+        // The header counts values, but AMD's own tests give bytes. Too many to fit must be those.
+        let value = value.into();
+        let is_in_bytes = width.saturating_mul(value.size()) > pitch && width <= pitch;
+        let extent = Extent::planar(if is_in_bytes { width / value.size() } else { width }, height);
+        let fill = Fill::new(stream.device, Layout::planar(to, pitch), value, extent)?;
         // A graph's node ignores the pitch of a single row, and a call does not.
         valid(stream.is_capturing() || fill.is_empty() || fill.size() / height <= pitch)?;
         capturable(stream, fill)

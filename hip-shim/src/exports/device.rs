@@ -11,6 +11,9 @@ use crate::ffi::{Address, In, Out, Text};
 use crate::platform::{current_device, device, devices};
 use crate::release::Release;
 
+/// These calls look a name up as it is, whatever the headers make of it.
+const UNVERSIONED: c_int = 0;
+
 exports! {
     "hip_4.2" hipInit(flags: c_uint) => valid(flags == 0).and_then(|()| devices().map(drop));
     "hip_4.2" hipDriverGetVersion,
@@ -21,7 +24,7 @@ exports! {
     ) => entry_point::find(name.name()?, version, flags, function, outcome);
     "hip_7.1" hipGetDriverEntryPoint(
         name: Text, function: Out<Address>, flags: u64, outcome: Out<c_uint>
-    ) => entry_point::find(name.name()?, c_int::MAX, flags, function, outcome);
+    ) => entry_point::find(name.name()?, UNVERSIONED, flags, function, outcome);
     "hip_7.1" hipGetDriverEntryPoint_spt(
         name: Text, function: Out<Address>, flags: u64, outcome: Out<c_uint>
     ) => {
@@ -30,7 +33,7 @@ exports! {
         } else {
             flags
         };
-        entry_point::find(name.name()?, c_int::MAX, flags, function, outcome)
+        entry_point::find(name.name()?, UNVERSIONED, flags, function, outcome)
     };
 
     "hip_4.2" hipGetDeviceCount(count: Out<c_int>) =>

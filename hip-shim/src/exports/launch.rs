@@ -7,8 +7,7 @@ use wavehost_abi::hip::*;
 use crate::code::FunctionHandle;
 use crate::error::{Error, Result};
 use crate::ffi::{Address, In, Out};
-use crate::launch::{Configuration, Request, Shape, Source, cooperative};
-use crate::release::Release;
+use crate::launch::{Configuration, Entry, Request, Shape, Source, cooperative, sides};
 use crate::stream::{EventHandle, StreamHandle};
 
 type Pointers = In<In<u8>>;
@@ -48,8 +47,7 @@ exports! {
         kernel: Address, blocks: dim3, block: dim3, arguments: Pointers, dynamic_lds: c_uint,
         stream: StreamHandle
     ) => {
-        let shape = Shape::from_dimensions(blocks, block, dynamic_lds as usize)?;
-        shape.check_for_cooperation(stream.get()?.device)?;
+        let shape = Entry::Cooperative.shape(sides(blocks), sides(block), dynamic_lds as usize, stream)?;
         Request::registered(kernel, shape, Source::Pointers(arguments), stream)?.cooperative()?.enqueue()
     };
 
@@ -59,21 +57,18 @@ exports! {
         extra: Pointers
     ) => {
         let (blocks, block) = ([blocks_x, blocks_y, blocks_z], [block_x, block_y, block_z]);
-        as_module_launch(|| {
-            let shape = Shape::for_module(blocks, block, dynamic_lds)?;
-            Request::function(function, shape, Source::either(arguments, extra)?, stream)?.enqueue()
-        })
+        let shape = Entry::Module.shape(blocks, block, dynamic_lds as usize, stream)?;
+        Request::function(function, shape, Source::either(arguments, extra)?, stream)?.enqueue()
     };
     "hip_5.5" hipModuleLaunchCooperativeKernel(
         function: FunctionHandle, blocks_x: u32, blocks_y: u32, blocks_z: u32, block_x: u32,
         block_y: u32, block_z: u32, dynamic_lds: u32, stream: StreamHandle, arguments: Pointers
     ) => {
         let (blocks, block) = ([blocks_x, blocks_y, blocks_z], [block_x, block_y, block_z]);
-        as_module_launch(|| {
-            let shape = Shape::from_blocks(blocks, block, dynamic_lds as usize)?;
-            let request = Request::function(function, shape, Source::Pointers(arguments), stream)?;
-            request.cooperative()?.enqueue()
-        })
+        let shape = Entry::ModuleCooperative.shape(blocks, block, dynamic_lds as usize, stream)?;
+        Request::function(function, shape, Source::Pointers(arguments), stream)?
+            .cooperative()?
+            .enqueue()
     };
     // The `Ext` forms take flags after these arguments.
     "hip_4.2" _Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j,
@@ -132,23 +127,10 @@ exports! {
         Configuration::set_argument(value.slice(size)?, offset);
     "hip_4.2" hipLaunchByPtr(kernel: Address) => {
         let call = Configuration::pop()?;
-        let [blocks, block] = [call.blocks, call.block].map(|dim3 { x, y, z }| [x, y, z]);
-        let (dynamic_lds, source) = (call.dynamic_lds.try_into(), Source::Packed(&call.arguments));
-        as_module_launch(|| {
-            let shape = Shape::for_module(blocks, block, dynamic_lds.unwrap_or(u32::MAX))?;
-            Request::registered(kernel, shape, source, call.stream)?.enqueue()
-        })
+        let (blocks, block) = (sides(call.blocks), sides(call.block));
+        let shape = Entry::Module.shape(blocks, block, call.dynamic_lds, call.stream)?;
+        Request::registered(kernel, shape, Source::Packed(&call.arguments), call.stream)?.enqueue()
     };
-}
-
-/// HIP 7 calls every bad shape of a module's launch an invalid value.
-fn as_module_launch(launch: impl FnOnce() -> Result) -> Result {
-    match launch() {
-        Err(Error::InvalidConfiguration) if Release::current() >= Release::Hip7 => {
-            Err(Error::InvalidValue)
-        }
-        result => result,
-    }
 }
 
 fn on_each_device<Grid: Copy>(

@@ -51,6 +51,7 @@ mod device;
 mod error;
 mod graph;
 mod launch;
+mod library;
 mod memory;
 mod module;
 mod node;

@@ -11,8 +11,10 @@ use crate::code::{FunctionHandle, Kernel, registry};
 use crate::device::{check_bank_size, check_cache_preference};
 use crate::error::{Result, valid};
 use crate::ffi::{Address, Out, Text};
+use crate::graph::capture;
 use crate::launch::occupancy;
 use crate::platform::current_device;
+use crate::release::Release;
 use crate::stream::StreamHandle;
 
 exports! {
@@ -25,16 +27,18 @@ exports! {
         module: Out<ModuleHandle>, image: Address, _count: c_uint, _options: Address,
         _values: Address
     ) => module.set_with(|| dynamic::load_from_memory(image));
-    "hip_7.2" hipLibraryUnload,
-    "hip_4.2" hipModuleUnload(module: ModuleHandle) => module.unload();
-    "hip_7.2" hipLibraryGetKernel,
+    "hip_4.2" hipModuleUnload(module: ModuleHandle) => {
+        if Release::current() >= Release::Hip7 && !module.is_null() {
+            capture::forbid_unsafe_call()?;
+        }
+        module.unload()
+    };
     "hip_4.2" hipModuleGetFunction(
         function: Out<FunctionHandle>, module: ModuleHandle, name: Text
     ) => {
         function
             .set_with(|| name.name().and_then(|name| module.get()?.module.kernel(name)?.handle()))
     };
-    "hip_7.2" hipLibraryGetKernelCount,
     "hip_7.1" hipModuleGetFunctionCount(count: Out<c_uint>, module: ModuleHandle) =>
         count.set(module.get()?.module.kernel_names().len() as c_uint);
     "hip_4.2" hipModuleGetGlobal(
@@ -44,24 +48,6 @@ exports! {
         let variable = name.name().and_then(|name| module.get()?.variable(name))?;
         address.offer(variable.address).and(size.offer(variable.size))
     };
-
-    // A library is a module on the device that was current. The options that follow have no effect.
-    "hip_7.2" hipLibraryLoadData(library: Out<ModuleHandle>, image: Address) =>
-        library.set_with(|| dynamic::load_from_memory(image));
-    "hip_7.2" hipLibraryLoadFromFile(library: Out<ModuleHandle>, path: Text) =>
-        library.set_with(|| dynamic::load_file(path.get()?));
-    "hip_7.2" hipLibraryEnumerateKernels(
-        kernels: Out<FunctionHandle>, capacity: c_uint, library: ModuleHandle
-    ) => {
-        let module = &library.get()?.module;
-        let names = module.kernel_names().into_iter().take(capacity as usize);
-        kernels
-            .set_all(&names.map(|name| module.kernel(&name)?.handle()).collect::<Result<Vec<_>>>()?)
-    };
-    "hip_7.2" hipKernelGetLibrary(library: Out<ModuleHandle>, kernel: FunctionHandle) =>
-        library.set(ModuleHandle::holding(&*kernel.get()?)?);
-    "hip_7.2" hipKernelGetName(name: Out<*const c_char>, kernel: FunctionHandle) =>
-        name.set(kernel.get()?.name().as_ptr());
 
     "hip_4.2" hipGetSymbolAddress(address: Out<Address>, symbol: Address) =>
         address.set_with(|| Ok(registry::variable(symbol, current_device()?)?.address));

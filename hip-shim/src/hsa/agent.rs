@@ -43,6 +43,9 @@ attributes! {
     PCI_LOCATION: u32 = HSA_AMD_AGENT_INFO_BDFID,
     HDP_FLUSH_REGISTERS: [usize; 2] = HSA_AMD_AGENT_INFO_HDP_FLUSH,
     COOPERATIVE_QUEUES: u8 = HSA_AMD_AGENT_INFO_COOPERATIVE_QUEUES,
+    NODE: u32 = HSA_AGENT_INFO_NODE,
+    MOST_SCRATCH: u64 = HSA_AMD_AGENT_INFO_SCRATCH_LIMIT_MAX,
+    SCRATCH_LIMIT: u64 = HSA_AMD_AGENT_INFO_SCRATCH_LIMIT_CURRENT,
     NEAREST_CPU: Agent = HSA_AMD_AGENT_INFO_NEAREST_CPU,
 }
 
@@ -64,6 +67,12 @@ impl Agent {
 
     pub fn text<const N: usize>(self, attribute: Attribute<[u8; N]>) -> Result<String> {
         self.get(attribute).map(|bytes| up_to_nul(&bytes))
+    }
+
+    /// How much scratch its queues keep between kernels.
+    pub fn set_scratch_limit(self, bytes: usize) -> Result {
+        // SAFETY: no memory is involved.
+        check(unsafe { hsa_amd_agent_set_async_scratch_limit(self.0, bytes) })
     }
 
     pub fn is_cpu(self) -> bool {

@@ -63,7 +63,10 @@ pub fn best_launch(kernel: &Kernel, dynamic_lds: usize, limit: c_int) -> (c_int,
 
 /// The dynamic LDS that each of `blocks` blocks can have while all are resident on one multiprocessor.
 pub fn available_lds(kernel: &Kernel, blocks: c_int, block_size: c_int) -> Result<usize> {
-    valid((1..=active_blocks(kernel, block_size, 0)?).contains(&blocks))?;
-    Ok((kernel.device().hardware.lds_size / blocks as u32 - kernel.metadata.group_segment_size)
-        as usize)
+    valid(blocks > 0)?;
+    let resident = blocks.min(active_blocks(kernel, block_size, 0)?).max(1) as u32;
+    let hardware = &kernel.device().hardware;
+    let share = (hardware.lds_size / resident).saturating_sub(kernel.metadata.group_segment_size);
+    let granule = if hardware.version.0 >= 11 { 1024 } else { 512 };
+    Ok((share / granule * granule) as usize)
 }

@@ -9,6 +9,7 @@ use super::{Launch, Shape, Source};
 use crate::code::{FunctionHandle, registry};
 use crate::error::{Error, Result, ensure};
 use crate::ffi::{Address, In};
+use crate::release::Release;
 use crate::stream::{EventHandle, Stream, StreamHandle};
 
 pub struct Request {
@@ -24,7 +25,7 @@ impl Request {
         source: Source<'_>,
         stream: StreamHandle,
     ) -> Result<Self> {
-        let stream = resolve(stream)?;
+        let stream = resolve(stream, key)?;
         let launch = Launch::new(registry::kernel(key, stream.device)?, shape, source)?;
         Ok(Self { launch: launch.known_as(key), stream })
     }
@@ -35,7 +36,8 @@ impl Request {
         source: Source<'_>,
         stream: StreamHandle,
     ) -> Result<Self> {
-        Ok(Self { stream: resolve(stream)?, launch: Launch::new(function.get()?, shape, source)? })
+        let stream = resolve(stream, function.address())?;
+        Ok(Self { stream, launch: Launch::new(function.get()?, shape, source)? })
     }
 
     pub fn from_parameters(request: &hipLaunchParams) -> Result<Self> {
@@ -116,9 +118,14 @@ impl Request {
     }
 }
 
-/// Launches alone call a stale stream an invalid value.
-fn resolve(stream: StreamHandle) -> Result<Arc<Stream>> {
-    stream.get_or(Error::InvalidValue)
+/// Launches alone call a stale stream an invalid value. A capture has its own word for no kernel.
+fn resolve(stream: StreamHandle, kernel: Address) -> Result<Arc<Stream>> {
+    let stream = stream.get_or(Error::InvalidValue)?;
+    match kernel.is_null() && stream.is_capturing() {
+        true if Release::current() < Release::Hip7 => Err(Error::InvalidValue),
+        true => Err(Error::InvalidDeviceFunction),
+        false => Ok(stream),
+    }
 }
 
 /// In a launch on several devices, only the stream says which device is meant.

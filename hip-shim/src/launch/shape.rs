@@ -3,7 +3,6 @@
 use wavehost_abi::hip::dim3;
 
 use crate::code::Kernel;
-use crate::device::Device;
 use crate::error::{Error, Result, ensure, valid};
 use crate::release::Release;
 
@@ -19,7 +18,7 @@ impl Shape {
     pub const SINGLE: Self = Self { grid: [1; 3], block: [1; 3], dynamic_lds: 0 };
 
     pub fn from_dimensions(blocks: dim3, block: dim3, dynamic_lds: usize) -> Result<Self> {
-        Self::from_blocks([blocks.x, blocks.y, blocks.z], [block.x, block.y, block.z], dynamic_lds)
+        Self::from_blocks(sides(blocks), sides(block), dynamic_lds)
     }
 
     /// A packet counts work-items in 32 bits, and a grid that wrapped would silently shrink.
@@ -27,13 +26,6 @@ impl Shape {
         let items =
             |axis: usize| blocks[axis].checked_mul(block[axis]).ok_or(Error::InvalidConfiguration);
         Self::from_items([items(0)?, items(1)?, items(2)?], block, dynamic_lds)
-    }
-
-    /// The same for `hipModuleLaunchKernel`, which holds every GPU to the limits that it reports.
-    pub fn for_module(blocks: [u32; 3], block: [u32; 3], dynamic_lds: u32) -> Result<Self> {
-        const MOST_BLOCKS: [u32; 3] = [i32::MAX as u32, 1 << 16, 1 << 16];
-        valid(blocks.iter().zip(MOST_BLOCKS).all(|(count, most)| *count <= most))?;
-        Self::from_blocks(blocks, block, dynamic_lds as usize)
     }
 
     pub fn from_items(grid: [u32; 3], block: [u32; 3], dynamic_lds: usize) -> Result<Self> {
@@ -58,13 +50,6 @@ impl Shape {
 
     pub fn blocks(&self) -> [u32; 3] {
         std::array::from_fn(|axis| self.grid[axis].div_ceil(self.block[axis]))
-    }
-
-    /// `hipLaunchCooperativeKernel` has its own errors for what no kernel could have.
-    pub fn check_for_cooperation(&self, device: &Device) -> Result {
-        let hardware = &device.hardware;
-        ensure(self.block_size() <= hardware.workgroup_size.into(), Error::InvalidConfiguration)?;
-        ensure(self.dynamic_lds <= hardware.lds_size, Error::CooperativeLaunchTooLarge)
     }
 
     pub(super) fn checked_for(self, kernel: &Kernel) -> Result<Self> {
@@ -92,6 +77,10 @@ impl Shape {
         let is_whole = (0..3).all(|axis| shape.grid[axis].is_multiple_of(shape.block[axis]));
         valid(is_whole || !kernel.metadata.uniform_workgroup_size).map(|()| shape)
     }
+}
+
+pub fn sides(dim3 { x, y, z }: dim3) -> [u32; 3] {
+    [x, y, z]
 }
 
 fn volume(sides: [u32; 3]) -> u64 {

@@ -30,7 +30,7 @@ use crate::error::{Error, Result, ensure, valid};
 use crate::ffi::Address;
 use crate::hsa::{self, Attachment, Buffer};
 use crate::platform::{devices, started_devices};
-use crate::waiting::{Disposal, Memory};
+use crate::waiting::Disposal;
 use crate::{journal, retirement};
 
 /// By first address. Registered memory appears twice: at the host's address and at the GPUs'.
@@ -147,10 +147,6 @@ impl Allocation {
 
     pub fn host_address(&self, address: Address) -> Option<Address> {
         (self.kind != Kind::Device).then(|| self.base + self.offset_of(address))
-    }
-
-    pub fn memory(&self) -> Memory {
-        if self.kind == Kind::Device { Memory::Device } else { Memory::Host }
     }
 
     /// Whether the program has asked that synchronous calls on it never return early.

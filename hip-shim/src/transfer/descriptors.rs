@@ -66,10 +66,7 @@ pub fn to_symbol(
     offset: usize,
     kind: hipMemcpyKind,
 ) -> Result<Transfer> {
-    ensure(
-        !matches!(kind, hipMemcpyHostToHost | hipMemcpyDeviceToHost),
-        Error::InvalidMemcpyDirection,
-    )?;
+    ensure(stated_memory(kind)?[0] != Some(Memory::Host), Error::InvalidMemcpyDirection)?;
     Transfer::linear(
         device,
         registry::variable(symbol, device)?.part(offset, size)?,
@@ -87,10 +84,7 @@ pub fn from_symbol(
     offset: usize,
     kind: hipMemcpyKind,
 ) -> Result<Transfer> {
-    ensure(
-        !matches!(kind, hipMemcpyHostToHost | hipMemcpyHostToDevice),
-        Error::InvalidMemcpyDirection,
-    )?;
+    ensure(stated_memory(kind)?[1] != Some(Memory::Host), Error::InvalidMemcpyDirection)?;
     Transfer::linear(
         device,
         to,

@@ -10,7 +10,7 @@ use crate::device::Device;
 use crate::error::{Error, Result, valid};
 use crate::ffi::Address;
 use crate::launch::Launch;
-use crate::memory;
+use crate::memory::{self, Kind};
 use crate::queue::Timeline;
 use crate::stream::{Stream, Submission, Work};
 use crate::waiting::{Movement, Promise};
@@ -98,7 +98,7 @@ impl Fill {
             extent,
             pattern,
             movement: Movement::Fill {
-                to: allocation.memory(),
+                is_pinned: allocation.kind == Kind::Host,
                 starts_coarse_allocation: allocation.base == layout.start
                     && !allocation.is_fine_grained(),
             },

@@ -177,6 +177,7 @@ typedef enum hipDeviceAttribute_t {
     hipDeviceAttributeVirtualMemoryManagementSupported,
     hipDeviceAttributeHostRegisterSupported,
     hipDeviceAttributeMemoryPoolSupportedHandleTypes,
+    hipDeviceAttributeHostNumaId,
     hipDeviceAttributeCudaCompatibleEnd = 9999,
     hipDeviceAttributeAmdSpecificBegin = 10000,
     hipDeviceAttributeClockInstructionRate = hipDeviceAttributeAmdSpecificBegin,
@@ -213,6 +214,9 @@ typedef enum hipLimit_t {
     hipLimitPrintfFifoSize = 1,
     hipLimitMallocHeapSize = 2,
     hipLimitRange,
+    hipExtLimitScratchMin = 0x1000,
+    hipExtLimitScratchMax,
+    hipExtLimitScratchCurrent,
 } hipLimit_t;
 
 typedef enum hipFuncCache_t {

@@ -1,0 +1,59 @@
+//! What `hipDeviceGetLimit` and `hipDeviceSetLimit` reach.
+
+use wavehost_abi::hip::*;
+
+use super::{Device, Options};
+use crate::error::{Error, Result, valid};
+use crate::hsa::Attribute;
+use crate::release::Release;
+
+/// The most scratch that a lane of a 64-lane wave can address.
+const LARGEST_STACK: usize = (128 << 10) - STACK_GRANULE;
+const STACK_GRANULE: usize = 16;
+
+impl Device {
+    pub fn limit(&self, limit: hipLimit_t) -> Result<usize> {
+        match known(limit)? {
+            hipExtLimitScratchMin => Ok(0),
+            hipExtLimitScratchMax => Ok(self.agent.get(Attribute::MOST_SCRATCH)? as usize),
+            hipExtLimitScratchCurrent => Ok(self.agent.get(Attribute::SCRATCH_LIMIT)? as usize),
+            _ => self.options.lock().limit(limit).copied(),
+        }
+    }
+
+    pub fn set_limit(&self, limit: hipLimit_t, value: usize) -> Result {
+        let kept = match known(limit)? {
+            hipExtLimitScratchCurrent => {
+                return self.agent.set_scratch_limit(value).map_err(|_| Error::InvalidValue);
+            }
+            hipLimitStackSize => {
+                valid(value <= LARGEST_STACK).map(|()| value.next_multiple_of(STACK_GRANULE))
+            }
+            _ => valid(value < self.pools.device.size).map(|()| value),
+        };
+        let mut options = self.options.lock();
+        let place = options.limit(limit)?;
+        kept.map(|kept| *place = kept)
+    }
+}
+
+/// A number past the release's last limit is invalid, and any other at worst unsupported.
+fn known(limit: hipLimit_t) -> Result<hipLimit_t> {
+    let last = if Release::current() < Release::Hip7 {
+        hipLimitMallocHeapSize
+    } else {
+        hipExtLimitScratchCurrent
+    };
+    valid(limit.cast_signed() <= last.cast_signed()).map(|()| limit)
+}
+
+impl Options {
+    fn limit(&mut self, limit: hipLimit_t) -> Result<&mut usize> {
+        match limit {
+            hipLimitStackSize => Ok(&mut self.stack_size),
+            hipLimitPrintfFifoSize => Ok(&mut self.printf_buffer_size),
+            hipLimitMallocHeapSize => Ok(&mut self.heap_size),
+            _ => Err(Error::UnsupportedLimit),
+        }
+    }
+}
