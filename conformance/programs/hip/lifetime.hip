@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "child.h"
 #include "../idle.h"
 #include "ordering.h"
 
@@ -13,23 +14,6 @@ static void check_that_a_kernel_runs() {
     DeviceArray<int> value(1);
     store<<<1, 1>>>(value, 42);
     CHECK_EQ(value.read()[0], 42);
-}
-
-template <class Body> static pid_t in_child(Body body) {
-    fflush(nullptr);
-    pid_t child = fork();
-    CHECK(child >= 0);
-    if (child == 0) {
-        body();
-        exit(0);
-    }
-    return child;
-}
-
-static void check_exits_cleanly(pid_t child) {
-    int status = -1;
-    CHECK_EQ(waitpid(child, &status, 0), child);
-    CHECK_EQ(status, 0);
 }
 
 // Constructed before the kernels are registered, so destroyed after they are unregistered.
