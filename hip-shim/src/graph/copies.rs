@@ -5,6 +5,7 @@ use wavehost_abi::hip::*;
 use super::Operation;
 use super::operation::StatedCopy;
 use super::parameters::Site;
+use crate::code::registry;
 use crate::error::{Error, Result, ensure, valid};
 use crate::ffi::{Address, In, Verbatim};
 use crate::release::Release;
@@ -87,6 +88,7 @@ impl SymbolCopy {
     fn checked(self, site: Site<'_>) -> Result<Self> {
         ensure(site.old.is_none() || !self.symbol.is_null(), Error::InvalidSymbol)?;
         valid(!self.other.is_null() && self.size > 0)?;
+        valid(site.old.is_none() || registry::variable(self.other, site.device).is_err())?;
         site.check_direction(self.kind).map(|()| self)
     }
 

@@ -1,7 +1,5 @@
 //! What a node does.
 
-#![expect(non_snake_case, reason = "HIP's fields are bound by their names")]
-
 use std::ffi::c_uint;
 use std::sync::Arc;
 
@@ -67,8 +65,9 @@ pub struct EventNode {
 
 pub struct AllocateNode {
     pub block: Arc<Block>,
-    pub properties: Verbatim<hipMemPoolProps>,
-    pub access: Vec<hipMemAccessDesc>,
+    pub stated: Verbatim<hipMemAllocNodeParams>,
+    /// What the parameters of a captured allocation point to.
+    _access: Vec<hipMemAccessDesc>,
 }
 
 impl EventNode {
@@ -167,24 +166,29 @@ impl Operation {
         let Self::Copy(node) = self else { return None };
         (!matches!(node.stated, StatedCopy::Driver(_))).then_some(node.transfer.kind)
     }
-
-    /// An allocation that other devices may use as far as `access` says, and they can.
-    pub(super) fn allocation(
-        device: &'static Device,
-        size: usize,
-        properties: hipMemPoolProps,
-        access: Vec<hipMemAccessDesc>,
-    ) -> Result<(Self, Arc<Block>)> {
-        let block = Block::new(device, size)?;
-        for grant in access.chunks(1).flat_map(Grant::all).flatten() {
-            _ = block.grant(grant);
-        }
-        let node = AllocateNode { block: block.clone(), properties: Verbatim(properties), access };
-        Ok((Self::Allocate(Arc::new(node)), block))
-    }
 }
 
 impl Graph {
+    /// Adds a node that allocates, and notes its address in `stated`. Other devices may use the
+    /// memory as far as `access` says, and they can.
+    pub(super) fn add_stated_allocation(
+        &self,
+        after: &[NodeHandle],
+        stated: &mut hipMemAllocNodeParams,
+        access: Vec<hipMemAccessDesc>,
+    ) -> Result<NodeHandle> {
+        valid(stated.bytesize > 0 && stated.poolProps.allocType == hipMemAllocationTypePinned)?;
+        let device =
+            access::device_at(stated.poolProps.location).map_err(|_| Error::InvalidValue)?;
+        let block = Block::new(device, stated.bytesize)?;
+        for grant in access.chunks(1).flat_map(Grant::all).flatten() {
+            _ = block.grant(grant);
+        }
+        stated.dptr = block.address().pointer();
+        let node = AllocateNode { block, stated: Verbatim(*stated), _access: access };
+        self.add(after, Operation::Allocate(Arc::new(node)))
+    }
+
     /// Adds the node that stands for an allocation from a pool.
     pub fn add_allocation(
         &self,
@@ -193,11 +197,12 @@ impl Graph {
         size: usize,
         grants: &[Grant],
     ) -> Result<(NodeHandle, Address)> {
-        let (allocType, location) = (hipMemAllocationTypePinned, access::location_of(device));
-        let properties = hipMemPoolProps { allocType, location, ..Default::default() };
-        let access = grants.iter().map(Grant::describe).collect();
-        let (operation, block) = Operation::allocation(device, size, properties, access)?;
-        Ok((self.add(after, operation)?, block.address()))
+        let access: Vec<_> = grants.iter().map(Grant::describe).collect();
+        let mut stated = hipMemAllocNodeParams { bytesize: size, ..Default::default() };
+        (stated.accessDescs, stated.accessDescCount) = (access.as_ptr(), access.len());
+        stated.poolProps.allocType = hipMemAllocationTypePinned;
+        stated.poolProps.location = access::location_of(device);
+        Ok((self.add_stated_allocation(after, &mut stated, access)?, Address::of(stated.dptr)))
     }
 
     /// Adds a node that frees what a node of this graph, or of another, allocates.

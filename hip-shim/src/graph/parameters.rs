@@ -11,7 +11,6 @@ use crate::device::Device;
 use crate::device::context::Context;
 use crate::error::{Error, Result, valid};
 use crate::ffi::{Address, In, Verbatim};
-use crate::memory::access;
 use crate::memory::planned::Block;
 use crate::release::Release;
 use crate::stream::{self, EventHandle, HostCall};
@@ -108,16 +107,10 @@ pub fn add_allocation(
     after: &[NodeHandle],
     given: &mut hipMemAllocNodeParams,
 ) -> Result<NodeHandle> {
-    valid(given.bytesize > 0 && given.poolProps.allocType == hipMemAllocationTypePinned)?;
-    let device = access::device_at(given.poolProps.location).map_err(|_| Error::InvalidValue)?;
     // SAFETY: the program put the pointer in its parameters.
     let access = unsafe { In::from_field(given.accessDescs) };
     let access = access.slice(given.accessDescCount).unwrap_or_default().to_vec();
-    let (operation, block) =
-        Operation::allocation(device, given.bytesize, given.poolProps, access)?;
-    let node = graph.add(after, operation)?;
-    given.dptr = block.address().pointer();
-    Ok(node)
+    graph.add_stated_allocation(after, given, access)
 }
 
 /// Adds a node that frees, unless this call has already added one for that allocation.
@@ -209,13 +202,7 @@ impl Operation {
 
     pub fn allocation_parameters(&self) -> Result<hipMemAllocNodeParams> {
         let Self::Allocate(node) = self else { return Err(Error::InvalidValue) };
-        Ok(hipMemAllocNodeParams {
-            poolProps: node.properties.0,
-            accessDescs: node.access.first().map_or(std::ptr::null(), |_| node.access.as_ptr()),
-            accessDescCount: node.access.len(),
-            bytesize: node.block.size,
-            dptr: node.block.address().pointer(),
-        })
+        Ok(node.stated.0)
     }
 
     pub fn freed_address(&self) -> Result<Address> {

@@ -37,6 +37,7 @@ use crate::fault;
 use crate::graph::capture;
 use crate::journal::Cause;
 use crate::queue::{Fence, Placement, Priority, Timeline};
+use crate::release::Release;
 use crate::settings::settings;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -131,6 +132,10 @@ impl Stream {
             Command::Work(work @ Work::Copy(transfer)) if transfer.is_pageable() => {
                 Cause::of(work, self).during(|| transfer.consume(self))?
             }
+            // Before HIP 7 a wait is for its event alone, though other streams must follow it.
+            Command::Wait(_) if Release::current() < Release::Hip7 => {
+                self.push(&mut *self.lock_and_announce()?, &command)?
+            }
             _ => self.submit([&command])?,
         }
         if serialize.after { self.synchronize() } else { Ok(()) }
@@ -139,21 +144,7 @@ impl Stream {
     /// Appends `commands`, with nothing from other threads between them.
     pub fn submit<'a>(self: &Arc<Self>, commands: impl IntoIterator<Item = &'a Command>) -> Result {
         let mut state = self.lock_for_work()?;
-        commands.into_iter().try_for_each(|command| match command {
-            Command::Work(work) => self.push_work(&mut state, work),
-            Command::Record(event) if let Some(shared) = &event.shared => {
-                self.push_work(&mut state, &shared.record())
-            }
-            Command::Wait(event) if let Some(shared) = &event.shared => {
-                self.push_work(&mut state, &shared.wait())
-            }
-            Command::Record(event) => event.record(self, |timed| self.fence_in(&mut state, timed)),
-            Command::Wait(event) => {
-                let record = event.last_record();
-                record.moment.into_iter().for_each(|moment| self.note_wait(moment));
-                self.push_wait(&mut state, record.fence)
-            }
-        })
+        commands.into_iter().try_for_each(|command| self.push(&mut state, command))
     }
 
     /// Holds later commands back until `fence` completes.
@@ -198,13 +189,11 @@ impl Stream {
 
     /// Locks the stream, having made it wait for whatever new work must implicitly follow.
     fn lock_for_work(self: &Arc<Self>) -> Result<MutexGuard<'_, State>> {
-        fault::check()?;
         let streams = &self.device.streams;
         match self.kind {
-            Kind::NonBlocking => Ok(self.state.lock()),
+            Kind::NonBlocking => self.lock_and_announce(),
             Kind::Null => {
-                let mut state = self.state.lock();
-                streams.count_null_submission();
+                let mut state = self.lock_and_announce()?;
                 streams.join(|other| {
                     let mut theirs = other.state.lock();
                     theirs.listed = false;
@@ -216,16 +205,46 @@ impl Stream {
             }
             Kind::Blocking => {
                 let submissions = streams.null_submissions();
-                let is_behind =
-                    self.null_submissions_followed.load(Ordering::Acquire) < submissions;
-                let null_work = if is_behind { self.device.null_stream().fence()? } else { None };
-                let mut state = self.state.lock();
+                if self.null_submissions_followed.load(Ordering::Acquire) >= submissions {
+                    return self.lock_and_announce();
+                }
+                let null_work = self.device.null_stream().fence()?;
+                let mut state = self.lock_and_announce()?;
                 self.push_wait(&mut state, null_work)?;
                 self.null_submissions_followed.fetch_max(submissions, Ordering::Release);
-                if !std::mem::replace(&mut state.listed, true) {
-                    streams.list(self.clone());
-                }
                 Ok(state)
+            }
+        }
+    }
+
+    /// Locks the stream, having told those that must implicitly follow it that it has new work.
+    fn lock_and_announce(self: &Arc<Self>) -> Result<MutexGuard<'_, State>> {
+        fault::check()?;
+        let mut state = self.state.lock();
+        match self.kind {
+            Kind::Null => self.device.streams.count_null_submission(),
+            Kind::Blocking if !std::mem::replace(&mut state.listed, true) => {
+                self.device.streams.list(self.clone())
+            }
+            Kind::Blocking | Kind::NonBlocking => {}
+        }
+        Ok(state)
+    }
+
+    fn push(self: &Arc<Self>, state: &mut State, command: &Command) -> Result {
+        match command {
+            Command::Work(work) => self.push_work(state, work),
+            Command::Record(event) if let Some(shared) = &event.shared => {
+                self.push_work(state, &shared.record())
+            }
+            Command::Wait(event) if let Some(shared) = &event.shared => {
+                self.push_work(state, &shared.wait())
+            }
+            Command::Record(event) => event.record(self, |timed| self.fence_in(state, timed)),
+            Command::Wait(event) => {
+                let record = event.last_record();
+                record.moment.into_iter().for_each(|moment| self.note_wait(moment));
+                self.push_wait(state, record.fence)
             }
         }
     }
