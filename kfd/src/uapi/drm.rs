@@ -28,6 +28,24 @@ pub mod va_flags {
     pub const EXECUTABLE: u32 = 1 << 3;
 }
 
+/// Values of [`GemMetadata::operation`].
+pub mod metadata_operation {
+    pub const SET: u32 = 1;
+    pub const GET: u32 = 2;
+}
+
+/// Values of [`GemOp::operation`].
+pub mod gem_operation {
+    /// The value is where to put a [`GemCreation`](super::GemCreation).
+    pub const GET_CREATION: u32 = 0;
+}
+
+/// Bits of [`GemCreation::domains`].
+pub mod domain {
+    pub const GTT: u64 = 1 << 1;
+    pub const VRAM: u64 = 1 << 2;
+}
+
 /// The bit of [`DeviceInfo::ids_flags`] that marks an APU.
 pub const IDS_FLAG_FUSION: u64 = 1;
 
@@ -60,6 +78,15 @@ structures! {
     }
 
     struct Info [32] { return_pointer: u64, return_size: u32, query: u32, parameters: [u32; 4] }
+
+    /// `size` counts the bytes of `words` that are in use.
+    struct Metadata [280] { flags: u64, tiling: u64, size: u32, words: [[u32; 32]; 2], pad: u32 }
+
+    struct GemMetadata [288] { handle: u32, operation: u32, metadata: Metadata }
+
+    struct GemOp [16] { handle: u32, operation: u32, value: u64 }
+
+    struct GemCreation [32] { size: u64, alignment: u64, domains: u64, flags: u64 }
 
     struct GemVa [40] {
         handle: u32,
@@ -113,5 +140,7 @@ requests! { b'd';
     0x2e InOut DRM_PRIME_FD_TO_HANDLE PrimeFdToHandle;
     0x41 InOut AMDGPU_GEM_MMAP        GemMmap;
     0x45 In    AMDGPU_INFO            Info;
+    0x46 InOut AMDGPU_GEM_METADATA    GemMetadata;
     0x48 In    AMDGPU_GEM_VA          GemVa;
+    0x50 InOut AMDGPU_GEM_OP          GemOp;
 }

@@ -3,9 +3,11 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use wavehost_host::sync::Mutex;
 use wavehost_isa::Family;
 use wavehost_kfd::Errno;
 use wavehost_kfd::uapi::AllocFlags;
+use wavehost_kfd::uapi::drm::Metadata;
 
 use crate::gpu::Gpu;
 use crate::host::Pages;
@@ -17,6 +19,7 @@ pub struct Buffer {
     pub owner: usize,
     /// The offset at which a render file maps it.
     pub mmap_offset: u64,
+    pub metadata: Mutex<Metadata>,
     pub _charge: Option<Charge>,
 }
 

@@ -11,6 +11,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use wavehost_kfd::{DeviceFile, DeviceNode, Errno};
 
 use wavehost_kfd::uapi::AllocFlags;
+use wavehost_kfd::uapi::drm::Metadata;
 
 use crate::arena::Location;
 use crate::host;
@@ -18,6 +19,7 @@ use crate::host;
 const MAGIC: [u8; 8] = *b"wavehost";
 
 #[derive(Clone, Copy, Debug)]
+#[allow(clippy::large_enum_variant, reason = "it is only read from a file's record, and not kept")]
 pub enum FileKind {
     Device(DeviceNode),
     DmaBuf(Exported),
@@ -31,6 +33,8 @@ pub struct Exported {
     pub location: Location,
     pub flags: AllocFlags,
     pub gpu_id: u32,
+    /// As it was at the export.
+    pub metadata: Metadata,
 }
 
 /// Tells one opening from every other in this process. Duplicates of a descriptor share it.

@@ -80,6 +80,8 @@ routes! { route_drm, DRM_REQUESTS, Render<'_>;
     drm::GemClose => gem_close,
     drm::GemMmap => gem_mmap,
     drm::GemVa => gem_va,
+    drm::GemMetadata => gem_metadata,
+    drm::GemOp => gem_op,
 }
 
 pub fn is_request(name: &str) -> bool {

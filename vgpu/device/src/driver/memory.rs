@@ -68,7 +68,8 @@ impl Buffers {
     ) -> Arc<Buffer> {
         let mmap_offset = FIRST_MMAP_OFFSET + self.mmap_offsets_used;
         self.mmap_offsets_used += pages.size();
-        let buffer = Arc::new(Buffer { pages, flags, owner: owner.index, mmap_offset, _charge });
+        let (owner, metadata) = (owner.index, Default::default());
+        let buffer = Arc::new(Buffer { pages, flags, owner, mmap_offset, metadata, _charge });
         self.by_mmap_offset.insert(mmap_offset, Arc::downgrade(&buffer));
         buffer
     }

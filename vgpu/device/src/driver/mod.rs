@@ -7,6 +7,7 @@ pub mod events;
 mod file;
 mod ioctl;
 mod memory;
+mod metadata;
 mod mmap;
 mod notes;
 pub mod process;

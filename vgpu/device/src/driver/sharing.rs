@@ -65,6 +65,10 @@ impl Sharing {
         found.map(|(key, _)| key.1)
     }
 
+    pub fn gem_buffer(&mut self, file: FileId, handle: u32) -> Result<Arc<Buffer>> {
+        Ok(Arc::clone(&self.object(file, handle)?.buffer))
+    }
+
     fn object(&mut self, file: FileId, handle: u32) -> Result<&mut GemObject> {
         let unknown = || refusal!(ENOENT, "{handle} is not a GEM handle of this file");
         self.objects.get_mut(&(file, handle)).ok_or_else(unknown)
@@ -86,6 +90,7 @@ impl Device {
             location: buffer.pages.publish().unwrap_or_default(),
             flags: buffer.flags,
             gpu_id: self.nodes[buffer.owner].gpu.id(),
+            metadata: *buffer.metadata.lock(),
         };
         let (file, descriptor) = OpenFile::create(FileKind::DmaBuf(exported), buffer.size())?;
         sharing.exports.insert(file.id, Export { buffer, descriptor });
@@ -110,7 +115,9 @@ impl Device {
                  it must not be an NVIDIA card's VRAM"
             )
         })?;
-        Ok(buffers.add(pages, exported.flags, owner, None))
+        let buffer = buffers.add(pages, exported.flags, owner, None);
+        *buffer.metadata.lock() = exported.metadata;
+        Ok(buffer)
     }
 
     pub(super) fn export_dmabuf(&self, _: Client, args: &mut ExportDmabuf) -> Result {
@@ -125,16 +132,21 @@ impl Device {
         Ok(())
     }
 
-    pub(super) fn get_dmabuf_info(&self, _: Client, args: &mut GetDmabufInfo) -> Result {
+    pub(super) fn get_dmabuf_info(&self, client: Client, args: &mut GetDmabufInfo) -> Result {
         let buffer = self.import(&mut self.buffers.lock(), args.dmabuf_fd as c_int)?;
         args.size = buffer.size();
-        args.metadata_size = 0;
         args.gpu_id = self.nodes[buffer.owner].gpu.id();
         args.flags = buffer.flags & (AllocFlags::VRAM | AllocFlags::GTT | AllocFlags::PUBLIC);
-        let mmap_offset = buffer.mmap_offset;
+        let (mmap_offset, metadata) = (buffer.mmap_offset, *buffer.metadata.lock());
         drop(buffer);
         self.buffers.lock().collect(mmap_offset);
-        Ok(())
+
+        let room = std::mem::replace(&mut args.metadata_size, metadata.size);
+        if args.metadata_ptr == 0 || metadata.size == 0 {
+            return Ok(());
+        }
+        require!(room >= metadata.size, EINVAL, "the metadata is more than {room} bytes");
+        client.write(args.metadata_ptr, super::metadata::bytes_of(&metadata))
     }
 
     pub(super) fn import_dmabuf(&self, _: Client, args: &mut ImportDmabuf) -> Result {
@@ -168,7 +180,7 @@ impl Device {
         args: &mut PrimeHandleToFd,
     ) -> Result {
         let sharing = &mut self.buffers.lock().sharing;
-        let buffer = Arc::clone(&sharing.object(render.file, args.handle)?.buffer);
+        let buffer = sharing.gem_buffer(render.file, args.handle)?;
         args.fd = self.export(sharing, buffer)?;
         Ok(())
     }
