@@ -5,8 +5,10 @@
 
 #![forbid(unsafe_code)]
 
+mod order;
 mod sampler;
 
+pub use order::Order;
 pub use sampler::{Addressing, Border, Sampler};
 
 /// The most texels along x or y, along z or through the layers, and in a buffer.
@@ -119,15 +121,20 @@ impl Format {
 impl Image {
     /// The hardware's descriptor, then the four words that the device library reads after it.
     pub fn words(&self, generation: u8) -> [u32; 12] {
+        self.words_in(Order::Natural, generation)
+    }
+
+    /// The same, for channels in any order.
+    pub fn words_in(&self, order: Order, generation: u8) -> [u32; 12] {
         let [a, b, c, d, e, f, g, h] = match self.geometry {
-            Geometry::Buffer => self.buffer_words(generation),
-            _ => self.image_words(generation),
+            Geometry::Buffer => self.buffer_words(order, generation),
+            _ => self.image_words(order, generation),
         };
-        let (channel_type, channel_order) = self.format.hsa_numbers();
+        let (channel_type, channel_order) = order.hsa_numbers(self.format);
         [a, b, c, d, e, f, g, h, channel_type, channel_order, self.size[0] as u32, 0]
     }
 
-    fn buffer_words(&self, generation: u8) -> [u32; 8] {
+    fn buffer_words(&self, order: Order, generation: u8) -> [u32; 8] {
         const GFX10_RESOURCE_LEVEL: u32 = 1 << 24;
         // A buffer's format field is too narrow for the sRGB formats.
         let reading = match self.format.reading {
@@ -136,16 +143,16 @@ impl Image {
         };
         let (base, format) = (self.start, self.format);
         let format_bits = match generation {
-            9 => (reading as u32) << 12 | format_numbers(format).0 << 15,
-            10 => unified_format(generation, format, reading) << 12 | GFX10_RESOURCE_LEVEL,
-            _ => unified_format(generation, format, reading) << 12,
+            9 => (reading as u32) << 12 | order.format_numbers(format).0 << 15,
+            10 => unified_format(generation, order, format, reading) << 12 | GFX10_RESOURCE_LEVEL,
+            _ => unified_format(generation, order, format, reading) << 12,
         };
         let base_and_stride = (base >> 32 | format.size() << 16) as u32;
         let records = self.size[0] as u32;
-        [base as u32, base_and_stride, records, selects(format) | format_bits, 0, 0, 0, 0]
+        [base as u32, base_and_stride, records, order.selects(format) | format_bits, 0, 0, 0, 0]
     }
 
-    fn image_words(&self, generation: u8) -> [u32; 8] {
+    fn image_words(&self, order: Order, generation: u8) -> [u32; 8] {
         const GFX10_RESOURCE_LEVEL: u32 = 1 << 31;
         let (base, format) = (self.start >> 8, self.format);
         let reading = format.reading;
@@ -153,51 +160,30 @@ impl Image {
         let [x, y, z] = self.size.map(|size| size as u32 - 1);
         let pitch = (self.row_pitch / format.size()) as u32 - 1;
         let [second, third, fifth] = if generation == 9 {
-            let format_bits = format_numbers(format).0 << 20 | (reading as u32) << 26;
+            let format_bits = order.format_numbers(format).0 << 20 | (reading as u32) << 26;
             [format_bits, x | y << 14, z | pitch << 13]
         } else {
             let format_shift = if generation >= 12 { 17 } else { 20 };
             [
-                unified_format(generation, format, reading) << format_shift | x << 30,
+                unified_format(generation, order, format, reading) << format_shift | x << 30,
                 x >> 2 | y << 14 | if generation == 10 { GFX10_RESOURCE_LEVEL } else { 0 },
                 if self.geometry.has_slices() { z } else { pitch },
             ]
         };
-        let fourth = selects(format) | (self.geometry as u32) << 28;
+        let fourth = order.selects(format) | (self.geometry as u32) << 28;
         [base as u32, (base >> 32) as u32 | second, third, fourth, fifth, 0, 0, 0]
     }
 }
 
-/// gfx9's number for the arrangement of bits, then the first of gfx10's and of gfx11's numbers for
-/// that arrangement with a way of reading it.
-fn format_numbers(format: Format) -> (u32, u32, u32) {
-    match (format.bits, format.channels) {
-        (8, 1) => (1, 1, 1),
-        (8, 2) => (3, 14, 14),
-        (8, _) => (10, 56, 42),
-        (16, 1) => (2, 7, 7),
-        (16, 2) => (5, 23, 23),
-        (16, _) => (12, 65, 51),
-        (_, 1) => (4, 20, 20),
-        (_, 2) => (11, 62, 48),
-        (_, _) => (14, 75, 61),
-    }
-}
-
-fn unified_format(generation: u8, format: Format, reading: Reading) -> u32 {
-    let (_, gfx10, gfx11) = format_numbers(format);
+fn unified_format(generation: u8, order: Order, format: Format, reading: Reading) -> u32 {
+    let (_, gfx10, gfx11) = order.format_numbers(format);
     let (first, srgb) = if generation == 10 { (gfx10, 130) } else { (gfx11, 66) };
     // The ways that gfx9 numbers below `Unsigned` do not exist for components of 32 bits.
-    let missing = if format.bits == 32 { Reading::Unsigned as u32 } else { 0 };
+    let missing =
+        if format.bits == 32 && order != Order::Rgb101010 { Reading::Unsigned as u32 } else { 0 };
     match reading {
         Reading::Srgb => srgb,
         Reading::Float => first + Reading::Signed as u32 + 1 - missing,
         _ => first + reading as u32 - missing,
     }
-}
-
-/// An octal digit for each channel: 4 to 7 are the components. Those that the texel lacks read as
-/// zero, except the last, which reads as one.
-fn selects(format: Format) -> u32 {
-    [0o1004, 0o1054, 0o7654][format.channels.ilog2() as usize]
 }
