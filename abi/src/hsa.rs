@@ -1833,6 +1833,10 @@ const _: () = {
 };
 pub type hsa_amd_image_descriptor_t = hsa_amd_image_descriptor_s;
 pub type hsa_amd_ipc_signal_t = hsa_amd_ipc_memory_t;
+pub const HSA_AMD_DMABUF_MAPPING_TYPE_NONE: hsa_amd_dma_buf_mapping_type_s = 0;
+pub const HSA_AMD_DMABUF_MAPPING_TYPE_PCIE: hsa_amd_dma_buf_mapping_type_s = 1;
+pub type hsa_amd_dma_buf_mapping_type_s = ::core::ffi::c_uint;
+pub use self::hsa_amd_dma_buf_mapping_type_s as hsa_amd_dma_buf_mapping_type_t;
 pub type hsa_signal_condition32_t = u32;
 pub type hsa_amd_packet_type8_t = u8;
 pub const HSA_AMD_PACKET_TYPE_BARRIER_VALUE: hsa_amd_packet_type_t = 2;
@@ -3501,6 +3505,13 @@ unsafe extern "C" {
         size: usize,
         dmabuf: *mut ::core::ffi::c_int,
         offset: *mut u64,
+    ) -> hsa_status_t;
+    pub fn hsa_amd_portable_export_dmabuf_v2(
+        pointer: *const ::core::ffi::c_void,
+        size: usize,
+        dmabuf: *mut ::core::ffi::c_int,
+        offset: *mut u64,
+        flags: u64,
     ) -> hsa_status_t;
     pub fn hsa_amd_portable_close_dmabuf(dmabuf: ::core::ffi::c_int) -> hsa_status_t;
     pub fn hsa_amd_interop_map_buffer(

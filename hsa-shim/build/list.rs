@@ -16,6 +16,7 @@ pub struct Entry {
     pub function: Option<String>,
     pub anytime: bool,
     pub hidden: bool,
+    pub in_order: bool,
 }
 
 pub fn parse(list: &str) -> Vec<Section> {
@@ -23,7 +24,7 @@ pub fn parse(list: &str) -> Vec<Section> {
     for line in list.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
         let words: Vec<_> = line.trim_matches(['[', ']']).split_whitespace().collect();
         let number = |word: &str| word.parse().unwrap_or_else(|_| panic!("bad version: {line}"));
-        let is_option = |word: &&str| matches!(*word, "anytime" | "hidden");
+        let is_option = |word: &&str| matches!(*word, "anytime" | "hidden" | "in_order");
         match (line.starts_with('['), words.as_slice(), sections.last_mut()) {
             (true, ["direct"], _) => sections.push(Section { table: None, entries: Vec::new() }),
             (true, &[name, major, step], _) => {
@@ -39,6 +40,7 @@ pub fn parse(list: &str) -> Vec<Section> {
                     function: (function != "-").then(|| function.to_owned()),
                     anytime: options.contains(&"anytime"),
                     hidden: options.contains(&"hidden"),
+                    in_order: options.contains(&"in_order"),
                 });
             }
             _ => panic!("bad line in exports.list: {line}"),

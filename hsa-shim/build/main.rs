@@ -106,7 +106,12 @@ fn entry_code(entry: &Entry, slot: Option<(&str, usize)>, signatures: &Signature
     let body = match &entry.function {
         Some(path) => {
             let path: syn::Path = syn::parse_str(path).expect("a function's path");
-            quote!(crate::#path(#(FromC::from_c(#arguments)?),*))
+            let first = (!entry.in_order).then(|| quote!(#(refuse_if_invalid(&#arguments)?;)*));
+            quote! {
+                #(let #arguments = FromC::from_c(#arguments);)*
+                #first
+                crate::#path(#(#arguments?),*)
+            }
         }
         None => quote!(unsupported(#name)),
     };

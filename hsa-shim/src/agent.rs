@@ -1,20 +1,28 @@
 //! Agents and their caches.
 
-use wavehost_abi::hsa::*;
-use wavehost_runtime::topology::Cache;
-use wavehost_runtime::{Agent, Gpu, Queue};
+use std::collections::HashSet;
 
-use crate::convert::{Answer, Out, UserData, Visitor, conversions, visit_each};
+use wavehost_abi::hsa::*;
+use wavehost_host::sync::Mutex;
+use wavehost_runtime::topology::Cache;
+use wavehost_runtime::{Agent, Gpu, ProcessLocal, Queue};
+
+use crate::convert::{Answer, Member, Out, Profile, UserData, Visitor, conversions, visit_each};
 use crate::handles::Permanent;
 use crate::session::runtime;
-use crate::status::{INVALID_ARGUMENT, Result, Status, require};
+use crate::status::{INVALID_ARGUMENT, Result, Status};
 use crate::{image, isa, system};
 
 pub const INVALID_AGENT: Status = Status(HSA_STATUS_ERROR_INVALID_AGENT);
 const NAME_SIZE: usize = 64;
 /// What AMD's runtime allows one process on one GPU.
 const MOST_QUEUES: u32 = 128;
+/// AMD's runtime keeps ten bits, and programs compare versions as it gives them.
+const FIRMWARE_VERSION_MASK: u32 = 0x3ff;
 const CACHE_LEVELS: usize = 4;
+
+/// The agents that the program has asked to be coherent, by index.
+static COHERENT: ProcessLocal<Mutex<HashSet<usize>>> = ProcessLocal::new();
 
 pub fn handle(agent: Agent) -> hsa_agent_t {
     hsa_agent_t { handle: Permanent::Agent.handle(agent.index()) }
@@ -95,6 +103,14 @@ pub fn info(agent: Agent, attribute: hsa_agent_info_t, answer: Answer) -> Result
 fn amd_info(agent: Agent, attribute: hsa_amd_agent_info_t, answer: Answer) -> Result {
     let chip = agent.properties();
     match attribute {
+        HSA_AMD_AGENT_INFO_COOPERATIVE_QUEUES
+        | HSA_AMD_AGENT_INFO_COOPERATIVE_COMPUTE_UNIT_COUNT
+        | HSA_AMD_AGENT_INFO_MEMORY_WIDTH
+        | HSA_AMD_AGENT_INFO_MEMORY_MAX_FREQUENCY
+            if agent.gpu().is_none() =>
+        {
+            Err(INVALID_ARGUMENT)
+        }
         HSA_AMD_AGENT_INFO_PRODUCT_NAME => answer.text(agent.product_name(), NAME_SIZE),
         HSA_AMD_AGENT_INFO_UUID => answer.bytes(uuid(agent).as_bytes()),
         HSA_AMD_AGENT_INFO_CHIP_ID => answer.is(chip.device_id),
@@ -102,8 +118,10 @@ fn amd_info(agent: Agent, attribute: hsa_amd_agent_info_t, answer: Answer) -> Re
         HSA_AMD_AGENT_INFO_ASIC_FAMILY_ID => {
             answer.is(if_gpu(agent, Gpu::device_info).map_or(0, |info| info.family))
         }
-        HSA_AMD_AGENT_INFO_UCODE_VERSION => answer.is(chip.fw_version),
-        HSA_AMD_AGENT_INFO_SDMA_UCODE_VERSION => answer.is(chip.sdma_fw_version),
+        HSA_AMD_AGENT_INFO_UCODE_VERSION => answer.is(chip.fw_version & FIRMWARE_VERSION_MASK),
+        HSA_AMD_AGENT_INFO_SDMA_UCODE_VERSION => {
+            answer.is(chip.sdma_fw_version & FIRMWARE_VERSION_MASK)
+        }
         HSA_AMD_AGENT_INFO_DRIVER_NODE_ID => answer.is(agent.node().id),
         HSA_AMD_AGENT_INFO_DRIVER_UID => answer.is(agent.node().gpu_id),
         HSA_AMD_AGENT_INFO_BDFID => answer.is(chip.location_id),
@@ -179,18 +197,30 @@ pub fn set_scratch_budget(gpu: Gpu, bytes: u64) -> Result {
     Ok(gpu.set_scratch_budget(bytes)?)
 }
 
-pub fn exception_policies(_: Agent, profile: hsa_profile_t, mask: Out<u16>) -> Result {
-    require(profile <= HSA_PROFILE_FULL)?;
+pub fn exception_policies(_: Agent, _: Profile, mask: Out<u16>) -> Result {
     mask.put(0)
 }
 
-/// Only APUs before gfx9 could change this; on the rest it is fixed for each allocation.
-pub fn coherency(_: Gpu, kind: Out<hsa_amd_coherency_type_t>) -> Result {
-    kind.put(HSA_AMD_COHERENCY_TYPE_COHERENT)
+/// It is only remembered: since gfx9, each allocation has a coherence of its own.
+pub fn coherency(agent: Agent, kind: Out<hsa_amd_coherency_type_t>) -> Result {
+    agent.gpu().ok_or(INVALID_AGENT)?;
+    kind.put(match COHERENT.get().lock().contains(&agent.index()) {
+        true => HSA_AMD_COHERENCY_TYPE_COHERENT,
+        false => HSA_AMD_COHERENCY_TYPE_NONCOHERENT,
+    })
 }
 
-pub fn set_coherency(_: Gpu, kind: hsa_amd_coherency_type_t) -> Result {
-    require(kind <= HSA_AMD_COHERENCY_TYPE_NONCOHERENT)
+pub fn set_coherency(
+    agent: Agent,
+    Member(kind): Member<HSA_AMD_COHERENCY_TYPE_COHERENT, HSA_AMD_COHERENCY_TYPE_NONCOHERENT>,
+) -> Result {
+    agent.gpu().ok_or(INVALID_AGENT)?;
+    let mut coherent = COHERENT.get().lock();
+    match kind {
+        HSA_AMD_COHERENCY_TYPE_COHERENT => coherent.insert(agent.index()),
+        _ => coherent.remove(&agent.index()),
+    };
+    Ok(())
 }
 
 fn cache_at(agent: Agent, level: u32) -> Option<&'static Cache> {

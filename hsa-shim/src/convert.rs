@@ -6,6 +6,8 @@
 use std::ffi::{CStr, c_char, c_void};
 use std::{mem, slice};
 
+use wavehost_abi::hsa::*;
+
 use crate::status::{INVALID_ARGUMENT, Result, require};
 
 /// A parameter of an implementation, made from the C argument `C`.
@@ -48,7 +50,25 @@ impl UserData {
     }
 }
 
+/// A size or count that is not zero.
+#[derive(Clone, Copy)]
+pub struct Size(pub u64);
+
+/// A member of an enumeration whose values run from `FIRST` to `LAST`.
+#[derive(Clone, Copy)]
+pub struct Member<const FIRST: u32, const LAST: u32>(pub u32);
+
+pub type Profile = Member<HSA_PROFILE_BASE, HSA_PROFILE_FULL>;
+pub type Access = Member<HSA_ACCESS_PERMISSION_RO, HSA_ACCESS_PERMISSION_RW>;
+
+impl<const FIRST: u32, const LAST: u32> FromC<u32> for Member<FIRST, LAST> {
+    unsafe fn from_c(value: u32) -> Result<Self> {
+        require((FIRST..=LAST).contains(&value)).map(|()| Self(value))
+    }
+}
+
 conversions! {
+    |size: usize| -> Size { require(size > 0).map(|()| Self(size as u64)) }
     |pointer: *const c_void| -> Address { require(!pointer.is_null()).map(|()| Self(pointer as u64)) }
     |pointer: *mut c_void| -> Address { require(!pointer.is_null()).map(|()| Self(pointer as u64)) }
     |pointer: *mut c_void| -> UserData { Ok(Self(pointer as usize)) }
@@ -81,6 +101,13 @@ impl FromC<*const c_char> for &str {
         require(!pointer.is_null())?;
         // SAFETY: the caller's promise.
         unsafe { CStr::from_ptr(pointer) }.to_str().map_err(|_| INVALID_ARGUMENT)
+    }
+}
+
+impl FromC<*const c_char> for Option<&str> {
+    unsafe fn from_c(pointer: *const c_char) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        (!pointer.is_null()).then(|| unsafe { <&str>::from_c(pointer) }).transpose()
     }
 }
 
@@ -201,7 +228,7 @@ macro_rules! callbacks {
 callbacks!((A)(A, B)(A, B, C)(A, B, C, D)(A, B, C, D, E));
 
 /// A callback that an iteration calls with each handle.
-pub type Visitor<H> = extern "C" fn(H, *mut c_void) -> wavehost_abi::hsa::hsa_status_t;
+pub type Visitor<H> = extern "C" fn(H, *mut c_void) -> hsa_status_t;
 
 /// Stops at the first visit that does not succeed.
 pub fn visit_each<H>(

@@ -1,4 +1,6 @@
 //! Copies and fills.
+//!
+//! As in AMD's runtime, an asynchronous copy of nothing is not queued, and leaves its signal alone.
 
 use std::{ptr, slice};
 
@@ -14,6 +16,7 @@ use crate::status::{INVALID_ALLOCATION, INVALID_ARGUMENT, Result, ensure, requir
 
 /// How much of a copy between GPUs that cannot reach each other passes through the host at a time.
 const RELAY_SIZE: u64 = 8 << 20;
+const WORD: u64 = size_of::<u32>() as u64;
 
 /// One side of a blocking copy.
 #[derive(Clone, Copy)]
@@ -64,7 +67,6 @@ pub fn blocking(Address(to): Address, Address(from): Address, size: u64) -> Resu
 }
 
 pub fn fill(Address(address): Address, value: u32, count: u64) -> Result {
-    const WORD: u64 = size_of::<u32>() as u64;
     require(address.is_multiple_of(WORD))?;
     if count == 0 {
         return Ok(());
@@ -100,6 +102,9 @@ pub fn linear(
     done: SignalRef,
 ) -> Result {
     let after = after.each::<SignalRef>(count)?;
+    if size == 0 {
+        return Ok(());
+    }
     if let Some(gpu) = worker(to_agent, from_agent) {
         let transfer = Transfer::linear(GpuAddress(to.0), GpuAddress(from.0), size);
         return Ok(gpu.transfer(gpu.engine_for(to_agent, from_agent), transfer, &after, done)?);
@@ -109,6 +114,11 @@ pub fn linear(
         _ = blocking(to, from, size).inspect_err(|status| log::error!("a copy failed: {status}"))
     };
     Ok(runtime()?.host_copy(after, retain(done)?, Box::new(copy))?)
+}
+
+/// AMD's runtime keeps a gfx90a's from copying out of the GPU, for a fault in its error correction.
+fn may_use_first_engine(gpu: Gpu, to: Agent, from: Agent) -> bool {
+    gpu.version().parts() != (9, 0, 10) || from.gpu().is_none() || to == from
 }
 
 /// A GPU's engines are numbered from bit 0: those for the host link, then those for XGMI.
@@ -125,12 +135,17 @@ pub fn linear_on_engine(
     engine: hsa_amd_sdma_engine_id_t,
     force_sdma: bool,
 ) -> Result {
+    let after = after.each::<SignalRef>(count)?;
+    if size == 0 {
+        return Ok(());
+    }
     let gpu = worker(to_agent, from_agent).ok_or(INVALID_AGENT)?;
     let (chip, number) = (gpu.properties(), engine.trailing_zeros());
     require(
         engine.is_power_of_two()
             && number < (chip.num_sdma_engines + chip.num_sdma_xgmi_engines).max(1),
     )?;
+    require(number > 0 || may_use_first_engine(gpu, to_agent, from_agent))?;
     let engine = match number {
         _ if to_agent == from_agent && !force_sdma => Engine::Shader,
         0 => Engine::Upload,
@@ -138,7 +153,7 @@ pub fn linear_on_engine(
         _ => Engine::Peer,
     };
     let transfer = Transfer::linear(GpuAddress(to), GpuAddress(from), size);
-    Ok(gpu.transfer(engine, transfer, &after.each::<SignalRef>(count)?, done)?)
+    Ok(gpu.transfer(engine, transfer, &after, done)?)
 }
 
 /// Every engine's queue takes more work at any time, so all that suit are reported as free.
@@ -147,15 +162,20 @@ pub fn usable_engines(to: Agent, from: Agent, engines: Out<u32>) -> Result {
     let for_host = gpu.properties().num_sdma_engines;
     engines.put(match gpu.engine_for(to, from) {
         Engine::Peer => 1 << for_host,
+        _ if for_host > 1 && !may_use_first_engine(gpu, to, from) => HSA_AMD_SDMA_ENGINE_1,
         _ => (1 << for_host.clamp(1, 2)) - 1,
     })
 }
 
+/// Zero means that any will do. Only CDNA 3's engines differ in their speed over the host link.
 pub fn preferred_engines(to: Agent, from: Agent, engines: Out<u32>) -> Result {
     let Some(gpu) = worker(to, from) else { return engines.put(0) };
     let for_host = gpu.properties().num_sdma_engines;
+    let has_host = to.gpu().and(from.gpu()).is_none();
+    let engines_differ = has_host && matches!(gpu.version().parts(), (9, 4.., _));
     engines.put(match gpu.engine_for(to, from) {
         Engine::Shader => 0,
+        Engine::Upload | Engine::Download if !engines_differ => 0,
         Engine::Download if for_host > 1 => HSA_AMD_SDMA_ENGINE_1,
         Engine::Upload | Engine::Download => HSA_AMD_SDMA_ENGINE_0,
         Engine::Peer => 1 << for_host,
@@ -165,6 +185,7 @@ pub fn preferred_engines(to: Agent, from: Agent, engines: Out<u32>) -> Result {
 fn surface(side: &hsa_pitched_ptr_t, offset: &hsa_dim3_t, range: &hsa_dim3_t) -> Result<Surface> {
     let (pitch, slice) = (side.pitch as u64, side.slice as u64);
     let [x, y, z] = [offset.x, offset.y, offset.z].map(u64::from);
+    require([side.base as u64, pitch, slice].iter().all(|size| size.is_multiple_of(WORD)))?;
     require(!side.base.is_null() && x + u64::from(range.x) <= pitch)?;
     require(if slice == 0 {
         range.z <= 1
@@ -199,8 +220,12 @@ pub fn rectangle(
         hsaDeviceToDevice => Engine::Shader,
         _ => return Err(INVALID_ARGUMENT),
     };
+    let after = after.each::<SignalRef>(count)?;
+    if [range.x, range.y, range.z].contains(&0) {
+        return Ok(());
+    }
     let (to, from) = (surface(to, to_offset, range)?, surface(from, from_offset, range)?);
     let transfer =
         Transfer::Copy { to, from, width: range.x.into(), rows: range.y, slices: range.z };
-    Ok(gpu.transfer(engine, transfer, &after.each::<SignalRef>(count)?, done)?)
+    Ok(gpu.transfer(engine, transfer, &after, done)?)
 }

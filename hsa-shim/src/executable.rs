@@ -1,6 +1,6 @@
 //! Executables: sets of loaded code objects, and of variables that the program defines for them.
 
-use std::ffi::c_char;
+use std::ffi::{c_char, c_void};
 use std::slice;
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use wavehost_host::sync::Mutex;
 use wavehost_runtime::loader::SymbolKind;
 use wavehost_runtime::{Agent, Code, CodeSymbol, Gpu, GpuAddress};
 
-use crate::convert::{Address, Answer, Out, conversions};
+use crate::convert::{Answer, Out, conversions};
 use crate::handles::{Registry, fresh_key};
 use crate::reader::Source;
 use crate::status::{INVALID_ARGUMENT, Result, Status, ensure, require};
@@ -82,10 +82,9 @@ impl Part {
 }
 
 impl State {
-    /// The address that `name` has for `agent`, or for any agent.
+    /// The address of `agent`'s own `name`, or of the one that serves every agent.
     fn resolve(&self, name: &str, agent: Option<Agent>) -> Option<u64> {
-        let serves =
-            |part: &&Arc<Part>| agent.is_none() || part.agent.is_none() || part.agent == agent;
+        let serves = |part: &&Arc<Part>| part.agent == agent;
         let address = |part: &Arc<Part>| Some(part.symbols()[part.position(name)?].address.0);
         self.parts.iter().filter(serves).find_map(address)
     }
@@ -115,7 +114,7 @@ impl Executable {
         &self,
         agent: Option<Agent>,
         name: &str,
-        Address(address): Address,
+        address: *mut c_void,
         writable: bool,
     ) -> Result {
         let variable = |state: &State| {
@@ -124,7 +123,12 @@ impl Executable {
                 HSA_STATUS_ERROR_VARIABLE_ALREADY_DEFINED,
             )?;
             let (name, kind) = (name.to_owned(), SymbolKind::Variable { writable });
-            Ok(Content::Variable(CodeSymbol { name, kind, address: GpuAddress(address), size: 0 }))
+            Ok(Content::Variable(CodeSymbol {
+                name,
+                kind,
+                address: GpuAddress(address as u64),
+                size: 0,
+            }))
         };
         self.add(agent, variable).map(drop)
     }
@@ -183,7 +187,12 @@ pub fn info(
     }
 }
 
-pub fn define(executable: Arc<Executable>, agent: Agent, name: &str, address: Address) -> Result {
+pub fn define(
+    executable: Arc<Executable>,
+    agent: Agent,
+    name: &str,
+    address: *mut c_void,
+) -> Result {
     executable.define(Some(agent), name, address, true)
 }
 
@@ -191,25 +200,26 @@ pub fn define_constant(
     executable: Arc<Executable>,
     agent: Agent,
     name: &str,
-    address: Address,
+    address: *mut c_void,
 ) -> Result {
     executable.define(Some(agent), name, address, false)
 }
 
-pub fn define_for_all(executable: Arc<Executable>, name: &str, address: Address) -> Result {
+pub fn define_for_all(executable: Arc<Executable>, name: &str, address: *mut c_void) -> Result {
     executable.define(None, name, address, true)
 }
 
 pub fn load(
     executable: Arc<Executable>,
-    gpu: Gpu,
+    agent: Agent,
     source: Arc<Source>,
     _options: *const c_char,
     loaded: Option<Out<hsa_loaded_code_object_t>>,
 ) -> Result {
-    let handle = executable.add(Some(*gpu), |state| {
-        let code = gpu
-            .load_unflushed(source.bytes(), source.uri(), |name| state.resolve(name, Some(*gpu)))?;
+    let handle = executable.add(Some(agent), |state| {
+        let gpu = agent.gpu().ok_or(Status(HSA_STATUS_ERROR_INCOMPATIBLE_ARGUMENTS))?;
+        let resolve = |name: &str| state.resolve(name, Some(agent)).or(state.resolve(name, None));
+        let code = gpu.load_unflushed(source.bytes(), source.uri(), resolve)?;
         Ok(Content::Code(code, source))
     })?;
     loaded.map_or(Ok(()), |loaded| loaded.put(hsa_loaded_code_object_t { handle }))
@@ -217,11 +227,11 @@ pub fn load(
 
 pub fn load_object(
     executable: Arc<Executable>,
-    gpu: Gpu,
+    agent: Agent,
     object: Arc<Source>,
     options: *const c_char,
 ) -> Result {
-    load(executable, gpu, object, options, None)
+    load(executable, agent, object, options, None)
 }
 
 pub fn freeze(executable: Arc<Executable>, _options: *const c_char) -> Result {

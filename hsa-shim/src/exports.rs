@@ -8,7 +8,7 @@ use wavehost_host::sanitizer::Unseen;
 use wavehost_host::sync::Mutex;
 use wavehost_host::{ProcessLocal, enter};
 
-use crate::status::{Result, Status};
+use crate::status::{INVALID_ARGUMENT, Result, Status};
 
 pub use generated::*;
 
@@ -19,7 +19,7 @@ mod generated {
 
     use wavehost_abi::hsa::*;
 
-    use super::{Table, guard, unsupported};
+    use super::{Table, guard, refuse_if_invalid, unsupported};
     use crate::convert::FromC;
 
     include!(concat!(env!("OUT_DIR"), "/exports.rs"));
@@ -111,6 +111,11 @@ fn guard<T, C: Outcome<T>>(name: &str, function: impl FnOnce() -> Result<T>) -> 
     } else {
         enter(run)
     }
+}
+
+#[inline]
+fn refuse_if_invalid<T>(argument: &Result<T>) -> Result {
+    if matches!(argument, Err(INVALID_ARGUMENT)) { Err(INVALID_ARGUMENT) } else { Ok(()) }
 }
 
 fn unsupported(name: &str) -> Result {

@@ -4,8 +4,9 @@ use wavehost_abi::hsa::*;
 use wavehost_runtime::Agent;
 use wavehost_runtime::loader::{Feature, Processor, TargetId};
 
-use crate::convert::{Answer, Out, UserData, Visitor, conversions, visit_each};
+use crate::convert::{Answer, Member, Out, Profile, UserData, Visitor, conversions, visit_each};
 use crate::handles::Permanent;
+use crate::release::has_hip_before;
 use crate::status::{INVALID_ARGUMENT, Result, Status, ensure, require};
 
 pub const LARGEST_WORKGROUP: u32 = 1024;
@@ -25,20 +26,37 @@ pub fn handle(target: TargetId) -> hsa_isa_t {
     }
 }
 
+pub struct FloatWidth;
+
 conversions! {
+    |width: hsa_fp_type_t| -> FloatWidth {
+        require(matches!(width, HSA_FP_TYPE_16 | HSA_FP_TYPE_32 | HSA_FP_TYPE_64)).map(|()| Self)
+    }
     |isa: hsa_isa_t| -> TargetId {
         let target = Permanent::Isa.number(isa.handle).and_then(|number| targets().nth(number));
         target.ok_or(Status(HSA_STATUS_ERROR_INVALID_ISA))
     }
 }
 
-/// Generic code loads too, but HIP before 6.3 rejects an agent that lists two instruction sets.
+fn generic_of(own: TargetId) -> Option<TargetId> {
+    Some(TargetId { processor: own.processor.generic()?, ..own })
+}
+
+/// A GPU's own, then the generic one that it runs. HIP before 6.3 rejects an agent that lists two.
 pub fn iterate(agent: Agent, visit: Visitor<hsa_isa_t>, data: UserData) -> Result {
-    visit_each(agent.gpu().map(|gpu| handle(gpu.target())), visit, data)
+    let own = agent.gpu().map(|gpu| gpu.target());
+    let generic = own.filter(|_| !has_hip_before((6, 3))).and_then(generic_of);
+    visit_each(own.into_iter().chain(generic).map(handle), visit, data)
 }
 
 pub fn from_name(name: &str, isa: Out<hsa_isa_t>) -> Result {
-    let target = name.strip_prefix(TargetId::TRIPLE).and_then(|id| id.parse().ok());
+    // A generic ISA's name has the features of any GPU that lists it, whether or not its code can.
+    let listed = |id: &str| {
+        let own = targets().filter(|own| own.to_string().parse::<TargetId>().is_ok());
+        own.filter_map(generic_of).find(|generic| generic.to_string() == id)
+    };
+    let id = name.strip_prefix(TargetId::TRIPLE);
+    let target = id.and_then(|id| id.parse().ok().or_else(|| listed(id)));
     isa.put(handle(target.ok_or(Status(HSA_STATUS_ERROR_INVALID_ISA_NAME))?))
 }
 
@@ -68,10 +86,9 @@ pub fn info(target: TargetId, attribute: hsa_isa_info_t, answer: Answer) -> Resu
         HSA_ISA_INFO_NAME_LENGTH => answer.is(name.len() as u32),
         HSA_ISA_INFO_NAME => answer.bytes(name.as_bytes()),
         HSA_ISA_INFO_CALL_CONVENTION_COUNT => answer.is(1u32),
-        HSA_ISA_INFO_CALL_CONVENTION_INFO_WAVEFRONT_SIZE => answer.is(wave_size(target)),
-        HSA_ISA_INFO_CALL_CONVENTION_INFO_WAVEFRONTS_PER_COMPUTE_UNIT => {
-            answer.is(if wave_size(target) == 32 { 32u32 } else { 40 })
-        }
+        // The one convention is that of HSAIL's time, on every GPU.
+        HSA_ISA_INFO_CALL_CONVENTION_INFO_WAVEFRONT_SIZE => answer.is(64u32),
+        HSA_ISA_INFO_CALL_CONVENTION_INFO_WAVEFRONTS_PER_COMPUTE_UNIT => answer.is(40u32),
         // Small and large; base and full; default, towards zero and to nearest.
         HSA_ISA_INFO_MACHINE_MODELS => answer.is([false, true]),
         HSA_ISA_INFO_PROFILES => answer.is([true, false]),
@@ -87,19 +104,16 @@ pub fn info(target: TargetId, attribute: hsa_isa_info_t, answer: Answer) -> Resu
     }
 }
 
-pub fn exception_policies(_: TargetId, profile: hsa_profile_t, mask: Out<u16>) -> Result {
-    require(profile <= HSA_PROFILE_FULL)?;
+pub fn exception_policies(_: TargetId, _: Profile, mask: Out<u16>) -> Result {
     mask.put(0)
 }
 
 pub fn round_method(
     _: TargetId,
-    width: hsa_fp_type_t,
-    flush: hsa_flush_mode_t,
+    _: FloatWidth,
+    _: Member<HSA_FLUSH_MODE_FTZ, HSA_FLUSH_MODE_NON_FTZ>,
     method: Out<hsa_round_method_t>,
 ) -> Result {
-    require(matches!(width, HSA_FP_TYPE_16 | HSA_FP_TYPE_32 | HSA_FP_TYPE_64))?;
-    require(matches!(flush, HSA_FLUSH_MODE_FTZ | HSA_FLUSH_MODE_NON_FTZ))?;
     method.put(HSA_ROUND_METHOD_SINGLE)
 }
 

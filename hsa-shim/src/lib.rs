@@ -21,6 +21,7 @@ mod pointer;
 mod pool;
 mod queue;
 mod reader;
+mod release;
 mod session;
 mod sharing;
 mod signal;

@@ -42,10 +42,10 @@ impl Locks {
     }
 
     /// Counts one more lock of the mapping of `size` bytes, if there is one, and gives its address.
-    fn again(&mut self, size: u64) -> Option<u64> {
-        let mapping = self.of_size(size)?;
-        mapping.locks += 1;
-        Some(mapping.memory.address.0)
+    fn again(&mut self, size: u64, users: &[Agent]) -> Option<Result<u64>> {
+        let Mapping { memory, locks } = self.of_size(size)?;
+        let allowed = memory.allow(users.iter().copied()).inspect(|()| *locks += 1);
+        Some(allowed.map(|()| memory.address.0).map_err(Status::from))
     }
 
     /// Counts an unlock, of the mapping of `size` bytes or of any. Gives the mappings that end.
@@ -92,41 +92,43 @@ pub fn lock_to_pool(
 ) -> Result {
     require(size > 0 && agents.is_null() == (count == 0))?;
     ensure(pool.is_host(), HSA_STATUS_ERROR_INVALID_MEMORY_POOL)?;
-    if count > 0 && agents.each::<Agent>(count)?.iter().all(|agent| agent.gpu().is_none()) {
+    let asked = agents.each::<Agent>(count)?;
+    if count > 0 && asked.iter().all(|agent| agent.gpu().is_none()) {
         return device.put(address as _);
     }
+    // AMD's runtime opens a lock to every GPU. Those that the process has not touched are spared.
+    let gpus = runtime()?.gpus().filter(|gpu| count == 0 || gpu.is_in_use() || asked.contains(gpu));
+    let users: Vec<_> = gpus.map(|gpu| *gpu).collect();
     let alias = behind_alias(address)?.filter(|&(_, known)| known == size);
     let host = alias.map_or(address, |(host, _)| host);
-    let known = LOCKS.get().lock().get_mut(&host).and_then(|locks| locks.again(size));
+    let known = LOCKS.get().lock().get_mut(&host).and_then(|locks| locks.again(size, &users));
     if let Some(address) = known {
-        return device.put(address as _);
+        return device.put(address? as _);
     }
 
     // Pinning takes long, so other threads may go on, and one may lock the same range meanwhile.
     let memory = map(pool, host, size)?;
+    memory.allow(users.iter().copied())?;
     let mut all = LOCKS.get().lock();
     let locks = all.entry(host).or_default();
-    let address = locks.again(size).unwrap_or_else(|| {
+    let address = locks.again(size, &users).unwrap_or_else(|| {
         let address = memory.address.0;
         locks.mappings.push(Mapping { memory: Described(memory), locks: 1 });
-        address
+        Ok(address)
     });
-    device.put(address as _)
+    device.put(address? as _)
 }
 
-/// As in AMD's runtime, every GPU gets the mapping, whichever were asked for.
+/// As in AMD's runtime, what a pool has allocated cannot be locked from its start.
 fn map(pool: Pool, host: u64, size: u64) -> Result<Memory> {
-    let (runtime, page) = (runtime()?, host - host % PAGE_SIZE);
-    let is_allocation = runtime.extent_at(host).is_some_and(|extent| {
+    let page = host - host % PAGE_SIZE;
+    let is_allocation = runtime()?.extent_at(host).is_some_and(|extent| {
         extent.address.0 == page && !matches!(extent.origin, Origin::Locked { .. })
     });
     ensure(!is_allocation, HSA_STATUS_ERROR)?;
     // SAFETY: the program hands the range over until it unlocks it.
     let locked = unsafe { pool.lock(host, size) };
-    let memory =
-        locked.inspect_err(|error| log::info!("{error}")).or(Err(Status(HSA_STATUS_ERROR)))?;
-    memory.allow(runtime.agents())?;
-    Ok(memory)
+    locked.inspect_err(|error| log::info!("{error}")).or(Err(Status(HSA_STATUS_ERROR)))
 }
 
 /// Either address of a lock will do. Unlocking what is not locked is no error in AMD's runtime, and

@@ -5,12 +5,13 @@ use std::ffi::c_void;
 
 use wavehost_abi::hsa::*;
 use wavehost_host::sync::Mutex;
-use wavehost_runtime::{Agent, Extent, Memory, MemoryOptions, Origin, Pool, ProcessLocal};
+use wavehost_runtime::{Agent, Memory, MemoryOptions, Origin, Pool, ProcessLocal};
 
-use crate::convert::{Address, Array, Out, UserData, conversions};
+use crate::convert::{Access, Address, Array, Out, Size, UserData, conversions};
 use crate::pointer::Described;
 use crate::session::runtime;
 use crate::status::{INVALID_ALLOCATION, INVALID_ARGUMENT, Result, ensure, require};
+use crate::virtual_memory;
 
 type FreeCallback = extern "C" fn(*mut c_void, *mut c_void);
 
@@ -54,7 +55,7 @@ fn hold(memory: Memory, pointer: Out<*mut c_void>) -> Result {
 
 pub fn allocate(
     pool: Pool,
-    size: u64,
+    Size(size): Size,
     options: MemoryOptions,
     pointer: Out<*mut c_void>,
 ) -> Result {
@@ -62,7 +63,7 @@ pub fn allocate(
 }
 
 /// The standard has no call that grants access, so every GPU gets it to host memory at once.
-pub fn allocate_for_all(pool: Pool, size: u64, pointer: Out<*mut c_void>) -> Result {
+pub fn allocate_for_all(pool: Pool, Size(size): Size, pointer: Out<*mut c_void>) -> Result {
     let memory = pool.allocate(size, MemoryOptions::empty())?;
     memory.allow(runtime()?.agents().filter(|_| pool.is_host()))?;
     hold(memory, pointer)
@@ -87,12 +88,7 @@ pub fn withdraw_hint(_pointer: *mut c_void, _size: u64) -> Result {
     Ok(())
 }
 
-pub fn assign_agent(
-    Address(address): Address,
-    agent: Agent,
-    access: hsa_access_permission_t,
-) -> Result {
-    require((HSA_ACCESS_PERMISSION_RO..=HSA_ACCESS_PERMISSION_RW).contains(&access))?;
+pub fn assign_agent(Address(address): Address, agent: Agent, _: Access) -> Result {
     // Fine-grained memory that the runtime does not know needs no owner.
     let Some(extent) = runtime()?.extent_at(address) else { return Ok(()) };
     Ok(extent.allow(extent.pool.reaches(agent).then_some(agent))?)
@@ -106,26 +102,17 @@ pub fn allow_access(
 ) -> Result {
     require(count > 0 && reserved.is_null())?;
     let agents = agents.each::<Agent>(count)?;
-    let runtime = runtime()?;
-    let extent = runtime.extent_at(address).ok_or(INVALID_ALLOCATION)?;
-    let mut gpus = agents.iter().filter(|agent| agent.gpu().is_some());
-    let is_reached = gpus.all(|&gpu| extent.pool.reaches(gpu));
+    let extent = runtime()?.extent_at(address).ok_or(INVALID_ALLOCATION)?;
     match extent.origin {
         Origin::Locked { .. } => Err(INVALID_ALLOCATION),
-        Origin::Mapped => {
-            ensure(is_reached, HSA_STATUS_ERROR)?;
-            // No size is given, so the mappings that follow without a gap are opened too.
-            let next = |last: &Extent| runtime.extent_at((last.address + last.size).0);
-            let mut mappings = std::iter::successors(Some(extent), next)
-                .take_while(|extent| extent.origin == Origin::Mapped);
-            Ok(mappings.try_for_each(|mapping| mapping.allow(agents.iter().copied()))?)
-        }
+        Origin::Mapped => virtual_memory::open_from(extent, &agents),
         _ if extent.address.0 != address => Err(INVALID_ALLOCATION),
         Origin::Imported | Origin::Attached => {
             Ok(extent.allow(agents.into_iter().filter(|&agent| extent.pool.reaches(agent)))?)
         }
         Origin::Whole | Origin::Fragment => {
-            ensure(is_reached, HSA_STATUS_ERROR_OUT_OF_RESOURCES)?;
+            let mut gpus = agents.iter().filter(|agent| agent.gpu().is_some());
+            ensure(gpus.all(|&gpu| extent.pool.reaches(gpu)), HSA_STATUS_ERROR_OUT_OF_RESOURCES)?;
             Ok(extent.allow_only(&agents)?)
         }
     }

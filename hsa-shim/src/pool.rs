@@ -6,6 +6,7 @@ use wavehost_runtime::{Access, Agent, Grain, PAGE_SIZE, Pool, PoolKind};
 
 use crate::convert::{Answer, Out, UserData, Visitor, conversions, visit_each};
 use crate::handles::Permanent;
+use crate::release::has_hip_before;
 use crate::session::runtime;
 use crate::status::{INVALID_ARGUMENT, Result, Status};
 
@@ -16,7 +17,7 @@ pub fn handle(pool: Pool) -> hsa_amd_memory_pool_t {
     hsa_amd_memory_pool_t { handle: Permanent::Pool.handle(number) }
 }
 
-fn find(handle: u64, otherwise: hsa_status_t) -> Result<Pool> {
+pub fn find(handle: u64, otherwise: hsa_status_t) -> Result<Pool> {
     let runtime = runtime()?;
     let pool =
         |number| runtime.agent(number / POOLS_PER_AGENT)?.pools().nth(number % POOLS_PER_AGENT);
@@ -32,11 +33,16 @@ pub fn iterate(agent: Agent, visit: Visitor<hsa_amd_memory_pool_t>, data: UserDa
     visit_each(agent.pools().map(handle), visit, data)
 }
 
-/// A GPU's regions include those of the host, in which it finds its kernel arguments.
+/// A GPU's regions include those of the host, in which it finds its kernel arguments. Of those, the
+/// fine-grained come first.
 pub fn iterate_regions(agent: Agent, visit: Visitor<hsa_region_t>, data: UserData) -> Result {
-    let host = agent.gpu().into_iter().flat_map(|gpu| gpu.nearest_cpu().pools());
+    let own = agent.pools().filter(|pool| !pool.is_host());
+    let mut host: Vec<_> = agent.nearest_cpu().pools().collect();
+    host.sort_by_key(|pool| {
+        !matches!(pool.kind(), PoolKind::Global(Grain::Fine) | PoolKind::KernelArguments)
+    });
     let region = |pool| hsa_region_t { handle: handle(pool).handle };
-    visit_each(agent.pools().chain(host).map(region), visit, data)
+    visit_each(own.chain(host).map(region), visit, data)
 }
 
 fn global_flags(pool: Pool) -> u32 {
@@ -44,7 +50,7 @@ fn global_flags(pool: Pool) -> u32 {
         PoolKind::Global(Grain::Coarse) => HSA_REGION_GLOBAL_FLAG_COARSE_GRAINED,
         PoolKind::Global(Grain::Fine) => HSA_REGION_GLOBAL_FLAG_FINE_GRAINED,
         // AMD's HIP 5 aborts at a host pool that is neither fine nor coarse.
-        PoolKind::Global(Grain::ExtendedFine) if pool.is_host() => {
+        PoolKind::Global(Grain::ExtendedFine) if pool.is_host() && has_hip_before((6, 0)) => {
             HSA_REGION_GLOBAL_FLAG_FINE_GRAINED | HSA_REGION_GLOBAL_FLAG_EXTENDED_SCOPE_FINE_GRAINED
         }
         PoolKind::Global(Grain::ExtendedFine) => HSA_REGION_GLOBAL_FLAG_EXTENDED_SCOPE_FINE_GRAINED,

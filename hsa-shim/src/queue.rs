@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use wavehost_abi::hsa::*;
 use wavehost_host::sync::Mutex;
 use wavehost_runtime::{
-    Agent, Gpu, MaskOutcome, Pool, Priority, ProcessLocal, Queue, QueueError, QueueOptions, Ring,
-    Signal, SignalRef,
+    Agent, Gpu, MaskOutcome, Priority, ProcessLocal, Queue, QueueError, QueueOptions, Ring, Signal,
+    SignalRef,
 };
 
 use crate::convert::{Answer, Array, Out, UserData, conversions};
@@ -16,11 +16,13 @@ use crate::handles::{AddressSet, Registry};
 use crate::intercept::Intercepted;
 use crate::session::runtime;
 use crate::status::{INVALID_ARGUMENT, Result, Status, ensure, require};
-use crate::{agent, signal, tools};
+use crate::{agent, pool, signal, tools};
 
 pub const INVALID_QUEUE: Status = Status(HSA_STATUS_ERROR_INVALID_QUEUE);
 const INVALID_CREATION: Status = Status(HSA_STATUS_ERROR_INVALID_QUEUE_CREATION);
 const COOPERATIVE_CAPACITY: u32 = 1 << 14;
+/// For each work-item, as AMD's runtime has it.
+const MOST_PRIVATE_BYTES: u32 = 262_128;
 
 pub type ErrorCallback = extern "C" fn(hsa_status_t, *mut hsa_queue_t, *mut c_void);
 
@@ -61,7 +63,6 @@ fn forget(address: u64) {
 }
 
 fn find(address: u64) -> Result<Arc<AnyQueue>> {
-    require(address != 0)?;
     QUEUES.get(address).ok_or(INVALID_QUEUE)
 }
 
@@ -126,7 +127,7 @@ pub fn exchange_write_index_if(queue: Indices, expected: u64, index: u64) -> Res
     Ok(seen)
 }
 
-/// Scratch is allocated when a dispatch needs it, so the two size hints are not used.
+/// Scratch is allocated when a dispatch needs it, so the two size hints are only checked.
 #[allow(clippy::too_many_arguments, reason = "they are the C function's")]
 pub fn create(
     agent: Agent,
@@ -134,7 +135,7 @@ pub fn create(
     kind: hsa_queue_type32_t,
     on_error: Option<ErrorCallback>,
     data: UserData,
-    _private_size: u32,
+    private_size: u32,
     _group_size: u32,
     queue: Out<*mut hsa_queue_t>,
 ) -> Result {
@@ -143,6 +144,8 @@ pub fn create(
     if kind == HSA_QUEUE_TYPE_COOPERATIVE {
         return queue.put(share_cooperative(gpu, reporter)?);
     }
+    let is_possible = private_size <= MOST_PRIVATE_BYTES || private_size == u32::MAX;
+    ensure(is_possible, HSA_STATUS_ERROR_OUT_OF_RESOURCES)?;
     let created = gpu.queue(reporter.options(size))?;
     queue.put(remember(reporter.speak_for(&created), AnyQueue::Hardware(created))?)
 }
@@ -150,7 +153,8 @@ pub fn create(
 pub fn check_request(agent: Agent, size: u32, kind: hsa_queue_type32_t) -> Result<Gpu> {
     require(size.is_power_of_two() && kind <= HSA_QUEUE_TYPE_COOPERATIVE)?;
     let gpu = agent.gpu().ok_or(INVALID_CREATION)?;
-    ensure(size <= Queue::MOST_CAPACITY, HSA_STATUS_ERROR_OUT_OF_RESOURCES)?;
+    let is_shared = kind == HSA_QUEUE_TYPE_COOPERATIVE;
+    ensure(size <= Queue::MOST_CAPACITY || is_shared, HSA_STATUS_ERROR_OUT_OF_RESOURCES)?;
     Ok(gpu)
 }
 
@@ -212,7 +216,7 @@ fn share_cooperative(gpu: Gpu, reporter: Reporter) -> Result<*mut hsa_queue_t> {
 }
 
 pub fn create_soft(
-    _region: Pool,
+    region: hsa_region_t,
     size: u32,
     kind: hsa_queue_type32_t,
     features: u32,
@@ -220,12 +224,15 @@ pub fn create_soft(
     queue: Out<*mut hsa_queue_t>,
 ) -> Result {
     require(size.is_power_of_two() && kind <= HSA_QUEUE_TYPE_SINGLE)?;
+    require(region.handle != 0 && features != 0)?;
+    pool::find(region.handle, HSA_STATUS_ERROR_INVALID_REGION)?;
     let ring = runtime()?.host_ring(size, kind, features, doorbell)?;
     let (address, _doorbell) = (ring.descriptor().0, signal::retain(doorbell)?);
     queue.put(remember(address, AnyQueue::Soft { _ring: ring, _doorbell })?)
 }
 
 pub fn destroy(address: *mut hsa_queue_t) -> Result {
+    require(!address.is_null())?;
     match &*find(address as u64)? {
         AnyQueue::Cooperative { queue, users } => {
             let _alone = SHARING.get().lock();
@@ -239,13 +246,15 @@ pub fn destroy(address: *mut hsa_queue_t) -> Result {
     Ok(())
 }
 
-pub fn inactivate(queue: Arc<AnyQueue>) -> Result {
-    _ = queue.hardware().map(Queue::stop);
+pub fn inactivate(address: *mut hsa_queue_t) -> Result {
+    require(!address.is_null())?;
+    _ = find(address as u64)?.hardware().map(Queue::stop);
     Ok(())
 }
 
-pub fn set_priority(queue: Arc<AnyQueue>, priority: hsa_amd_queue_priority_t) -> Result {
-    Ok(queue.hardware()?.set_priority(match priority {
+pub fn set_priority(address: *mut hsa_queue_t, priority: hsa_amd_queue_priority_t) -> Result {
+    require(!address.is_null())?;
+    Ok(find(address as u64)?.hardware()?.set_priority(match priority {
         HSA_AMD_QUEUE_PRIORITY_LOW => Priority::Low,
         HSA_AMD_QUEUE_PRIORITY_NORMAL => Priority::Normal,
         HSA_AMD_QUEUE_PRIORITY_HIGH => Priority::High,

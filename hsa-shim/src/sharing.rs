@@ -2,12 +2,12 @@
 
 use std::ffi::{c_int, c_void};
 use std::mem::transmute;
-use std::os::fd::{AsRawFd, BorrowedFd, IntoRawFd};
+use std::os::fd::{BorrowedFd, IntoRawFd};
 
 use wavehost_abi::hsa::*;
 use wavehost_runtime::{Agent, Memory, Origin, SignalRef, Token};
 
-use crate::convert::{Address, Array, FromC, Out};
+use crate::convert::{Address, Array, FromC, Out, Size};
 use crate::handles::Registry;
 use crate::pointer::Described;
 use crate::session::runtime;
@@ -87,20 +87,40 @@ pub fn detach(pointer: Address) -> Result {
     give_back(pointer, Origin::Attached)
 }
 
-pub fn export(Address(start): Address, size: u64, dmabuf: Out<c_int>, offset: Out<u64>) -> Result {
-    require(size > 0)?;
+pub fn export(
+    Address(start): Address,
+    Size(size): Size,
+    dmabuf: Out<c_int>,
+    offset: Out<u64>,
+) -> Result {
     let extent = runtime()?.extent_at(start).ok_or(INVALID_ALLOCATION)?;
-    ensure(!extent.pool.is_host(), HSA_STATUS_ERROR_INVALID_AGENT)?;
+    ensure(!matches!(extent.origin, Origin::Locked { .. }), HSA_STATUS_ERROR_INVALID_ALLOCATION)?;
     let lead = start - extent.address.0;
     ensure(size <= extent.capacity() - lead, HSA_STATUS_ERROR_INVALID_ALLOCATION)?;
+    ensure(!extent.pool.is_host(), HSA_STATUS_ERROR_INVALID_AGENT)?;
     let (descriptor, base) = extent.export()?;
     dmabuf.put(descriptor.into_raw_fd())?;
     offset.put(base + lead)
 }
 
-pub fn close(dmabuf: BorrowedFd<'_>) -> Result {
+/// The one flag asks that other devices can reach the memory over PCIe.
+pub fn export_with(
+    start: Address,
+    size: Size,
+    dmabuf: Out<c_int>,
+    offset: Out<u64>,
+    flags: u64,
+) -> Result {
+    let pool = runtime()?.extent_at(start.0).map(|extent| extent.pool);
+    let is_hidden = pool.is_some_and(|pool| !pool.reaches(pool.owner().nearest_cpu()));
+    let is_for_pcie = flags & u64::from(HSA_AMD_DMABUF_MAPPING_TYPE_PCIE) != 0;
+    ensure(!(is_for_pcie && is_hidden), HSA_STATUS_ERROR_NOT_SUPPORTED)?;
+    export(start, size, dmabuf, offset)
+}
+
+pub fn close(dmabuf: c_int) -> Result {
     // SAFETY: the program gives the descriptor up.
-    ensure(unsafe { libc::close(dmabuf.as_raw_fd()) } == 0, HSA_STATUS_ERROR_RESOURCE_FREE)
+    ensure(unsafe { libc::close(dmabuf) } == 0, HSA_STATUS_ERROR_RESOURCE_FREE)
 }
 
 #[allow(clippy::too_many_arguments, reason = "they are the C function's")]
@@ -123,6 +143,8 @@ pub fn import(
     hold(memory, bytes, &agents, pointer)
 }
 
-pub fn forget_import(pointer: Address) -> Result {
-    give_back(pointer, Origin::Imported)
+/// AMD's runtime takes any pointer.
+pub fn forget_import(pointer: *mut c_void) -> Result {
+    _ = give_back(Address(pointer as u64), Origin::Imported);
+    Ok(())
 }

@@ -1,5 +1,6 @@
 //! Signals. Every memory order gets the strongest, which on the host costs no more.
 
+use std::collections::BTreeSet;
 use std::ffi::c_void;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
@@ -9,6 +10,7 @@ use wavehost_abi::hsa::*;
 use wavehost_host::call_program;
 use wavehost_runtime::{Agent, Comparison, Condition, Runtime, Signal, SignalRef, Wait, Wakeup};
 
+use crate::agent;
 use crate::convert::{Array, Out, UserData, conversions};
 use crate::handles::Registry;
 use crate::session::runtime;
@@ -60,16 +62,23 @@ pub fn create_with(
     attributes: u64,
     signal: Out<hsa_signal_t>,
 ) -> Result {
-    let consumers = consumers.each::<Agent>(count)?;
-    require((1..consumers.len()).all(|index| !consumers[..index].contains(&consumers[index])))?;
-    let for_gpus = count > 0 && consumers.iter().all(|agent| agent.gpu().is_some());
     let has = |attribute| attributes & u64::from(attribute) != 0;
-    let created = match (has(HSA_AMD_SIGNAL_IPC), for_gpus || has(HSA_AMD_SIGNAL_AMD_GPU_ONLY)) {
-        (true, _) => runtime()?.shareable_signal(value),
-        (false, true) => runtime()?.signal(value, Wakeup::Polling),
-        (false, false) => runtime()?.signal(value, Wakeup::Interrupt),
+    let created = if has(HSA_AMD_SIGNAL_IPC) {
+        runtime()?.shareable_signal(value)
+    } else if has(HSA_AMD_SIGNAL_AMD_GPU_ONLY) || leaves_out_the_host(consumers.first(count)?)? {
+        runtime()?.signal(value, Wakeup::Polling)
+    } else {
+        runtime()?.signal(value, Wakeup::Interrupt)
     };
     signal.put(hsa_signal_t { handle: created?.into_handle() })
+}
+
+/// No consumers means all. As in AMD's runtime, they need only differ from each other.
+fn leaves_out_the_host(consumers: &[hsa_agent_t]) -> Result<bool> {
+    let handles: BTreeSet<_> = consumers.iter().map(|consumer| consumer.handle).collect();
+    require(handles.len() == consumers.len())?;
+    let is_cpu = |&consumer| agent::find(consumer).is_ok_and(|agent| agent.gpu().is_none());
+    Ok(!consumers.is_empty() && !consumers.iter().any(is_cpu))
 }
 
 pub fn destroy(signal: SignalRef) -> Result {
@@ -217,7 +226,8 @@ pub fn create_group(
     consumers: Array<hsa_agent_t>,
     group: Out<hsa_signal_group_t>,
 ) -> Result {
-    require(count > 0 && !consumers.each::<Agent>(consumer_count)?.is_empty())?;
+    require(count > 0)?;
+    consumers.each::<Agent>(consumer_count)?;
     let members = signals.each(count)?.into_iter().map(retain).collect::<Result<_>>()?;
     group.put(hsa_signal_group_t { handle: GROUPS.add(members) })
 }
@@ -232,15 +242,15 @@ pub fn wait_for_group(
     operands: Array<i64>,
     state: hsa_wait_state_t,
     signal: Out<hsa_signal_t>,
-    value: Out<i64>,
+    value: Option<Out<i64>>,
 ) -> Result {
     let members = GROUPS.get(group.handle).ok_or(INVALID_GROUP)?;
     let handles: Vec<_> =
         members.iter().map(|member| hsa_signal_t { handle: member.handle() }).collect();
     let conditions = Conditions::new(&handles, comparisons, operands)?;
     let (place, seen) = conditions.any(patience(u64::MAX, state)).ok_or(INVALID_GROUP)?;
-    signal.put(handles[place])?;
-    value.put(seen)
+    value.map(|value| value.put(seen));
+    signal.put(handles[place])
 }
 
 pub fn on_condition(
@@ -250,6 +260,7 @@ pub fn on_condition(
     handler: extern "C" fn(i64, *mut c_void) -> bool,
     data: UserData,
 ) -> Result {
+    ensure(!signal.is_for_gpus_only(), HSA_STATUS_ERROR_INVALID_SIGNAL)?;
     Ok(retain(signal)?.on(Condition(comparison, operand), move |value| {
         call_program(|| handler(value, data.pointer()))
     })?)

@@ -1,6 +1,6 @@
 //! The symbols of executables. A handle is a part's key and a place among its symbols.
 
-use std::ffi::{c_char, c_void};
+use std::ffi::c_void;
 use std::sync::Arc;
 
 use wavehost_abi::hsa::*;
@@ -14,6 +14,10 @@ use crate::status::{INVALID_ARGUMENT, Result, Status, check};
 
 /// What the kernel ABI guarantees to be enough.
 const ARGUMENT_ALIGNMENT: u32 = 16;
+const DESCRIPTOR_SIZE: u32 = 64;
+/// Attributes that AMD's runtime answers, and that are in none of its public headers.
+const KERNEL_OBJECT_SIZE: hsa_executable_symbol_info_t = 100;
+const KERNEL_OBJECT_ALIGNMENT: hsa_executable_symbol_info_t = 101;
 
 type Visitor =
     extern "C" fn(hsa_executable_t, hsa_executable_symbol_t, *mut c_void) -> hsa_status_t;
@@ -36,6 +40,18 @@ fn handles(
         .collect()
 }
 
+/// `agent`'s own symbol, or with `None` one that serves every agent.
+fn named(
+    executable: &Executable,
+    name: &str,
+    agent: Option<Agent>,
+) -> Result<hsa_executable_symbol_t> {
+    let parts = executable.parts();
+    let mut parts = parts.iter().filter(|part| part.agent == agent);
+    let found = parts.find_map(|part| handle(part, part.position(name)?));
+    found.ok_or(Status(HSA_STATUS_ERROR_INVALID_SYMBOL_NAME))
+}
+
 pub fn find(
     executable: Arc<Executable>,
     name: &str,
@@ -43,22 +59,23 @@ pub fn find(
     symbol: Out<hsa_executable_symbol_t>,
 ) -> Result {
     let agent = agent.filter(|agent| agent.handle != 0).copied().map(agent::find).transpose()?;
-    let parts = executable.parts();
-    let mut parts = parts.iter().filter(|part| part.agent.is_none() || part.agent == agent);
-    let found = parts.find_map(|part| handle(part, part.position(name)?));
-    symbol.put(found.ok_or(Status(HSA_STATUS_ERROR_INVALID_SYMBOL_NAME))?)
+    symbol.put(named(&executable, name, agent)?)
 }
 
-/// Modules belonged to HSAIL. Code objects have none.
 pub fn find_in_module(
     executable: Arc<Executable>,
-    _module: *const c_char,
+    module: Option<&str>,
     name: &str,
     agent: hsa_agent_t,
     _call_convention: i32,
     symbol: Out<hsa_executable_symbol_t>,
 ) -> Result {
-    find(executable, name, Some(&agent), symbol)
+    let module = module.filter(|module| !module.is_empty());
+    let name = module.map_or_else(|| name.to_owned(), |module| format!("{module}::{name}"));
+    match named(&executable, &name, None) {
+        Ok(shared) => symbol.put(shared),
+        Err(_) => find(executable, &name, Some(&agent), symbol),
+    }
 }
 
 pub fn iterate(executable: Arc<Executable>, visit: Visitor, data: UserData) -> Result {
@@ -114,6 +131,8 @@ pub fn info(
             HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT | HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_ADDRESS,
             _,
         ) => answer.is(symbol.address.0),
+        (HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_CALL_CONVENTION, _) => answer.is(0u32),
+        (_, SymbolKind::Kernel(descriptor)) => kernel_info(descriptor, attribute, answer),
         (HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_SIZE, _) => answer.is(symbol.size as u32),
         (HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_ALIGNMENT, _) => {
             answer.is(1u32 << symbol.address.0.trailing_zeros().min(8))
@@ -126,7 +145,6 @@ pub fn info(
         }
         (HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_SEGMENT, SymbolKind::Variable { writable }) => answer
             .is(if writable { HSA_VARIABLE_SEGMENT_GLOBAL } else { HSA_VARIABLE_SEGMENT_READONLY }),
-        (_, SymbolKind::Kernel(descriptor)) => kernel_info(descriptor, attribute, answer),
         _ => Err(INVALID_ARGUMENT),
     }
 }
@@ -148,7 +166,7 @@ fn kernel_info(
             answer.is(kernel.private_segment_size)
         }
         HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_DYNAMIC_CALLSTACK => answer.is(kernel.uses_dynamic_stack),
-        HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_CALL_CONVENTION => answer.is(0u32),
+        KERNEL_OBJECT_SIZE | KERNEL_OBJECT_ALIGNMENT => answer.is(DESCRIPTOR_SIZE),
         // AMD's HIP asks for this under the number that code symbols give it.
         HSA_CODE_SYMBOL_INFO_KERNEL_WAVEFRONT_SIZE => {
             answer.is(if kernel.wave32 { 32u32 } else { 64 })

@@ -5,7 +5,7 @@ use std::ffi::{CStr, c_char, c_void};
 use wavehost_abi::hsa::*;
 use wavehost_runtime::{Agent, Fault, FaultKind, Handled, system_time};
 
-use crate::convert::{Answer, Array, Out, UserData};
+use crate::convert::{Answer, Array, Out, UserData, conversions};
 use crate::exports::*;
 use crate::session::runtime;
 use crate::status::{INVALID_ARGUMENT, Result, Status, describe, require};
@@ -46,8 +46,10 @@ pub fn describe_status(status: hsa_status_t, text: Out<*const c_char>) -> Result
 
 /// The one flag that exists asks for the packets of built-in kernels, which are not logged here.
 pub fn enable_logging(flags: Array<u8>, _file: UserData) -> Result {
-    let asked = flags.first(size_of::<u64>())?.iter().any(|&byte| byte != 0);
-    if asked { Err(Status(HSA_STATUS_ERROR_NOT_SUPPORTED)) } else { Ok(()) }
+    if flags.first(size_of::<u64>())?.iter().any(|&byte| byte != 0) {
+        log::warn!("hsa_amd_enable_logging: packets are not logged; `wavehost trace` records them");
+    }
+    Ok(())
 }
 
 /// An extension that we have. All are of major version 1.
@@ -108,33 +110,43 @@ fn name_of(id: u16) -> Result<&'static CStr> {
     entry.map(|&(_, name)| name).ok_or(INVALID_ARGUMENT)
 }
 
-/// The extension, if `agent` or else the system has it. An unknown id is an error.
-fn extension(id: u16, major: u16, agent: Option<Agent>) -> Result<Option<Extension>> {
-    name_of(id)?;
-    Ok(match id.into() {
-        _ if major != 1 || agent.is_some_and(|agent| agent.gpu().is_none()) => None,
+/// The number of an extension that HSA or AMD has defined.
+#[derive(Clone, Copy)]
+pub struct Defined(u16);
+
+conversions! {
+    |id: u16| -> Defined { name_of(id).map(|_| Self(id)) }
+}
+
+/// The extension, if `agent` or else the system has it.
+fn extension(id: u16, agent: Option<Agent>) -> Option<Extension> {
+    match id.into() {
+        _ if agent.is_some_and(|agent| agent.gpu().is_none()) => None,
         HSA_EXTENSION_IMAGES if agent.is_none_or(image::is_supported_by) => Some(IMAGE_TABLE),
         HSA_EXTENSION_AMD_LOADER => Some(LOADER),
         HSA_EXTENSION_AMD_PROFILER => Some(PROFILER),
         _ => None,
-    })
+    }
 }
 
+/// AMD's runtime leaves the loader out.
 pub fn extension_bits(agent: Option<Agent>) -> [u8; 128] {
     let mut bits = [0; 128];
-    for (id, _) in NAMES {
-        let present = matches!(extension(id as u16, 1, agent), Ok(Some(_)));
-        bits[id as usize / 8] |= u8::from(present) << (id % 8);
+    for id in [HSA_EXTENSION_IMAGES, HSA_EXTENSION_AMD_PROFILER] {
+        bits[id as usize / 8] |= u8::from(extension(id as u16, agent).is_some()) << (id % 8);
     }
     bits
 }
 
 pub fn extension_name(id: u16, name: Out<*const c_char>) -> Result {
-    name.put(name_of(id)?.as_ptr())
+    let known = name_of(id);
+    name.put(known.unwrap_or(c"HSA_EXTENSION_INVALID").as_ptr())?;
+    known.map(drop)
 }
 
-fn has_minor(extension: Option<Extension>, minor: u16) -> bool {
-    extension.is_some_and(|extension| usize::from(minor) < extension.versions.len())
+/// Any major version up to ours will do.
+fn has_version(extension: Option<Extension>, major: u16, minor: u16) -> bool {
+    major <= 1 && extension.is_some_and(|extension| usize::from(minor) < extension.versions.len())
 }
 
 fn report_minor(extension: Option<Extension>, minor: Out<u16>, supported: Out<bool>) -> Result {
@@ -142,44 +154,47 @@ fn report_minor(extension: Option<Extension>, minor: Out<u16>, supported: Out<bo
     extension.map_or(Ok(()), |extension| minor.put(extension.versions.len() as u16 - 1))
 }
 
-pub fn supports_version(id: u16, major: u16, minor: u16, supported: Out<bool>) -> Result {
-    supported.put(has_minor(extension(id, major, None)?, minor))
+pub fn supports_version(id: Defined, major: u16, minor: u16, supported: Out<bool>) -> Result {
+    supported.put(has_version(extension(id.0, None), major, minor))
 }
 
 pub fn supports_major(id: u16, major: u16, minor: Out<u16>, supported: Out<bool>) -> Result {
-    report_minor(extension(id, major, None)?, minor, supported)
+    report_minor(extension(id, None).filter(|_| major == 1), minor, supported)
 }
 
 pub fn agent_supports_version(
-    id: u16,
+    id: Defined,
     agent: Agent,
     major: u16,
     minor: u16,
     supported: Out<bool>,
 ) -> Result {
-    supported.put(has_minor(extension(id, major, Some(agent))?, minor))
+    supported.put(has_version(extension(id.0, Some(agent)), major, minor))
 }
 
 pub fn agent_supports_major(
-    id: u16,
+    id: Defined,
     agent: Agent,
     major: u16,
     minor: Out<u16>,
     supported: Out<bool>,
 ) -> Result {
-    report_minor(extension(id, major, Some(agent))?, minor, supported)
+    report_minor(extension(id.0, Some(agent)).filter(|_| major <= 1), minor, supported)
 }
 
 pub fn table_of_version(id: u16, major: u16, minor: u16, table: Answer) -> Result {
-    let versions = extension(id, major, None)?.map_or(&[][..], |extension| extension.versions);
-    let entries = versions.get(usize::from(minor)).ok_or(Status(HSA_STATUS_ERROR))?;
-    table_of_major(id, major, entries * size_of::<usize>(), table)
+    let extension = extension(id, None).filter(|_| major == 1);
+    let entries = extension.and_then(|extension| extension.versions.get(usize::from(minor)));
+    table_of_major(id, major, entries.map_or(0, |count| count * size_of::<usize>()), table)
 }
 
+/// AMD's runtime gives the table of images only to those who ask for major version 2.
 pub fn table_of_major(id: u16, major: u16, size: usize, table: Answer) -> Result {
     require(size > 0)?;
-    let extension = extension(id, major, None)?.ok_or(Status(HSA_STATUS_ERROR))?;
-    let bytes = extension.table.iter().flat_map(|&entry| (entry as usize).to_ne_bytes());
+    let is_offered = major == 1 || (id.into(), major) == (HSA_EXTENSION_IMAGES, 2);
+    let extension = extension(id, None).filter(|it| is_offered && !it.table.is_empty());
+    let entries = extension.ok_or(Status(HSA_STATUS_ERROR))?.table;
+    let bytes = entries.iter().flat_map(|&entry| (entry as usize).to_ne_bytes());
     table.bytes(&bytes.take(size).collect::<Vec<_>>())
 }
 

@@ -1,6 +1,6 @@
 //! Reserved addresses, memory without an address, and the mappings between them.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ffi::{c_int, c_void};
 use std::os::fd::{BorrowedFd, IntoRawFd};
 use std::sync::Arc;
@@ -8,22 +8,26 @@ use std::sync::Arc;
 use wavehost_abi::hsa::*;
 use wavehost_host::sync::Mutex;
 use wavehost_runtime::{
-    AddressRange, Agent, Extent, GpuAddress, PAGE_SIZE, Permission, PhysicalMemory, Pool,
-    ProcessLocal,
+    AddressRange, Agent, Extent, GpuAddress, PAGE_SIZE, Permission, PhysicalMemory, ProcessLocal,
 };
 
-use crate::convert::{Address, Array, Out, conversions};
+use crate::convert::{Address, Array, Member, Out, Size, conversions};
 use crate::session::runtime;
-use crate::status::{INVALID_ALLOCATION, INVALID_ARGUMENT, Result, ensure, require};
+use crate::status::{INVALID_ALLOCATION, INVALID_ARGUMENT, Result, Status, ensure, require};
 use crate::{agent, pool};
 
 type Handle = hsa_amd_vmem_alloc_handle_t;
+
+const NO_ROOM: Status = Status(HSA_STATUS_ERROR_OUT_OF_RESOURCES);
 
 #[derive(Default)]
 struct Held {
     ranges: BTreeMap<u64, Arc<AddressRange>>,
     /// By the object's own address, which a mapping can give again. Each has a count of references.
     memories: HashMap<u64, (Arc<PhysicalMemory>, usize)>,
+    /// The mappings and agents, by index, that were to be granted only writing. No GPU can refuse
+    /// their reads, but the program is told what it asked for.
+    write_only: BTreeSet<(u64, usize)>,
 }
 
 static HELD: ProcessLocal<Mutex<Held>> = ProcessLocal::new();
@@ -33,11 +37,13 @@ pub fn release_all() {
     drop(held);
 }
 
+fn find(handle: Handle) -> Result<Arc<PhysicalMemory>> {
+    let held = HELD.get().lock();
+    held.memories.get(&handle.handle).map(|(memory, _)| memory.clone()).ok_or(INVALID_ALLOCATION)
+}
+
 conversions! {
-    |handle: Handle| -> Arc<PhysicalMemory> {
-        let held = HELD.get().lock();
-        held.memories.get(&handle.handle).map(|(memory, _)| memory.clone()).ok_or(INVALID_ALLOCATION)
-    }
+    |handle: Handle| -> Arc<PhysicalMemory> { find(handle) }
 }
 
 fn hold(memory: Arc<PhysicalMemory>, out: Out<Handle>) -> Result {
@@ -68,26 +74,28 @@ pub fn describe(address: u64) -> Option<hsa_amd_pointer_info_t> {
     })
 }
 
-pub fn reserve(start: Out<*mut c_void>, size: u64, wish: u64, flags: u64) -> Result {
+pub fn reserve(start: Out<*mut c_void>, size: Size, wish: u64, flags: u64) -> Result {
     reserve_aligned(start, size, wish, 0, flags)
 }
 
 /// The one flag asks that the driver not be told of the range, which it never is.
 pub fn reserve_aligned(
     start: Out<*mut c_void>,
-    size: u64,
+    Size(size): Size,
     wish: u64,
     alignment: u64,
     _flags: u64,
 ) -> Result {
     let alignment = if alignment == 0 { PAGE_SIZE } else { alignment };
-    let range = runtime()?.reserve(size, alignment, GpuAddress(wish))?;
+    ensure(alignment >= PAGE_SIZE, HSA_STATUS_ERROR_OUT_OF_RESOURCES)?;
+    let range = runtime()?.reserve(size, alignment, GpuAddress(wish));
+    let range = range.inspect_err(|error| log::info!("{error}")).or(Err(NO_ROOM))?;
     let address = range.start().0;
     HELD.get().lock().ranges.insert(address, Arc::new(range));
     start.put(address as _)
 }
 
-pub fn free(Address(start): Address, size: u64) -> Result {
+pub fn free(Address(start): Address, Size(size): Size) -> Result {
     let ranges = &mut HELD.get().lock().ranges;
     let range = ranges.get(&start).ok_or(INVALID_ALLOCATION)?;
     require(size == range.size())?;
@@ -97,13 +105,13 @@ pub fn free(Address(start): Address, size: u64) -> Result {
 }
 
 pub fn create(
-    pool: Pool,
+    pool: hsa_amd_memory_pool_t,
     size: u64,
-    kind: hsa_amd_memory_type_t,
+    Member(kind): Member<MEMORY_TYPE_NONE, MEMORY_TYPE_PINNED>,
     _flags: u64,
     handle: Out<Handle>,
 ) -> Result {
-    require(kind <= MEMORY_TYPE_PINNED)?;
+    let pool = pool::find(pool.handle, HSA_STATUS_ERROR_INVALID_ARGUMENT)?;
     hold(Arc::new(pool.allocate_physical(size, kind == MEMORY_TYPE_PINNED)?), handle)
 }
 
@@ -119,7 +127,9 @@ pub fn release(Handle { handle }: Handle) -> Result {
 }
 
 pub fn retain(handle: Out<Handle>, address: Address) -> Result {
-    hold(mapping_around(address)?.physical().cloned().ok_or(INVALID_ALLOCATION)?, handle)
+    let mapping = mapping_around(address)?;
+    ensure(mapping.address.0 == address.0, HSA_STATUS_ERROR_INVALID_ALLOCATION)?;
+    hold(mapping.physical().cloned().ok_or(INVALID_ALLOCATION)?, handle)
 }
 
 pub fn properties(
@@ -136,44 +146,78 @@ pub fn map(
     Address(start): Address,
     size: u64,
     _offset: u64,
-    memory: Arc<PhysicalMemory>,
+    memory: Handle,
     _flags: u64,
 ) -> Result {
+    let memory = find(memory).or(Err(INVALID_ARGUMENT))?;
     Ok(range_around(start).ok_or(INVALID_ARGUMENT)?.map(GpuAddress(start), size, memory)?)
 }
 
-pub fn unmap(Address(start): Address, size: u64) -> Result {
-    Ok(range_around(start).ok_or(INVALID_ALLOCATION)?.unmap(GpuAddress(start), size)?)
-}
-
-pub fn set_access(
-    Address(start): Address,
-    size: u64,
-    grants: Array<hsa_amd_memory_access_desc_t>,
-    count: u64,
-) -> Result {
-    let read = |grant: &hsa_amd_memory_access_desc_t| {
-        let permission = match grant.permissions {
-            HSA_ACCESS_PERMISSION_NONE => None,
-            HSA_ACCESS_PERMISSION_RO => Some(Permission::Read),
-            HSA_ACCESS_PERMISSION_WO | HSA_ACCESS_PERMISSION_RW => Some(Permission::ReadWrite),
-            _ => return Err(INVALID_ARGUMENT),
-        };
-        Ok((agent::find(grant.agent_handle)?, permission))
-    };
-    require(count > 0)?;
-    let grants = grants.first(count)?.iter().map(read).collect::<Result<Vec<_>>>()?;
-    let range = range_around(start).ok_or(INVALID_ARGUMENT)?;
-    for (agent, permission) in grants {
-        range.set_access(GpuAddress(start), size, agent, permission)?;
-    }
+pub fn unmap(Address(start): Address, Size(size): Size) -> Result {
+    range_around(start).ok_or(INVALID_ALLOCATION)?.unmap(GpuAddress(start), size)?;
+    let ended = (start, 0)..(start + size, 0);
+    HELD.get().lock().write_only.extract_if(ended, |_| true).for_each(drop);
     Ok(())
 }
 
+/// `first`, and the mappings that follow it without a gap.
+fn side_by_side(first: Extent) -> impl Iterator<Item = Extent> {
+    let next = |last: &Extent| mapping_around(Address(last.address.0 + last.size)).ok();
+    std::iter::successors(Some(first), next)
+}
+
+fn grant(mapping: &Extent, agent: Agent, access: hsa_access_permission_t) -> Result {
+    let permission = match access {
+        HSA_ACCESS_PERMISSION_NONE => None,
+        HSA_ACCESS_PERMISSION_RO => Some(Permission::Read),
+        HSA_ACCESS_PERMISSION_WO | HSA_ACCESS_PERMISSION_RW => Some(Permission::ReadWrite),
+        _ => return Err(INVALID_ARGUMENT),
+    };
+    let range = range_around(mapping.address.0).ok_or(INVALID_ALLOCATION)?;
+    range.set_access(mapping.address, mapping.size, agent, permission)?;
+    let (write_only, key) = (&mut HELD.get().lock().write_only, (mapping.address.0, agent.index()));
+    match access {
+        HSA_ACCESS_PERMISSION_WO => write_only.insert(key),
+        _ => write_only.remove(&key),
+    };
+    Ok(())
+}
+
+/// `hsa_amd_agents_allow_access` gives no size, so it opens the mappings that follow too.
+pub fn open_from(first: Extent, agents: &[Agent]) -> Result {
+    side_by_side(first).try_for_each(|mapping| {
+        agents.iter().try_for_each(|&agent| grant(&mapping, agent, HSA_ACCESS_PERMISSION_RW))
+    })
+}
+
+/// The range may end within a mapping, all of which is then affected.
+pub fn set_access(
+    Address(start): Address,
+    Size(size): Size,
+    grants: Array<hsa_amd_memory_access_desc_t>,
+    Size(count): Size,
+) -> Result {
+    let grants = grants.first(count)?;
+    let agents =
+        grants.iter().map(|it| agent::find(it.agent_handle)).collect::<Result<Vec<_>>>()?;
+    let range = range_around(start).ok_or(INVALID_ARGUMENT)?;
+    require(size <= range.size() - (start - range.start().0))?;
+    let mappings = side_by_side(mapping_around(Address(start))?);
+    let mappings = Vec::from_iter(mappings.take_while(|mapping| mapping.address.0 < start + size));
+    let covered: u64 = mappings.iter().map(|mapping| mapping.size).sum();
+    ensure(mappings[0].address.0 == start && covered >= size, HSA_STATUS_ERROR_INVALID_ALLOCATION)?;
+    mappings.iter().try_for_each(|mapping| {
+        agents.iter().zip(grants).try_for_each(|(&agent, it)| grant(mapping, agent, it.permissions))
+    })
+}
+
 pub fn access(address: Address, access: Out<hsa_access_permission_t>, agent: Agent) -> Result {
-    access.put(match mapping_around(address)?.permission(agent) {
+    let mapping = mapping_around(address)?;
+    let is_write_only = HELD.get().lock().write_only.contains(&(mapping.address.0, agent.index()));
+    access.put(match mapping.permission(agent) {
         None => HSA_ACCESS_PERMISSION_NONE,
         Some(Permission::Read) => HSA_ACCESS_PERMISSION_RO,
+        Some(Permission::ReadWrite) if is_write_only => HSA_ACCESS_PERMISSION_WO,
         Some(Permission::ReadWrite) => HSA_ACCESS_PERMISSION_RW,
     })
 }
@@ -183,5 +227,9 @@ pub fn export(dmabuf: Out<c_int>, memory: Arc<PhysicalMemory>, _flags: u64) -> R
 }
 
 pub fn import(dmabuf: BorrowedFd<'_>, handle: Out<Handle>) -> Result {
-    hold(Arc::new(runtime()?.import_physical(dmabuf)?), handle)
+    let memory = runtime()?.import_physical(dmabuf).map_err(|error| match Status::from(error) {
+        INVALID_ARGUMENT => Status(HSA_STATUS_ERROR_INCOMPATIBLE_ARGUMENTS),
+        other => other,
+    });
+    hold(Arc::new(memory?), handle)
 }

@@ -155,6 +155,10 @@ impl Gpu {
         })
     }
 
+    pub fn is_acquired(&self) -> bool {
+        self.acquired.get().is_some()
+    }
+
     pub(crate) fn acquire(&self) -> Result<()> {
         let acquire = || {
             let policy = uapi::SetMemoryPolicy {

@@ -143,6 +143,11 @@ impl Gpu {
         Ok(self.device().available_memory()? + cached)
     }
 
+    /// Whether the process has set the GPU up, as it does at its first allocation there.
+    pub fn is_in_use(self) -> bool {
+        self.device().is_acquired()
+    }
+
     /// Whether a fault has stopped its queues for good.
     pub fn has_faulted(self) -> bool {
         self.state.faulted.load(Ordering::Acquire)

@@ -31,6 +31,8 @@ const APIS: &[Api] = &[
             "HSA_EXT_POINTER_TYPE_HSA_VMEM",
             "HSA_AMD_AGENT_INFO_CLOCK_COUNTERS",
             "hsa_amd_clock_counters",
+            "hsa_amd_portable_export_dmabuf_v2",
+            "HSA_AMD_DMABUF_MAPPING_TYPE",
             "hsa_amd_pointer_info_s.registered",
             // AMD has these in a header that only C++ can read.
             "hsa_amd_queue_intercept",

@@ -209,6 +209,21 @@ CASE(a_copy_engines_ring_wraps) {
     for (int i = 0; i < COPIES; i++) OK(hsa_signal_destroy(done[i]));
 }
 
+CASE(a_copy_of_nothing_leaves_its_signal_alone) {
+    start();
+    char *host = allocate_shared(8), *device = allocate(machine.vram, 8);
+    hsa_signal_t untouched = new_signal(1), done = new_signal(1);
+    OK(hsa_amd_memory_async_copy(device, machine.gpu, host, machine.cpu, 0, 0, NULL, untouched));
+    OK(hsa_amd_memory_async_copy(device, machine.gpu, host, machine.cpu, 8, 0, NULL, done));
+    await(done);
+    CHECK_EQ(hsa_signal_load_scacquire(untouched), 1);
+}
+
+CASE(the_hosts_pool_of_extended_scope_has_only_that_flag) {
+    start();
+    pool_of(machine.cpu, HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_EXTENDED_SCOPE_FINE_GRAINED);
+}
+
 CASE(a_copy_between_host_buffers_waits_too) {
     start();
     char *from = allocate_shared(100), *to = allocate_shared(100);
@@ -274,11 +289,28 @@ static hsa_ext_image_t new_image(const hsa_ext_image_descriptor_t *descriptor) {
     return image;
 }
 
-CASE(a_box_passes_through_two_images) {
+static bool has_images(void) {
     start();
     uint32_t most;
     OK(hsa_agent_get_info(machine.gpu, (hsa_agent_info_t)HSA_EXT_AGENT_INFO_MAX_IMAGE_RD_HANDLES, &most));
-    if (most == 0) SKIP("the GPU has no texture unit");
+    return most > 0;
+}
+
+CASE(a_cleared_image_has_the_colour_in_its_own_order) {
+    if (!has_images()) SKIP("the GPU has no texture unit");
+    hsa_ext_image_descriptor_t plane = {HSA_EXT_IMAGE_GEOMETRY_2D, 2, 2, 0, 0,
+        {HSA_EXT_IMAGE_CHANNEL_TYPE_UNORM_INT8, HSA_EXT_IMAGE_CHANNEL_ORDER_BGRA}};
+    hsa_ext_image_t image = new_image(&plane);
+    hsa_ext_image_region_t whole = {{0, 0, 0}, {2, 2, 1}};
+    const float color[] = {1, 0.2f, 0, 0.6f};
+    uint32_t *seen = allocate_shared(4 * sizeof *seen);
+    OK(hsa_ext_image_clear(machine.gpu, image, color, &whole));
+    OK(hsa_ext_image_export(machine.gpu, image, seen, 0, 0, &whole));
+    for (int i = 0; i < 4; i++) CHECK_EQ(seen[i], 0x99ff3300);
+}
+
+CASE(a_box_passes_through_two_images) {
+    if (!has_images()) SKIP("the GPU has no texture unit");
     enum { WIDTH = 37, HEIGHT = 5, DEPTH = 4, PITCH = 40 };
     hsa_ext_image_descriptor_t volume = {HSA_EXT_IMAGE_GEOMETRY_3D, WIDTH, HEIGHT, DEPTH, 0,
         {HSA_EXT_IMAGE_CHANNEL_TYPE_UNSIGNED_INT16, HSA_EXT_IMAGE_CHANNEL_ORDER_RG}};

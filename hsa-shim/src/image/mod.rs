@@ -1,6 +1,8 @@
 //! The image extension. A handle is the address of a descriptor that kernels and the host can read.
 
+mod format;
 mod shape;
+mod texel;
 pub mod transfer;
 
 use std::sync::Arc;
@@ -9,9 +11,10 @@ use wavehost_abi::hsa::*;
 use wavehost_image::{ALIGNMENT, Addressing, Border, Geometry, Sampler};
 use wavehost_runtime::{Agent, Gpu, Memory, MemoryOptions, PoolKind};
 
-use self::shape::Shape;
+use self::format::Kind;
+use self::shape::{Layout, Shape};
 use crate::agent::INVALID_AGENT;
-use crate::convert::{Address, Answer, Out, conversions};
+use crate::convert::{Access, Address, Answer, Member, Out, conversions};
 use crate::handles::Registry;
 use crate::status::{INVALID_ARGUMENT, Result, ensure, require};
 
@@ -19,6 +22,8 @@ use crate::status::{INVALID_ARGUMENT, Result, ensure, require};
 const MOST_READ_ONLY: u32 = 128;
 const MOST_WRITABLE: u32 = 64;
 const MOST_SAMPLERS: u32 = 16;
+
+type Linear = Member<HSA_EXT_IMAGE_DATA_LAYOUT_LINEAR, HSA_EXT_IMAGE_DATA_LAYOUT_LINEAR>;
 
 pub struct Image {
     shape: Shape,
@@ -42,6 +47,12 @@ pub fn is_supported_by(agent: Agent) -> bool {
     agent.gpu().is_some_and(|gpu| wavehost_image::is_supported(gpu.version().parts()))
 }
 
+/// Those of an agent's limits that are sizes.
+pub fn largest(agent: Agent, attribute: hsa_agent_info_t, answer: Answer) -> Result {
+    require(attribute <= HSA_EXT_AGENT_INFO_IMAGE_ARRAY_MAX_LAYERS)?;
+    agent_info(agent, attribute, answer)
+}
+
 /// An agent's limits, which are all zero if it has no texture unit.
 pub fn agent_info(agent: Agent, attribute: hsa_agent_info_t, answer: Answer) -> Result {
     let if_supported = |value| if is_supported_by(agent) { value } else { 0 };
@@ -51,13 +62,12 @@ pub fn agent_info(agent: Agent, attribute: hsa_agent_info_t, answer: Answer) -> 
             answer.is(width)
         }
         HSA_EXT_AGENT_INFO_IMAGE_1DB_MAX_ELEMENTS => {
-            answer.is(if_supported(Geometry::Buffer.largest()[0] as u32))
+            answer.is(if_supported(shape::largest(Geometry::Buffer)[0] as u32))
         }
-        HSA_EXT_AGENT_INFO_IMAGE_2D_MAX_ELEMENTS | HSA_EXT_AGENT_INFO_IMAGE_2DA_MAX_ELEMENTS => {
-            answer.is([width, height])
-        }
-        HSA_EXT_AGENT_INFO_IMAGE_2DDEPTH_MAX_ELEMENTS
-        | HSA_EXT_AGENT_INFO_IMAGE_2DADEPTH_MAX_ELEMENTS => answer.is([0u32; 2]),
+        HSA_EXT_AGENT_INFO_IMAGE_2D_MAX_ELEMENTS
+        | HSA_EXT_AGENT_INFO_IMAGE_2DA_MAX_ELEMENTS
+        | HSA_EXT_AGENT_INFO_IMAGE_2DDEPTH_MAX_ELEMENTS
+        | HSA_EXT_AGENT_INFO_IMAGE_2DADEPTH_MAX_ELEMENTS => answer.is([width, height]),
         HSA_EXT_AGENT_INFO_IMAGE_3D_MAX_ELEMENTS => answer.is([width, height, depth]),
         HSA_EXT_AGENT_INFO_IMAGE_ARRAY_MAX_LAYERS => answer.is(depth),
         HSA_EXT_AGENT_INFO_MAX_IMAGE_RD_HANDLES => answer.is(if_supported(MOST_READ_ONLY)),
@@ -77,76 +87,75 @@ pub fn capability(
     mask: Out<u32>,
 ) -> Result {
     require(geometry <= HSA_EXT_IMAGE_GEOMETRY_2DADEPTH)?;
-    let kind = shape::kind(geometry, format).filter(|_| is_supported_by(agent));
-    mask.put(
-        kind.map_or(HSA_EXT_IMAGE_CAPABILITY_NOT_SUPPORTED, |(_, format)| {
-            shape::capability(format)
-        }),
-    )
+    let kind = Kind::of(geometry, format).filter(|_| is_supported_by(agent));
+    mask.put(kind.map_or(HSA_EXT_IMAGE_CAPABILITY_NOT_SUPPORTED, Kind::capability))
 }
 
 pub fn capability_with_layout(
     agent: Agent,
     geometry: hsa_ext_image_geometry_t,
     format: &hsa_ext_image_format_t,
-    layout: hsa_ext_image_data_layout_t,
+    _: Linear,
     mask: Out<u32>,
 ) -> Result {
-    require(layout == HSA_EXT_IMAGE_DATA_LAYOUT_LINEAR)?;
     capability(agent, geometry, format, mask)
 }
 
 pub fn needs(
-    gpu: Gpu,
+    agent: Agent,
     descriptor: &hsa_ext_image_descriptor_t,
-    access: hsa_access_permission_t,
+    _: Access,
     needs: Out<hsa_ext_image_data_info_t>,
 ) -> Result {
-    needs_with_layout(gpu, descriptor, access, HSA_EXT_IMAGE_DATA_LAYOUT_LINEAR, 0, 0, needs)
+    needs.put(Shape::new(agent, descriptor, Layout::Opaque)?.needs())
 }
 
 pub fn needs_with_layout(
-    gpu: Gpu,
+    agent: Agent,
     descriptor: &hsa_ext_image_descriptor_t,
-    access: hsa_access_permission_t,
-    layout: hsa_ext_image_data_layout_t,
+    _: Access,
+    _: Linear,
     row_pitch: usize,
     slice_pitch: usize,
     needs: Out<hsa_ext_image_data_info_t>,
 ) -> Result {
-    require(layout == HSA_EXT_IMAGE_DATA_LAYOUT_LINEAR)?;
-    needs.put(Shape::new(gpu, descriptor, access, (row_pitch, slice_pitch))?.needs())
+    needs.put(Shape::new(agent, descriptor, Layout::Linear { row_pitch, slice_pitch })?.needs())
 }
 
+/// A descriptor is the same for any access, which AMD's runtime does not check here.
 pub fn create(
-    gpu: Gpu,
+    agent: Agent,
     descriptor: &hsa_ext_image_descriptor_t,
     data: Address,
-    access: hsa_access_permission_t,
+    _: hsa_access_permission_t,
     image: Out<hsa_ext_image_t>,
 ) -> Result {
-    create_with_layout(gpu, descriptor, data, access, HSA_EXT_IMAGE_DATA_LAYOUT_LINEAR, 0, 0, image)
+    image.put(place(Shape::new(agent, descriptor, Layout::Opaque)?, agent, data)?)
 }
 
 #[allow(clippy::too_many_arguments, reason = "they are the C function's")]
 pub fn create_with_layout(
-    gpu: Gpu,
+    agent: Agent,
     descriptor: &hsa_ext_image_descriptor_t,
-    Address(data): Address,
-    access: hsa_access_permission_t,
-    layout: hsa_ext_image_data_layout_t,
+    data: Address,
+    _: hsa_access_permission_t,
+    _: Linear,
     row_pitch: usize,
     slice_pitch: usize,
     image: Out<hsa_ext_image_t>,
 ) -> Result {
-    let mut shape = Shape::new(gpu, descriptor, access, (row_pitch, slice_pitch))?;
+    let shape = Shape::new(agent, descriptor, Layout::Linear { row_pitch, slice_pitch })?;
+    image.put(place(shape, agent, data)?)
+}
+
+fn place(mut shape: Shape, agent: Agent, Address(data): Address) -> Result<hsa_ext_image_t> {
+    let gpu = agent.gpu().ok_or(INVALID_AGENT)?;
     shape.image.start = data as usize;
-    require(layout == HSA_EXT_IMAGE_DATA_LAYOUT_LINEAR)?;
-    require(shape.image.start.is_multiple_of(shape.needs().alignment))?;
-    let descriptor = publish(gpu, &shape.image.words(gpu.version().major))?;
+    require(shape.image.start.is_multiple_of(ALIGNMENT))?;
+    let descriptor = publish(gpu, &shape.image.words_in(shape.order, gpu.version().major))?;
     let handle = descriptor.address.0;
     IMAGES.insert(handle, Arc::new(Image { shape, gpu, _descriptor: descriptor }));
-    image.put(hsa_ext_image_t { handle })
+    Ok(hsa_ext_image_t { handle })
 }
 
 pub fn destroy(_: Gpu, image: hsa_ext_image_t) -> Result {

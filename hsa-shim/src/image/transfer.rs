@@ -1,12 +1,13 @@
-//! Copies to, from and between images. Each returns when it is complete.
+//! Copies to, from and between images, and fills. Each returns when it is complete.
 
 use std::sync::Arc;
 
 use wavehost_abi::hsa::*;
-use wavehost_image::Geometry;
+use wavehost_image::{Geometry, Order};
 use wavehost_runtime::{Gpu, GpuAddress, Memory, MemoryOptions, Surface, Transfer};
 
-use super::Image;
+use super::shape::Shape;
+use super::{Image, texel};
 use crate::convert::Address;
 use crate::copy;
 use crate::status::{Result, require};
@@ -41,6 +42,12 @@ impl Image {
     }
 }
 
+fn host_memory(gpu: Gpu, size: u64) -> Result<Memory> {
+    let memory = gpu.nearest_cpu().memory().allocate(size.max(1), MemoryOptions::empty())?;
+    memory.allow([*gpu])?;
+    Ok(memory)
+}
+
 impl Part {
     fn copy(&self, gpu: Gpu, to: Surface, from: Surface) -> Result {
         let [width, rows, slices] = self.size;
@@ -56,9 +63,7 @@ impl Part {
 
     /// Host memory for the box that the GPU may use. The program's own need not be such.
     fn staging(&self, gpu: Gpu) -> Result<(Memory, Surface)> {
-        let size = self.size.iter().product::<u64>().max(1);
-        let memory = gpu.nearest_cpu().memory().allocate(size, MemoryOptions::empty())?;
-        memory.allow([*gpu])?;
+        let memory = host_memory(gpu, self.size.iter().product())?;
         let surface = self.in_rows(memory.address.0, 0, 0);
         Ok((memory, surface))
     }
@@ -104,6 +109,26 @@ pub fn export(
     let (_memory, staging) = part.staging(gpu)?;
     part.copy(gpu, staging, part.surface)?;
     part.relay(part.in_rows(to, row_pitch, slice_pitch), staging)
+}
+
+/// `color` is four channels, or one of depth: floats, or integers if the components are.
+pub fn clear(
+    gpu: Gpu,
+    image: Arc<Image>,
+    Address(color): Address,
+    region: &hsa_ext_image_region_t,
+) -> Result {
+    let part = image.part(gpu, &region.offset, &region.range)?;
+    let Shape { image: described, order, .. } = image.shape;
+    let count = if order == Order::Depth { 1 } else { 4 };
+    let mut channels = [0u32; 4];
+    // SAFETY: the program gives that many channels.
+    unsafe { channels.as_mut_ptr().cast::<u8>().copy_from(color as _, count * size_of::<u32>()) };
+    let texel = texel::encode(described.format, order, channels);
+    let row = texel.repeat(part.size[0] as usize / texel.len());
+    let memory = host_memory(gpu, row.len() as u64)?;
+    memory.write(0, &row)?;
+    part.copy(gpu, part.surface, Surface { address: memory.address, pitch: 0, slice: 0 })
 }
 
 /// The formats must be the same: nothing is converted.

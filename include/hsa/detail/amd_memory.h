@@ -300,6 +300,12 @@ hsa_status_t hsa_amd_ipc_signal_create(hsa_signal_t signal, hsa_amd_ipc_signal_t
 hsa_status_t hsa_amd_ipc_signal_attach(const hsa_amd_ipc_signal_t *token, hsa_signal_t *signal);
 hsa_status_t hsa_amd_portable_export_dmabuf(
     const void *pointer, size_t size, int *dmabuf, uint64_t *offset);
+typedef enum hsa_amd_dma_buf_mapping_type_s {
+  HSA_AMD_DMABUF_MAPPING_TYPE_NONE = 0,
+  HSA_AMD_DMABUF_MAPPING_TYPE_PCIE = 1
+} hsa_amd_dma_buf_mapping_type_t;
+hsa_status_t hsa_amd_portable_export_dmabuf_v2(const void *pointer, size_t size, int *dmabuf,
+                                               uint64_t *offset, uint64_t flags);
 hsa_status_t hsa_amd_portable_close_dmabuf(int dmabuf);
 hsa_status_t hsa_amd_interop_map_buffer(
     uint32_t count, hsa_agent_t *agents, int dmabuf, uint32_t flags, size_t *size, void **pointer,

@@ -114,11 +114,14 @@ impl Runtime {
         copy: Box<dyn FnOnce() + Send>,
     ) -> Result<()> {
         let Some(next) = after.pop() else {
+            let is_timed = self.home().state.copiers.timed.load(Ordering::Relaxed);
             return self.defer(move || {
                 let start = system_time();
                 copy();
-                done.stamp_from_host([start, system_time()]);
-                done.expect_stamps(Stamper::Host);
+                if is_timed {
+                    done.stamp_from_host([start, system_time()]);
+                    done.expect_stamps(Stamper::Host);
+                }
                 done.complete();
             });
         };

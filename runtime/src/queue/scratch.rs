@@ -105,9 +105,9 @@ fn descriptor(chip: &Properties, address: u64, bytes_per_xcc: u64) -> [u32; 4] {
 }
 
 impl Gpu {
-    /// The most scratch that one dispatch can be given.
+    /// The bytes of scratch that its queues can address.
     pub fn most_scratch(self) -> u64 {
-        MOST_BYTES_PER_XCC * u64::from(self.properties().xccs())
+        (MOST_BYTES_PER_XCC + 1) * u64::from(self.properties().xccs())
     }
 
     /// The most scratch that each of the GPU's queues keeps between dispatches.

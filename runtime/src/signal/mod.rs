@@ -133,8 +133,12 @@ impl SignalRef {
         runtime.tokens.issue(memory.address(), memory, self.slot().position())
     }
 
-    pub fn is_shareable(self) -> bool {
-        self.slot().sharing != Sharing::Private
+    /// Whether it was made with [`Wakeup::Polling`] where interrupts were to be had, and not to be shared.
+    pub fn is_for_gpus_only(self) -> bool {
+        let Slot { runtime, sharing, .. } = *self.slot();
+        runtime.settings.interrupts
+            && sharing == Sharing::Private
+            && self.wakeup() == Wakeup::Polling
     }
 
     /// Another counted reference, unless the last has just been dropped.
