@@ -12,7 +12,7 @@ use crate::platform::current_device;
 use crate::release::Release;
 use crate::stream::{Stream, StreamHandle};
 use crate::transfer::descriptors::*;
-use crate::transfer::{Extent, Fill, Layout, Pattern, Transfer};
+use crate::transfer::{Extent, Fill, Layout, Pattern, Transfer, stated_sides};
 use crate::waiting::Promise;
 
 const DEFAULT: StreamHandle = StreamHandle::NULL;
@@ -32,7 +32,10 @@ exports! {
     "hip_4.2" hipMemcpyAsync,
     "hip_5.2" hipMemcpyAsync_spt(
         to: Address, from: Address, size: usize, kind: hipMemcpyKind, stream: StreamHandle
-    ) => start_copy(stream, |on| Transfer::linear(on, to, from, size, kind));
+    ) => {
+        stated_sides(kind)?;
+        start_copy(stream, |on| Transfer::linear(on, to, from, size, kind))
+    };
     "hip_4.2" hipMemcpyHtoD(to: Address, from: Address, size: usize) =>
         copy(DEFAULT, |on| Transfer::linear(on, to, from, size, hipMemcpyHostToDevice));
     "hip_4.2" hipMemcpyDtoH(to: Address, from: Address, size: usize) =>
@@ -57,13 +60,14 @@ exports! {
         _attribute_starts: Address, _attribute_count: usize, failed: Out<usize>,
         stream: StreamHandle
     ) => {
-        valid(count > 0).and(failed.offer(usize::MAX))?;
+        valid(count > 0 && !to.is_null() && !from.is_null() && !sizes.is_null())?;
+        failed.set(usize::MAX)?;
         (0..count).try_for_each(|index| {
             let (to, from, size) =
                 (to.element(index)?, from.element(index)?, sizes.element(index)?);
-            let started =
-                start_copy(stream, |on| Transfer::linear(on, to, from, size, hipMemcpyDefault));
-            started.or_else(|error| failed.offer(index).and(Err(error)))
+            let copy = |on| Transfer::linear(on, to, from, size, hipMemcpyDefault);
+            let started = valid(size > 0).and_then(|()| start_copy(stream, copy));
+            started.or_else(|error| failed.set(index).and(Err(error)))
         })
     };
 

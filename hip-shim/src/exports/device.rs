@@ -21,7 +21,10 @@ exports! {
         version.set(Release::current().version());
     "hip_6.1" hipGetProcAddress(
         name: Text, function: Out<Address>, version: c_int, flags: u64, outcome: Out<c_uint>
-    ) => entry_point::find(name.name()?, version, flags, function, outcome);
+    ) => {
+        let flags = if Release::current() < Release::Hip7 { 0 } else { flags };
+        entry_point::find(name.name()?, version, flags, function, outcome)
+    };
     "hip_7.1" hipGetDriverEntryPoint(
         name: Text, function: Out<Address>, flags: u64, outcome: Out<c_uint>
     ) => entry_point::find(name.name()?, UNVERSIONED, flags, function, outcome);

@@ -95,6 +95,7 @@ exports! {
     "hip_7.2" hipOccupancyAvailableDynamicSMemPerBlock(
         dynamic_lds: Out<usize>, kernel: Address, blocks: c_int, block_size: c_int
     ) => {
+        valid(blocks > 0 && block_size > 0)?;
         dynamic_lds.set_with(|| occupancy::available_lds(&*registered(kernel)?, blocks, block_size))
     };
 }

@@ -64,8 +64,8 @@ exports! {
     };
     "hip_4.2" hipStreamWaitEvent,
     "hip_5.2" hipStreamWaitEvent_spt(stream: StreamHandle, event: EventHandle, flags: c_uint) => {
-        let (stream, awaited) = (stream.get_or(Error::InvalidHandle)?, event.get()?);
         valid(flags <= hipEventWaitExternal)?;
+        let (stream, awaited) = (stream.get_or(Error::InvalidHandle)?, event.get()?);
         if flags == hipEventWaitExternal && stream.is_capturing() {
             return capture::add(&stream, Operation::Wait(EventNode::new(event)?));
         }

@@ -63,7 +63,6 @@ pub fn best_launch(kernel: &Kernel, dynamic_lds: usize, limit: c_int) -> (c_int,
 
 /// The dynamic LDS that each of `blocks` blocks can have while all are resident on one multiprocessor.
 pub fn available_lds(kernel: &Kernel, blocks: c_int, block_size: c_int) -> Result<usize> {
-    valid(blocks > 0)?;
     let resident = blocks.min(active_blocks(kernel, block_size, 0)?).max(1) as u32;
     let hardware = &kernel.device().hardware;
     let share = (hardware.lds_size / resident).saturating_sub(kernel.metadata.group_segment_size);

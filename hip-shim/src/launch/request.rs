@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use wavehost_abi::hip::*;
 
-use super::{Launch, Shape, Source};
+use super::{Entry, Launch, Shape, Source, sides};
 use crate::code::{FunctionHandle, registry};
 use crate::error::{Error, Result, ensure};
 use crate::ffi::{Address, In};
@@ -66,10 +66,13 @@ impl Request {
         key: Address,
         source: Source<'_>,
     ) -> Result<Self> {
-        let shape =
-            Shape::from_dimensions(config.gridDim, config.blockDim, config.dynamicSmemBytes)?;
-        Self::registered(key, shape, source, StreamHandle::from_pointer(config.stream))?
-            .with_attributes(config.attrs, config.numAttrs)
+        let (blocks, block) = (sides(config.gridDim), sides(config.blockDim));
+        let (lds, stream) = (config.dynamicSmemBytes, StreamHandle::from_pointer(config.stream));
+        if asks_to_cooperate(config.attrs, config.numAttrs)? {
+            let shape = Entry::Cooperative.shape(blocks, block, lds, stream)?;
+            return Self::registered(key, shape, source, stream)?.cooperative();
+        }
+        Self::registered(key, Shape::from_blocks(blocks, block, lds)?, source, stream)
     }
 
     pub fn from_driver_config(
@@ -80,23 +83,12 @@ impl Request {
         let blocks = [config.gridDimX, config.gridDimY, config.gridDimZ];
         let block = [config.blockDimX, config.blockDimY, config.blockDimZ];
         let shape = Shape::from_blocks(blocks, block, config.sharedMemBytes as usize)?;
-        Self::function(function, shape, source, StreamHandle::from_pointer(config.hStream))?
-            .with_attributes(config.attrs, config.numAttrs)
-    }
-
-    /// All attributes but cooperation are hints.
-    fn with_attributes(self, attributes: *const hipLaunchAttribute, count: c_uint) -> Result<Self> {
-        // SAFETY: the program put the pointer in its request.
-        let attributes = unsafe { In::from_field(attributes) };
-        let asks_to_cooperate = |attribute: &hipLaunchAttribute| {
-            // SAFETY: the id says which member of the union this is.
-            attribute.id == hipLaunchAttributeCooperative
-                && unsafe { attribute.val.cooperative } != 0
-        };
-        if attributes.slice(count as usize)?.iter().any(asks_to_cooperate) {
-            self.cooperative()
+        let request =
+            Self::function(function, shape, source, StreamHandle::from_pointer(config.hStream))?;
+        if asks_to_cooperate(config.attrs, config.numAttrs)? {
+            request.cooperative()
         } else {
-            Ok(self)
+            Ok(request)
         }
     }
 
@@ -116,6 +108,16 @@ impl Request {
         self.launch.enqueue(&self.stream)?;
         end.map_or(Ok(()), |event| event.record_in(&self.stream))
     }
+}
+
+/// All attributes but cooperation are hints.
+fn asks_to_cooperate(attributes: *const hipLaunchAttribute, count: c_uint) -> Result<bool> {
+    // SAFETY: the program put the pointer in its request.
+    let attributes = unsafe { In::from_field(attributes) };
+    Ok(attributes.slice(count as usize)?.iter().any(|attribute| {
+        // SAFETY: the id says which member of the union this is.
+        attribute.id == hipLaunchAttributeCooperative && unsafe { attribute.val.cooperative } != 0
+    }))
 }
 
 /// Launches alone call a stale stream an invalid value. A capture has its own word for no kernel.

@@ -15,7 +15,7 @@ use crate::memory::{self, Allocation};
 use crate::queue::Timeline;
 use crate::stream::{Stream, Submission, Work};
 use crate::waiting::{Form, LARGEST_STAGED_UPLOAD, Memory, Movement, Promise};
-use crate::{hsa, process};
+use crate::{fault, hsa, process};
 
 /// Up to this size, a copy behind unfinished kernels is made by a kernel too, which is quicker than
 /// having a host thread wait and then start an engine.
@@ -182,6 +182,12 @@ impl Transfer {
         size: usize,
         kind: hipMemcpyKind,
     ) -> Result<Self> {
+        // Nothing else about an empty copy matters.
+        let kind = if size == 0 {
+            hipMemcpyDefault
+        } else {
+            to.non_null().and(from.non_null()).map(|_| kind)?
+        };
         let [to, from] = [to, from].map(Layout::linear);
         Ok(Self::new(device, to, from, Extent::linear(size), kind)?.in_form(Form::Range))
     }
@@ -274,6 +280,10 @@ impl Transfer {
         if stream.is_capturing() {
             return stream.enqueue(Work::Copy(self));
         }
+        let is_range = self.manners.form == Form::Range;
+        if self.is_empty() || is_range && self.is_in_place() && self.kind == hipMemcpyDefault {
+            return fault::check();
+        }
         let waits = self.movement().waits(promise, self.manners.insists_on_waiting);
         let host = self.host().filter(|host| *host != stream.device).map(Device::null_stream);
         host.map_or(Ok(()), |host| stream.wait_for(host.turn()?))?;
@@ -298,9 +308,6 @@ impl Transfer {
 
     fn movement(&self) -> Movement {
         let Manners { form, owners: [to, from], .. } = self.manners;
-        if self.is_empty() {
-            return Movement::Nothing;
-        }
         let (size, has_one_owner) = (self.size(), to == from);
         Movement::Copy { form, to: self.to.memory(), from: self.from.memory(), size, has_one_owner }
     }
@@ -356,7 +363,7 @@ impl Transfer {
 }
 
 /// Whether `kind` says that the destination is on a device, and whether the source is.
-pub(super) fn stated_sides(kind: hipMemcpyKind) -> Result<(bool, bool)> {
+pub fn stated_sides(kind: hipMemcpyKind) -> Result<(bool, bool)> {
     match kind {
         hipMemcpyHostToHost | hipMemcpyDefault => Ok((false, false)),
         hipMemcpyHostToDevice => Ok((true, false)),

@@ -9,7 +9,7 @@ mod geometry;
 mod relay;
 mod staging;
 
-pub use copy::{Transfer, download, peek, upload};
+pub use copy::{Transfer, download, peek, stated_sides, upload};
 pub use fill::{Fill, Pattern};
 pub use geometry::{Extent, Layout};
 pub use staging::Staging;
