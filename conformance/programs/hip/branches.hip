@@ -54,12 +54,12 @@ template <int expected> static void meet_on_host(void *arrivals) {
 }
 
 // Branch `n` has `n` kernels before the one that meets the others.
-static void add_uneven_branches(hipGraph_t graph, int branches, int *arrivals, int *steps) {
+static void add_uneven_branches(hipGraph_t graph, int branches, int expected, int *arrivals, int *steps) {
     hipGraphNode_t root = add_kernel(graph, {}, count, steps, 0);
     for (int branch = 0; branch < branches; branch++) {
         hipGraphNode_t last = root;
         for (int step = 0; step < branch; step++) last = add_kernel(graph, {last}, count, steps, 1);
-        add_kernel(graph, {last}, meet, arrivals, branches);
+        add_kernel(graph, {last}, meet, arrivals, expected);
     }
 }
 
@@ -67,7 +67,7 @@ ISOLATED_CASE(branches_of_different_lengths_meet) {
     Word arrivals, steps;
     Stream stream;
     Graph graph;
-    add_uneven_branches(graph, 3, arrivals, steps);
+    add_uneven_branches(graph, 3, 3, arrivals, steps);
     Executable executable(graph);
     for (int launch = 1; launch <= 3; launch++) {
         *arrivals = 0;
@@ -76,12 +76,24 @@ ISOLATED_CASE(branches_of_different_lengths_meet) {
     }
 }
 
+// Work in the null stream keeps a hardware queue from looking idle.
+ISOLATED_CASE(the_branches_of_forks_within_a_fork_meet) {
+    Word arrivals, steps;
+    Stream stream(hipStreamNonBlocking);
+    Graph graph;
+    for (int fork = 0; fork < 2; fork++) add_uneven_branches(graph, 2, 4, arrivals, steps);
+    count<<<1, 1>>>(steps, 0);
+    Executable(graph).run(stream);
+    CHECK_EQ(*arrivals, 4);
+    FINISH_LAUNCH();
+}
+
 ISOLATED_CASE(the_branches_of_a_child_meet) {
     Word arrivals, steps;
     Stream stream;
     Graph parent, child;
     hipGraphNode_t node;
-    add_uneven_branches(child, 2, arrivals, steps);
+    add_uneven_branches(child, 2, 2, arrivals, steps);
     HIP_OK(hipGraphAddChildGraphNode(&node, parent, nullptr, 0, child));
     Executable(parent).run(stream);
     FINISH_LAUNCH();

@@ -58,6 +58,21 @@ ISOLATED_CASE(a_held_kernel_does_not_hold_up_the_next_stream_created) {
     }
 }
 
+ISOLATED_CASE(many_streams_keep_away_from_the_one_kernel_that_is_held) {
+    Log log;
+    Stream held(hipStreamNonBlocking);
+    std::vector<Stream> others(12);
+    DeviceArray<unsigned> counters(others.size());
+    FINISH_LAUNCH();
+    log.append_held(1, held);
+    for (int round = 0; round < 5; round++) {
+        for (size_t i = 0; i < others.size(); i++) increment<<<1, 1, 0, others[i]>>>(counters + i);
+        for (Stream &other : others) HIP_OK(hipStreamSynchronize(other));
+    }
+    CHECK_EQ(log.release_and_finish(), 1);
+    CHECK(counters.read() == std::vector<unsigned>(others.size(), 5));
+}
+
 static int thread_count() {
     DIR *tasks = opendir("/proc/self/task");
     int entries = 0;

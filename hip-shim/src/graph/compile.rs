@@ -80,7 +80,7 @@ pub fn compile(graph: &Snapshot, is_enabled: &[bool], device: &'static Device) -
     let all = devices()?;
     let branches = lanes[1..].iter().map(|lane| Branch {
         device: &all[lane.device],
-        group: lane.group,
+        team: lane.team,
         rank: lane.rank,
     });
     let (branches, kernels) = (branches.collect(), vec![None; graph.steps.len()]);

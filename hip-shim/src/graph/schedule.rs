@@ -29,7 +29,9 @@ pub struct Demands {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct LaneName {
     pub device: usize,
-    pub group: usize,
+    /// Lanes of one team may share a hardware queue. It is their group, but for the first few lanes.
+    pub team: usize,
+    /// Tells apart the lanes of one team.
     pub rank: usize,
 }
 
@@ -69,6 +71,7 @@ impl Progress {
 
 struct Lane {
     name: LaneName,
+    group: usize,
     tasks: Vec<usize>,
     /// What has finished when its last task starts.
     known: Progress,
@@ -124,15 +127,17 @@ fn deal_groups(dependencies: &Dependencies) -> Vec<usize> {
 fn choose_lane(lanes: &mut Vec<Lane>, demands: Demands, group: usize, needed: &Progress) -> usize {
     let device = demands.device;
     let on_device = || lanes.iter().enumerate().filter(|(_, lane)| lane.name.device == device);
-    let in_group = || on_device().filter(|(_, lane)| lane.name.group == group);
+    let in_group = || on_device().filter(|(_, lane)| lane.group == group);
     let free = in_group().find(|(index, lane)| needed.of(*index) == lane.tasks.len());
     let is_full = on_device().count() >= if demands.needs_host { MOST_LANES } else { GROUPS };
     let shortest = || in_group().min_by_key(|(_, lane)| lane.tasks.len()).filter(|_| is_full);
     if let Some((index, _)) = free.or_else(shortest) {
         return index;
     }
-    let name = LaneName { device, group, rank: in_group().count() };
-    lanes.push(Lane { name, tasks: Vec::new(), known: Progress::default() });
+    let (rank, position) = (in_group().count(), on_device().count());
+    let team = if rank > 0 && position < GROUPS { GROUPS + position } else { group };
+    let name = LaneName { device, team, rank };
+    lanes.push(Lane { name, group, tasks: Vec::new(), known: Progress::default() });
     lanes.len() - 1
 }
 

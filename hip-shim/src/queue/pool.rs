@@ -42,9 +42,11 @@ pub struct QueuePool {
 #[derive(Default)]
 pub(super) struct Class {
     pub roster: Roster,
-    /// Each with the team that it was last lent to. The one that has been busy longest is first.
-    queues: Mutex<VecDeque<(&'static Queue, Team)>>,
+    queues: Mutex<Queues>,
 }
+
+/// Each with the team that it was last lent to. The one that has been busy longest is first.
+type Queues = VecDeque<(&'static Queue, Team)>;
 
 /// The use of a shared queue, until that is found idle and lent again.
 #[derive(Clone, Copy)]
@@ -60,6 +62,9 @@ impl QueuePool {
 
     /// An idle queue if there is one, else a new one within the limit, else a busy one of `team`'s.
     /// A team that has none by then gets a new one all the same.
+    ///
+    /// The queue that has been busy longest is avoided too: its kernel is the likeliest to be
+    /// waiting for the very work that is looking for a queue.
     pub(super) fn lend(
         &self,
         device: &'static Device,
@@ -67,18 +72,23 @@ impl QueuePool {
         team: Team,
     ) -> Result<Lease> {
         let mut queues = self.class(priority).queues.lock();
-        let idle = queues.iter().rposition(|(queue, _)| claim_if_idle(queue));
+        let limit = settings().hardware_queues;
+        let is_full = queues.len() >= 2 * limit;
+        let is_spared = |index: usize| {
+            queues[index].1 != team && queues.len() > limit && is_needed(&queues, index, is_full)
+        };
+        let idle = (0..queues.len()).rfind(|it| !is_spared(*it) && claim_if_idle(queues[*it].0));
         if let Some((queue, _)) = idle.and_then(|index| queues.remove(index)) {
             queues.push_back((queue, team));
             return Ok(Lease::of(queue));
         }
-        let limit = settings().hardware_queues;
         if queues.len() >= limit {
             queues.iter().for_each(|(queue, _)| close(queue));
+            let avoided = usize::from(limit > 1 && !is_full);
             // There are many more teams of branches than a GPU has queues.
-            let must_share = matches!(team, Team::Branch { .. }) && queues.len() >= 2 * limit;
-            let shared = share(&mut queues, |other| other == team)
-                .or_else(|| share(&mut queues, |other| must_share && other != Team::Library));
+            let joins_any = is_full && matches!(team, Team::Branch { .. });
+            let shared = share(&mut queues, avoided, |other| other == team)
+                .or_else(|| share(&mut queues, 0, |other| joins_any && other != Team::Library));
             if let Some(lease) = shared {
                 return Ok(lease);
             }
@@ -89,7 +99,7 @@ impl QueuePool {
                 queues.push_back((queue, team));
                 Ok(Lease::of(queue))
             }
-            Err(error) => share(&mut queues, |_| true).ok_or(error),
+            Err(error) => share(&mut queues, 0, |_| true).ok_or(error),
         }
     }
 
@@ -142,17 +152,27 @@ fn create(device: &'static Device, priority: Priority) -> Result<Queue> {
     Ok(queue)
 }
 
-/// Takes the busy queues of some teams in turn, all but the one that has been busy longest: its
-/// kernel is the likeliest to be waiting for the very work that is looking for a queue.
-fn share(
-    queues: &mut VecDeque<(&'static Queue, Team)>,
-    is_open_to_us: impl Fn(Team) -> bool,
-) -> Option<Lease> {
-    let candidates = (0..queues.len()).filter(|index| is_open_to_us(queues[*index].1));
-    let chosen = candidates.take(2).last()?;
-    let (queue, team) = queues.remove(chosen)?;
-    queues.push_back((queue, team));
-    Some(Lease::of(queue))
+/// Whether the queue's team, left without it, would have to share the queue that has been busy
+/// longest, or to add to a pool that is full. So there are at most three times the limit, and one.
+fn is_needed(queues: &Queues, index: usize, is_full: bool) -> bool {
+    let team = queues[index].1;
+    match queues.iter().filter(|(_, other)| *other == team).count() {
+        1 => is_full && !matches!(team, Team::Branch { .. }),
+        2 => index > 0 && queues[0].1 == team,
+        _ => false,
+    }
+}
+
+/// Takes the busy queues of some teams in turn, but for the first `avoided`. The one that has been
+/// busy longest is the last resort, and keeps its place.
+fn share(queues: &mut Queues, avoided: usize, is_open: impl Fn(Team) -> bool) -> Option<Lease> {
+    let candidates = (avoided..queues.len()).filter(|index| is_open(queues[*index].1));
+    let chosen = candidates.min_by_key(|index| (*index == 0, *index))?;
+    let lease = Lease::of(queues[chosen].0);
+    if chosen > 0 {
+        queues.make_contiguous()[chosen..].rotate_left(1);
+    }
+    Some(lease)
 }
 
 /// Ends the queue's work with a barrier, without which it would never be known to be idle.

@@ -8,9 +8,9 @@ use crate::device::Device;
 #[derive(Clone, Copy, PartialEq)]
 pub struct Branch {
     pub device: &'static Device,
-    /// Branches of different groups do not share a hardware queue.
-    pub group: usize,
-    /// Tells apart the branches of one group.
+    /// Branches of different teams do not share a hardware queue.
+    pub team: usize,
+    /// Tells apart the branches of one team.
     pub rank: usize,
 }
 
@@ -21,8 +21,7 @@ impl Stream {
         if let Some((_, stream)) = branches.iter().find(|(known, _)| *known == branch) {
             return Arc::clone(stream);
         }
-        let timeline =
-            self.state.lock().timeline.branch(branch.device, self.priority, branch.group);
+        let timeline = self.state.lock().timeline.branch(branch.device, self.priority, branch.team);
         let stream = Self::on(timeline, Kind::NonBlocking, self.priority, None);
         branches.push((branch, OwnedStream(stream.clone())));
         stream
