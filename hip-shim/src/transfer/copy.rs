@@ -281,7 +281,9 @@ impl Transfer {
             return stream.enqueue(Work::Copy(self));
         }
         let is_range = self.manners.form == Form::Range;
-        if self.is_empty() || is_range && self.is_in_place() && self.kind == hipMemcpyDefault {
+        if self.is_empty()
+            || is_range && self.to.layout == self.from.layout && self.kind == hipMemcpyDefault
+        {
             return fault::check();
         }
         let waits = self.movement().waits(promise, self.manners.insists_on_waiting);
