@@ -70,6 +70,7 @@ const fn atomics<const N: usize>(pointers: [*mut (); N]) -> [AtomicPtr<()>; N] {
 /// What a C function returns, given what its implementation did.
 trait Outcome<T> {
     /// Whether the function is a few instructions on a signal or a queue, and so needs little stack.
+    /// The few that may also wait make room for that themselves.
     const IS_LIGHT: bool = true;
 
     fn of(name: &str, result: Result<T>) -> Self;
@@ -91,7 +92,7 @@ macro_rules! outcomes_without_status {
         impl Outcome<$type> for $type {
             #[inline]
             fn of(name: &str, result: Result<Self>) -> Self {
-                result.inspect_err(|status| complain_once(name, *status)).unwrap_or($nothing)
+                result.inspect_err(|status| enter(|| complain_once(name, *status))).unwrap_or($nothing)
             }
         }
     )*};

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use smallvec::SmallVec;
 use wavehost_abi::hsa::*;
-use wavehost_host::call_program;
+use wavehost_host::{call_program, enter};
 use wavehost_runtime::{Agent, Comparison, Condition, Runtime, Signal, SignalRef, Wait, Wakeup};
 
 use crate::agent;
@@ -138,7 +138,7 @@ pub fn wait(
     timeout: u64,
     state: hsa_wait_state_t,
 ) -> Result<i64> {
-    Ok(signal.wait(Condition(comparison, operand), patience(timeout, state)))
+    Ok(enter(|| signal.wait(Condition(comparison, operand), patience(timeout, state))))
 }
 
 /// Signals with a condition each, and their places in the caller's arrays.
@@ -191,7 +191,9 @@ pub fn wait_for_any(
     value: Option<Out<i64>>,
 ) -> Result<u32> {
     let conditions = Conditions::new(signals.first(count)?, comparisons, operands)?;
-    let Some((place, seen)) = conditions.any(patience(timeout, state)) else { return Ok(u32::MAX) };
+    let Some((place, seen)) = enter(|| conditions.any(patience(timeout, state))) else {
+        return Ok(u32::MAX);
+    };
     value.map(|value| value.put(seen));
     Ok(place as u32)
 }
@@ -212,7 +214,7 @@ pub fn wait_for_all(
         conditions.met().for_each(|(place, value)| _ = seen[place].get_or_insert(value));
         conditions.tests.iter().all(|&(place, _)| seen[place].is_some()).then_some(0)
     };
-    let result = patience(timeout, state).until(&conditions.signals, all_seen);
+    let result = enter(|| patience(timeout, state).until(&conditions.signals, all_seen));
     if !values.is_null() {
         values.fill(seen.into_iter().map(Option::unwrap_or_default))?;
     }

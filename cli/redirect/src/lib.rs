@@ -2,13 +2,17 @@
 //!
 //! `LD_LIBRARY_PATH` loses to a program's RPATH and to `dlopen` by path. This library sees every
 //! path that the dynamic loader is about to open, and answers one that names the HIP or HSA library
-//! with the file beside itself. It does nothing else.
+//! with the file beside itself.
 
-use std::ffi::{CStr, CString, OsStr, c_char, c_uint};
+mod environment;
+mod static_tls;
+
+use std::ffi::{CStr, CString, OsStr, c_char, c_long, c_uint};
 use std::mem::MaybeUninit;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 /// Each also stands for its longer forms, such as `libamdhip64.so.6.4.43483`. Longest first.
 const LIBRARIES: [&str; 6] = [
@@ -22,6 +26,19 @@ const LIBRARIES: [&str; 6] = [
 
 /// The name is as the program gave it, not a candidate from a search path.
 const LA_SER_ORIG: c_uint = 1;
+/// The loader has finished adding or removing libraries.
+const LA_ACT_CONSISTENT: c_uint = 0;
+
+/// The loader takes on any other audit libraries, then the program and those that it starts with.
+static HAS_PROGRAM: AtomicBool = AtomicBool::new(false);
+static HAS_STARTED: AtomicBool = AtomicBool::new(false);
+
+/// The start of the loader's `link_map`.
+#[repr(C)]
+struct Loaded {
+    base: usize,
+    path: *const c_char,
+}
 
 #[unsafe(no_mangle)]
 extern "C" fn la_version(_loaders_version: c_uint) -> c_uint {
@@ -43,6 +60,42 @@ unsafe extern "C" fn la_objsearch(
     let would_open =
         || if flag == LA_SER_ORIG { path.components().count() > 1 } else { path.exists() };
     library_index(path).filter(|_| would_open()).and_then(replacement).map_or(name, CStr::as_ptr)
+}
+
+/// # Safety
+/// `object` is the loader's.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn la_objopen(object: &Loaded, namespace: c_long, _cookie: *mut usize) -> c_uint {
+    if namespace == libc::LM_ID_BASE && !HAS_STARTED.load(Ordering::Relaxed) {
+        HAS_PROGRAM.store(true, Ordering::Relaxed);
+        // SAFETY: its path is a C string. That of the program, whose data has room, is empty.
+        static_tls::make_room_for(as_path(unsafe { CStr::from_ptr(object.path) }));
+    }
+    // None of its symbols is to be audited.
+    0
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn la_activity(_cookie: *mut usize, flag: c_uint) {
+    let is_loaded = flag == LA_ACT_CONSISTENT && HAS_PROGRAM.load(Ordering::Relaxed);
+    if is_loaded && !HAS_STARTED.swap(true, Ordering::Relaxed) {
+        // SAFETY: none of the program's code has run.
+        unsafe {
+            environment::overwrite(static_tls::TUNABLES, static_tls::remove_ours);
+            environment::overwrite(c"LD_AUDIT", stay_out_of_valgrind);
+        }
+    }
+}
+
+/// Valgrind knows a library by its file, so it would take our copy of the C library for the program's,
+/// and replace the wrong `malloc`. Its launcher therefore does not pass us on.
+fn stay_out_of_valgrind(auditors: &mut [u8]) {
+    let program = std::env::current_exe().unwrap_or_default();
+    if program.file_stem() == Some("valgrind".as_ref()) {
+        let is_us = |path: &&mut [u8]| own_path() == Some(OsStr::from_bytes(path).as_ref());
+        // The loader skips empty entries.
+        auditors.split_mut(|&byte| byte == b':').filter(is_us).for_each(|path| path.fill(b':'));
+    }
 }
 
 fn as_path(name: &CStr) -> &Path {

@@ -68,6 +68,39 @@ fn wrong_settings_are_refused_with_the_choices() {
 }
 
 #[test]
+fn every_library_reads_a_variable_alike() {
+    let saxpy = |settings: &[(&str, &str)]| {
+        let mut saxpy = wavehost(&["run", "--device", "cpu"]);
+        saxpy.arg(&*SAXPY).envs(settings.iter().copied());
+        saxpy
+    };
+    let as_typed = [
+        ("WAVEHOST_ON_FAULT", "ERROR"),
+        ("WAVEHOST_VRAM", " 1.5 GiB\r"),
+        ("WAVEHOST_STRICT", "Yes"),
+        ("WAVEHOST_ENGINE", "\"Auto\""),
+        ("WAVEHOST_LOG", "Warning"),
+        ("HIP_VISIBLE_DEVICES", "'0'"),
+        ("HIP_LAUNCH_BLOCKING", "true"),
+        ("HSA_ENABLE_SDMA", "OFF"),
+        ("HSA_SCRATCH_SINGLE_LIMIT", "64m"),
+    ];
+    let output = expect(&mut saxpy(&as_typed), 0, &[SAXPY_PASSED]);
+    assert!(!output.contains("wavehost:"), "{output}");
+
+    let refusal = "WAVEHOST_ON_FAULT holds `ignore`; expected abort or error";
+    expect(&mut saxpy(&[("WAVEHOST_ON_FAULT", "ignore")]), 1, &[refusal]);
+
+    // AMD's runtime starts whatever these hold.
+    let odd =
+        [("GPU_MAX_HW_QUEUES", "2x"), ("HSA_XNACK", "maybe"), ("HSA_SCRATCH_SINGLE_LIMIT", "lots")];
+    let output = expect(&mut saxpy(&odd), 0, &[SAXPY_PASSED]);
+    for (name, value) in odd {
+        assert!(output.contains(&format!("{name} holds `{value}`; expected")), "{output}");
+    }
+}
+
+#[test]
 fn missing_code_names_the_kernel_the_targets_and_the_flag() {
     let texts =
         ["saxpy(float, float const*, float*, int)", "gfx90a", "gfx1100", "--offload-arch=gfx942"];
@@ -121,6 +154,32 @@ fn dlopen_by_path_is_overridden() {
     cc(source, &program, &["-ldl"]);
     expect(command(&program).arg(&library), 99, &[]);
     expect(wavehost(&["run", "--gpu", "gfx1100,gfx1100"]).args([&program, &library]), 12, &[]);
+}
+
+#[test]
+fn libraries_with_static_thread_local_data_start_and_leave_no_trace() {
+    let folder = tempfile::tempdir().unwrap();
+    let libraries = [4 << 10, 1 << 20].map(|size| {
+        let library = folder.path().join(format!("lib{size}.so"));
+        let source = format!(
+            "static __thread char data[{size}]; char *data_{size}(void) {{ return data; }}"
+        );
+        cc(&source, &library, &["-shared", "-fPIC", "-ftls-model=initial-exec"]);
+        library.display().to_string()
+    });
+    let source = r#"
+        #include <stdio.h>
+        #include <stdlib.h>
+        int main(int count, char **words) {
+            printf("%d [%s] [%s] [%s]\n", count, words[1], words[2], getenv("GLIBC_TUNABLES"));
+        }"#;
+    let program = folder.path().join("program");
+    cc(source, &program, &["-Wl,--no-as-needed", &libraries[0], &libraries[1]]);
+    // Each `run` adds an audit library.
+    let mut in_a_child = wavehost(&["run"]);
+    in_a_child.arg(wavehost_path()).args(["run", "sh", "-c", "\"$0\" '' 'two words' && true"]);
+    in_a_child.arg(&program).env("GLIBC_TUNABLES", "glibc.malloc.perturb=1");
+    expect(&mut in_a_child, 0, &["3 [] [two words] [glibc.malloc.perturb=1]"]);
 }
 
 #[test]

@@ -70,19 +70,22 @@ use wavehost_abi::hip::hipError_t;
 
 use crate::error::{Error, Result, status};
 use crate::journal::Call;
+use crate::platform;
 use crate::settings::start_log;
-use crate::{platform, thread};
+use crate::thread::{self, Thread};
 
 /// Runs the body of an export that returns a status, and records that as the thread's latest.
 #[inline]
 fn call(name: &'static str, body: impl FnOnce() -> Result) -> hipError_t {
     fn shared(name: &'static str, body: &mut dyn FnMut() -> Result) -> hipError_t {
-        let result = contain(name, &mut || {
-            start_log();
-            platform::check_not_forked().and_then(|()| body())
-        });
-        thread::with(|thread| thread.last_error.record(result));
-        status(result)
+        status(enter(|thread| {
+            let result = contain(name, thread, &mut || {
+                start_log();
+                platform::check_not_forked().and_then(|()| body())
+            });
+            thread.last_error.record(result);
+            result
+        }))
     }
     let mut body = Some(body);
     shared(name, &mut || body.take().ok_or(Error::Unknown)?())
@@ -91,21 +94,25 @@ fn call(name: &'static str, body: impl FnOnce() -> Result) -> hipError_t {
 /// Runs the body of an export that leaves the last error alone.
 #[inline]
 fn guard<T>(name: &'static str, body: impl FnOnce() -> Result<T>) -> Result<T> {
+    fn shared(name: &'static str, body: &mut dyn FnMut() -> Result) -> Result {
+        enter(|thread| contain(name, thread, body))
+    }
     let (mut body, mut answer) = (Some(body), None);
-    contain(name, &mut || body.take().ok_or(Error::Unknown)?().map(|it| answer = Some(it)))?;
+    shared(name, &mut || body.take().ok_or(Error::Unknown)?().map(|it| answer = Some(it)))?;
     answer.ok_or(Error::Unknown)
 }
 
-/// Runs the body of any export, in code that they all share. No panic crosses into the program.
-fn contain(name: &'static str, body: &mut dyn FnMut() -> Result) -> Result {
-    wavehost_host::enter(|| run_and_record(name, body))
+#[inline]
+fn enter(body: impl FnOnce(&Thread) -> Result) -> Result {
+    wavehost_host::enter(|| thread::with(body))
 }
 
-fn run_and_record(name: &'static str, body: &mut dyn FnMut() -> Result) -> Result {
+/// Runs the body of any export, in code that they all share. No panic crosses into the program.
+fn contain(name: &'static str, thread: &Thread, body: &mut dyn FnMut() -> Result) -> Result {
     let mut call = None;
     let result = catch_unwind(AssertUnwindSafe(|| {
         call = Call::begin(name);
-        thread::with(|thread| thread.default_stream_is_own.set(name.ends_with("_spt")));
+        thread.default_stream_is_own.set(name.ends_with("_spt"));
         body()
     }));
     let result = result.unwrap_or(Err(Error::Unknown));

@@ -97,10 +97,10 @@ fn advise(start: u64, size: u64, advice: c_int) -> bool {
     unsafe { libc::madvise(start as *mut c_void, size as usize, advice) == 0 }
 }
 
-/// Whether the whole of a page-aligned range is mapped in the process.
+/// Whether the whole of a page-aligned range is mapped in the process. `msync` would say so too, but
+/// Valgrind takes that for a read of every byte.
 fn is_mapped(start: u64, size: u64) -> bool {
-    // SAFETY: an asynchronous `msync` only checks its range.
-    unsafe { libc::msync(start as *mut c_void, size as usize, libc::MS_ASYNC) == 0 }
+    advise(start, size, libc::MADV_NORMAL)
 }
 
 /// Whether the page at `start` may be written. Linux before 5.14 cannot say, and gets a yes.

@@ -46,8 +46,8 @@ unsafe fn open_any(folder: c_int, path: *const c_char, flags: c_int, mode: mode_
     }
 }
 
-/// Makes the system call itself: looking the C library's function up may allocate, and allocators
-/// call `mmap`.
+/// Goes through whoever else watches `mmap`, such as a sanitizer. Until they have been looked up it
+/// makes the system call itself: looking up may allocate, and allocators call `mmap`.
 ///
 /// # Safety
 /// As for `mmap`.
@@ -59,10 +59,16 @@ unsafe fn plain_mmap(
     file: c_int,
     offset: off_t,
 ) -> *mut c_void {
-    let [protection, flags, file] = [protection, flags, file].map(i64::from);
     // SAFETY: passed on to the caller.
     unsafe {
-        libc::syscall(libc::SYS_mmap, at, size, protection, flags, file, offset) as *mut c_void
+        match next!(if known mmap as fn(*mut c_void, usize, c_int, c_int, c_int, off_t) -> *mut c_void)
+        {
+            Some(mmap) => mmap(at, size, protection, flags, file, offset),
+            None => {
+                let [protection, flags, file] = [protection, flags, file].map(i64::from);
+                libc::syscall(libc::SYS_mmap, at, size, protection, flags, file, offset) as _
+            }
+        }
     }
 }
 

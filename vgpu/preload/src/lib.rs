@@ -10,14 +10,21 @@ mod device;
 mod status;
 mod tree;
 
-use std::ffi::c_int;
+use std::ffi::{c_char, c_int};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use wavehost_kfd::Errno;
 
-/// The function that ours hides: `next!(name as fn(arguments) -> result)`.
+/// The function that ours hides: `next!(name as fn(arguments) -> result)`. With `if known` before
+/// the name it is an `Option`, which is empty until this library's constructors have run.
 macro_rules! next {
-    ($name:ident as fn($($argument:ty),*) -> $result:ty) => {{
+    ($name:ident as fn $arguments:tt -> $result:ty) => {
+        next!(@find $name $arguments $result, true).expect(concat!("the C library has ", stringify!($name)))
+    };
+    (if known $name:ident as fn $arguments:tt -> $result:ty) => {
+        next!(@find $name $arguments $result, false)
+    };
+    (@find $name:ident ($($argument:ty),*) $result:ty, $may_look_up:literal) => {{
         use std::ffi::c_void;
         use std::sync::atomic::{AtomicPtr, Ordering};
         // Not a `OnceLock`, which a signal handler or a forked child could find half-made.
@@ -33,12 +40,11 @@ macro_rules! next {
         #[unsafe(link_section = ".init_array")]
         static AT_LOAD: extern "C" fn() = look_up;
         // Another library's constructor may have come first.
-        if ADDRESS.load(Ordering::Relaxed).is_null() {
+        if $may_look_up && ADDRESS.load(Ordering::Relaxed).is_null() {
             look_up();
         }
         type Function = unsafe extern "C" fn($($argument),*) -> $result;
         std::mem::transmute::<*mut c_void, Option<Function>>(ADDRESS.load(Ordering::Relaxed))
-            .expect(concat!("the C library has ", stringify!($name)))
     }};
 }
 
@@ -54,6 +60,12 @@ macro_rules! export {
 }
 
 pub(crate) use {export, next};
+
+/// AddressSanitizer refuses to start behind a preloaded library, lest that hide its `malloc`.
+#[unsafe(no_mangle)]
+extern "C" fn __asan_default_options() -> *const c_char {
+    c"verify_asan_link_order=0".as_ptr()
+}
 
 /// Runs our side of a call. On an error or a panic, sets `errno` and returns `failure`.
 fn or_errno<T>(failure: T, call: impl FnOnce() -> Result<T, Errno>) -> T {
