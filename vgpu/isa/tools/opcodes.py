@@ -22,7 +22,7 @@ VGPR = 256
 
 GRAPHICS = re.compile(
     r"v_interp|ds_bvh|ds_ordered|.*_gs_reg_"
-    r"|image_(gather4(?!_lz$)|get_lod|msaa|bvh|sample_(?!(lz|l|d)$))"
+    r"|image_(gather4(?!_lz$)|get_lod|msaa|bvh|sample_(?!(lz|l|d|d_g16)$))"
 )
 
 TYPE = re.compile(r"[biu](8|16|32|64)|[iu](4|24)|iu[48]|f(16|32|64)|bf16|xf32|fp8|bf8")
@@ -165,7 +165,10 @@ def encodings(target: str) -> list[Encoding]:
         found.append(Encoding("Typed", 0xE8000000, pick(15, 16, 15, 0), typed, data))
         if version == 10:
             found.append(Encoding("Typed", 0xE8000000 | 1 << 53, 16, typed, data, first=8))
-        found.append(Encoding("Image", 0xF0000000, 18, range(128), [(1 << 8, 3 << 8)]))
+        channels: list[tuple[int, ...]] = [(1 << 8, 3 << 8)]
+        found.append(Encoding("Image", 0xF0000000, 18, range(128), channels))
+        if version == 10:
+            found.append(Encoding("Image", 0xF0000001, 18, range(128), channels, first=128))
     else:
         data = at((DST, 32), (1, 52))
         found.append(Encoding("Buffer", 0xC400007C, 14, range(128), data, 3))

@@ -445,6 +445,7 @@ opcodes! {
     image_load_pck_sgn Image [B32 B32] [N N N N N] [3 3 _ 3 3 3 3]
     image_sample Image [B32 B32] [N N N N N] [32 32 _ 32 27 27 27]
     image_sample_d Image [B32 B32] [N N N N N] [34 _ _ 34 28 28 28]
+    image_sample_d_g16 Image [B32 B32] [N N N N N] [_ _ _ 162 57 57 57]
     image_sample_l Image [B32 B32] [N N N N N] [36 _ _ 36 29 29 29]
     image_sample_lz Image [B32 B32] [N N N N N] [39 _ _ 39 31 31 31]
     image_store Image [B32 B32] [N N N N N] [8 8 _ 8 6 6 6]

@@ -429,6 +429,7 @@ impl Text<'_> {
             _ => (1, 2),
         };
         let count = coordinates.div_ceil(if image.half_coordinates { 2 } else { 1 });
+        let gradients = if op.says("g16") { gradients.div_ceil(4) * 2 } else { gradients };
         let count = count + if op.says("d") { gradients } else { 0 };
         self.data();
         self.operands.push(match &image.coordinates[..] {

@@ -4,7 +4,7 @@ use super::buffer::Buffer;
 use super::memory::{with_loaded_half, write_result_words};
 use super::step::Words;
 use super::{Meaning, Step};
-use crate::decode::{Image, Op, Space};
+use crate::decode::{Generation, Image, Op, Space};
 use crate::ir::{self, Access, AtomicOp, Value, VectorRegister};
 use crate::routine::{FormattedAccess, ImageAccess, ImageAction, Routine};
 
@@ -16,7 +16,7 @@ pub fn meaning(op: Op) -> Option<Meaning> {
             |s| access(s, |_| ImageAction::Transfer)
         }
         image_sample | image_sample_l | image_sample_lz => |s| access(s, |_| ImageAction::Sample),
-        image_sample_d => |s| access(s, |_| ImageAction::SampleAfterGradients),
+        image_sample_d | image_sample_d_g16 => sample_after_gradients,
         image_gather4_lz => {
             |s| access(s, |image| ImageAction::Gather(image.channels.trailing_zeros() as u8 % 4))
         }
@@ -49,6 +49,8 @@ fn atomic_op(op: Op) -> Option<AtomicOp> {
     })
 }
 
+/// The instruction's number for a two-dimensional array.
+const PLANES: u8 = 5;
 /// Three coordinates, after the six gradients that there can be.
 const MOST_COORDINATES: usize = 9;
 
@@ -61,13 +63,16 @@ fn coordinates(s: &Step, image: &Image, count: usize) -> Vec<Value> {
     listed.chain(following).take(count).map(VectorRegister).map(read).collect()
 }
 
-/// The instruction's image fields, unless it must be refused.
 fn image_of<'a>(s: &'a Step) -> Option<&'a Image> {
-    let image = s.instruction.image.as_deref().filter(|image| !image.half_coordinates);
-    if image.is_none() {
-        s.refuse("the virtual GPU does not take 16-bit coordinates");
-    }
-    image
+    s.instruction.image.as_deref()
+}
+
+/// On gfx9 the gradients are as wide as the coordinates. Later the opcode says.
+fn sample_after_gradients(s: &Step) {
+    let follows_coordinates = s.generation() == Generation::Gfx9;
+    access(s, |image| ImageAction::SampleAfterGradients {
+        are_halves: s.op.says("g16") || follows_coordinates && image.half_coordinates,
+    });
 }
 
 /// A routine and its inputs. `middle` is the sampler, or the channels to store.
@@ -79,13 +84,23 @@ fn request(
 ) -> (Routine, Vec<Value>) {
     let descriptor = (0..ImageAccess::DESCRIPTOR_WORDS as u8)
         .map(|index| s.word(s.instruction.address.base, index));
-    let count = if action == ImageAction::SampleAfterGradients { MOST_COORDINATES } else { 3 };
+    let has_gradients = matches!(action, ImageAction::SampleAfterGradients { .. });
+    let count = if has_gradients { MOST_COORDINATES } else { 3 };
     let inputs = descriptor.chain(middle).chain(coordinates(s, image, count)).collect();
-    let (generation, unnormalized, halves) = (s.generation(), image.unnormalized, image.half_data);
-    (Routine::Image(ImageAccess { generation, action, unnormalized, halves }), inputs)
+    let Image { unnormalized, half_data: halves, half_coordinates, .. } = *image;
+    let (generation, has_three_coordinates) = (s.generation(), image.dimension == Some(PLANES));
+    let access = ImageAccess {
+        generation,
+        action,
+        unnormalized,
+        halves,
+        half_coordinates,
+        has_three_coordinates,
+    };
+    (Routine::Image(access), inputs)
 }
 
-fn access(s: &Step, action: fn(&Image) -> ImageAction) {
+fn access(s: &Step, action: impl Fn(&Image) -> ImageAction) {
     let Some(image) = image_of(s) else { return };
     let action = action(image);
     let channels =

@@ -47,6 +47,14 @@ const LAYOUTS: [(&[u32], [&[Kind]; 2]); 14] = [
     (&[32, 32, 32, 32], [WORD, WORD]),
 ];
 
+/// Fractions that only images have: their widths, and their numbers on gfx9, gfx10 and gfx11.
+const PACKED: [(&[u32], [u32; 3]); 2] =
+    [(&[5, 6, 5], [16, 133, 68]), (&[5, 5, 5, 1], [17, 134, 69])];
+
+fn packed(column: usize, number: u32) -> Option<&'static [u32]> {
+    PACKED.iter().find(|row| row.1[column] == number).map(|row| row.0)
+}
+
 /// A format, and the descriptor's choice of a component for each channel.
 #[derive(Clone, Copy, Debug)]
 pub struct Format {
@@ -62,7 +70,8 @@ impl Format {
 
     /// From gfx9's two numbers. A format that we lack has no components, like the invalid one.
     pub fn split(data: u32, number: u32, selects: u32) -> Self {
-        let widths = LAYOUTS.get((data as usize).wrapping_sub(1)).map_or(&[][..], |row| row.0);
+        let widths = LAYOUTS.get((data as usize).wrapping_sub(1)).map(|row| row.0);
+        let widths = widths.or(packed(0, data)).unwrap_or_default();
         let kind = KINDS.iter().copied().find(|&kind| kind as u32 == number).unwrap_or(Uint);
         Self { widths, kind, selects }
     }
@@ -75,6 +84,7 @@ impl Format {
             Some(index) => [1, 2, 4].get(index as usize).map(|&count| (&[8; 4][..count], Srgb)),
             None => all.into_iter().nth((number as usize).wrapping_sub(1)),
         };
+        let found = found.or(packed(1 + column, number).map(|widths| (widths, Unorm)));
         let (widths, kind) = found.unwrap_or((&[], Uint));
         Self { widths, kind, selects }
     }

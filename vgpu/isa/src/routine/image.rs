@@ -3,6 +3,8 @@
 //! An image has one level. A tiled one is stored as tightly packed rows: only the texture unit
 //! looks inside it, and its allocation is never smaller than that.
 
+use half::f16;
+
 use super::format::{self, Format, Texel};
 use super::{Call, Faulted, Memory};
 use crate::decode::Generation;
@@ -12,8 +14,10 @@ pub enum ImageAction {
     /// A load, or a store if there are no outputs.
     Transfer,
     Sample,
-    /// A sample whose coordinates follow two gradients for each dimension.
-    SampleAfterGradients,
+    /// A sample whose coordinates follow two gradients, each with a number for each dimension.
+    SampleAfterGradients {
+        are_halves: bool,
+    },
     /// One channel of each of the four texels that a linear sample would blend.
     Gather(u8),
     Size,
@@ -28,6 +32,10 @@ pub struct ImageAccess {
     pub(crate) action: ImageAction,
     pub(crate) unnormalized: bool,
     pub(crate) halves: bool,
+    /// Whether the coordinates come two to a word.
+    pub(crate) half_coordinates: bool,
+    /// Whether the instruction is for layers of planes. Its layer comes third, even in one of lines.
+    pub(crate) has_three_coordinates: bool,
 }
 
 impl ImageAccess {
@@ -39,10 +47,19 @@ impl ImageAccess {
         let image = Image::new(self.generation, std::array::from_fn(|word| call.inputs[word][0]));
         let sampler =
             Sampler(std::array::from_fn(|word| call.inputs[Self::DESCRIPTOR_WORDS + word][0]));
-        let gradients =
-            if self.action == ImageAction::SampleAfterGradients { 2 * image.dimensions } else { 0 };
+        let gradient = match self.action {
+            ImageAction::SampleAfterGradients { are_halves: true } => image.dimensions.div_ceil(2),
+            ImageAction::SampleAfterGradients { are_halves: false } => image.dimensions,
+            _ => 0,
+        };
+        let first = Self::FIRST_COORDINATE + 2 * gradient;
+        let is_lines = (image.dimensions, image.axes) == (1, 2);
+        let order = if is_lines && self.has_three_coordinates { [0, 2, 1] } else { [0, 1, 2] };
         let coordinates = |inputs: &dyn Fn(usize) -> u32| -> [u32; 3] {
-            std::array::from_fn(|axis| inputs(Self::FIRST_COORDINATE + gradients + axis))
+            order.map(|index| match self.half_coordinates {
+                true => field(inputs(first + index / 2), 16 * (index as u32 % 2), 16),
+                false => inputs(first + index),
+            })
         };
         if self.action == ImageAction::Transfer {
             return format::transfer(
@@ -54,7 +71,10 @@ impl ImageAccess {
             );
         }
         call.for_each_texel(image.format, self.halves, |memory, lane, inputs, _| {
-            let point = coordinates(inputs).map(f32::from_bits);
+            let point = coordinates(inputs).map(|bits| match self.half_coordinates {
+                true => f16::from_bits(bits as u16).to_f32(),
+                false => f32::from_bits(bits),
+            });
             let mut unit =
                 Lookup { image: &image, sampler, unnormalized: self.unnormalized, memory, lane };
             match self.action {
