@@ -313,6 +313,22 @@ CASE(access_to_a_pool_covers_what_it_has_already_lent) {
     HIP_OK(hipFree(neighbour));
 }
 
+CASE(access_travels_with_a_pools_file) {
+    const auto kind = hipMemHandleTypePosixFileDescriptor;
+    Pool pool(0, 0, kind);
+    hipMemAccessDesc grant = {gpu(1), hipMemAccessFlagsProtReadWrite};
+    HIP_OK(hipMemPoolSetAccess(pool.handle, &grant, 1));
+    int file;
+    hipMemPool_t imported;
+    hipMemAccessFlags access;
+    HIP_OK(hipMemPoolExportToShareableHandle(&file, pool.handle, kind, 0));
+    HIP_OK(hipMemPoolImportFromShareableHandle(&imported, (void *)intptr_t(file), kind, 0));
+    HIP_OK(hipMemPoolGetAccess(&access, imported, &grant.location));
+    CHECK_EQ(access, hipMemAccessFlagsProtReadWrite);
+    HIP_OK(hipMemPoolDestroy(imported));
+    close(file);
+}
+
 // Two pieces of one GPU's memory, side by side in a larger reservation.
 struct Mapped {
     char *start;
@@ -388,6 +404,26 @@ CASE(a_retained_handle_maps_the_same_memory_elsewhere) {
 }
 
 #if HIP_VERSION_MAJOR >= 7
+CASE(the_host_and_a_gpu_share_mapped_host_memory) {
+    hipMemAllocationProp properties = {};
+    properties.type = hipMemAllocationTypePinned;
+    properties.location = {hipMemLocationTypeHost, 0};
+    hipMemGenericAllocationHandle_t memory;
+    int *start;
+    HIP_OK(hipMemCreate(&memory, SIZE, &properties, 0));
+    HIP_OK(hipMemAddressReserve((void **)&start, SIZE, 0, nullptr, 0));
+    HIP_OK(hipMemMap(start, SIZE, 0, memory, 0));
+    hipMemAccessDesc grants[] = {{properties.location, hipMemAccessFlagsProtReadWrite}, {gpu(0), hipMemAccessFlagsProtReadWrite}};
+    HIP_OK(hipMemSetAccess(start, SIZE, grants, 2));
+    start[0] = 42;
+    load<<<1, 1>>>(start + 1, start);
+    FINISH_LAUNCH();
+    CHECK_EQ(start[1], 42);
+    HIP_OK(hipMemUnmap(start, SIZE));
+    HIP_OK(hipMemRelease(memory));
+    HIP_OK(hipMemAddressFree(start, SIZE));
+}
+
 CASE(device_memory_can_be_handed_over_as_a_file) {
     DeviceArray<char> bytes(SIZE);
     int file = -1, on_host;

@@ -218,6 +218,74 @@ __global__ void double_surface(hipSurfaceObject_t surface) {
     )
 }
 
+// gfx90a has no instruction for gradients, which matter only with mipmaps.
+#ifdef __gfx90a__
+#define WITH_GRADIENTS(texture, x, y) tex2D<float>(texture, x, y)
+#else
+#define WITH_GRADIENTS(texture, x, y) tex2DGrad<float>(texture, x, y, {0.5f, 0}, {0, 0.5f})
+#endif
+
+// Compilers narrow coordinates and gradients to 16 bits where they can, as with these constants.
+__global__ void use_constants(hipTextureObject_t texture, hipSurfaceObject_t surface, const float3 *point, float *out) {
+    WITH_IMAGES(
+        out[0] = tex2D<float>(texture, 2.5f, 1.5f);
+        out[1] = WITH_GRADIENTS(texture, 3.5f, 2.5f);
+        out[2] = WITH_GRADIENTS(texture, point->x, point->y);
+        surf2Dread(&out[3], surface, 0, 3);
+    )
+}
+
+CASE(constant_coordinates) {
+    NEEDS_IMAGES();
+    Array<float> array(ramp(4, 4), {4, 4, 0});
+    DeviceArray<float3> point({{1.5f, 3.5f, 0}});
+    DeviceArray<float> out(4);
+    hipTextureDesc how = sampling();
+    hipTextureObject_t texture;
+    hipSurfaceObject_t surface;
+    HIP_OK(hipCreateTextureObject(&texture, &array.resource, &how, nullptr));
+    HIP_OK(hipCreateSurfaceObject(&surface, &array.resource));
+    use_constants<<<1, 1>>>(texture, surface, point, out);
+    FINISH_LAUNCH();
+    CHECK(out.read() == Floats({102, 203, 301, 300}));
+    HIP_OK(hipDestroyTextureObject(texture));
+    HIP_OK(hipDestroySurfaceObject(surface));
+}
+
+CASE(srgb_is_decoded_or_refused) {
+    NEEDS_IMAGES();
+    const std::vector<uchar4> texels = {{128, 0, 255, 128}};
+    hipTextureDesc how = sampling();
+    how.readMode = hipReadModeNormalizedFloat;
+    how.sRGB = 1;
+    Array<uchar4> array(texels, {1, 0, 0});
+    float4 colour = look_up<float4, Line>(array.resource, how, {{0, 0, 0}})[0];
+    CHECK(fabs(colour.x - pow((128 / 255. + 0.055) / 1.055, 2.4)) < 1e-3 && colour.y == 0 && colour.z == 1);
+    CHECK(fabs(colour.w - 128 / 255.) < 1e-6);
+    DeviceArray<uchar4> memory(texels);
+    hipResourceDesc resource = linear(memory);
+    hipTextureObject_t texture;
+    HIP_FAILS(hipCreateTextureObject(&texture, &resource, &how, nullptr), hipErrorInvalidValue);
+}
+
+CASE(the_layers_of_lines_can_be_copied_as_rows) {
+    NEEDS_IMAGES();
+    hipChannelFormatDesc channels = hipCreateChannelDesc<float>();
+    hipResourceDesc resource = {hipResourceTypeArray};
+    hip_Memcpy2D copy = {};
+    HIP_OK(hipMalloc3DArray(&copy.dstArray, &channels, {21, 0, 4}, hipArrayLayered));
+    Floats texels = ramp(21, 1, 4);
+    copy.srcMemoryType = hipMemoryTypeHost;
+    copy.srcHost = texels.data();
+    copy.dstMemoryType = hipMemoryTypeArray;
+    copy.WidthInBytes = copy.srcPitch = 21 * sizeof(float);
+    copy.Height = 4;
+    HIP_OK(hipMemcpyParam2D(&copy));
+    resource.res.array.array = copy.dstArray;
+    CHECK((look_up<float, Lines>(resource, sampling(), {{20, 0, 2}, {5, 0, 3}})) == Floats({20020, 30005}));
+    HIP_OK(hipFreeArray(copy.dstArray));
+}
+
 CASE(surfaces) {
     NEEDS_IMAGES();
     Floats texels = ramp(9, 7);
@@ -305,7 +373,8 @@ CASE(bad_descriptions_are_refused) {
     unaligned.res.linear = {memory + 1, one, 16};
     hipTextureDesc how = sampling();
     hipTextureObject_t texture;
-    HIP_FAILS(hipCreateTextureObject(&texture, &unaligned, &how, nullptr), hipErrorInvalidValue);
+    HIP_FAILS(hipCreateTextureObject(&texture, &unaligned, &how, nullptr),
+              HIP_VERSION_MAJOR >= 7 ? hipErrorInvalidChannelDescriptor : hipErrorInvalidValue);
 }
 
 CASE(no_texture_unit_means_no_arrays) {

@@ -4,13 +4,17 @@ use std::ffi::{c_int, c_uint};
 
 use wavehost_abi::hip::*;
 
-use super::copy::{copy, start_copy};
+use super::copy::{copy, copy_despite_capture, forbid_capture, start_copy};
+use super::unbuilt;
 use crate::device::Device;
-use crate::error::Result;
+use crate::error::{Error, Result, valid};
 use crate::ffi::{Address, In, Out};
+use crate::graph::capture::forbid_unsafe_call;
 use crate::stream::StreamHandle;
-use crate::texture::array::Direction::{self, FromArray, ToArray};
+use crate::texture::Format;
 use crate::texture::array::{self, ArrayHandle};
+use crate::texture::transfer::Direction::{self, FromArray, ToArray};
+use crate::texture::transfer::{rectangle_between, row_between};
 use crate::transfer::{Extent, Layout, Transfer};
 
 const DEFAULT: StreamHandle = StreamHandle::NULL;
@@ -35,10 +39,10 @@ exports! {
     "hip_4.2" hipArrayCreate(array: Out<ArrayHandle>, description: In<HIP_ARRAY_DESCRIPTOR>) => {
         let HIP_ARRAY_DESCRIPTOR { Width, Height, Format, NumChannels } = description.read()?;
         let flat = HIP_ARRAY3D_DESCRIPTOR { Width, Height, Depth: 0, Format, NumChannels, Flags: 0 };
-        array.set_with(|| array::create(flat))
+        forbid_unsafe_call().and_then(|()| array.set_with(|| array::create(flat)))
     };
     "hip_4.2" hipArray3DCreate(array: Out<ArrayHandle>, description: In<HIP_ARRAY3D_DESCRIPTOR>) =>
-        array.set_with(|| array::create(description.read()?));
+        forbid_unsafe_call().and_then(|()| array.set_with(|| array::create(description.read()?)));
     "hip_4.3" hipArrayDestroy,
     "hip_4.2" hipFreeArray(array: ArrayHandle) => array.destroy();
 
@@ -48,19 +52,17 @@ exports! {
         channels: Out<hipChannelFormatDesc>, size: Out<hipExtent>, flags: Out<c_uint>,
         array: ArrayHandle
     ) => {
-        let array = array.get()?;
-        let HIP_ARRAY3D_DESCRIPTOR { Width, Height, Depth, Flags, .. } = array.description;
-        channels.offer(array.format().to_channels())?;
+        let HIP_ARRAY3D_DESCRIPTOR { Width, Height, Depth, Flags, .. } = array.describe()?;
+        channels.offer(array.get()?.format().to_channels())?;
         size.offer(hipExtent { width: Width, height: Height, depth: Depth }).and(flags.offer(Flags))
     };
     "hip_5.6" hipArrayGetDescriptor(description: Out<HIP_ARRAY_DESCRIPTOR>, array: ArrayHandle) => {
-        let HIP_ARRAY3D_DESCRIPTOR { Width, Height, Format, NumChannels, .. } =
-            array.get()?.description;
+        let HIP_ARRAY3D_DESCRIPTOR { Width, Height, Format, NumChannels, .. } = array.describe()?;
         description.set(HIP_ARRAY_DESCRIPTOR { Width, Height, Format, NumChannels })
     };
     "hip_5.6" hipArray3DGetDescriptor(
         description: Out<HIP_ARRAY3D_DESCRIPTOR>, array: ArrayHandle
-    ) => description.set(array.get()?.description);
+    ) => description.set(array.describe()?);
 
     "hip_4.2" hipMemcpy2DToArray,
     "hip_5.2" hipMemcpy2DToArray_spt(
@@ -87,7 +89,7 @@ exports! {
         width: usize, height: usize, kind: hipMemcpyKind
     ) => {
         let (to, from) = ((to, [to_x, to_y]), (from, [from_x, from_y]));
-        copy(DEFAULT, |on| array::between(on, to, from, Extent::planar(width, height), kind))
+        copy(DEFAULT, |on| rectangle_between(on, to, from, Extent::planar(width, height), kind))
     };
 
     "hip_4.2" hipMemcpyToArray(
@@ -104,7 +106,8 @@ exports! {
     "hip_6.2" hipMemcpyHtoAAsync(
         to: ArrayHandle, x: usize, from: Address, size: usize, stream: StreamHandle
     ) => start_copy(stream, |on| ToArray.row(on, (to, x), from, size));
-    "hip_6.2" hipMemcpyAtoD,
+    "hip_6.2" hipMemcpyAtoD(to: Address, from: ArrayHandle, x: usize, size: usize) =>
+        copy_despite_capture(DEFAULT, |on| FromArray.row(on, (from, x), to, size));
     "hip_4.2" hipMemcpyAtoH(to: Address, from: ArrayHandle, x: usize, size: usize) =>
         copy(DEFAULT, |on| FromArray.row(on, (from, x), to, size));
     "hip_6.2" hipMemcpyAtoHAsync(
@@ -112,10 +115,32 @@ exports! {
     ) => start_copy(stream, |on| FromArray.row(on, (from, x), to, size));
     "hip_6.2" hipMemcpyAtoA(
         to: ArrayHandle, to_x: usize, from: ArrayHandle, from_x: usize, size: usize
-    ) => {
-        let (to, from) = ((to, [to_x, 0]), (from, [from_x, 0]));
-        copy(DEFAULT, |on| array::between(on, to, from, Extent::linear(size), hipMemcpyDefault))
+    ) => copy(DEFAULT, |on| row_between(on, (to, to_x), (from, from_x), size));
+}
+
+// AMD's runtime has no mipmaps on Linux either, but looks at these calls' arguments first.
+exports! {
+    "hip_4.2" hipMallocMipmappedArray(array: Address, channels: In<hipChannelFormatDesc>) => {
+        let channels = array.non_null().and(channels.read())?;
+        forbid_unsafe_call().and(valid(Format::are_alike(channels)))?;
+        unbuilt("hipMallocMipmappedArray")
     };
+    "hip_4.2" hipFreeMipmappedArray(array: Address) =>
+        array.non_null().and_then(|_| unbuilt("hipFreeMipmappedArray"));
+    "hip_4.2" hipMipmappedArrayDestroy(array: Address) =>
+        array.non_null().and_then(|_| unbuilt("hipMipmappedArrayDestroy"));
+    "hip_4.2" hipGetMipmappedArrayLevel(level: Address, array: Address) =>
+        check_level(level, array).and_then(|()| unbuilt("hipGetMipmappedArrayLevel"));
+    "hip_4.2" hipMipmappedArrayGetLevel(level: Address, array: Address) =>
+        check_level(level, array).and_then(|()| unbuilt("hipMipmappedArrayGetLevel"));
+}
+
+unbuilt! {
+    "hip_4.2" hipMipmappedArrayCreate;
+}
+
+fn check_level(level: Address, array: Address) -> Result {
+    level.non_null().and(array.non_null().map_err(|_| Error::InvalidHandle)).map(drop)
 }
 
 fn rectangle(
@@ -127,10 +152,10 @@ fn rectangle(
     kind: hipMemcpyKind,
 ) -> impl FnOnce(&'static Device) -> Result<Transfer> {
     let (other, extent) = (Layout::planar(other, pitch), Extent::planar(width, height));
-    move |device| direction.rectangle(device, (&*array.get()?, [x, y]), other, extent, kind)
+    move |device| direction.rectangle(device, (array, [x, y]), other, extent, kind)
 }
 
 fn copy_each(describe: impl FnOnce(&'static Device) -> Result<Vec<Transfer>>) -> Result {
-    let transfers = describe(DEFAULT.get()?.device)?;
+    let transfers = forbid_capture().and_then(|()| describe(DEFAULT.get()?.device))?;
     transfers.into_iter().try_for_each(|transfer| copy(DEFAULT, |_| Ok(transfer)))
 }

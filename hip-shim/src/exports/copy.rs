@@ -199,7 +199,7 @@ pub(super) fn copy(
     forbid_capture().and_then(|()| copy_despite_capture(stream, describe))
 }
 
-fn copy_despite_capture(
+pub(super) fn copy_despite_capture(
     stream: StreamHandle,
     describe: impl FnOnce(&'static Device) -> Result<Transfer>,
 ) -> Result {
@@ -237,7 +237,7 @@ fn start_fill(stream: StreamHandle, describe: impl FnOnce(&Stream) -> Result<Fil
     describe(&stream)?.enqueue(&stream, Promise::Asynchronous)
 }
 
-fn forbid_capture() -> Result {
+pub(super) fn forbid_capture() -> Result {
     capture::forbid_synchronous_work(current_device()?.null_stream())
 }
 

@@ -8,24 +8,33 @@ use wavehost_abi::hip::*;
 use super::memory::allocate;
 use crate::error::{Error, Result, ensure, valid};
 use crate::ffi::{Address, AnyOut, In, Out};
+use crate::graph::capture;
 use crate::memory::access::{self, Grant};
 use crate::memory::ipc::{self, MemoryTicket};
 use crate::memory::pool::{self, PoolHandle};
 use crate::platform::{device, devices};
+use crate::release::Release;
 use crate::stream::{Stream, StreamHandle};
 
 exports! {
     "hip_5.1" hipMallocAsync(pointer: Out<Address>, size: usize, stream: StreamHandle) => {
         allocate(pointer, || {
             let stream = resolve(stream)?;
+            check_captures(&stream, size > 0)?;
             stream.device.current_pool()?.get()?.allocate(size, &stream)
         })
     };
     "hip_5.1" hipMallocFromPoolAsync(
         pointer: Out<Address>, size: usize, pool: PoolHandle, stream: StreamHandle
     ) => allocate(pointer, || pool.get()?.allocate(size, &resolve(stream)?));
-    "hip_5.1" hipFreeAsync(pointer: Address, stream: StreamHandle) =>
-        resolve(stream).and_then(|stream| pool::free(pointer, &stream));
+    "hip_5.1" hipFreeAsync(pointer: Address, stream: StreamHandle) => {
+        let stream = resolve(stream)?;
+        check_captures(&stream, true)?;
+        if pointer.is_null() {
+            return valid(Release::current() >= Release::Hip7);
+        }
+        pool::free(pointer, &stream)
+    };
 
     "hip_5.1" hipDeviceGetDefaultMemPool(pool: Out<PoolHandle>, id: c_int) =>
         pool.set_with(|| device(id)?.default_pool());
@@ -37,7 +46,7 @@ exports! {
         pool.set_with(|| pool::create(&properties.read()?));
     "hip_5.1" hipMemPoolDestroy(pool: PoolHandle) => pool.destroy();
     "hip_5.1" hipMemPoolTrimTo(pool: PoolHandle, bytes_to_keep: u64) =>
-        pool.get().map(|pool| _ = pool.trim(bytes_to_keep));
+        pool.get()?.trim_to(bytes_to_keep);
     "hip_5.1" hipMemPoolGetAttribute(pool: PoolHandle, attribute: hipMemPoolAttr, value: AnyOut) =>
         pool.get()?.attribute(attribute, value);
     "hip_5.1" hipMemPoolSetAttribute(pool: PoolHandle, attribute: hipMemPoolAttr, value: In<u64>) =>
@@ -58,17 +67,20 @@ exports! {
         file: Out<c_int>, pool: PoolHandle, kind: hipMemAllocationHandleType, flags: c_uint
     ) => {
         valid(flags == 0 && kind == hipMemHandleTypePosixFileDescriptor)?;
-        file.set_with(|| ipc::export_pool(&*pool.get()?))
+        file.set_with(|| pool.get()?.export())
     };
     // The descriptor comes cast to a pointer, whose high half programs leave unset.
     "hip_5.1" hipMemPoolImportFromShareableHandle(
         pool: Out<PoolHandle>, file: c_int, kind: hipMemAllocationHandleType, flags: c_uint
     ) => {
         valid(flags == 0 && kind == hipMemHandleTypePosixFileDescriptor)?;
-        pool.set_with(|| ipc::import_pool(file))
+        pool.set_with(|| pool::import(file))
     };
     "hip_5.1" hipMemPoolExportPointer(ticket: Out<MemoryTicket>, pointer: Address) =>
-        ticket.set_with(|| ipc::export(pointer));
+        {
+        ticket.required().and(pointer.non_null())?;
+        ticket.set(ipc::export(pointer).map_err(|_| Error::OutOfMemory)?)
+    };
     "hip_5.1" hipMemPoolImportPointer(
         pointer: Out<Address>, pool: PoolHandle, ticket: In<MemoryTicket>
     ) => pointer.set_with(|| ipc::open_in_pool(&ticket.read()?, &*pool.get()?));
@@ -76,4 +88,12 @@ exports! {
 
 fn resolve(stream: StreamHandle) -> Result<Arc<Stream>> {
     stream.get_or(Error::InvalidHandle)
+}
+
+fn check_captures(stream: &Stream, has_effect: bool) -> Result {
+    if has_effect && !stream.is_capturing() {
+        capture::refuse_pool_work(stream.device)
+    } else {
+        Ok(())
+    }
 }

@@ -4,15 +4,17 @@ use std::ffi::{c_int, c_uint};
 
 use wavehost_abi::hip::*;
 
+use super::unbuilt;
 use crate::code::dynamic::ModuleHandle;
 use crate::code::registry::FatBinaryHandle;
-use crate::error::{Error, valid};
+use crate::error::{Error, ensure, valid};
 use crate::ffi::{Address, In, Out, Text};
 use crate::platform::device;
+use crate::release::Release;
 use crate::texture::array::ArrayHandle;
-use crate::texture::object::{ObjectHandle, Resource, create_surface, create_texture};
+use crate::texture::object::{ObjectHandle, check_arguments, create_surface, create_texture};
 use crate::texture::reference::{self, Reference, axis};
-use crate::texture::{Format, LARGEST_BUFFER, driver};
+use crate::texture::{Format, LARGEST_BUFFER, Resource, driver, invalid_or_since_hip_7};
 use crate::transfer::Layout;
 
 type Channels = In<hipChannelFormatDesc>;
@@ -21,22 +23,28 @@ exports! {
     "hip_4.2" hipCreateTextureObject(
         texture: Out<ObjectHandle>, resource: In<hipResourceDesc>, sampling: In<hipTextureDesc>,
         view: In<hipResourceViewDesc>
-    ) => texture.set_with(|| {
-        create_texture(Resource::read(&resource.read()?)?, sampling.read()?, view.read().ok())
-    });
-    // The driver's form of a view begins with the other form.
+    ) => {
+        check_arguments(texture.is_null() || resource.is_null() || sampling.is_null())?;
+        let resource = Resource::read(&resource.read()?)?;
+        texture.set(create_texture(resource, sampling.read()?, view.read().ok())?)
+    };
+    // The driver's form of a view begins with the other form. HIP 7 makes nothing of an empty plane.
     "hip_4.2" hipTexObjectCreate(
         texture: Out<ObjectHandle>, resource: In<HIP_RESOURCE_DESC>,
         sampling: In<HIP_TEXTURE_DESC>, view: In<hipResourceViewDesc>
-    ) => texture.set_with(|| {
-        let resource = driver::read_resource(&resource.read()?)?;
-        create_texture(resource, driver::read_sampling(&sampling.read()?), view.read().ok())
-    });
+    ) => {
+        let sampling = driver::read_sampling(&texture.required().and(sampling.read())?);
+        match driver::read_resource(&resource.read()?)? {
+            Resource::Pitched { width: 0, .. } | Resource::Pitched { height: 0, .. }
+                if Release::current() >= Release::Hip7 => Ok(()),
+            resource => texture.set(create_texture(resource, sampling, view.read().ok())?),
+        }
+    };
     "hip_4.2" _Z22hipCreateSurfaceObjectPP13__hip_surfacePK15hipResourceDesc,
     "hip_4.2" hipCreateSurfaceObject(surface: Out<ObjectHandle>, resource: In<hipResourceDesc>) =>
-        surface.set_with(|| create_surface(Resource::read(&resource.read()?)?));
+        surface.set_with(|| create_surface(&resource.read()?));
     "hip_4.2" _Z23hipDestroySurfaceObjectP13__hip_surface,
-    "hip_4.2" hipDestroySurfaceObject,
+    "hip_4.2" hipDestroySurfaceObject(surface: ObjectHandle) => surface.destroy_surface();
     "hip_4.2" hipTexObjectDestroy,
     "hip_4.2" hipDestroyTextureObject(object: ObjectHandle) => object.destroy();
 
@@ -51,7 +59,7 @@ exports! {
     ) => view.set(texture.get()?.view);
     "hip_4.2" hipTexObjectGetResourceDesc(
         resource: Out<HIP_RESOURCE_DESC>, texture: ObjectHandle
-    ) => resource.set(driver::describe_resource(texture.get()?.resource));
+    ) => resource.set(driver::describe_resource(texture.get()?.resource)?);
     "hip_4.2" hipTexObjectGetTextureDesc(sampling: Out<HIP_TEXTURE_DESC>, texture: ObjectHandle) =>
         sampling.set(driver::describe_sampling(&texture.get()?.sampling));
     "hip_4.2" hipTexObjectGetResourceViewDesc(
@@ -60,42 +68,55 @@ exports! {
     "hip_4.2" hipDeviceGetTexture1DLinearMaxWidth(
         width: Out<usize>, channels: Channels, id: c_int
     ) => {
-        Format::from_channels(channels.read()?)?;
-        width.set(if device(id)?.hardware.has_images() { LARGEST_BUFFER } else { 0 })
+        let hipChannelFormatDesc { x, y, z, w, .. } = width.required().and(channels.read())?;
+        let most = if device(id)?.hardware.has_images() { LARGEST_BUFFER } else { 0 };
+        let texel = [x, y, z, w].map(i64::from).iter().sum::<i64>() as usize / 8;
+        width.set(most.checked_div(texel).ok_or(Error::InvalidValue)?)
     };
 
     "hip_4.2" hipGetTextureReference(reference: Out<Address>, symbol: Address) =>
-        reference.set(symbol.non_null().map_err(|_| Error::InvalidSymbol)?);
+        reference.set(symbol);
     "hip_4.2" hipModuleGetTexRef(reference: Out<Address>, module: ModuleHandle, name: Text) =>
         reference.set_with(|| reference::in_module(module, name.name()?));
 
     "hip_4.2" hipBindTexture(
         offset: Out<usize>, reference: Reference, start: Address, channels: Channels, size: usize
-    ) => reference.bind_linear(offset, start, Format::from_channels(channels.read()?)?, size);
+    ) => {
+        reference.check_binding(start)?;
+        reference.bind_linear(offset, start, channels.read()?, size)
+    };
     "hip_4.2" hipTexRefSetAddress(
         offset: Out<usize>, reference: Reference, start: Address, size: usize
-    ) => reference.bind_linear(offset, start, reference.format()?, size);
+    ) => reference.bind_linear(offset, start, reference.channels()?, size);
     "hip_4.2" hipBindTexture2D(
         offset: Out<usize>, reference: Reference, start: Address, channels: Channels, width: usize,
         height: usize, pitch: usize
     ) => {
-        let format = Format::from_channels(channels.read()?)?;
-        reference.bind_pitched(offset, Layout::planar(start, pitch), format, [width, height])
+        if Release::current() >= Release::Hip7 {
+            ensure(!reference.is_null(), Error::Unknown)?;
+        }
+        reference.check_binding(start)?;
+        valid(pitch > 0)?;
+        reference.bind_pitched(offset, Layout::planar(start, pitch), channels.read()?, [width, height])
     };
     "hip_4.2" hipTexRefSetAddress2D(
         reference: Reference, description: In<HIP_ARRAY_DESCRIPTOR>, start: Address, pitch: usize
     ) => {
         let it = description.read()?;
-        let (format, size) = (Format::new(it.Format, it.NumChannels)?, [it.Width, it.Height]);
-        reference.bind_pitched(Out::NULL, Layout::planar(start, pitch), format, size)
+        let (channels, size) = (Format::channels_of(it.Format, it.NumChannels), [it.Width, it.Height]);
+        reference.bind_pitched(Out::NULL, Layout::planar(start, pitch), channels, size)
     };
     "hip_4.2" hipBindTextureToArray(reference: Reference, array: ArrayHandle, channels: Channels) =>
         reference.bind_array(array, Format::from_channels(channels.read()?)?);
     "hip_4.2" hipTexRefSetArray(reference: Reference, array: ArrayHandle, flags: c_uint) => {
         valid(flags == HIP_TRSA_OVERRIDE_FORMAT)?;
-        reference.bind_array(array, array.argument()?.format())
+        reference.adopt_array(array)
     };
     "hip_4.2" hipUnbindTexture(reference: Reference) => reference.unbind();
+    "hip_4.2" hipGetTextureAlignmentOffset(offset: Out<usize>, reference: Reference) => {
+        ensure(!reference.is_null(), invalid_or_since_hip_7(Error::InvalidTexture))?;
+        offset.set(reference.extras()?.offset)
+    };
 
     "hip_4.2" hipTexRefGetAddress(start: Out<Address>, reference: Reference) => {
         start.set(match reference.resource()? {
@@ -110,9 +131,13 @@ exports! {
     };
 
     "hip_4.2" hipTexRefGetAddressMode(mode: Out<c_uint>, reference: Reference, number: c_int) =>
-        mode.set(reference.read()?.addressMode[axis(number)?]);
+        mode.set(reference.read()?.addressMode[axis(number, 2)?]);
     "hip_4.2" hipTexRefSetAddressMode(reference: Reference, number: c_int, mode: c_uint) =>
-        axis(number).and_then(|axis| reference.change(|it| it.addressMode[axis] = mode));
+        axis(number, 3).and_then(|axis| reference.change(|it| it.addressMode[axis] = mode));
+    "hip_4.2" hipTexRefGetBorderColor(colour: Out<[f32; 4]>, reference: Reference) =>
+        colour.set(reference.extras()?.border);
+    "hip_4.2" hipTexRefSetBorderColor(reference: Reference, colour: In<[f32; 4]>) =>
+        colour.read().and_then(|colour| reference.change_extras(|it| it.border = colour));
     "hip_4.2" hipTexRefGetFilterMode(mode: Out<c_uint>, reference: Reference) =>
         mode.set(reference.read()?.filterMode);
     "hip_4.2" hipTexRefSetFilterMode(reference: Reference, mode: c_uint) =>
@@ -153,19 +178,14 @@ plain_exports! {
         else ();
 }
 
-// AMD's runtime has no mipmaps on Linux either. A reference has no field for a border colour, nor
-// for the offset of its binding.
-unbuilt! {
-    "hip_4.2" hipBindTextureToMipmappedArray;
-    "hip_4.2" hipFreeMipmappedArray;
-    "hip_4.2" hipGetMipmappedArrayLevel;
-    "hip_4.2" hipGetTextureAlignmentOffset;
-    "hip_4.2" hipMallocMipmappedArray;
-    "hip_4.2" hipMipmappedArrayCreate;
-    "hip_4.2" hipMipmappedArrayDestroy;
-    "hip_4.2" hipMipmappedArrayGetLevel;
-    "hip_4.2" hipTexRefGetBorderColor;
-    "hip_4.2" hipTexRefGetMipMappedArray;
-    "hip_4.2" hipTexRefSetBorderColor;
-    "hip_4.2" hipTexRefSetMipmappedArray;
+// AMD's runtime has no mipmaps on Linux either, but looks at these calls' arguments first.
+exports! {
+    "hip_4.2" hipBindTextureToMipmappedArray(reference: Reference, array: Address) => {
+        reference.check_declared().and(array.non_null())?;
+        unbuilt("hipBindTextureToMipmappedArray")
+    };
+    "hip_4.2" hipTexRefSetMipmappedArray(reference: Reference, array: Address) =>
+        reference.read().and(array.non_null()).and_then(|_| unbuilt("hipTexRefSetMipmappedArray"));
+    "hip_4.2" hipTexRefGetMipMappedArray() =>
+        unbuilt("hipTexRefGetMipMappedArray").map_err(|_| Error::InvalidValue);
 }

@@ -6,9 +6,8 @@ use wavehost_abi::hip::*;
 
 use crate::error::{Error, valid};
 use crate::ffi::{Address, FileArgument, In, Out};
-use crate::memory::access::{self, Grant};
-use crate::memory::ipc;
-use crate::memory::mapped::{self, PhysicalHandle, read_properties};
+use crate::memory::mapped::{self, PhysicalHandle};
+use crate::memory::{access, ipc, placement};
 
 /// `hipMemRangeHandleTypeDmaBufFd`.
 const RANGE_AS_DMABUF: c_int = 1;
@@ -19,7 +18,8 @@ exports! {
         which: hipMemAllocationGranularity_flags
     ) => {
         valid(which <= hipMemAllocationGranularityRecommended)?;
-        granularity.set(mapped::granularity(&read_properties(properties)?)?)
+        let (_, pool) = placement::of(&placement::read(properties)?).map_err(|_| Error::InvalidValue)?;
+        granularity.set(pool.granule)
     };
     "hip_5.1" hipMemAddressReserve(
         start: Out<Address>, size: usize, alignment: usize, hint: Address, flags: u64
@@ -30,23 +30,20 @@ exports! {
         memory: Out<PhysicalHandle>, size: usize, properties: In<hipMemAllocationProp>, flags: u64
     ) => {
         valid(flags == 0)?;
-        memory.set_with(|| mapped::create(size, read_properties(properties)?))
+        memory.set_with(|| mapped::create(size, placement::read(properties)?))
     };
     "hip_5.1" hipMemRelease(memory: PhysicalHandle) => memory.release();
     "hip_5.1" hipMemRetainAllocationHandle(memory: Out<PhysicalHandle>, address: Address) =>
         memory.set_with(|| mapped::retain(address));
     "hip_5.1" hipMemGetAllocationPropertiesFromHandle(
         properties: Out<hipMemAllocationProp>, memory: PhysicalHandle
-    ) => memory.write_properties(properties);
+    ) => placement::write(properties, memory.properties()?);
     "hip_5.1" hipMemExportToShareableHandle(
         file: Out<c_int>, memory: PhysicalHandle, kind: hipMemAllocationHandleType, flags: u64
     ) => valid(flags == 0).and_then(|()| file.set_with(|| memory.export(kind)));
     "hip_5.1" hipMemImportFromShareableHandle(
         memory: Out<PhysicalHandle>, file: FileArgument, kind: hipMemAllocationHandleType
-    ) => {
-        valid(kind == hipMemHandleTypePosixFileDescriptor)?;
-        memory.set_with(|| mapped::import(file.get()?))
-    };
+    ) => memory.set_with(|| mapped::import(file.get()?, kind));
 
     "hip_5.1" hipMemMap(
         start: Address, size: usize, offset: usize, memory: PhysicalHandle, flags: u64
@@ -54,10 +51,7 @@ exports! {
     "hip_5.1" hipMemUnmap(start: Address, size: usize) => mapped::unmap(start, size);
     "hip_5.1" hipMemSetAccess(
         start: Address, size: usize, grants: In<hipMemAccessDesc>, count: usize
-    ) => {
-        let grants = Grant::all(grants.slice(count)?).map_err(|_| Error::InvalidValue)?;
-        valid(count > 0).and_then(|()| mapped::set_access(start, size, &grants))
-    };
+    ) => valid(count > 0).and_then(|()| mapped::set_access(start, size, grants.slice(count)?));
     "hip_6.5" hipMemGetHandleForAddressRange(
         file: Out<c_int>, start: Address, size: usize, kind: c_int, flags: u64
     ) => {

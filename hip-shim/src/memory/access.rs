@@ -1,5 +1,6 @@
 //! Which devices may use memory whose access the program grants itself.
 
+use smallvec::SmallVec;
 use wavehost_abi::hip::*;
 use wavehost_abi::hsa::*;
 
@@ -14,7 +15,25 @@ pub enum Access {
     #[default]
     None = hipMemAccessFlagsProtNone,
     Read = hipMemAccessFlagsProtRead,
+    /// No header has a name for it, but AMD's runtime takes it.
+    Write = hipMemAccessFlagsProtReadWrite - hipMemAccessFlagsProtRead,
     ReadWrite = hipMemAccessFlagsProtReadWrite,
+}
+
+impl Access {
+    pub fn new(flags: hipMemAccessFlags) -> Result<Self> {
+        let mut kinds = [Self::None, Self::Read, Self::Write, Self::ReadWrite].into_iter();
+        kinds.find(|access| *access as u32 == flags).ok_or(Error::InvalidValue)
+    }
+
+    pub fn permissions(self) -> hsa_access_permission_t {
+        match self {
+            Self::None => HSA_ACCESS_PERMISSION_NONE,
+            Self::Read => HSA_ACCESS_PERMISSION_RO,
+            Self::Write => HSA_ACCESS_PERMISSION_WO,
+            Self::ReadWrite => HSA_ACCESS_PERMISSION_RW,
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -28,14 +47,12 @@ impl Grant {
         Self { device, access: Access::ReadWrite }
     }
 
+    pub fn read(given: &hipMemAccessDesc) -> Result<Self> {
+        Ok(Self { device: device_at(given.location)?, access: Access::new(given.flags)? })
+    }
+
     pub fn all(descriptions: &[hipMemAccessDesc]) -> Result<Vec<Self>> {
-        let read = |given: &hipMemAccessDesc| {
-            let device = device_at(given.location)?;
-            let mut kinds = [Access::None, Access::Read, Access::ReadWrite].into_iter();
-            let access = kinds.find(|access| *access as u32 == given.flags);
-            Ok(Self { device, access: access.ok_or(Error::InvalidValue)? })
-        };
-        descriptions.iter().map(read).collect()
+        descriptions.iter().map(Self::read).collect()
     }
 
     pub fn describe(&self) -> hipMemAccessDesc {
@@ -49,18 +66,13 @@ impl Grant {
     }
 
     pub fn apply_to(self, mapping: &Mapping) -> Result {
-        let permissions = match self.access {
-            Access::None => HSA_ACCESS_PERMISSION_NONE,
-            Access::Read => HSA_ACCESS_PERMISSION_RO,
-            Access::ReadWrite => HSA_ACCESS_PERMISSION_RW,
-        };
-        mapping.set_access(self.device.agent, permissions)
+        mapping.set_access(self.device.agent, self.access.permissions())
     }
 }
 
 /// The devices that have any access.
 #[derive(Clone, Default)]
-pub struct Grants(Vec<Grant>);
+pub struct Grants(SmallVec<[Grant; 2]>);
 
 impl Grants {
     pub fn of(&self, device: &Device) -> Access {

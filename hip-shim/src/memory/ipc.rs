@@ -3,25 +3,19 @@
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::ffi::{c_int, c_uint};
-use std::fs::File;
-use std::io::Write;
-use std::os::fd::{FromRawFd, IntoRawFd};
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
-use wavehost_abi::hip::{
-    HIP_IPC_HANDLE_SIZE, hipIpcMemLazyEnablePeerAccess, hipMemHandleTypeNone,
-    hipMemHandleTypePosixFileDescriptor,
-};
+use wavehost_abi::hip::{HIP_IPC_HANDLE_SIZE, hipIpcMemLazyEnablePeerAccess};
 use wavehost_abi::hsa::hsa_amd_ipc_memory_t;
 
-use super::pool::{Pool, PoolHandle};
+use super::pool::Pool;
 use super::{Allocation, Backing, Kind, find_range, release};
 use crate::device::Device;
 use crate::error::{Error, Result, ensure, valid};
 use crate::ffi::Address;
 use crate::hsa::{self, Attachment};
-use crate::platform::{current_device, devices};
+use crate::platform::current_device;
 
 /// What we keep in a `hipIpcMemHandle_t`.
 #[derive(Clone, Copy)]
@@ -93,7 +87,8 @@ pub fn open(ticket: &MemoryTicket, flags: c_uint) -> Result<Address> {
 }
 
 pub fn open_in_pool(ticket: &MemoryTicket, pool: &Pool) -> Result<Address> {
-    attach(ticket, pool.device(), None)
+    let address = attach(ticket, pool.device(), None)?;
+    pool.open(&*find_range(address, 1)?).map(|()| address)
 }
 
 fn attach(
@@ -128,34 +123,4 @@ pub fn close(address: Address) -> Result {
         opened.remove();
     }
     release(address, |_| true).map(drop)
-}
-
-/// What the file that stands for a pool holds. Each allocation travels in a ticket of its own, so
-/// the file only has to say which GPU the pool is on.
-fn pool_file_contents(device: &Device) -> Result<String> {
-    Ok(format!("HIP memory pool on {}\n", device.pci_name()?))
-}
-
-/// A new file descriptor, which the caller owns.
-pub fn export_pool(pool: &Pool) -> Result<c_int> {
-    valid(pool.sharing == hipMemHandleTypePosixFileDescriptor)?;
-    // SAFETY: the name is a C string.
-    let descriptor = unsafe { libc::memfd_create(c"hip-pool".as_ptr(), 0) };
-    ensure(descriptor >= 0, Error::OperatingSystem)?;
-    // SAFETY: the descriptor is new, and nothing else owns it.
-    let mut file = unsafe { File::from_raw_fd(descriptor) };
-    let written = file.write_all(pool_file_contents(pool.device())?.as_bytes());
-    written.map(|()| file.into_raw_fd()).map_err(|_| Error::OperatingSystem)
-}
-
-/// A pool through which allocations can be imported. What it allocates is this process's alone.
-pub fn import_pool(descriptor: c_int) -> Result<PoolHandle> {
-    let mut bytes = [0u8; 64];
-    // SAFETY: there is room for that many bytes, and the kernel checks the descriptor.
-    let size = unsafe { libc::pread(descriptor, bytes.as_mut_ptr().cast(), bytes.len(), 0) };
-    let contents = &bytes[..usize::try_from(size).map_err(|_| Error::InvalidValue)?];
-    let is_meant =
-        |it: &&Device| pool_file_contents(it).is_ok_and(|ours| ours.as_bytes() == contents);
-    let device = devices()?.iter().find(is_meant).ok_or(Error::InvalidValue)?;
-    Pool::create(device, hipMemHandleTypeNone, usize::MAX)
 }

@@ -2,16 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::ffi::c_int;
+use std::iter;
 use std::sync::Arc;
 
 use parking_lot::{Mutex, RwLock};
 use wavehost_abi::hip::*;
 
 use super::access::{self, Access, Grant, Grants};
-use super::{Allocation, Backing, Kind, with_room};
+use super::{Allocation, Backing, Kind, placement, with_room};
 use crate::device::Device;
 use crate::error::{Error, Result, ensure, valid};
-use crate::ffi::{Address, In, Out, Verbatim};
+use crate::ffi::{Address, Verbatim};
 use crate::handle::{Handle, Table};
 use crate::hsa::{self, Mapping, Reservation};
 use crate::platform::{current_device, devices};
@@ -50,6 +51,7 @@ struct Window {
     handle: PhysicalHandle,
     device: &'static Device,
     grants: Grants,
+    is_open_to_host: bool,
     id: u64,
 }
 
@@ -57,6 +59,11 @@ impl Space {
     fn window_at(&self, address: Address) -> Option<&Window> {
         let (start, window) = self.windows.range(..=address).next_back()?;
         (address - *start < window.mapping.size).then_some(window)
+    }
+
+    fn reservation_at(&self, address: Address) -> Option<&Arc<Reservation>> {
+        let (start, reservation) = self.reservations.range(..=address).next_back()?;
+        (address - *start < reservation.size).then_some(reservation)
     }
 
     /// The windows that hold `size` bytes at `address`, unless there is a gap.
@@ -91,6 +98,9 @@ pub(super) fn find(address: Address, size: usize) -> Option<Arc<Allocation>> {
     let first = windows.first()?;
     let mut users: Vec<_> = first.grants.iter().map(|grant| grant.device).collect();
     users.retain(|user| windows.iter().all(|window| window.grants.of(user) != Access::None));
+    if users.is_empty() && first.is_open_to_host {
+        return None;
+    }
     // Whichever device is named here is the one that copies fall back on.
     let owner = users.first().copied().filter(|_| !users.contains(&first.device));
     let (start, size) = (first.mapping.start, windows.iter().map(|it| it.mapping.size).sum());
@@ -99,80 +109,57 @@ pub(super) fn find(address: Address, size: usize) -> Option<Arc<Allocation>> {
     Some(Arc::new(Allocation { id: first.id, guests: Mutex::new(users), ..allocation }))
 }
 
-/// Whether `address` is reserved, and so is no ordinary memory even where nothing is mapped.
+/// Whether `address` is reserved and closed to the host, and so is no ordinary memory.
 pub fn is_reserved(address: Address) -> bool {
     let space = SPACE.read();
-    let before = space.reservations.range(..=address).next_back();
-    before.is_some_and(|(start, reservation)| address - *start < reservation.size)
-}
-
-/// Reads a `hipMemAllocationProp` as the program's release lays it out.
-pub fn read_properties(given: In<hipMemAllocationProp>) -> Result<hipMemAllocationProp> {
-    if Release::current() > Release::Hip5 {
-        return given.read();
-    }
-    let old: hip5MemAllocationProp = given.cast().read()?;
-    Ok(hipMemAllocationProp {
-        type_: old.type_,
-        requestedHandleType: old.requestedHandleType,
-        location: old.location,
-        ..Default::default()
-    })
-}
-
-fn device_for(properties: &hipMemAllocationProp) -> Result<&'static Device> {
-    valid(properties.type_ == hipMemAllocationTypePinned)?;
-    access::device_at(properties.location).map_err(|_| Error::InvalidValue)
-}
-
-pub fn granularity(properties: &hipMemAllocationProp) -> Result<usize> {
-    Ok(device_for(properties)?.pools.device.granule)
+    space.reservation_at(address).is_some()
+        && !space.window_at(address).is_some_and(|window| window.is_open_to_host)
 }
 
 pub fn reserve(size: usize, alignment: usize, hint: Address) -> Result<Address> {
     let granule = current_device()?.pools.device.granule;
     let is_aligned = size > 0 && size.is_multiple_of(granule) && alignment.count_ones() <= 1;
-    // AMD's runtime has this code for a bad size too.
-    ensure(is_aligned, Error::OutOfMemory)?;
+    let is_new = Release::current() >= Release::Hip7;
+    ensure(is_aligned, if is_new { Error::InvalidValue } else { Error::OutOfMemory })?;
     let reservation = Reservation::new(size, alignment.max(granule), hint)?;
     let start = reservation.start;
     SPACE.write().reservations.insert(start, Arc::new(reservation));
     Ok(start)
 }
 
-/// The range may be several reservations that the program has grown side by side.
+/// The range may be several reservations that the program has grown side by side. Otherwise, as
+/// with AMD's runtime, it is the whole of the one that holds `start`, whatever `size` says.
 pub fn unreserve(start: Address, size: usize) -> Result {
-    valid(size > 0 && start.0.checked_add(size).is_some())?;
     let mut space = SPACE.write();
-    let (mut parts, mut next) = (Vec::new(), start);
-    while next - start < size {
-        parts.push(next);
-        next = next + space.reservations.get(&next).ok_or(Error::InvalidValue)?.size;
+    let first = space.reservation_at(start).filter(|_| size > 0).ok_or(Error::InvalidValue)?;
+    let in_a_row =
+        iter::successors(Some(first), |it| space.reservations.get(&(it.start + it.size)));
+    let mut parts: Vec<_> = (in_a_row.map(|it| (it.start, it.size)))
+        .take_while(|(part, _)| *part <= start || *part - start < size)
+        .collect();
+    if first.start != start || parts.iter().map(|(_, size)| size).sum::<usize>() != size {
+        parts.truncate(1);
     }
-    valid(next - start == size && space.is_vacant(start, size))?;
-    parts.iter().for_each(|part| drop(space.reservations.remove(part)));
+    valid(parts.iter().all(|(start, size)| space.is_vacant(*start, *size)))?;
+    parts.iter().for_each(|(part, _)| drop(space.reservations.remove(part)));
     Ok(())
 }
 
 pub fn create(size: usize, properties: hipMemAllocationProp) -> Result<PhysicalHandle> {
-    let (device, sharing) = (device_for(&properties)?, properties.requestedHandleType);
-    let pool = device.pools.device;
+    let (device, pool) = valid(size > 0).and(placement::of(&properties))?;
+    let sharing = properties.requestedHandleType;
     ensure(sharing <= hipMemHandleTypePosixFileDescriptor, Error::NotSupported)?;
     ensure(size <= pool.size, Error::OutOfMemory)?;
-    valid(size > 0 && size.is_multiple_of(pool.granule))?;
-    insert(
-        with_room(device, size, || hsa::Physical::new(pool, size))?,
-        device,
-        Some(size),
-        properties,
-    )
+    valid(size.is_multiple_of(pool.granule))?;
+    let memory = with_room(device, size, || hsa::Physical::new(pool, size))?;
+    insert(memory, device, Some(size), properties)
 }
 
-pub fn import(dmabuf: c_int) -> Result<PhysicalHandle> {
+pub fn import(dmabuf: c_int, kind: hipMemAllocationHandleType) -> Result<PhysicalHandle> {
     let device = current_device()?;
     let properties = hipMemAllocationProp {
         type_: hipMemAllocationTypePinned,
-        requestedHandleType: hipMemHandleTypePosixFileDescriptor,
+        requestedHandleType: kind,
         location: access::location_of(device),
         ..Default::default()
     };
@@ -210,35 +197,26 @@ impl PhysicalHandle {
         self.change_holders(|it| valid(it.references > 0).map(|()| it.references -= 1))
     }
 
-    pub fn write_properties(self, out: Out<hipMemAllocationProp>) -> Result {
-        let new = self.get()?.properties.0;
-        if Release::current() > Release::Hip5 {
-            return out.set(new);
-        }
-        out.cast().set(hip5MemAllocationProp {
-            type_: new.type_,
-            requestedHandleType: new.requestedHandleType,
-            location: new.location,
-            ..Default::default()
-        })
+    pub fn properties(self) -> Result<hipMemAllocationProp> {
+        Ok(self.get()?.properties.0)
     }
 
     pub fn export(self, kind: hipMemAllocationHandleType) -> Result<c_int> {
         let physical = self.get()?;
-        valid(kind == hipMemHandleTypePosixFileDescriptor)?;
         valid(physical.properties.0.requestedHandleType == kind)?;
         physical.memory.export()
     }
 
+    /// Waits first for the null stream of the memory's device, as AMD's runtime does.
     pub fn map(self, start: Address, size: usize) -> Result {
         let physical = self.get()?;
         let (device, granule) = (physical.device, physical.device.pools.device.granule);
         valid(size > 0 && (start.0 | size).is_multiple_of(granule))?;
         valid(physical.size.is_none_or(|whole| size <= whole))?;
+        start.non_null().and_then(|_| device.null_stream().synchronize())?;
         let mut space = SPACE.write();
-        let (_, reservation) =
-            space.reservations.range(..=start).next_back().ok_or(Error::InvalidValue)?;
-        let room = reservation.size.saturating_sub(start - reservation.start);
+        let reservation = space.reservation_at(start).ok_or(Error::InvalidValue)?;
+        let room = reservation.size - (start - reservation.start);
         valid(size <= room && space.is_vacant(start, size))?;
         let mapping = Mapping::new(reservation.clone(), start, size, physical.memory.clone())?;
         self.change_holders(|holders| {
@@ -246,7 +224,8 @@ impl PhysicalHandle {
             Ok(())
         })?;
         let (grants, id) = (Grants::default(), super::next_id());
-        space.windows.insert(start, Window { mapping, handle: self, device, grants, id });
+        let window = Window { mapping, handle: self, device, grants, is_open_to_host: false, id };
+        space.windows.insert(start, window);
         Ok(())
     }
 }
@@ -261,10 +240,12 @@ pub fn retain(address: Address) -> Result<PhysicalHandle> {
     Ok(handle)
 }
 
-/// Waits first for the null stream of the memory's device, as AMD's runtime does.
+/// Waits first for a null stream, as AMD's runtime does.
 pub fn unmap(start: Address, size: usize) -> Result {
+    SPACE.read().tiles(start, size)?;
     let owner = SPACE.read().window_at(start).ok_or(Error::InvalidValue)?.device;
-    owner.null_stream().synchronize()?;
+    let device = if Release::current() >= Release::Hip7 { current_device()? } else { owner };
+    device.null_stream().synchronize()?;
     let mut space = SPACE.write();
     for start in space.tiles(start, size)? {
         let Some(Window { handle, .. }) = space.windows.remove(&start) else { continue };
@@ -276,14 +257,20 @@ pub fn unmap(start: Address, size: usize) -> Result {
     Ok(())
 }
 
-pub fn set_access(start: Address, size: usize, grants: &[Grant]) -> Result {
+pub fn set_access(start: Address, size: usize, grants: &[hipMemAccessDesc]) -> Result {
+    let grants: Vec<_> = grants.iter().map(placement::grantee).collect::<Result<_>>()?;
     let mut space = SPACE.write();
     for start in space.tiles(start, size)? {
         let Some(window) = space.windows.get_mut(&start) else { continue };
-        for grant in grants {
-            grant.check_reaches(window.device)?;
-            grant.apply_to(&window.mapping)?;
-            window.grants.set(*grant);
+        for (device, access) in grants.iter().copied() {
+            if let Some(grant) = device.map(|device| Grant { device, access }) {
+                grant.check_reaches(window.device)?;
+                grant.apply_to(&window.mapping)?;
+                window.grants.set(grant);
+            } else {
+                window.mapping.set_access(window.device.cpu, access.permissions())?;
+                window.is_open_to_host = access != Access::None;
+            }
         }
     }
     Ok(())

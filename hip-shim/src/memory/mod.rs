@@ -6,6 +6,7 @@ mod allocate;
 mod gauge;
 pub mod ipc;
 pub mod mapped;
+pub mod placement;
 pub mod planned;
 pub mod pointer;
 pub mod pool;

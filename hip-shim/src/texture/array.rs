@@ -1,4 +1,4 @@
-//! Arrays, and copies to and from them.
+//! Arrays.
 
 use std::ffi::c_uint;
 use std::sync::Arc;
@@ -7,13 +7,11 @@ use wavehost_abi::hip::*;
 
 use super::descriptor::{Geometry, Image};
 use super::{Directory, Format, image_device};
-use crate::device::Device;
-use crate::error::{Error, Result, ensure, valid};
+use crate::error::{Error, Result, valid};
 use crate::ffi::Address;
 use crate::graph::capture::forbid_unsafe_call;
 use crate::memory::{self, Allocation};
-use crate::transfer::descriptors::planar;
-use crate::transfer::{Extent, Layout, Transfer};
+use crate::transfer::{Extent, Layout};
 
 const KNOWN_FLAGS: c_uint = hipArrayLayered | hipArraySurfaceLoadStore | hipArrayTextureGather;
 
@@ -61,6 +59,11 @@ impl ArrayHandle {
         self.get().map_err(|_| Error::InvalidValue)
     }
 
+    /// For the calls that describe an array, which a capture forbids.
+    pub fn describe(self) -> Result<HIP_ARRAY3D_DESCRIPTOR> {
+        forbid_unsafe_call().and_then(|()| Ok(self.get()?.description))
+    }
+
     pub fn destroy(self) -> Result {
         forbid_unsafe_call()?;
         let array = ARRAYS.get(self.0.non_null()?).ok_or(Error::ContextIsDestroyed)?;
@@ -71,7 +74,6 @@ impl ArrayHandle {
 }
 
 pub fn create(description: HIP_ARRAY3D_DESCRIPTOR) -> Result<ArrayHandle> {
-    forbid_unsafe_call()?;
     let HIP_ARRAY3D_DESCRIPTOR { Width, Height, Depth, Flags: flags, .. } = description;
     let format = Format::new(description.Format, description.NumChannels)?;
     let geometry = match (Height > 0, Depth > 0, flags & hipArrayLayered != 0) {
@@ -107,7 +109,8 @@ pub fn allocate(
     size: hipExtent,
     flags: c_uint,
 ) -> Result<ArrayHandle> {
-    let format = Format::from_channels(channels)?;
+    forbid_unsafe_call()?;
+    let format = valid(Format::are_alike(channels)).and(Format::from_channels(channels))?;
     create(HIP_ARRAY3D_DESCRIPTOR {
         Width: size.width,
         Height: size.height,
@@ -123,8 +126,14 @@ impl Array {
         self.image.format
     }
 
-    /// Where a box of the array lies. Its origin and its width are in bytes.
+    /// Where a box of the array lies. Its origin and its width are in bytes. An empty one may be
+    /// anywhere.
     pub fn part(&self, origin: [usize; 3], extent: Extent) -> Result<Layout> {
+        if extent.size() == 0 { Ok(self.image.layout) } else { self.inner_part(origin, extent) }
+    }
+
+    /// The same, for the calls that hold even an empty box to the array's bounds.
+    pub(super) fn inner_part(&self, origin: [usize; 3], extent: Extent) -> Result<Layout> {
         let [_, rows, slices] = self.image.size;
         let limits = [self.row_size(), rows, slices];
         let sizes = [extent.width, extent.height, extent.depth];
@@ -132,100 +141,17 @@ impl Array {
         Ok(self.image.layout.at(origin))
     }
 
-    fn row_size(&self) -> usize {
+    /// Like [`Self::part`], but the layers of a one-dimensional array may be counted as rows, as they are in
+    /// AMD's driver-style calls.
+    pub fn driver_part(&self, [x, y, z]: [usize; 3], extent: Extent) -> Result<Layout> {
+        if self.image.geometry != Geometry::Lines || z > 0 || extent.depth > 1 {
+            return self.part([x, y, z], extent);
+        }
+        let layers = self.part([x, 0, y], Extent { height: 1, depth: extent.height, ..extent })?;
+        Ok(Layout { row_pitch: layers.slice_pitch, ..layers })
+    }
+
+    pub(super) fn row_size(&self) -> usize {
         self.image.size[0] * self.format().size()
     }
-
-    /// Cuts `size` bytes, which run on from row to row, into boxes: each one's place in the array
-    /// and in the run.
-    fn run(&self, [x, y]: [usize; 2], size: usize) -> Result<Vec<(Layout, usize, Extent)>> {
-        let row = self.row_size();
-        valid(x < row)?;
-        let head = if x == 0 { 0 } else { size.min(row - x) };
-        let (rows, tail) = ((size - head) / row, (size - head) % row);
-        let body_row = y.saturating_add(usize::from(head > 0));
-        let pieces = [
-            ([x, y, 0], 0, Extent::linear(head)),
-            ([0, body_row, 0], head, Extent::planar(row, rows)),
-            ([0, body_row.saturating_add(rows), 0], size - tail, Extent::linear(tail)),
-        ];
-        (pieces.into_iter().filter(|(.., extent)| extent.size() > 0))
-            .map(|(origin, offset, extent)| Ok((self.part(origin, extent)?, offset, extent)))
-            .collect()
-    }
-}
-
-/// Which side of a copy the array is.
-#[derive(Clone, Copy)]
-pub enum Direction {
-    ToArray,
-    FromArray,
-}
-
-impl Direction {
-    /// The destination and the source.
-    fn order(self, array: Layout, other: Layout) -> (Layout, Layout) {
-        match self {
-            Self::ToArray => (array, other),
-            Self::FromArray => (other, array),
-        }
-    }
-
-    /// A copy between a rectangle of `array` and the rows of `other`.
-    pub fn rectangle(
-        self,
-        device: &'static Device,
-        (array, [x, y]): (&Array, [usize; 2]),
-        other: Layout,
-        extent: Extent,
-        kind: hipMemcpyKind,
-    ) -> Result<Transfer> {
-        other.start.non_null()?;
-        ensure(other.row_pitch >= extent.width.max(1), Error::InvalidPitchValue)?;
-        let (to, from) = self.order(array.part([x, y, 0], extent)?, other);
-        planar(device, to, from, extent, kind)
-    }
-
-    /// A copy within the first row of `array`.
-    pub fn row(
-        self,
-        device: &'static Device,
-        (array, x): (ArrayHandle, usize),
-        other: Address,
-        size: usize,
-    ) -> Result<Transfer> {
-        let (array, extent) = (array.argument()?, Extent::linear(size));
-        let (to, from) =
-            self.order(array.part([x, 0, 0], extent)?, Layout::linear(other.non_null()?));
-        Transfer::new(device, to, from, extent, hipMemcpyDefault)
-    }
-
-    /// The copies between `size` bytes at `other` and as many rows of `array` as they fill.
-    pub fn run(
-        self,
-        device: &'static Device,
-        (array, origin): (ArrayHandle, [usize; 2]),
-        other: Address,
-        size: usize,
-        kind: hipMemcpyKind,
-    ) -> Result<Vec<Transfer>> {
-        let transfer = |(part, offset, extent): (Layout, usize, Extent)| {
-            let (to, from) = self.order(part, Layout::packed(other.non_null()? + offset, extent));
-            Transfer::new(device, to, from, extent, kind)
-        };
-        array.argument()?.run(origin, size)?.into_iter().map(transfer).collect()
-    }
-}
-
-/// A copy from a rectangle of one array to one of another.
-pub fn between(
-    device: &'static Device,
-    to: (ArrayHandle, [usize; 2]),
-    from: (ArrayHandle, [usize; 2]),
-    extent: Extent,
-    kind: hipMemcpyKind,
-) -> Result<Transfer> {
-    let side =
-        |(array, [x, y]): (ArrayHandle, [usize; 2])| array.argument()?.part([x, y, 0], extent);
-    Transfer::new(device, side(to)?, side(from)?, extent, kind)
 }

@@ -9,7 +9,6 @@ use super::Format;
 use crate::device::Hardware;
 use crate::error::{Error, Result, ensure, valid};
 use crate::ffi::Address;
-use crate::memory::PITCH_ALIGNMENT;
 use crate::transfer::Layout;
 
 #[derive(Clone, Copy)]
@@ -48,39 +47,42 @@ impl Image {
     pub fn pitched(format: Format, width: usize, height: usize, layout: Layout) -> Result<Self> {
         let size = [width, height, 1];
         valid(Geometry::Plane.holds(size))?;
-        valid(layout.row_pitch.is_multiple_of(PITCH_ALIGNMENT))?;
         valid((width..=LARGEST_SIDE).contains(&(layout.row_pitch / format.size())))?;
         Ok(Self { geometry: Geometry::Plane, format, size, layout })
     }
 
-    pub fn buffer(format: Format, start: Address, bytes: usize) -> Result<Self> {
-        let size = [bytes / format.size(), 1, 1];
-        valid((1..=LARGEST_BUFFER).contains(&size[0]))?;
+    pub fn buffer(format: Format, start: Address, texels: usize) -> Result<Self> {
+        let size = [texels, 1, 1];
+        valid(Geometry::Buffer.holds(size))?;
         Ok(Self { geometry: Geometry::Buffer, format, size, layout: Layout::linear(start) })
     }
 
     pub fn descriptors(&self, hardware: &Hardware, how: &hipTextureDesc) -> Result<Descriptors> {
-        valid(self.layout.start.0.is_multiple_of(PITCH_ALIGNMENT))?;
         let blends_slices =
             self.geometry == Geometry::Volume && how.filterMode == hipFilterModeLinear;
         // gfx90a's texture unit cannot do that.
         ensure(!(blends_slices && hardware.version == (9, 0, 10)), Error::NotSupported)?;
         let Self { geometry, format: format @ Format { bits, channels, .. }, size, layout } = *self;
-        let format = wavehost_image::Format { bits, channels, reading: reading(format, how)? };
+        let reading = reading(format, how)?;
+        // A buffer's descriptor has no sRGB formats.
+        valid(!(reading == Reading::Srgb && geometry == Geometry::Buffer))?;
+        let format = wavehost_image::Format { bits, channels, reading };
         let (start, row_pitch) = (layout.start.0, layout.row_pitch);
         let image = wavehost_image::Image { geometry, format, size, start, row_pitch };
         Ok(Descriptors {
             image: image.words(hardware.version.0),
-            sampler: if self.geometry == Geometry::Buffer { [0; 4] } else { sampler_words(how)? },
+            sampler: if self.geometry == Geometry::Buffer { [0; 4] } else { sampler_words(how) },
         })
     }
 }
 
-/// Only integers of 8 and 16 bits can be read as fractions.
+/// Only integers of 8 and 16 bits can be read as fractions. Only four channels can be sRGB, and they
+/// must be unsigned bytes that are read so.
 fn reading(format: Format, how: &hipTextureDesc) -> Result<Reading> {
     valid(how.readMode <= hipReadModeNormalizedFloat)?;
     let as_fraction = how.readMode == hipReadModeNormalizedFloat && format.bits < 32;
-    let is_colour = how.sRGB != 0 && (format.bits, format.channels) == (8, 4);
+    let is_colour = how.sRGB == 1 && format.channels == 4;
+    valid(!is_colour || as_fraction && format.component == HIP_AD_FORMAT_UNSIGNED_INT8)?;
     Ok(match (format.kind, as_fraction) {
         (hipChannelFormatKindFloat, _) => Reading::Float,
         (hipChannelFormatKindSigned, true) => Reading::SignedFraction,
@@ -91,18 +93,17 @@ fn reading(format: Format, how: &hipTextureDesc) -> Result<Reading> {
     })
 }
 
-fn sampler_words(how: &hipTextureDesc) -> Result<[u32; 4]> {
-    valid(how.filterMode <= hipFilterModeLinear)?;
+/// Programs leave the modes of unused axes unset, so no value is refused.
+fn sampler_words(how: &hipTextureDesc) -> [u32; 4] {
     let (is_normalized, is_linear) =
-        (how.normalizedCoords != 0, how.filterMode == hipFilterModeLinear);
-    let [x, y, z] = how.addressMode.map(|mode| match mode {
-        hipAddressModeWrap if is_normalized => Ok(Addressing::Wrap),
-        hipAddressModeMirror if is_normalized => Ok(Addressing::Mirror),
-        hipAddressModeWrap | hipAddressModeMirror | hipAddressModeClamp => Ok(Addressing::Clamp),
-        hipAddressModeBorder => Ok(Addressing::Border),
-        _ => Err(Error::InvalidValue),
+        (how.normalizedCoords != 0, how.filterMode != hipFilterModePoint);
+    let addressing = how.addressMode.map(|mode| match mode {
+        hipAddressModeWrap if is_normalized => Addressing::Wrap,
+        hipAddressModeMirror if is_normalized => Addressing::Mirror,
+        hipAddressModeBorder => Addressing::Border,
+        _ => Addressing::Clamp,
     });
-    Ok(Sampler { addressing: [x?, y?, z?], is_normalized, is_linear, border: border(how) }.words())
+    Sampler { addressing, is_normalized, is_linear, border: border(how) }.words()
 }
 
 fn border(how: &hipTextureDesc) -> Border {

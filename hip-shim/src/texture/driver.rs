@@ -4,8 +4,7 @@ use std::ffi::{c_int, c_uint};
 
 use wavehost_abi::hip::*;
 
-use super::Format;
-use super::object::Resource;
+use super::{Format, Resource};
 use crate::error::Result;
 
 /// Builds the structure `$type` from `$source`'s fields of the same names, and the others given.
@@ -23,7 +22,7 @@ pub fn read_resource(driver: &HIP_RESOURCE_DESC) -> Result<Resource> {
     if matches!(driver.resType, HIP_RESOURCE_TYPE_LINEAR | HIP_RESOURCE_TYPE_PITCH2D) {
         // In both forms the two kinds begin alike, and a size lies where a width does.
         runtime.res.pitch2D.devPtr = linear.devPtr;
-        runtime.res.pitch2D.desc = Format::new(linear.format, linear.numChannels)?.to_channels();
+        runtime.res.pitch2D.desc = Format::channels_of(linear.format, linear.numChannels);
         runtime.res.pitch2D.width = pitched.width;
         runtime.res.pitch2D.height = pitched.height;
         runtime.res.pitch2D.pitchInBytes = pitched.pitchInBytes;
@@ -33,25 +32,25 @@ pub fn read_resource(driver: &HIP_RESOURCE_DESC) -> Result<Resource> {
     Resource::read(&runtime)
 }
 
-pub fn describe_resource(resource: Resource) -> HIP_RESOURCE_DESC {
+pub fn describe_resource(resource: Resource) -> Result<HIP_RESOURCE_DESC> {
     let mut driver =
         HIP_RESOURCE_DESC { resType: resource.describe().resType, ..Default::default() };
-    let (start, format, sizes) = match resource {
+    let (start, channels, sizes) = match resource {
         Resource::Array(array) => {
             driver.res.array.hArray = array.pointer();
-            return driver;
+            return Ok(driver);
         }
-        Resource::Linear { start, format, size } => (start, format, [size, 0, 0]),
-        Resource::Pitched { rows, format, width, height } => {
-            (rows.start, format, [width, height, rows.row_pitch])
+        Resource::Linear { start, channels, size } => (start, channels, [size, 0, 0]),
+        Resource::Pitched { rows, channels, width, height } => {
+            (rows.start, channels, [width, height, rows.row_pitch])
         }
     };
-    let fields = &mut driver.res;
+    let (format, fields) = (Format::from_channels(channels)?, &mut driver.res);
     fields.pitch2D.devPtr = start.pointer();
     fields.pitch2D.format = format.component;
     fields.pitch2D.numChannels = format.channels;
     [fields.pitch2D.width, fields.pitch2D.height, fields.pitch2D.pitchInBytes] = sizes;
-    driver
+    Ok(driver)
 }
 
 /// The read mode, whether coordinates are normalised, and whether colours are sRGB.

@@ -9,6 +9,8 @@ pub mod driver;
 mod format;
 pub mod object;
 pub mod reference;
+mod resource;
+pub mod transfer;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -17,11 +19,13 @@ use parking_lot::Mutex;
 
 pub use descriptor::{LARGEST_BUFFER, LARGEST_DEPTH, LARGEST_SIDE};
 pub use format::Format;
+pub use resource::Resource;
 
 use crate::device::Device;
 use crate::error::{Error, Result, ensure};
 use crate::ffi::Address;
 use crate::platform::current_device;
+use crate::release::Release;
 
 /// Live objects whose handles must be addresses, because kernels or old programs read through them.
 struct Directory<T>(Mutex<BTreeMap<Address, Arc<T>>>);
@@ -53,6 +57,11 @@ impl<T> Directory<T> {
 fn image_device() -> Result<&'static Device> {
     let device = current_device()?;
     ensure(device.hardware.has_images(), Error::NotSupported).map(|()| device)
+}
+
+/// HIP 7 has other codes for some invalid values.
+pub fn invalid_or_since_hip_7(error: Error) -> Error {
+    if Release::current() >= Release::Hip7 { error } else { Error::InvalidValue }
 }
 
 pub fn destroy_all(device: &Device) {

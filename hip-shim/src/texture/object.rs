@@ -4,14 +4,13 @@ use std::sync::Arc;
 
 use wavehost_abi::hip::*;
 
-use super::array::ArrayHandle;
 use super::descriptor::{Descriptors, Geometry, Image};
-use super::{Directory, Format, image_device};
+use super::{Directory, Format, Resource, image_device, invalid_or_since_hip_7};
 use crate::device::Device;
 use crate::error::{Error, Result, ensure, valid};
 use crate::ffi::Address;
+use crate::graph::capture::refuse_since_hip_7;
 use crate::memory::{self, Allocation};
-use crate::transfer::{Extent, Layout};
 
 pub(super) static OBJECTS: Directory<Object> = Directory::new();
 
@@ -19,14 +18,6 @@ pub(super) static OBJECTS: Directory<Object> = Directory::new();
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 pub struct ObjectHandle(pub(super) Address);
-
-/// The memory behind an object, as the program describes it.
-#[derive(Clone, Copy)]
-pub enum Resource {
-    Array(ArrayHandle),
-    Linear { start: Address, format: Format, size: usize },
-    Pitched { rows: Layout, format: Format, width: usize, height: usize },
-}
 
 pub struct Object {
     pub(super) device: &'static Device,
@@ -46,77 +37,20 @@ impl ObjectHandle {
         if self.0.is_null() {
             return Ok(());
         }
-        self.get().and_then(|_| memory::free(self.0))?;
-        OBJECTS.remove(self.0);
-        Ok(())
+        // It is forgotten first, since another thread may be given its address once that is free.
+        let _object = OBJECTS.remove(self.0).ok_or(Error::InvalidValue)?;
+        memory::free(self.0)
+    }
+
+    pub fn destroy_surface(self) -> Result {
+        if self.0.is_null() { Ok(()) } else { refuse_since_hip_7().and_then(|()| self.destroy()) }
     }
 }
 
-impl Resource {
-    pub fn read(description: &hipResourceDesc) -> Result<Self> {
-        // SAFETY: any bits are valid in each member of the union.
-        let (array, linear, pitched) =
-            unsafe { (description.res.array, description.res.linear, description.res.pitch2D) };
-        match description.resType {
-            hipResourceTypeArray => Ok(Self::Array(ArrayHandle::from_pointer(array.array))),
-            hipResourceTypeMipmappedArray => Err(Error::NotSupported),
-            hipResourceTypeLinear => Ok(Self::Linear {
-                start: Address::of(linear.devPtr),
-                format: Format::from_channels(linear.desc)?,
-                size: linear.sizeInBytes,
-            }),
-            hipResourceTypePitch2D => Ok(Self::Pitched {
-                rows: Layout::planar(Address::of(pitched.devPtr), pitched.pitchInBytes),
-                format: Format::from_channels(pitched.desc)?,
-                width: pitched.width,
-                height: pitched.height,
-            }),
-            _ => Err(Error::InvalidValue),
-        }
-    }
-
-    pub fn describe(self) -> hipResourceDesc {
-        let mut description = hipResourceDesc::default();
-        let fields = &mut description.res;
-        description.resType = match self {
-            Self::Array(array) => {
-                fields.array.array = array.pointer();
-                hipResourceTypeArray
-            }
-            Self::Linear { start, format, size } => {
-                fields.linear.devPtr = start.pointer();
-                fields.linear.desc = format.to_channels();
-                fields.linear.sizeInBytes = size;
-                hipResourceTypeLinear
-            }
-            Self::Pitched { rows, format, width, height } => {
-                fields.pitch2D.devPtr = rows.start.pointer();
-                fields.pitch2D.desc = format.to_channels();
-                fields.pitch2D.width = width;
-                fields.pitch2D.height = height;
-                fields.pitch2D.pitchInBytes = rows.row_pitch;
-                hipResourceTypePitch2D
-            }
-        };
-        description
-    }
-
-    /// The image at the GPU's address, and an array's memory.
-    fn image(self) -> Result<(Image, Option<Arc<Allocation>>)> {
-        let mut image = match self {
-            Self::Array(array) => {
-                return array.argument().map(|array| (array.image, Some(array.memory.clone())));
-            }
-            Self::Linear { start, format, size } => Image::buffer(format, start, size)?,
-            Self::Pitched { rows, format, width, height } => {
-                Image::pitched(format, width, height, rows)?
-            }
-        };
-        let Image { layout, size: [width, height, _], format, .. } = image;
-        let span = layout.span(Extent::planar(width * format.size(), height))?;
-        image.layout.start = memory::find_range(layout.start, span)?.gpu_address(layout.start);
-        Ok((image, None))
-    }
+/// The first three arguments of the runtime-style call.
+pub fn check_arguments(is_any_null: bool) -> Result {
+    image_device()?;
+    ensure(!is_any_null, invalid_or_since_hip_7(Error::InvalidChannelDescriptor))
 }
 
 pub fn create_texture(
@@ -125,10 +59,17 @@ pub fn create_texture(
     view: Option<hipResourceViewDesc>,
 ) -> Result<ObjectHandle> {
     let device = image_device()?;
-    valid(view.is_none() || matches!(resource, Resource::Array(_)))?;
-    let (image, memory) = resource.image()?;
+    let may_have_view = matches!(resource, Resource::Array(_));
+    ensure(view.is_none() || may_have_view, invalid_or_since_hip_7(Error::Unknown))?;
+    resource.check_limits()?;
+    ensure(sampling.maxAnisotropy == 0 && sampling.mipmapLevelBias == 0.0, Error::NotSupported)?;
     let view = view.unwrap_or_default();
-    let descriptors = seen_through(image, &view)?.descriptors(&device.hardware, &sampling)?;
+    let mut image = seen_through(resource.image()?, &view)?;
+    // The format's faults are reported ahead of the memory's.
+    let located = resource.locate(&image);
+    image.layout.start = located.as_ref().map_or(Address::NULL, |(start, _)| *start);
+    let descriptors = image.descriptors(&device.hardware, &sampling)?;
+    let (_, memory) = located?;
     let address = memory::pinned(size_of::<Descriptors>(), hipHostMallocCoherent)?;
     // SAFETY: the allocation is new, aligned host memory of that size.
     unsafe { address.pointer::<Descriptors>().write(descriptors) };
@@ -137,25 +78,27 @@ pub fn create_texture(
 }
 
 /// A surface is a texture whose sampler goes unused.
-pub fn create_surface(resource: Resource) -> Result<ObjectHandle> {
+pub fn create_surface(resource: &hipResourceDesc) -> Result<ObjectHandle> {
     image_device()?;
-    let Resource::Array(array) = resource else { return Err(Error::InvalidValue) };
+    let Ok(resource @ Resource::Array(array)) = Resource::read(resource) else {
+        return Err(Error::InvalidValue);
+    };
     let flags = array.argument()?.description.Flags;
     valid(flags == hipArrayDefault || flags & hipArraySurfaceLoadStore != 0)?;
+    refuse_since_hip_7()?;
     create_texture(resource, hipTextureDesc::default(), None)
 }
 
 /// A view may read the texels as another format of their size, and may choose some of the layers.
+/// AMD's runtime refuses nothing else that one says, so the rest is ignored.
 fn seen_through(mut image: Image, view: &hipResourceViewDesc) -> Result<Image> {
     if view.format != hipResViewFormatNone {
-        let format = Format::from_view(view.format)?;
-        valid(format.size() == image.format.size())?;
-        image.format = format;
+        let format = Some(Format::from_view(view.format)?);
+        image.format = format.filter(|it| it.size() == image.format.size()).unwrap_or(image.format);
     }
-    ensure(view.firstMipmapLevel == 0 && view.lastMipmapLevel == 0, Error::NotSupported)?;
     let (first, last) = (view.firstLayer as usize, view.lastLayer as usize);
-    if matches!(image.geometry, Geometry::Lines | Geometry::Planes) && (first, last) != (0, 0) {
-        valid(first <= last && last < image.size[2])?;
+    let is_layered = matches!(image.geometry, Geometry::Lines | Geometry::Planes);
+    if is_layered && (first.max(1)..image.size[2]).contains(&last) {
         image.layout = image.layout.at([0, 0, first]);
         image.size[2] = last - first + 1;
     }

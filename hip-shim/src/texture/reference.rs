@@ -8,35 +8,47 @@ use parking_lot::Mutex;
 use wavehost_abi::hip::*;
 
 use super::array::ArrayHandle;
-use super::object::{ObjectHandle, Resource, create_texture};
-use super::{Format, driver, image_device};
+use super::object::{ObjectHandle, create_texture};
+use super::{Format, Resource, driver, image_device, invalid_or_since_hip_7};
 use crate::code::dynamic::ModuleHandle;
 use crate::code::{Variable, registry};
-use crate::error::{Error, Result, ensure, valid};
+use crate::error::{Error, Result, ensure};
 use crate::ffi::{Address, InOut, Out};
-use crate::memory::PITCH_ALIGNMENT;
+use crate::memory::{PITCH_ALIGNMENT, pointer};
 use crate::transfer::{Layout, Transfer};
 
 /// The references that we have made for loaded modules, with each one's module and name there.
 static LENT: Mutex<BTreeMap<Address, (ModuleHandle, Arc<str>)>> = Mutex::new(BTreeMap::new());
 
+/// What the structure has no fields for, by its address.
+static EXTRAS: Mutex<BTreeMap<Address, Extras>> = Mutex::new(BTreeMap::new());
+
+#[derive(Clone, Copy, Default)]
+pub struct Extras {
+    pub border: [f32; 4],
+    /// How far into its texture the memory that was last bound begins.
+    pub offset: usize,
+}
+
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 pub struct Reference(InOut<textureReference>);
 
-/// A reference to `module`'s texture `name`. The program has no call that would free it.
+/// A new reference to `module`'s texture `name`. The program has no call that would free it.
 pub fn in_module(module: ModuleHandle, name: &str) -> Result<Address> {
     image_device()?;
     let twin = module.get()?.variable(name)?;
     ensure(twin.size == size_of::<textureReference>(), Error::NotFound)?;
-    let mut lent = LENT.lock();
-    let known = lent.iter().find(|(_, other)| other.0 == module && *other.1 == *name);
-    Ok(known.map(|(address, _)| *address).unwrap_or_else(|| {
-        let fresh = textureReference { readMode: hipReadModeNormalizedFloat, ..Default::default() };
-        let address = Address::of(Box::into_raw(Box::new(fresh)));
-        lent.insert(address, (module, name.into()));
-        address
-    }))
+    let address = Address::of(Box::into_raw(Box::new(textureReference {
+        readMode: hipReadModeNormalizedFloat,
+        addressMode: [hipAddressModeClamp; _],
+        channelDesc: Format::channels_of(HIP_AD_FORMAT_SIGNED_INT8, 1),
+        format: HIP_AD_FORMAT_FLOAT,
+        numChannels: 1,
+        ..Default::default()
+    })));
+    LENT.lock().insert(address, (module, name.into()));
+    Ok(address)
 }
 
 impl Reference {
@@ -51,15 +63,27 @@ impl Reference {
         self.0.set(fields)
     }
 
+    pub fn is_null(self) -> bool {
+        self.0.address().is_null()
+    }
+
+    pub fn extras(self) -> Result<Extras> {
+        self.read().map(|_| EXTRAS.lock().get(&self.0.address()).copied().unwrap_or_default())
+    }
+
+    pub fn change_extras(self, change: impl FnOnce(&mut Extras)) -> Result {
+        self.read().map(|_| change(EXTRAS.lock().entry(self.0.address()).or_default()))
+    }
+
     pub fn set_flags(self, flags: c_uint) -> Result {
         self.change(|it| (it.readMode, it.normalized, it.sRGB) = driver::read_flags(flags))
     }
 
     /// What the driver-style calls have set, or else what the declaration says.
-    pub fn format(self) -> Result<Format> {
+    pub fn channels(self) -> Result<hipChannelFormatDesc> {
         let fields = self.read()?;
-        Format::new(fields.format, fields.numChannels as c_uint)
-            .or_else(|_| Format::from_channels(fields.channelDesc))
+        let set = Format::new(fields.format, fields.numChannels as c_uint);
+        Ok(set.map_or(fields.channelDesc, Format::to_channels))
     }
 
     pub fn resource(self) -> Result<Resource> {
@@ -67,8 +91,27 @@ impl Reference {
     }
 
     pub fn bind_array(self, array: ArrayHandle, format: Format) -> Result {
-        valid(array.argument()?.format().size() == format.size())?;
-        self.bind(Resource::Array(array))
+        let view = hipResourceViewDesc { format: format.to_view(), ..Default::default() };
+        self.bind(Resource::Array(array), Some(view), 0)
+    }
+
+    /// Binds an array, and takes on its format.
+    pub fn adopt_array(self, array: ArrayHandle) -> Result {
+        let format = array.argument()?.format();
+        self.change(|it| {
+            (it.format, it.numChannels) = (format.component, format.channels as c_int)
+        })?;
+        self.bind_array(array, format)
+    }
+
+    pub fn check_declared(self) -> Result {
+        self.twin().map(drop)
+    }
+
+    /// What the runtime-style calls that bind memory look at first.
+    pub fn check_binding(self, start: Address) -> Result {
+        self.check_declared()?;
+        ensure(!start.is_null(), invalid_or_since_hip_7(Error::NotFound))
     }
 
     /// A texture starts at an aligned address, so `offset` is told how far in `start` lies.
@@ -76,27 +119,27 @@ impl Reference {
         self,
         offset: Out<usize>,
         start: Address,
-        format: Format,
+        channels: hipChannelFormatDesc,
         size: usize,
     ) -> Result {
         let (aligned, skipped) = align(offset, start)?;
         // The size defaults to the largest number, which means all that there is.
-        let (base, total) =
-            crate::memory::pointer::range(start).map_err(|_| Error::InvalidValue)?;
-        let size = size.min(total - (start - base)) + skipped;
-        self.bind(Resource::Linear { start: aligned, format, size })
+        let rest = pointer::range(start).map_or(size, |(base, total)| total - (start - base));
+        let size = if size == 0 { 0 } else { size.min(rest).saturating_add(skipped) };
+        self.bind(Resource::Linear { start: aligned, channels, size }, None, skipped)
     }
 
     pub fn bind_pitched(
         self,
         offset: Out<usize>,
         rows: Layout,
-        format: Format,
+        channels: hipChannelFormatDesc,
         [width, height]: [usize; 2],
     ) -> Result {
         let (start, skipped) = align(offset, rows.start)?;
-        let width = width.saturating_add(skipped / format.size());
-        self.bind(Resource::Pitched { rows: Layout { start, ..rows }, format, width, height })
+        let width = width.saturating_add(skipped / Format::size_of(channels).max(1));
+        let rows = Layout { start, ..rows };
+        self.bind(Resource::Pitched { rows, channels, width, height }, None, skipped)
     }
 
     pub fn unbind(self) -> Result {
@@ -104,9 +147,11 @@ impl Reference {
         self.change(|fields| fields.textureObject = std::ptr::null_mut())
     }
 
-    fn bind(self, resource: Resource) -> Result {
+    fn bind(self, resource: Resource, view: Option<hipResourceViewDesc>, offset: usize) -> Result {
         let (sampling, twin) = (driver::reference_sampling(&self.read()?), self.twin()?);
-        let (old, new) = (self.object()?, create_texture(resource, sampling, None)?);
+        let sampling = hipTextureDesc { borderColor: self.extras()?.border, ..sampling };
+        let (old, new) = (self.object()?, create_texture(resource, sampling, view)?);
+        self.change_extras(|extras| extras.offset = offset)?;
         self.change(|fields| fields.textureObject = new.0.pointer())?;
         let (device, size) = (image_device()?, size_of::<textureReference>());
         Transfer::linear(device, twin.part(0, size)?, self.0.address(), size, hipMemcpyDefault)?
@@ -128,14 +173,14 @@ impl Reference {
     }
 }
 
-/// An index into a reference's address modes.
-pub fn axis(number: c_int) -> Result<usize> {
-    usize::try_from(number).ok().filter(|axis| *axis < 3).ok_or(Error::InvalidValue)
+/// An index into a reference's first `count` address modes.
+pub fn axis(number: c_int, count: usize) -> Result<usize> {
+    usize::try_from(number).ok().filter(|axis| *axis < count).ok_or(Error::InvalidValue)
 }
 
 /// The aligned address at or before `start`, and the distance, which the program must be told.
 fn align(offset: Out<usize>, start: Address) -> Result<(Address, usize)> {
-    let skipped = start.non_null()?.0 % PITCH_ALIGNMENT;
+    let skipped = start.0 % PITCH_ALIGNMENT;
     if skipped == 0 { offset.offer(0) } else { offset.set(skipped) }?;
     Ok((Address(start.0 - skipped), skipped))
 }

@@ -186,7 +186,7 @@ pub fn driver_3d(device: &'static Device, copy: &HIP_MEMCPY3D) -> Result<Transfe
     let side = |memory_type, (host, device, array): Pointers, pitch, rows, origin| {
         let start = match Release::current().decode_memory_type(memory_type)? {
             hipMemoryTypeHost => Address::of(host),
-            hipMemoryTypeArray => return array_at(array)?.part(origin, extent),
+            hipMemoryTypeArray => return array_at(array)?.driver_part(origin, extent),
             hipMemoryTypeDevice if extent.size() > 0 => {
                 memory::find_range(Address::of(device), 1).map(|_| Address::of(device))?
             }

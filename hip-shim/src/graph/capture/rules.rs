@@ -1,8 +1,9 @@
-//! The calls that a capture forbids. Each fails, and invalidates the captures that object to it.
+//! The calls that a capture forbids. Each fails, and most invalidate the captures that object to it.
 
 use super::{Capture, Mode, all};
 use crate::device::Device;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, ensure};
+use crate::release::Release;
 use crate::stream::{Event, Kind, Stream};
 use crate::thread;
 
@@ -55,4 +56,23 @@ pub fn forbid_synchronous_work(stream: &Stream) -> Result {
 pub(super) fn forbid_callback(stream: &Stream) -> Result {
     forbid(Error::StreamCaptureUnsupported, |capture| capture.has(stream))?;
     forbid_synchronous_work(stream)
+}
+
+/// Fails if any capture that is not relaxed objects, and leaves them all valid.
+fn refuse(objects: impl Fn(&Capture) -> bool) -> Result {
+    let objects = |capture: &Capture| capture.mode != Mode::Relaxed && objects(capture);
+    ensure(!all().is_some_and(|all| all.iter().any(objects)), Error::StreamCaptureUnsupported)
+}
+
+/// Before an allocation or a free in a stream of `device` that is not capturing.
+pub fn refuse_pool_work(device: &Device) -> Result {
+    refuse(|capture| capture.is_valid && capture.has_blocking_stream(Some(device)))
+}
+
+/// Before pools or surfaces are made or destroyed.
+pub fn refuse_since_hip_7() -> Result {
+    refuse(|capture| {
+        let is_own = thread::with(|thread| thread.id == capture.thread);
+        Release::current() >= Release::Hip7 && (is_own || capture.mode == Mode::Global)
+    })
 }

@@ -6,6 +6,7 @@
 //!
 //! A pool's lock is a leaf: a block can come back while its stream is locked.
 
+mod file;
 mod heap;
 mod lease;
 mod options;
@@ -16,8 +17,9 @@ use std::sync::Arc;
 
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
-use wavehost_abi::hip::hipMemAllocationHandleType;
+use wavehost_abi::hip::{hipMemAllocationHandleType, hipMemHandleTypeNone};
 
+pub use file::import;
 pub use lease::{Lease, free};
 use options::Options;
 use set::Patience;
@@ -28,10 +30,11 @@ use super::access::{Access, Grant};
 use super::{Allocation, Backing, Gauge, Kind, all_on};
 use crate::device::Device;
 use crate::error::{Error, Result, ensure};
-use crate::fault;
 use crate::ffi::Address;
 use crate::graph::capture;
+use crate::release::Release;
 use crate::stream::Stream;
+use crate::{fault, retirement};
 
 /// A slab's room for a buffer to grow into is at most this share of the device's memory.
 const MOST_HEADROOM: usize = 32;
@@ -40,7 +43,7 @@ pub struct Pool {
     device: &'static Device,
     handle: OnceCell<PoolHandle>,
     /// How the pool may be shared with another process.
-    pub(super) sharing: hipMemAllocationHandleType,
+    sharing: hipMemAllocationHandleType,
     /// The most bytes that it may hold.
     capacity: usize,
     /// The bytes that the program has asked for and not freed.
@@ -66,6 +69,7 @@ impl Pool {
                 graph.add_allocation(after, device, size, &grants)
             });
         }
+        retirement::sweep();
         let most = self.capacity.min(device.pools.device.size) as u64;
         ensure(size as u64 <= most.saturating_sub(self.used.current()), Error::OutOfMemory)?;
         let block = self.block_for(stock::block_size(size), stream, &options)?;
@@ -73,8 +77,13 @@ impl Pool {
         lease.order_in(stream)?;
         let allocation =
             Allocation::new(lease.address(), size, Kind::Device, device, Backing::Pooled(lease));
-        options.grants.iter().try_for_each(|grant| allocation.open_to(grant.device))?;
-        allocation.publish()
+        self.open(&allocation).and_then(|()| allocation.publish())
+    }
+
+    /// Opens a block to the devices that have access to the pool.
+    pub(super) fn open(&self, block: &Allocation) -> Result {
+        let grants = self.options.lock().grants.clone();
+        grants.iter().try_for_each(|grant| block.open_to(grant.device))
     }
 
     /// In order of preference: a hole that suits, a new slab, any hole, and a wait for frees.
@@ -118,9 +127,23 @@ impl Pool {
         Ok(self.stock.lock().add(slab, size))
     }
 
+    /// What `hipMemPoolTrimTo` does. HIP 7 unmaps a private pool's memory in the null stream, and
+    /// so waits for that.
+    pub fn trim_to(&self, bytes_to_keep: u64) -> Result {
+        let holds_any = || self.stock.lock().reserved.current() > 0;
+        let held_any = holds_any();
+        self.trim(bytes_to_keep);
+        let unmaps = Release::current() >= Release::Hip7 && self.sharing == hipMemHandleTypeNone;
+        if unmaps && held_any && !holds_any() {
+            self.device.null_stream().synchronize()
+        } else {
+            Ok(())
+        }
+    }
+
     /// Releases idle slabs until no more than `bytes_to_keep` are spare. Says whether every free
     /// has happened.
-    pub fn trim(&self, bytes_to_keep: u64) -> bool {
+    fn trim(&self, bytes_to_keep: u64) -> bool {
         let mut stock = self.stock.lock();
         let (released, is_settled) = (stock.trim(bytes_to_keep), !stock.has_pending());
         drop(stock);

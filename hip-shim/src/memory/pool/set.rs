@@ -11,9 +11,10 @@ use wavehost_abi::hip::*;
 use super::{Options, Pool};
 use crate::device::Device;
 use crate::error::{Error, Result, ensure, valid};
-use crate::fault;
+use crate::graph::capture::refuse_since_hip_7;
 use crate::handle::{Handle, Table};
 use crate::memory::access;
+use crate::{fault, retirement};
 
 static POOLS: Table<Pool> = Table::new(b'P');
 
@@ -34,11 +35,12 @@ pub fn create(properties: &hipMemPoolProps) -> Result<PoolHandle> {
     valid(properties.allocType == hipMemAllocationTypePinned)?;
     let device = access::device_at(properties.location).map_err(|_| Error::InvalidValue)?;
     let capacity = if properties.maxSize == 0 { usize::MAX } else { properties.maxSize };
+    refuse_since_hip_7()?;
     Pool::create(device, properties.handleTypes, capacity)
 }
 
 impl Pool {
-    pub fn create(
+    pub(super) fn create(
         device: &'static Device,
         sharing: hipMemAllocationHandleType,
         capacity: usize,
@@ -65,6 +67,7 @@ impl PoolHandle {
     /// What has been allocated from the pool stays good until it is freed.
     pub fn destroy(self) -> Result {
         let pool = self.get()?;
+        refuse_since_hip_7()?;
         let set = &pool.device.memory_pools;
         valid(set.default.get() != Some(&self))?;
         POOLS.remove(self).ok_or(Error::InvalidValue)?;
@@ -87,7 +90,8 @@ impl Device {
     }
 
     pub fn choose_pool(&self, handle: PoolHandle) -> Result {
-        ensure(handle.get()?.device == self, Error::InvalidDevice)?;
+        let pool = handle.get()?;
+        refuse_since_hip_7().and(ensure(pool.device == self, Error::InvalidDevice))?;
         *self.memory_pools.chosen.lock() = Some(handle);
         Ok(())
     }
@@ -133,6 +137,7 @@ impl PoolSet {
 pub fn with_room<T>(device: &Device, size: usize, allocate: impl Fn() -> Result<T>) -> Result<T> {
     let (mut outcome, mut patience) = (allocate(), Patience::default());
     while matches!(outcome, Err(Error::OutOfMemory)) {
+        retirement::sweep();
         let to_come = device.memory_pools.trim_each(|_| Some(0));
         outcome = allocate();
         let may_help = to_come > 0 && to_come + device.free_memory()? >= size;

@@ -1,0 +1,55 @@
+//! The file that stands for a pool in another process.
+//!
+//! Each block travels in a ticket of its own, so the file only says which GPUs have what access. It
+//! has a line for each, the pool's own first, and names them by their places on the PCI bus.
+
+use std::ffi::c_int;
+use std::fs::File;
+use std::io::Write;
+use std::os::fd::{FromRawFd, IntoRawFd};
+
+use wavehost_abi::hip::*;
+
+use super::{Pool, PoolHandle};
+use crate::error::{Error, Result, ensure, valid};
+use crate::memory::access::{Access, Grant};
+use crate::platform::devices;
+
+const TITLE: &str = "HIP memory pool\n";
+
+impl Pool {
+    /// A new file descriptor, which the caller owns.
+    pub fn export(&self) -> Result<c_int> {
+        valid(self.sharing == hipMemHandleTypePosixFileDescriptor)?;
+        let line = |it: Grant| Ok(format!("{} {}\n", it.device.pci_name()?, it.access as u32));
+        let lines: String = self.options.lock().grants.iter().map(line).collect::<Result<_>>()?;
+        // SAFETY: the name is a C string.
+        let descriptor = unsafe { libc::memfd_create(c"hip-pool".as_ptr(), 0) };
+        ensure(descriptor >= 0, Error::OperatingSystem)?;
+        // SAFETY: the descriptor is new, and nothing else owns it.
+        let mut file = unsafe { File::from_raw_fd(descriptor) };
+        let written = write!(file, "{TITLE}{lines}");
+        written.map(|()| file.into_raw_fd()).map_err(|_| Error::OperatingSystem)
+    }
+}
+
+/// A pool through which blocks can be imported. What it allocates is this process's alone.
+pub fn import(descriptor: c_int) -> Result<PoolHandle> {
+    let mut bytes = vec![0u8; 4096];
+    // SAFETY: there is room for that many bytes, and the kernel checks the descriptor.
+    let size = unsafe { libc::pread(descriptor, bytes.as_mut_ptr().cast(), bytes.len(), 0) };
+    bytes.truncate(size.max(0) as usize);
+    let lines = str::from_utf8(&bytes).ok().and_then(|text| text.strip_prefix(TITLE));
+    let mut grants = lines.unwrap_or_default().lines().map(read_grant);
+    let owner = grants.next().flatten().ok_or(Error::InvalidValue)?.device;
+    let handle = Pool::create(owner, hipMemHandleTypeNone, usize::MAX)?;
+    let pool = handle.get()?;
+    grants.flatten().try_for_each(|grant| pool.grant(grant)).map(|()| handle)
+}
+
+/// None for a GPU that this process does not see.
+fn read_grant(line: &str) -> Option<Grant> {
+    let (place, flags) = line.split_once(' ')?;
+    let device = devices().ok()?.iter().find(|it| it.pci_name().is_ok_and(|name| name == place))?;
+    Some(Grant { device, access: Access::new(flags.parse().ok()?).ok()? })
+}
