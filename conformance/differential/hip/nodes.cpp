@@ -21,6 +21,9 @@ template <class Kind> void exercise() {
     hipGraphNode_t node;
     std::vector<Call> calls = {first.add(or_null(&node), or_null(graph.handle))};
     if (!calls[0]) return;
+    // AMD's runtime adds some copies with a wrong direction, and then cannot run them.
+    if constexpr (requires { first.direction; })
+        if (!first.direction.is_right) return;
     if (second) calls.push_back(second->set(or_null(node)));
     hipGraphNodeType type;
     if (Call call = CALL(hipGraphNodeGetType, node, &type)) call.effect("type", type);
@@ -87,21 +90,26 @@ struct Kernel {
     GETTER(hipGraphKernelNodeGetParams, hipKernelNodeParams, describe(it))
 };
 
-// Two buffers that no other copy of the step has, and a direction that is usually right.
+struct Direction {
+    hipMemcpyKind kind;
+    bool is_right;
+
+    Direction(Memory to, Memory from) {
+        const auto exact = hipMemcpyKind(bool(to & device_memory) + 2 * bool(from & device_memory));
+        kind = usually(one_in(2) ? exact : hipMemcpyDefault, {hipMemcpyKind(draw_below(4)), hipMemcpyKind(9)});
+        is_right = kind == exact || kind == hipMemcpyDefault;
+    }
+};
+
+// Two buffers that no other copy of the step has.
 struct Sides {
     size_t size;
     Buffer &to, &from;
-    hipMemcpyKind kind;
+    Direction direction = {to.kind, from.kind};
 
-    Sides(size_t bytes, Memory source) : size(bytes), to(fresh(to_kind)), from(fresh(source)), kind(direction(to_kind, source)) {}
+    Sides(size_t bytes, Memory source) : size(bytes), to(fresh(to_kind)), from(fresh(source)) {}
 
     Buffer &fresh(Memory memory) const { return scrambled(new_buffer(memory, size + 16)); }
-
-    static hipMemcpyKind direction(Memory to, Memory from) {
-        const auto right = hipMemcpyKind(bool(to & device_memory) + 2 * bool(from & device_memory));
-        return usually(one_in(2) ? right : hipMemcpyDefault, {hipMemcpyKind(draw_below(4)), hipMemcpyKind(9)});
-    }
-
     void remark() const {}
     std::string outcome() const { return to.changes(); }
 };
@@ -111,7 +119,7 @@ struct LinearCopy : Sides {
 
     char *start(const Buffer &buffer) const { return or_null(buffer.somewhere(size)); }
     size_t count() const { return usually(size, {0}); }
-    CALLS(hipGraphAddMemcpyNode1D, hipGraphMemcpyNodeSetParams1D, hipGraphExecMemcpyNodeSetParams1D, start(to), start(from), count(), kind)
+    CALLS(hipGraphAddMemcpyNode1D, hipGraphMemcpyNodeSetParams1D, hipGraphExecMemcpyNodeSetParams1D, start(to), start(from), count(), direction.kind)
     static void get(hipGraphNode_t) {}
 };
 
@@ -131,7 +139,7 @@ struct SolidCopy : Box {
     SolidCopy() {
         parameters.dstPtr = {or_null(to.start), pitch, pitch, rows}, parameters.dstPos = to_place;
         parameters.srcPtr = {or_null(from.start), pitch, usually(pitch, {pitch + 1}), rows}, parameters.srcPos = from_place;
-        parameters.extent = extent, parameters.kind = kind;
+        parameters.extent = extent, parameters.kind = direction.kind;
     }
 
     static std::string describe(const hipMemcpy3DParms &it) {
@@ -195,13 +203,17 @@ struct Symbol {
 };
 
 struct ToSymbol : Symbol {
+    Direction direction = {on_device, buffer.kind};
+
     CALLS(hipGraphAddMemcpyNodeToSymbol, hipGraphMemcpyNodeSetParamsToSymbol, hipGraphExecMemcpyNodeSetParamsToSymbol,
-          or_null(device_variable), static_cast<const void *>(or_null(buffer.start)), count(), offset, Sides::direction(on_device, buffer.kind))
+          or_null(device_variable), static_cast<const void *>(or_null(buffer.start)), count(), offset, direction.kind)
 };
 
 struct FromSymbol : Symbol {
+    Direction direction = {buffer.kind, on_device};
+
     CALLS(hipGraphAddMemcpyNodeFromSymbol, hipGraphMemcpyNodeSetParamsFromSymbol, hipGraphExecMemcpyNodeSetParamsFromSymbol,
-          or_null(buffer.start), or_null(device_variable), count(), offset, Sides::direction(buffer.kind, on_device))
+          or_null(buffer.start), or_null(device_variable), count(), offset, direction.kind)
 };
 
 template <class Parameters> struct FillOf {
