@@ -131,7 +131,7 @@ CASE(a_growing_buffer_reserves_little_more_than_itself) {
 CASE(a_buffer_that_grows_ahead_of_its_stream_reserves_a_few_times_itself) {
     Log log;
     Pool pool;
-    Stream stream;
+    Stream stream(hipStreamNonBlocking);
     log.append_held(1, stream);
     for (size_t size = MIB / 8; size <= 12 * MIB; size += MIB / 8) pool.borrow(stream, size);
     const uint64_t reserved = pool[hipMemPoolAttrReservedMemHigh];
@@ -181,7 +181,7 @@ CASE(an_allocation_waits_for_frees_before_it_fails) {
 CASE(a_stream_short_of_memory_takes_anothers_after_its_free) {
     Log log;
     Pool pool(0, SIZE);
-    Stream stream, other;
+    Stream stream(hipStreamNonBlocking), other(hipStreamNonBlocking);
     log.append_held(1, stream);
     pool.borrow(stream, SIZE);
     int *memory = pool.allocate(other);
@@ -404,6 +404,18 @@ CASE(a_retained_handle_maps_the_same_memory_elsewhere) {
 }
 
 #if HIP_VERSION_MAJOR >= 7
+CASE(a_plain_free_behind_work_makes_room_in_its_pool) {
+    Log log;
+    Pool pool(0, SIZE);
+    Stream stream(hipStreamNonBlocking);
+    int *memory = pool.allocate(stream);
+    log.append_held(1, stream);
+    HIP_OK(hipFree(memory));
+    CHECK_EQ(pool[hipMemPoolAttrUsedMemCurrent], 0);
+    pool.borrow(stream, SIZE);
+    log.release_and_finish();
+}
+
 CASE(the_host_and_a_gpu_share_mapped_host_memory) {
     hipMemAllocationProp properties = {};
     properties.type = hipMemAllocationTypePinned;

@@ -283,6 +283,12 @@ fn release(address: Address, may_release: impl Fn(&Allocation) -> bool) -> Resul
     disposal.wait_on(owner)?;
     let users = allocation.users().filter(|user| *user != owner || !disposal.waits());
     withdraw(allocation.base).ok_or(Error::InvalidValue)?;
+    if let Backing::Pooled(lease) = &allocation.backing
+        && !disposal.waits()
+        && allocation.guests.lock().is_empty()
+    {
+        return lease.end_after_device().map(|()| owner);
+    }
     retirement::retire(allocation, users).map(|()| owner)
 }
 

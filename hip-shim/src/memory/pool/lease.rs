@@ -5,15 +5,17 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::heap::Piece;
-use super::stock::{Block, Pending, Slab};
+use super::stock::{Block, Fences, Pending, Slab};
 use super::{Pool, PoolHandle};
 use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::ffi::Address;
 use crate::graph::capture;
 use crate::memory::{self, Backing, planned};
-use crate::queue::Fence;
-use crate::stream::Stream;
+use crate::stream::{Moment, Stream};
+
+/// Stands for all of a device's streams together. No stream has this id.
+const EVERY_STREAM: u64 = 0;
 
 /// The block goes back to its pool when it is freed in a stream, or else when this is dropped.
 /// Commands and graphs that still name it keep its slab mapped.
@@ -23,7 +25,7 @@ pub struct Lease {
     address: Address,
     /// The bytes that were asked for.
     size: usize,
-    block: Mutex<Option<Piece<Option<Fence>>>>,
+    block: Mutex<Option<Piece<Fences>>>,
 }
 
 impl Lease {
@@ -53,7 +55,21 @@ impl Lease {
     /// Has `stream` follow the free after which the block was lent.
     pub(super) fn order_in(&self, stream: &Arc<Stream>) -> Result {
         let earlier = self.block.lock().as_ref().and_then(|block| block.pending.clone());
-        stream.wait_for(earlier.filter(|it| it.moment.stream != stream.id).and_then(|it| it.fence))
+        let elsewhere = earlier.filter(|it| it.moment.stream != stream.id);
+        elsewhere.into_iter().flat_map(|it| it.fence).try_for_each(|it| stream.wait_for(Some(it)))
+    }
+
+    /// Frees the block after the work now in any stream of the pool's device.
+    pub fn end_after_device(&self) -> Result {
+        static FREES: Mutex<u64> = Mutex::new(0);
+        // Under one lock, so that a later moment never has earlier fences.
+        let mut frees = FREES.lock();
+        let streams = self.pool.device.streams.all();
+        let fence =
+            streams.iter().filter_map(|it| it.fence().transpose()).collect::<Result<_>>()?;
+        *frees += 1;
+        self.end(Some(Pending { moment: Moment { stream: EVERY_STREAM, frees: *frees }, fence }));
+        Ok(())
     }
 
     fn end(&self, freed: Option<Pending>) {
@@ -101,6 +117,6 @@ pub fn free(address: Address, stream: &Arc<Stream>) -> Result {
     let (moment, fence) = stream.mark_free()?;
     memory::withdraw(allocation.base).ok_or(Error::InvalidValue)?;
     lease.pool.shed();
-    lease.end(Some(Pending { moment, fence }));
+    lease.end(Some(Pending { moment, fence: fence.into_iter().collect() }));
     Ok(())
 }

@@ -30,11 +30,11 @@ use super::access::{Access, Grant};
 use super::{Allocation, Backing, Gauge, Kind, all_on};
 use crate::device::Device;
 use crate::error::{Error, Result, ensure};
+use crate::fault;
 use crate::ffi::Address;
 use crate::graph::capture;
 use crate::release::Release;
 use crate::stream::Stream;
-use crate::{fault, retirement};
 
 /// A slab's room for a buffer to grow into is at most this share of the device's memory.
 const MOST_HEADROOM: usize = 32;
@@ -69,7 +69,6 @@ impl Pool {
                 graph.add_allocation(after, device, size, &grants)
             });
         }
-        retirement::sweep();
         let most = self.capacity.min(device.pools.device.size) as u64;
         ensure(size as u64 <= most.saturating_sub(self.used.current()), Error::OutOfMemory)?;
         let block = self.block_for(stock::block_size(size), stream, &options)?;

@@ -5,6 +5,7 @@ use std::iter;
 use std::sync::{Arc, LazyLock};
 
 use parking_lot::Mutex;
+use smallvec::SmallVec;
 use wavehost_journal::Topic;
 
 use super::Options;
@@ -27,8 +28,9 @@ const SMALL_SLAB: usize = 2 << 20;
 static IS_CHECKED: LazyLock<bool> =
     LazyLock::new(|| std::env::var_os(Topic::Findings.variable()).is_some_and(|it| !it.is_empty()));
 
-/// A free has no fence if its stream was idle.
-pub type Pending = heap::Pending<Option<Fence>>;
+/// A free has happened when these complete. An idle stream gives none.
+pub type Fences = SmallVec<[Fence; 1]>;
+pub type Pending = heap::Pending<Fences>;
 
 pub struct Slab {
     pub buffer: Buffer,
@@ -37,7 +39,7 @@ pub struct Slab {
 }
 
 pub struct Block {
-    pub piece: Piece<Option<Fence>>,
+    pub piece: Piece<Fences>,
     pub slab: Arc<Slab>,
 }
 
@@ -52,7 +54,7 @@ pub enum Reach {
 
 #[derive(Default)]
 pub struct Stock {
-    heap: Heap<Option<Fence>>,
+    heap: Heap<Fences>,
     /// By where they start.
     slabs: BTreeMap<usize, Arc<Slab>>,
     pub reserved: Gauge,
@@ -149,7 +151,7 @@ impl Stock {
         Block { piece: piece(whole.start, size), slab }
     }
 
-    pub fn give_back(&mut self, block: Piece<Option<Fence>>) {
+    pub fn give_back(&mut self, block: Piece<Fences>) {
         self.heap.give(block);
     }
 
@@ -182,6 +184,6 @@ impl Stock {
     }
 
     fn settle(&mut self) {
-        self.heap.settle(|fence| fence.as_ref().is_none_or(Fence::is_complete));
+        self.heap.settle(|fences| fences.iter().all(Fence::is_complete));
     }
 }
