@@ -17,7 +17,7 @@ __global__ void hold(int *gate) {
     while (!__hip_atomic_load(gate, __ATOMIC_ACQUIRE, __HIP_MEMORY_SCOPE_SYSTEM)) __builtin_amdgcn_s_sleep(32);
 }
 
-__global__ void store(int *word, int value) { *word = value; }
+__global__ void store(int *word, int value) { __hip_atomic_store(word, value, __ATOMIC_RELEASE, __HIP_MEMORY_SCOPE_SYSTEM); }
 
 // Keeps a stream busy until it is opened.
 class Gate {
@@ -35,6 +35,7 @@ public:
         FINISH_LAUNCH();
     }
 
+    int *word() const { return word_; }
     void open() { __atomic_store_n(word_, 1, __ATOMIC_RELEASE); }
     bool is_open() const { return __atomic_load_n(word_, __ATOMIC_ACQUIRE); }
 
@@ -227,4 +228,13 @@ CASE(an_unloaded_modules_launches_still_run) {
         HIP_OK(hipModuleUnload(module));
     }
     CHECK_EQ(values.read()[0], 121);
+}
+
+CASE(a_launch_in_any_order_can_overtake_the_kernel_before_it) {
+    Stream stream;
+    Gate gate(stream);
+    int *word = gate.word(), value = 1;
+    void *arguments[] = {&word, &value};
+    HIP_OK(hipExtLaunchKernel((const void *)store, 1, 1, arguments, 0, stream, nullptr, nullptr, hipExtAnyOrderLaunch));
+    for (int waited = 0; hipStreamQuery(stream) == hipErrorNotReady; usleep(1000)) CHECK(++waited < 60000);
 }

@@ -26,10 +26,9 @@ exports! {
         )?
         .enqueue()
     };
-    // The flags of the extended launches only permit overlap with earlier work.
     "hip_4.2" hipExtLaunchKernel(
         kernel: Address, blocks: dim3, block: dim3, arguments: Pointers, dynamic_lds: usize,
-        stream: StreamHandle, start: EventHandle, end: EventHandle, _flags: c_int
+        stream: StreamHandle, start: EventHandle, end: EventHandle, flags: c_uint
     ) => {
         Request::registered(
             kernel,
@@ -37,6 +36,7 @@ exports! {
             Source::Pointers(arguments),
             stream,
         )?
+        .with_flags(flags)
         .enqueue_between(start, end)
     };
     "hip_6.5" hipLaunchKernelExC(
@@ -70,20 +70,26 @@ exports! {
             .cooperative()?
             .enqueue()
     };
-    // The `Ext` forms take flags after these arguments.
     "hip_4.2" _Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j,
+    "hip_4.2" hipExtModuleLaunchKernel(
+        function: FunctionHandle, items_x: u32, items_y: u32, items_z: u32, block_x: u32,
+        block_y: u32, block_z: u32, dynamic_lds: usize, stream: StreamHandle, arguments: Pointers,
+        extra: Pointers, start: EventHandle, end: EventHandle, flags: c_uint
+    ) => {
+        let (items, block) = ([items_x, items_y, items_z], [block_x, block_y, block_z]);
+        let shape = Shape::from_items(items, block, dynamic_lds)?;
+        Request::function(function, shape, Source::either(arguments, extra)?, stream)?
+            .with_flags(flags)
+            .enqueue_between(start, end)
+    };
     "hip_4.2" _Z24hipHccModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_,
-    "hip_4.2" hipExtModuleLaunchKernel,
     "hip_4.2" hipHccModuleLaunchKernel(
         function: FunctionHandle, items_x: u32, items_y: u32, items_z: u32, block_x: u32,
         block_y: u32, block_z: u32, dynamic_lds: usize, stream: StreamHandle, arguments: Pointers,
         extra: Pointers, start: EventHandle, end: EventHandle
     ) => {
-        let shape = Shape::from_items(
-            [items_x, items_y, items_z],
-            [block_x, block_y, block_z],
-            dynamic_lds,
-        )?;
+        let (items, block) = ([items_x, items_y, items_z], [block_x, block_y, block_z]);
+        let shape = Shape::from_items(items, block, dynamic_lds)?;
         Request::function(function, shape, Source::either(arguments, extra)?, stream)?
             .enqueue_between(start, end)
     };

@@ -43,6 +43,8 @@ pub struct Launch {
     private_size: u32,
     /// The address by which the program named the kernel, unless it used a function handle.
     key: Option<Address>,
+    /// Whether it may start before the kernels ahead of it in its stream have finished.
+    may_overtake: bool,
 }
 
 impl Launch {
@@ -53,7 +55,15 @@ impl Launch {
         if kernel.metadata.uses_dynamic_stack {
             private_size = private_size.max(kernel.device().limit(hipLimitStackSize)? as u32);
         }
-        Ok(Self { kernel, shape, arguments, cooperation: None, private_size, key: None })
+        Ok(Self {
+            kernel,
+            shape,
+            arguments,
+            cooperation: None,
+            private_size,
+            key: None,
+            may_overtake: false,
+        })
     }
 
     /// A launch of our own, from each argument's bytes.
@@ -124,7 +134,12 @@ impl Launch {
         let kernargs = writer.kernargs(hidden.total_size(), alignment, |bytes, address| {
             hidden.fill(bytes, address)
         })?;
-        writer.dispatch(std::iter::once(self.packet().reading(kernargs)))
+        let packet = self.packet().reading(kernargs);
+        writer.dispatch(std::iter::once(if self.may_overtake {
+            packet.without_barrier()
+        } else {
+            packet
+        }))
     }
 
     /// All of the dispatch but where its arguments are.

@@ -96,6 +96,12 @@ impl Request {
         Ok(Self { launch: self.launch.cooperative()?, ..self })
     }
 
+    /// `flags` are those of the extended launches. In a graph, only its edges give the order.
+    pub fn with_flags(mut self, flags: c_uint) -> Self {
+        self.launch.may_overtake = flags & hipExtAnyOrderLaunch != 0 && !self.stream.is_capturing();
+        self
+    }
+
     pub fn enqueue(self) -> Result {
         self.launch.enqueue(&self.stream)
     }
