@@ -14,9 +14,7 @@ static inline std::string read_file(const char *name) {
 }
 
 // What `scale` makes of 7 with a factor of 3.
-static inline int scale_seven(hipModule_t module) {
-    hipFunction_t function;
-    HIP_OK(hipModuleGetFunction(&function, module, "scale"));
+static inline int scale_seven(hipFunction_t function) {
     DeviceArray<int> values(std::vector<int>(100, 7));
     int *pointer = values;
     char factor = 3;
@@ -26,6 +24,12 @@ static inline int scale_seven(hipModule_t module) {
     std::vector<int> results = values.read();
     CHECK(results[0] == results[98] && results[99] == 7);
     return results[0];
+}
+
+static inline int scale_seven(hipModule_t module) {
+    hipFunction_t function;
+    HIP_OK(hipModuleGetFunction(&function, module, "scale"));
+    return scale_seven(function);
 }
 
 #endif

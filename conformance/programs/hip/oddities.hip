@@ -1,5 +1,6 @@
 // Odd things that AMD's runtime lets a program do, and which programs so have come to do.
 // code: scale.co kernels/scale.hip
+// gpus: 2
 // env: HSA_ENABLE_IPC_MODE_LEGACY=0
 
 #include <sys/mman.h>
@@ -147,4 +148,21 @@ ISOLATED_CASE(a_handle_opens_at_its_allocations_start_and_outlasts_one_of_two_cl
     HIP_OK(hipIpcGetMemHandle(&handle, shared + 1000));
     CHECK_EQ(write(ends[1], &handle, sizeof handle), sizeof handle);
     check_exits_cleanly(child);
+}
+
+CASE(a_library_runs_on_a_device_that_was_not_current_when_it_was_loaded) {
+#if HIP_VERSION >= 70200000
+    hipLibrary_t library, owner;
+    hipKernel_t kernel;
+    hipJitOption *no_options = nullptr;
+    HIP_OK(hipLibraryLoadFromFile(&library, "scale.co", no_options, nullptr, 0, nullptr, nullptr, 0));
+    HIP_OK(hipSetDevice(1));
+    HIP_OK(hipLibraryGetKernel(&kernel, library, "scale"));
+    CHECK_EQ(scale_seven((hipFunction_t)kernel), 121);
+    HIP_OK(hipKernelGetLibrary(&owner, kernel));
+    CHECK(owner == library);
+    HIP_OK(hipLibraryUnload(library));
+#else
+    SKIP("libraries came with HIP 7.2");
+#endif
 }

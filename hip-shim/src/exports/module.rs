@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use wavehost_abi::hip::*;
 
-use crate::code::dynamic::{self, ModuleHandle};
+use crate::code::Image;
+use crate::code::dynamic::ModuleHandle;
 use crate::code::{FunctionHandle, Kernel, registry};
 use crate::device::{check_bank_size, check_cache_preference};
 use crate::error::{Result, valid};
@@ -19,14 +20,14 @@ use crate::stream::StreamHandle;
 
 exports! {
     "hip_4.2" hipModuleLoad(module: Out<ModuleHandle>, path: Text) =>
-        module.set_with(|| dynamic::load_file(path.get()?));
+        module.set_with(|| ModuleHandle::load(Image::from_file(path.get()?)?));
     "hip_7.1" hipModuleLoadFatBinary,
     "hip_4.2" hipModuleLoadData(module: Out<ModuleHandle>, image: Address) =>
-        module.set_with(|| dynamic::load_from_memory(image));
+        module.set_with(|| ModuleHandle::load(Image::in_memory(image)?));
     "hip_4.2" hipModuleLoadDataEx(
         module: Out<ModuleHandle>, image: Address, _count: c_uint, _options: Address,
         _values: Address
-    ) => module.set_with(|| dynamic::load_from_memory(image));
+    ) => module.set_with(|| ModuleHandle::load(Image::in_memory(image)?));
     "hip_4.2" hipModuleUnload(module: ModuleHandle) => {
         if Release::current() >= Release::Hip7 && !module.is_null() {
             capture::forbid_unsafe_call()?;
