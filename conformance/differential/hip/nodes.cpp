@@ -94,10 +94,12 @@ struct Direction {
     hipMemcpyKind kind;
     bool is_right;
 
-    Direction(Memory to, Memory from) {
+    Direction(Memory to, Memory from, bool has_symbol = false) {
         const auto exact = hipMemcpyKind(bool(to & device_memory) + 2 * bool(from & device_memory));
         kind = usually(one_in(2) ? exact : hipMemcpyDefault, {hipMemcpyKind(draw_below(4)), hipMemcpyKind(9)});
         is_right = kind == exact || kind == hipMemcpyDefault;
+        // AMD's runtime crashes if it must work out the direction between a symbol and pageable memory.
+        if (has_symbol && (to | from) & pageable && is_right) kind = exact;
     }
 };
 
@@ -203,14 +205,14 @@ struct Symbol {
 };
 
 struct ToSymbol : Symbol {
-    Direction direction = {on_device, buffer.kind};
+    Direction direction = {on_device, buffer.kind, true};
 
     CALLS(hipGraphAddMemcpyNodeToSymbol, hipGraphMemcpyNodeSetParamsToSymbol, hipGraphExecMemcpyNodeSetParamsToSymbol,
           or_null(device_variable), static_cast<const void *>(or_null(buffer.start)), count(), offset, direction.kind)
 };
 
 struct FromSymbol : Symbol {
-    Direction direction = {buffer.kind, on_device};
+    Direction direction = {buffer.kind, on_device, true};
 
     CALLS(hipGraphAddMemcpyNodeFromSymbol, hipGraphMemcpyNodeSetParamsFromSymbol, hipGraphExecMemcpyNodeSetParamsFromSymbol,
           or_null(buffer.start), or_null(device_variable), count(), offset, direction.kind)

@@ -5,7 +5,7 @@ use std::ffi::c_uint;
 use wavehost_abi::hip::*;
 
 use crate::device::context::Context;
-use crate::error::{Error, Result, valid};
+use crate::error::{Error, Result, ensure, valid};
 use crate::ffi::{Address, In, InOut, Out};
 use crate::graph::copies::{self, SymbolCopy};
 use crate::graph::parameters::{self, Site};
@@ -15,20 +15,28 @@ use crate::stream::EventHandle;
 
 /// Declares the three exports that take one description of a node: to add a node, to change one,
 /// and to change one in an executable. Each body makes an [`Operation`] for a [`Site`].
+/// The two that change a node may have a check that comes before even that of their handles.
 macro_rules! descriptions {
     ($(
         $add_version:literal $add:ident, $set_version:literal $set:ident,
-        $set_in_version:literal $set_in:ident ($($argument:ident: $type:ty),*) => $describe:expr;
+        $set_in_version:literal $set_in:ident ($($argument:ident: $type:ty),*) => $describe:expr
+        $(, first $check:expr)?;
     )*) => {
         exports! {$(
             $add_version $add(
                 node: Out<NodeHandle>, graph: GraphHandle, after: In<NodeHandle>, count: usize
                 $(, $argument: $type)*
             ) => add(node, graph, after, count, $describe);
-            $set_version $set(node: NodeHandle $(, $argument: $type)*) => set(node, $describe);
+            $set_version $set(node: NodeHandle $(, $argument: $type)*) => {
+                $($check?;)?
+                set(node, $describe)
+            };
             $set_in_version $set_in(
                 executable: ExecutableHandle, node: NodeHandle $(, $argument: $type)*
-            ) => set_in(executable, node, $describe);
+            ) => {
+                $($check?;)?
+                set_in(executable, node, $describe)
+            };
         )*}
     };
 }
@@ -51,12 +59,14 @@ descriptions! {
     "hip_4.5" hipGraphMemcpyNodeSetParamsToSymbol,
     "hip_4.5" hipGraphExecMemcpyNodeSetParamsToSymbol(
         symbol: Address, from: Address, size: usize, offset: usize, kind: hipMemcpyKind
-    ) => |at| SymbolCopy { symbol, other: from, size, offset, kind }.writing(at);
+    ) => |at| SymbolCopy { symbol, other: from, size, offset, kind }.writing(at),
+        first ensure(!symbol.is_null(), Error::InvalidSymbol);
     "hip_4.5" hipGraphAddMemcpyNodeFromSymbol,
     "hip_4.5" hipGraphMemcpyNodeSetParamsFromSymbol,
     "hip_4.5" hipGraphExecMemcpyNodeSetParamsFromSymbol(
         to: Address, symbol: Address, size: usize, offset: usize, kind: hipMemcpyKind
-    ) => |at| SymbolCopy { symbol, other: to, size, offset, kind }.reading(at);
+    ) => |at| SymbolCopy { symbol, other: to, size, offset, kind }.reading(at),
+        first ensure(!symbol.is_null(), Error::InvalidSymbol);
     "hip_4.3" hipGraphAddMemsetNode,
     "hip_4.4" hipGraphMemsetNodeSetParams,
     "hip_4.5" hipGraphExecMemsetNodeSetParams(given: In<hipMemsetParams>) =>

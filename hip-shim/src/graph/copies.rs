@@ -86,7 +86,6 @@ impl SymbolCopy {
     }
 
     fn checked(self, site: Site<'_>) -> Result<Self> {
-        ensure(site.old.is_none() || !self.symbol.is_null(), Error::InvalidSymbol)?;
         valid(!self.other.is_null() && self.size > 0)?;
         valid(site.old.is_none() || registry::variable(self.other, site.device).is_err())?;
         site.check_direction(self.kind).map(|()| self)
