@@ -21,6 +21,7 @@ mod error;
 mod exports;
 mod fault;
 mod ffi;
+mod forked;
 mod graph;
 mod handle;
 mod hsa;

@@ -1,26 +1,23 @@
 //! Starting HSA, and the devices that the program sees.
 
 use std::ffi::c_int;
-use std::sync::{Once, OnceLock};
+use std::sync::OnceLock;
 
-use wavehost_host::Process;
 use wavehost_host::settings::{Layer, visible_gpus};
 
 use crate::code::registry;
 use crate::device::Device;
 use crate::error::{Error, Result, ensure};
+use crate::forked::{self, is_forked};
 use crate::hsa::{self, Agent};
 use crate::settings::{self, start_log};
 use crate::thread;
 
 static DEVICES: OnceLock<Result<Vec<Device>>> = OnceLock::new();
-/// The process that started HSA.
-static OWNER: OnceLock<Process> = OnceLock::new();
 
 /// The visible devices, of which there is at least one. The first call starts HSA.
 pub fn devices() -> Result<&'static [Device]> {
-    check_not_forked()?;
-    let devices = DEVICES.get().unwrap_or_else(start);
+    let devices = DEVICES.get().map_or_else(start, Ok)?;
     devices.as_deref().map_err(|error| *error)
 }
 
@@ -43,27 +40,11 @@ pub fn gpu_agents() -> Result<Vec<Agent>> {
     Ok(devices()?.iter().map(|device| device.agent).collect())
 }
 
-/// Whether this is a child of the process that started HSA. It has none of our threads, queues or
-/// GPU memory, and any lock may be held for ever.
-pub fn is_forked() -> bool {
-    OWNER.get().is_some_and(|owner| !owner.is_current())
-}
-
-pub fn check_not_forked() -> Result {
-    static EXPLAINED: Once = Once::new();
-    if is_forked() {
-        EXPLAINED.call_once(|| {
-            log::error!(
-                "HIP cannot be used in a child forked after its first use: fork earlier, or exec"
-            );
-        });
-    }
-    ensure(!is_forked(), Error::NotInitialized)
-}
-
 #[cold]
-fn start() -> &'static Result<Vec<Device>> {
+fn start() -> Result<&'static Result<Vec<Device>>> {
     start_log();
+    // The parent's thread that was starting HIP will never finish here.
+    forked::check_not_forked()?;
     // HSA takes the dynamic loader's lock to start, and its holder may be on its way here. So no
     // thread waits for another until it has started HSA for itself.
     let started = settings::check().and_then(|()| hsa::initialize().map_err(|_| Error::NoDevice));
@@ -76,11 +57,11 @@ fn start() -> &'static Result<Vec<Device>> {
         hsa::release();
     }
     registry::load_eagerly_if_asked();
-    devices
+    Ok(devices)
 }
 
 fn discover() -> Result<Vec<Device>> {
-    OWNER.get_or_init(Process::current);
+    forked::claim_for_this_process();
     hsa::watch_for_faults()?;
     let agents = Agent::all()?;
     let cpu = *agents.iter().find(|agent| agent.is_cpu()).ok_or(Error::NoDevice)?;

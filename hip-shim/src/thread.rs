@@ -40,8 +40,9 @@ pub struct Thread {
     /// Carries each launch's arguments in turn, so that a launch allocates nothing.
     pub spare_arguments: Cell<Vec<u8>>,
     pub capture_mode: Cell<capture::Mode>,
-    /// Whether this thread is one of ours, running the program's callbacks.
-    pub is_worker: Cell<bool>,
+    /// How many times over this thread is in our code: once for each running export, and once more
+    /// if it is a thread of ours.
+    pub depth: Cell<u32>,
     pub last_error: LastError,
 }
 
@@ -55,7 +56,7 @@ pub fn with<T>(action: impl FnOnce(&Thread) -> T) -> T {
 /// Starts a thread of our own, on which the program's callbacks may run.
 pub fn spawn(name: &str, run: impl FnOnce() + Send + 'static) -> Result {
     let spawned = thread::spawn(name, || {
-        with(|thread| thread.is_worker.set(true));
+        with(|thread| thread.depth.set(1));
         run();
     });
     spawned.map(drop).map_err(|error| {

@@ -53,6 +53,57 @@ ISOLATED_CASE(a_child_forked_later_gets_an_error_and_harms_nothing) {
     check_that_a_kernel_runs();
 }
 
+ISOLATED_CASE(a_child_forked_later_can_ask_about_devices) {
+    hipDeviceProp_t parents;
+    int count = 0;
+    HIP_OK(hipGetDeviceCount(&count));
+    HIP_OK(hipGetDeviceProperties(&parents, 0));
+    int clock_rate = device_attribute(hipDeviceAttributeWallClockRate);
+    check_exits_cleanly(in_child([&] {
+        hipDeviceProp_t own;
+        int number = -1;
+        HIP_OK(hipGetDeviceCount(&number));
+        CHECK_EQ(number, count);
+        HIP_OK(hipSetDevice(count - 1));
+        HIP_OK(hipGetDevice(&number));
+        CHECK_EQ(number, count - 1);
+        HIP_FAILS(hipSetDevice(count), hipErrorInvalidDevice);
+        HIP_OK(hipGetDeviceProperties(&own, 0));
+        CHECK(strcmp(own.name, parents.name) == 0 && own.pciBusID == parents.pciBusID);
+        CHECK_EQ(device_attribute(hipDeviceAttributeL2CacheSize), parents.l2CacheSize);
+        CHECK_EQ(device_attribute(hipDeviceAttributeWallClockRate), clock_rate);
+        _exit(0);
+    }));
+}
+
+ISOLATED_CASE(a_child_forked_later_can_release_what_its_parent_keeps) {
+    DeviceArray<int> value(std::vector<int>{7});
+    Event event;
+    check_exits_cleanly(in_child([&] {
+        HIP_OK(hipDeviceSynchronize());
+        HIP_OK(hipEventDestroy(event));
+        HIP_OK(hipFree(value));
+        _exit(0);
+    }));
+    HIP_OK(hipEventRecord(event, nullptr));
+    CHECK_EQ(value.read()[0], 7);
+}
+
+// Each child is interrupted at another point of its calls.
+ISOLATED_CASE(a_signal_handler_can_exit) {
+    for (int child = 1; child <= 8; child++)
+        check_exits_cleanly(in_child([&] {
+            DeviceArray<int> value(1);
+            check_that_a_kernel_runs();
+            signal(SIGALRM, [](int) { exit(0); });
+            ualarm(1000 * child, 0);
+            for (;;) {
+                store<<<1, 1>>>(value, 1);
+                if (child % 2) FINISH_LAUNCH();
+            }
+        }));
+}
+
 ISOLATED_CASE(nothing_spins_while_idle) {
     Stream stream;
     HIP_OK(hipStreamAddCallback(stream, [](hipStream_t, hipError_t, void *) {}, nullptr, 0));

@@ -17,9 +17,10 @@ use super::{FunctionHandle, Kernel, Module, Variable};
 use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::ffi::{Address, Text};
+use crate::forked::{check_not_forked, is_forked};
 use crate::handle::{Handle, Table};
 use crate::memory::ManagedVariable;
-use crate::platform::{is_forked, started_devices};
+use crate::platform::started_devices;
 use crate::settings::settings;
 use crate::{process, thread};
 
@@ -145,6 +146,7 @@ impl FatBinaryHandle {
         first_value: &[u8],
         alignment: usize,
     ) -> Result<Address> {
+        check_not_forked()?;
         let (binary, managed) = (self.get()?, ManagedVariable::new(first_value, alignment)?);
         let variable = managed.variable;
         binary.managed.lock().push((name, managed));
@@ -160,8 +162,8 @@ impl FatBinaryHandle {
             return Ok(());
         }
         let binary = self.get()?;
-        // If a callback calls `exit`, the stream that is waiting for it never finishes.
-        let finished = match thread::with(|thread| thread.is_worker.get()) {
+        // If a callback or a signal handler has called `exit`, what it interrupted never finishes.
+        let finished = match thread::with(|thread| thread.depth.get() > 1) {
             true => Ok(()),
             false => (started_devices().iter().try_for_each(|device| device.streams.synchronize()))
                 .and_then(|()| binary.loaded_modules().try_for_each(|module| module.finalize())),

@@ -7,7 +7,6 @@ use wavehost_abi::hip::*;
 use super::Device;
 use crate::error::{Error, Result};
 use crate::ffi::Out;
-use crate::hsa::{self, Attribute};
 use crate::release::Release;
 
 /// The most that an instruction can name, without the accumulation registers.
@@ -25,19 +24,19 @@ impl Device {
                 return out.cast().set(self.properties()?.hdpRegFlushCntl);
             }
             hipDeviceAttributeCanUseStreamWaitValue => 1,
-            hipDeviceAttributeVirtualMemoryManagementSupported => hsa::has_virtual_memory().into(),
+            hipDeviceAttributeVirtualMemoryManagementSupported => {
+                self.facts()?.has_virtual_memory.into()
+            }
             hipDeviceAttributeImageSupport => self.hardware.has_images().into(),
             hipDeviceAttributeFineGrainSupport => self.pools.device_fine.is_some().into(),
             hipDeviceAttributePhysicalMultiProcessorCount => self.hardware.multiprocessors(),
-            hipDeviceAttributeWallClockRate => {
-                (self.agent.get(Attribute::WALL_CLOCK_HZ)? / 1000) as u32
-            }
-            hipDeviceAttributeHostNumaId if is_hip_7 => self.cpu.get(Attribute::NODE)?,
-            hipDeviceAttributeNumberOfXccs if is_hip_7 => self.agent.get(Attribute::XCCS)?,
+            hipDeviceAttributeWallClockRate => self.facts()?.wall_clock_khz?,
+            hipDeviceAttributeHostNumaId if is_hip_7 => self.facts()?.host_node?,
+            hipDeviceAttributeNumberOfXccs if is_hip_7 => self.facts()?.xccs?,
             hipDeviceAttributeMaxAvailableVgprsPerThread if is_hip_7 => {
                 ADDRESSABLE_VECTOR_REGISTERS
             }
-            hipDeviceAttributePciChipId if is_hip_7 => self.agent.get(Attribute::CHIP_ID)?,
+            hipDeviceAttributePciChipId if is_hip_7 => self.facts()?.chip_id?,
             _ => return out.set(property(&self.properties()?, attribute)?),
         };
         out.set(value as c_int)

@@ -2,6 +2,7 @@
 
 mod attributes;
 pub mod context;
+mod facts;
 mod hardware;
 mod limits;
 pub mod peer;
@@ -14,6 +15,7 @@ use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 use wavehost_abi::hip::*;
 
+use facts::Facts;
 pub use hardware::{Hardware, Pools};
 pub use properties::{choose, with_pci_id};
 
@@ -33,6 +35,7 @@ pub struct Device {
     /// The nearest CPU, which owns the host pools.
     pub cpu: Agent,
     pub hardware: Hardware,
+    facts: Result<Facts>,
     pub pools: Pools,
     pub queues: QueuePool,
     pub streams: StreamSet,
@@ -90,6 +93,7 @@ impl Device {
             agent,
             cpu,
             hardware: Hardware::query(agent)?,
+            facts: Facts::query(agent, cpu, &pools),
             pools,
             queues: QueuePool::default(),
             streams: StreamSet::default(),
@@ -100,6 +104,10 @@ impl Device {
             sibling_notice: Once::new(),
             options: Mutex::default(),
         })
+    }
+
+    fn facts(&self) -> Result<&Facts> {
+        self.facts.as_ref().map_err(|error| *error)
     }
 
     /// The number by which the program knows the device.

@@ -3,13 +3,12 @@
 use std::ffi::c_int;
 
 use wavehost_abi::hip::*;
-use wavehost_abi::hsa::HSA_AMD_MEMORY_PROPERTY_AGENT_IS_APU;
 use wavehost_loader::Feature;
 
 use super::Device;
+use super::facts::PciId;
 use crate::error::{Error, Result};
-use crate::ffi::{Address, c_array};
-use crate::hsa::Attribute;
+use crate::ffi::c_array;
 use crate::memory::PITCH_ALIGNMENT;
 use crate::platform::devices;
 use crate::release::Release;
@@ -27,12 +26,9 @@ const LARGEST_TEXEL: c_int = 16;
 const IMAGE_SIDE: c_int = texture::LARGEST_SIDE as c_int;
 const IMAGE_DEPTH: c_int = texture::LARGEST_DEPTH as c_int;
 
-/// A PCI address: domain, bus, device and function.
-type PciId = [u32; 4];
-
 impl Device {
     pub fn name(&self) -> Result<String> {
-        self.agent.text(Attribute::PRODUCT_NAME)
+        Ok(self.facts()?.name.clone())
     }
 
     /// The sixteen hexadecimal digits that follow `GPU-` in HSA's name for the device.
@@ -42,13 +38,7 @@ impl Device {
     }
 
     fn pci_id(&self) -> Result<PciId> {
-        let location = self.agent.get(Attribute::PCI_LOCATION)?;
-        Ok([
-            self.agent.get(Attribute::PCI_DOMAIN)?,
-            location >> 8 & 0xff,
-            location >> 3 & 0x1f,
-            location & 7,
-        ])
+        Ok(self.facts()?.pci_id)
     }
 
     pub fn pci_name(&self) -> Result<String> {
@@ -57,14 +47,8 @@ impl Device {
     }
 
     pub fn properties(&self) -> Result<hipDeviceProp_tR0600> {
-        let (agent, hardware) = (self.agent, &self.hardware);
-        let number = |attribute| agent.get::<u32>(attribute).map(|value| value as c_int);
-        let [domain, bus, device, _] = self.pci_id()?.map(|part| part as c_int);
-        let [hdp_memory, hdp_registers] =
-            agent.get(Attribute::HDP_FLUSH_REGISTERS).unwrap_or_default();
-        let memory_properties = agent.get(Attribute::MEMORY_PROPERTIES).unwrap_or_default();
-        let l2_size = agent.get(Attribute::CACHE_SIZES)?[1] as c_int;
-        let host_links = agent.links_to(self.pools.host_fine)?;
+        let (facts, hardware) = (self.facts()?, &self.hardware);
+        let [domain, bus, device, _] = facts.pci_id.map(|part| part as c_int);
         let (workgroup, lds) = (hardware.workgroup_size as c_int, hardware.lds_size as usize);
         let waves = hardware.waves_per_compute_unit * hardware.compute_units_per_multiprocessor();
         let threads = (waves * hardware.wave_size) as c_int;
@@ -76,21 +60,19 @@ impl Device {
         let registers = if is_hip_7 { (simds * in_simd) as c_int } else { REGISTERS_PER_BLOCK };
         let cooperative = hardware.cooperative.into();
         Ok(hipDeviceProp_tR0600 {
-            name: c_array(&self.name()?),
+            name: c_array(&facts.name),
             gcnArchName: c_array(&hardware.target.to_string()),
             uuid: self.uuid(),
             major: hardware.version.0.into(),
             minor: hardware.version.1.into(),
-            asicRevision: number(Attribute::ASIC_REVISION)?,
+            asicRevision: facts.revision,
             arch: instruction_features(),
-            integrated: (u32::from(memory_properties[0]) & HSA_AMD_MEMORY_PROPERTY_AGENT_IS_APU
-                != 0)
-                .into(),
+            integrated: facts.is_integrated.into(),
             pciDomainID: domain,
             pciBusID: bus,
             pciDeviceID: device,
             multiGpuBoardGroupID: device,
-            clockRate: number(Attribute::CLOCK_MHZ)? * 1000,
+            clockRate: facts.clock_khz,
             clockInstructionRate: CLOCK_INSTRUCTION_RATE,
 
             warpSize: hardware.wave_size as c_int,
@@ -119,25 +101,22 @@ impl Device {
             totalGlobalMem: self.pools.device.size,
             totalConstMem: self.pools.device.size.min(c_int::MAX as usize),
             memPitch: self.pools.device.size.min(c_int::MAX as usize),
-            memoryClockRate: number(Attribute::MEMORY_CLOCK_MHZ)? * 1000,
-            memoryBusWidth: number(Attribute::MEMORY_BUS_WIDTH)?,
-            l2CacheSize: l2_size,
-            persistingL2CacheMaxSize: l2_size,
+            memoryClockRate: facts.memory_clock_khz,
+            memoryBusWidth: facts.memory_bus_width,
+            l2CacheSize: facts.l2_size,
+            persistingL2CacheMaxSize: facts.l2_size,
             globalL1CacheSupported: 1,
             localL1CacheSupported: 1,
             ECCEnabled: (hardware.target.sramecc == Feature::On).into(),
-            isLargeBar: self.has_large_bar().into(),
-            hdpMemFlushCntl: Address(hdp_memory).pointer(),
-            hdpRegFlushCntl: Address(hdp_registers).pointer(),
+            isLargeBar: facts.has_large_bar.into(),
+            hdpMemFlushCntl: facts.hdp_flush[0].pointer(),
+            hdpRegFlushCntl: facts.hdp_flush[1].pointer(),
             asyncEngineCount: ASYNC_ENGINES,
             deviceOverlap: 1,
             unifiedAddressing: 1,
             canMapHostMemory: 1,
             hostRegisterSupported: 1,
-            hostNativeAtomicSupported: host_links
-                .iter()
-                .all(|link| link.atomic_support_64bit)
-                .into(),
+            hostNativeAtomicSupported: facts.has_host_atomics.into(),
             managedMemory: 1,
             memoryPoolsSupported: 1,
             memoryPoolSupportedHandleTypes: hipMemHandleTypePosixFileDescriptor,

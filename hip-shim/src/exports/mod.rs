@@ -69,8 +69,8 @@ use parking_lot::Mutex;
 use wavehost_abi::hip::hipError_t;
 
 use crate::error::{Error, Result, status};
+use crate::forked;
 use crate::journal::Call;
-use crate::platform;
 use crate::settings::start_log;
 use crate::thread::{self, Thread};
 
@@ -81,7 +81,7 @@ fn call(name: &'static str, body: impl FnOnce() -> Result) -> hipError_t {
         status(enter(|thread| {
             let result = contain(name, thread, &mut || {
                 start_log();
-                platform::check_not_forked().and_then(|()| body())
+                if forked::is_forked() { forked::call(name, body) } else { body() }
             });
             thread.last_error.record(result);
             result
@@ -110,11 +110,13 @@ fn enter(body: impl FnOnce(&Thread) -> Result) -> Result {
 /// Runs the body of any export, in code that they all share. No panic crosses into the program.
 fn contain(name: &'static str, thread: &Thread, body: &mut dyn FnMut() -> Result) -> Result {
     let mut call = None;
+    thread.depth.update(|depth| depth + 1);
     let result = catch_unwind(AssertUnwindSafe(|| {
         call = Call::begin(name);
         thread.default_stream_is_own.set(name.ends_with("_spt"));
         body()
     }));
+    thread.depth.update(|depth| depth - 1);
     let result = result.unwrap_or(Err(Error::Unknown));
     // The work has been done, so a failure to tell of it changes no result.
     _ = catch_unwind(AssertUnwindSafe(|| {

@@ -12,6 +12,7 @@ use crate::code::{FunctionHandle, Kernel, registry};
 use crate::device::{check_bank_size, check_cache_preference};
 use crate::error::{Result, valid};
 use crate::ffi::{Address, Out, Text};
+use crate::forked::check_not_forked;
 use crate::graph::capture;
 use crate::launch::occupancy;
 use crate::platform::current_device;
@@ -105,8 +106,10 @@ plain_exports! {
     "hip_4.2" hipKernelNameRef(function: FunctionHandle) -> *const c_char =>
         Ok(function.get()?.name().as_ptr()),
         else ptr::null();
-    "hip_4.2" hipKernelNameRefByPtr(kernel: Address, stream: StreamHandle) -> *const c_char =>
-        Ok(registry::kernel(kernel, stream.get()?.device)?.name().as_ptr()), else ptr::null();
+    "hip_4.2" hipKernelNameRefByPtr(kernel: Address, stream: StreamHandle) -> *const c_char => {
+        check_not_forked()?;
+        Ok(registry::kernel(kernel, stream.get()?.device)?.name().as_ptr())
+    }, else ptr::null();
 }
 
 fn registered(kernel: Address) -> Result<Arc<Kernel>> {

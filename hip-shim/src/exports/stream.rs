@@ -7,6 +7,7 @@ use wavehost_abi::hip::*;
 
 use crate::error::{Error, Result, ensure, valid};
 use crate::ffi::{Address, In, Out};
+use crate::forked::check_not_forked;
 use crate::graph::{EventNode, Operation, capture};
 use crate::queue::Priority;
 use crate::stream::{
@@ -149,7 +150,7 @@ exports! {
 
 plain_exports! {
     "hip_4.2" hipGetStreamDeviceId(stream: StreamHandle) -> c_int =>
-        Ok(stream.get()?.device.id()),
+        check_not_forked().and_then(|()| Ok(stream.get()?.device.id())),
         else -1;
 }
 
