@@ -358,6 +358,7 @@ OPERATION(between_arrays, 2) {
     size_t unit = from.format.size() == format.size() ? format.size() : 16;
     size_t x = part.origin.x * unit, width = part.size.width * unit;
     if (from.format.size() != format.size()) note("texels differ");
+    else if (from.format.component != format.component) note("formats differ");
     Call call = one_in(2) ? TRY(hipMemcpyAtoA, to.handle, x, or_null(from.handle), 0, width)
                           : TRY(hipMemcpy2DArrayToArray, or_null(to.handle), 0, part.origin.y, or_null(from.handle), x, 0, width,
                                 part.size.height, usually(hipMemcpyDeviceToDevice, {hipMemcpyDefault, hipMemcpyKind(7)}));

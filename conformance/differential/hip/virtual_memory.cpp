@@ -250,7 +250,7 @@ OPERATION(hipMemGetHandleForAddressRange, 1) {
     Buffer &buffer = some_buffer(usually<unsigned>(on_device, {pageable}), 2 * page);
     int file = -1;
     auto kind = usually(hipMemRangeHandleTypeDmaBufFd, {hipMemRangeHandleType(0)});
-    Call call = TRY(hipMemGetHandleForAddressRange, (void *)or_null(&file), or_null(buffer.start), usually(page, {0}), kind, usually(0ull, {1}));
+    Call call = TRY(hipMemGetHandleForAddressRange, (void *)&file, or_null(buffer.start), usually(page, {0}), kind, usually(0ull, {1}));
     call.effect("closing the file", call ? close(file) : -1);
 }
 #endif

@@ -260,6 +260,9 @@ pub fn unmap(start: Address, size: usize) -> Result {
 pub fn set_access(start: Address, size: usize, grants: &[hipMemAccessDesc]) -> Result {
     let grants: Vec<_> = grants.iter().map(placement::grantee).collect::<Result<_>>()?;
     let mut space = SPACE.write();
+    // Before HIP 7 a range that ends within a mapping takes in the rest of it.
+    let covered = space.cover(start, size).filter(|_| Release::current() < Release::Hip7);
+    let size = covered.map_or(size, |windows| windows.iter().map(|it| it.mapping.size).sum());
     for start in space.tiles(start, size)? {
         let Some(window) = space.windows.get_mut(&start) else { continue };
         for (device, access) in grants.iter().copied() {
