@@ -5,7 +5,9 @@ use crate::{expect, hipcc, wavehost};
 #[test]
 fn a_read_past_a_large_buffer_runs_and_is_found() {
     let program = hipcc("cli/tests/cli/overread.hip", "overread", &["--offload-arch=gfx1100"]);
-    expect(wavehost(&["run", "--gpu", "gfx1100"]).arg(&program), 0, &[]);
     let finding = ["out-of-bounds: read", "4096 bytes past the end of the live 3145728-byte"];
-    expect(wavehost(&["check", "--gpu", "gfx1100"]).arg(&program), 1, &finding);
+    for source in [None, Some("pool")] {
+        expect(wavehost(&["run", "--gpu", "gfx1100"]).arg(&program).args(source), 0, &[]);
+        expect(wavehost(&["check", "--gpu", "gfx1100"]).arg(&program).args(source), 1, &finding);
+    }
 }

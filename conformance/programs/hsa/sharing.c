@@ -313,12 +313,24 @@ ISOLATED_CASE(imported_memory_outlives_the_exporters_use_of_it) {
     join();
 }
 
-ISOLATED_CASE(a_signal_joins_two_processes_and_their_queues) {
+static void send_signal(hsa_signal_t signal) {
+    hsa_amd_ipc_signal_t token;
+    OK(hsa_amd_ipc_signal_create(signal, &token));
+    CHECK_EQ(write(line, &token, sizeof token), sizeof token);
+}
+
+static hsa_signal_t receive_signal(void) {
     hsa_amd_ipc_signal_t token;
     hsa_signal_t signal;
+    CHECK_EQ(read(line, &token, sizeof token), sizeof token);
+    OK(hsa_amd_ipc_signal_attach(&token, &signal));
+    return signal;
+}
+
+ISOLATED_CASE(a_signal_joins_two_processes_and_their_queues) {
+    hsa_signal_t signal;
     if (split()) {
-        CHECK_EQ(read(line, &token, sizeof token), sizeof token);
-        OK(hsa_amd_ipc_signal_attach(&token, &signal));
+        signal = receive_signal();
         CHECK_EQ(hsa_signal_load_scacquire(signal), 5);
         hsa_barrier_and_packet_t barrier = barrier_of(HSA_PACKET_TYPE_BARRIER_AND, signal);
         submit(new_queue(machine.gpu, 64), &barrier);
@@ -326,10 +338,10 @@ ISOLATED_CASE(a_signal_joins_two_processes_and_their_queues) {
         OK(hsa_signal_destroy(signal));
         _exit(0);
     }
+    hsa_amd_ipc_signal_t token;
     FAILS(hsa_amd_ipc_signal_create(new_signal(0), &token), HSA_STATUS_ERROR_INVALID_ARGUMENT);
     for (int value = 4; value <= 5; value++) OK(hsa_amd_signal_create(value, 0, NULL, HSA_AMD_SIGNAL_IPC, &signal));
-    OK(hsa_amd_ipc_signal_create(signal, &token));
-    CHECK_EQ(write(line, &token, sizeof token), sizeof token);
+    send_signal(signal);
     await_value(signal, 4);
     hsa_signal_store_screlease(signal, -9);
     OK(hsa_signal_destroy(signal));
@@ -339,19 +351,16 @@ ISOLATED_CASE(a_signal_joins_two_processes_and_their_queues) {
 }
 
 ISOLATED_CASE(a_shared_signals_memory_is_used_again_only_when_nobody_holds_it) {
-    hsa_amd_ipc_signal_t token;
     hsa_signal_t signal;
     if (split()) {
-        CHECK_EQ(read(line, &token, sizeof token), sizeof token);
-        OK(hsa_amd_ipc_signal_attach(&token, &signal));
+        signal = receive_signal();
         meet();
         meet();
         CHECK_EQ(hsa_signal_load_scacquire(signal), 5);
         _exit(0);
     }
     OK(hsa_amd_signal_create(5, 0, NULL, HSA_AMD_SIGNAL_IPC, &signal));
-    OK(hsa_amd_ipc_signal_create(signal, &token));
-    CHECK_EQ(write(line, &token, sizeof token), sizeof token);
+    send_signal(signal);
     meet();
     enum { SIGNALS = 3000 };
     static uint64_t handles[SIGNALS];

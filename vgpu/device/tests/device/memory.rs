@@ -163,3 +163,27 @@ fn a_dma_buf_maps_at_other_addresses_and_keeps_its_memory_alive() {
     client.ioctl_on(render, drm::GemClose { handle, pad: 0 }).unwrap();
     assert_eq!(available(&client), before);
 }
+
+#[test]
+fn metadata_that_is_set_on_a_buffer_comes_with_its_dma_buf() {
+    let client = Client::new(strict("gfx1100"));
+    let memory = client.allocate(0, 4096, PUBLIC_VRAM, 0).unwrap();
+    let export = uapi::ExportDmabuf { handle: memory.handle, ..Default::default() };
+    let (dmabuf_fd, render) = (client.ioctl(export).unwrap().dmabuf_fd, client.renders[0]);
+    let import = drm::PrimeFdToHandle { fd: dmabuf_fd as i32, ..Default::default() };
+    let handle = client.ioctl_on(render, import).unwrap().handle;
+
+    let metadata = drm::Metadata { size: 4, words: [[77; 32]; 2], ..Default::default() };
+    let set = drm::GemMetadata { handle, operation: drm::metadata_operation::SET, metadata };
+    client.ioctl_on(render, set).unwrap();
+    let operation = drm::metadata_operation::GET;
+    let get = drm::GemMetadata { handle, operation, ..Default::default() };
+    assert_eq!(client.ioctl_on(render, get).unwrap().metadata.words[0][0], 77);
+
+    let mut words = [0u32; 2];
+    let (metadata_ptr, metadata_size) = (words.as_mut_ptr() as u64, 8);
+    let query =
+        uapi::GetDmabufInfo { dmabuf_fd, metadata_ptr, metadata_size, ..Default::default() };
+    assert_eq!(client.ioctl(query).unwrap().metadata_size, 4);
+    assert_eq!(words, [77, 0]);
+}
