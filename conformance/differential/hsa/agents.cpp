@@ -30,7 +30,8 @@ OPERATION(hsa_iterate_agents, 1) {
 }
 
 OPERATION(hsa_agent_get_info, 12) {
-    const int firsts[] = {0, 0, HSA_EXT_AGENT_INFO_IMAGE_1D_MAX_ELEMENTS, HSA_AMD_AGENT_INFO_CHIP_ID, HSA_AMD_AGENT_INFO_ASIC_FAMILY_ID};
+    const int firsts[] = {0, 0, HSA_EXT_AGENT_INFO_IMAGE_1D_MAX_ELEMENTS, HSA_AMD_AGENT_INFO_CHIP_ID,
+                          HSA_AMD_AGENT_INFO_ASIC_FAMILY_ID};
     const int counts[] = {26, 26, 14, 24, 19};
     size_t run = draw_below(std::size(firsts));
     int attribute = firsts[run] + draw_below(counts[run]);
@@ -69,7 +70,8 @@ OPERATION(coherency, 1) {
     hsa_agent_t agent = or_none(some_agent());
     hsa_amd_coherency_type_t before = {}, type = {};
     CALL(hsa_amd_coherency_get_type, agent, &before).effect("type", before);
-    Call set = CALL(hsa_amd_coherency_set_type, agent, some_member(HSA_AMD_COHERENCY_TYPE_COHERENT, HSA_AMD_COHERENCY_TYPE_NONCOHERENT));
+    auto wanted = some_member(HSA_AMD_COHERENCY_TYPE_COHERENT, HSA_AMD_COHERENCY_TYPE_NONCOHERENT);
+    Call set = CALL(hsa_amd_coherency_set_type, agent, wanted);
     CALL(hsa_amd_coherency_get_type, agent, or_null(&type)).effect("type", type);
     set.effect("type", type);
     if (set) MUST(hsa_amd_coherency_set_type(agent, before));
@@ -106,7 +108,8 @@ OPERATION(hsa_agent_iterate_isas, 1) {
 
 OPERATION(hsa_isa_from_name, 2) {
     std::string name = usually("amdgcn-amd-amdhsa--", {"", "amdgcn-amd-amdhsa-"});
-    name += usually(one_of({"gfx803", "gfx900", "gfx906", "gfx90a", "gfx942", "gfx1010", "gfx1100", "gfx9-generic"}), {"", "gfx999"});
+    name += usually(one_of({"gfx803", "gfx900", "gfx906", "gfx90a", "gfx942", "gfx1010", "gfx1100", "gfx9-generic"}),
+                    {"", "gfx999"});
     name += one_of({"", "", ":xnack+", ":sramecc-", ":sramecc+:xnack-"});
     note(name);
     hsa_isa_t isa = {};
@@ -139,9 +142,11 @@ OPERATION(hsa_isa_compatible, 1) {
 
 OPERATION(wavefronts, 1) {
     auto wavefronts = Visited<hsa_wavefront_t>::impatient();
-    CALL(hsa_isa_iterate_wavefronts, some_isa(), or_null(wavefronts.callback<>), &wavefronts).effect("count", wavefronts.all.size());
+    CALL(hsa_isa_iterate_wavefronts, some_isa(), or_null(wavefronts.callback<>), &wavefronts)
+        .effect("count", wavefronts.all.size());
     if (wavefronts.all.empty()) return;
     Answer answer;
-    CALL(hsa_wavefront_get_info, or_none(wavefronts.all[0]), some_member(HSA_WAVEFRONT_INFO_SIZE, HSA_WAVEFRONT_INFO_SIZE), answer.room())
+    CALL(hsa_wavefront_get_info, or_none(wavefronts.all[0]), some_member(HSA_WAVEFRONT_INFO_SIZE, HSA_WAVEFRONT_INFO_SIZE),
+         answer.room())
         .effect("answer", answer.bytes());
 }

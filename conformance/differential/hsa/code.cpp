@@ -60,7 +60,8 @@ size_t live_executables() {
 
 hsa_executable_t new_executable() {
     hsa_executable_t executable;
-    MUST(hsa_executable_create_alt(one_of({HSA_PROFILE_BASE, HSA_PROFILE_FULL}), HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT, nullptr, &executable));
+    MUST(hsa_executable_create_alt(one_of({HSA_PROFILE_BASE, HSA_PROFILE_FULL}), HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT,
+                                   nullptr, &executable));
     finally([=] { hsa_executable_destroy(executable); });
     return executable;
 }
@@ -87,12 +88,14 @@ OPERATION(create_executable, 2) {
     auto rounding = some_member(HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT, HSA_DEFAULT_FLOAT_ROUNDING_MODE_NEAR);
     auto state = some_member(HSA_EXECUTABLE_STATE_UNFROZEN, HSA_EXECUTABLE_STATE_FROZEN);
     hsa_executable_t executable;
-    Call call = one_in(2) ? CALL(hsa_executable_create_alt, some_profile(), rounding, one_of<const char *>({nullptr, ""}), or_null(&executable))
+    Call call = one_in(2) ? CALL(hsa_executable_create_alt, some_profile(), rounding, one_of<const char *>({nullptr, ""}),
+                                 or_null(&executable))
                           : CALL(hsa_executable_create, some_profile(), state, nullptr, or_null(&executable));
     if (!call) return;
     call.effect("attributes", attributes_of(executable));
     Answer answer;
-    CALL(hsa_executable_get_info, executable, hsa_executable_info_t(draw_below(5)), or_null(answer.room())).effect("answer", answer.bytes());
+    CALL(hsa_executable_get_info, executable, hsa_executable_info_t(draw_below(5)), or_null(answer.room()))
+        .effect("answer", answer.bytes());
     uint32_t result = 99;
     Call validate = one_in(2) ? CALL(hsa_executable_validate, or_none(executable), &result)
                               : CALL(hsa_executable_validate_alt, executable, nullptr, or_null(&result));
@@ -106,12 +109,14 @@ OPERATION(readers, 3) {
     hsa_code_object_reader_t reader;
     int file = open(usually("code.co", {"absent"}), O_RDONLY);
     finally([=] { close(file); });
-    Call call = one_in(2) ? CALL(hsa_code_object_reader_create_from_memory, or_null(bytes.data()), usually(bytes.size(), {0}), &reader)
+    Call call = one_in(2) ? CALL(hsa_code_object_reader_create_from_memory, or_null(bytes.data()), usually(bytes.size(), {0}),
+                                 &reader)
                           : CALL(hsa_code_object_reader_create_from_file, file, &reader);
     if (!call) return;
     hsa_executable_t executable = new_executable();
     hsa_loaded_code_object_t loaded = {};
-    Call load = CALL(hsa_executable_load_agent_code_object, executable, machine.gpus[0], or_none(reader), nullptr, or_null(&loaded));
+    Call load = CALL(hsa_executable_load_agent_code_object, executable, machine.gpus[0], or_none(reader), nullptr,
+                     or_null(&loaded));
     std::string work = load ? work_of(executable) : "";
     for (const Call &either : {call, load}) either.effect("data", work);
     load.effect("has a handle", loaded.handle != 0);
@@ -128,7 +133,8 @@ OPERATION(code_objects, 2) {
     };
     void *copy = nullptr;
     size_t size = 0;
-    Call serialize = CALL(hsa_code_object_serialize, object, or_null(allocate), hsa_callback_data_t{one_in(8)}, nullptr, &copy, &size);
+    Call serialize = CALL(hsa_code_object_serialize, object, or_null(allocate), hsa_callback_data_t{one_in(8)}, nullptr, &copy,
+                          &size);
     for (const Call &either : {call, serialize}) either.effect("bytes", digest(copy, size));
 
     hsa_executable_t executable = new_executable();
@@ -163,7 +169,8 @@ OPERATION(load, 2) {
 
 OPERATION(hsa_executable_freeze, 1) {
     hsa_executable_t executable = per_sequence<OwnExecutable>().executable;
-    CALL(hsa_executable_freeze, or_none(executable), one_of<const char *>({nullptr, ""})).effect("attributes", attributes_of(executable));
+    CALL(hsa_executable_freeze, or_none(executable), one_of<const char *>({nullptr, ""}))
+        .effect("attributes", attributes_of(executable));
 }
 
 OPERATION(define, 4) {
@@ -191,7 +198,8 @@ OPERATION(find_symbol, 3) {
     hsa_executable_symbol_t symbol = {};
     note(wanted + (" for " + text(agent)));
     Call call = one_in(2) ? CALL(hsa_executable_get_symbol_by_name, executable, or_null(wanted), or_null(&agent), &symbol)
-                          : CALL(hsa_executable_get_symbol, executable, usually<const char *>(nullptr, {"", "module"}), wanted, agent, 0, &symbol);
+                          : CALL(hsa_executable_get_symbol, executable, usually<const char *>(nullptr, {"", "module"}), wanted,
+                                 agent, 0, &symbol);
     call.effect("name", name_of(symbol));
 }
 
@@ -199,8 +207,10 @@ OPERATION(iterate_symbols, 2) {
     hsa_executable_t executable = one_in(2) ? shared_executable() : per_sequence<OwnExecutable>().executable;
     auto symbols = Visited<hsa_executable_symbol_t>::impatient();
     unsigned choice = draw_below(3);
-    Call call = choice == 0   ? CALL(hsa_executable_iterate_symbols, or_none(executable), symbols.callback<hsa_executable_t>, &symbols)
-                : choice == 1 ? CALL(hsa_executable_iterate_program_symbols, executable, or_null(symbols.callback<hsa_executable_t>), &symbols)
+    Call call = choice == 0   ? CALL(hsa_executable_iterate_symbols, or_none(executable), symbols.callback<hsa_executable_t>,
+                                     &symbols)
+                : choice == 1 ? CALL(hsa_executable_iterate_program_symbols, executable,
+                                     or_null(symbols.callback<hsa_executable_t>), &symbols)
                               : CALL(hsa_executable_iterate_agent_symbols, executable, or_none(some_agent()),
                                      (symbols.callback<hsa_executable_t, hsa_agent_t>), &symbols);
     call.effect("names", names_of(symbols.all));
@@ -219,8 +229,10 @@ OPERATION(hsa_executable_symbol_get_info, 6) {
     case HSA_EXECUTABLE_SYMBOL_INFO_AGENT: return call.effect("answer", answer.as<hsa_agent_t>());
     case HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT:
     case HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_ADDRESS: return call.effect("data there", read_memory(answer.as<void *>(), 4));
-    case HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_ALIGNMENT:
-        return call.effect("misalignment", symbol_attribute<uint64_t>(symbol, HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_ADDRESS) % answer.as<uint32_t>());
+    case HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_ALIGNMENT: {
+        auto address = symbol_attribute<uint64_t>(symbol, HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_ADDRESS);
+        return call.effect("misalignment", address % answer.as<uint32_t>());
+    }
     default: return call.effect("answer", answer.bytes());
     }
 }
@@ -229,18 +241,25 @@ OPERATION(hsa_executable_symbol_get_info, 6) {
 OPERATION(loader_extension, 2) {
     hsa_executable_symbol_t symbol;
     MUST(hsa_executable_get_symbol_by_name(shared_executable(), "mix.kd", machine.gpus, &symbol));
-    const void *address = usually(symbol_attribute<void *>(symbol, HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT), {nullptr, fresh_pages(1)});
+    const void *address = usually(symbol_attribute<void *>(symbol, HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT),
+                                  {nullptr, fresh_pages(1)});
     const void *on_host = nullptr;
-    if (Call call = CALL(loader().hsa_ven_amd_loader_query_host_address, address, &on_host)) call.effect("descriptor", digest(on_host, 64));
+    if (Call call = CALL(loader().hsa_ven_amd_loader_query_host_address, address, &on_host))
+        call.effect("descriptor", digest(on_host, 64));
     hsa_executable_t owner = {};
-    CALL(loader().hsa_ven_amd_loader_query_executable, address, &owner).effect("is the one", owner.handle == shared_executable().handle);
+    CALL(loader().hsa_ven_amd_loader_query_executable, address, &owner)
+        .effect("is the one", owner.handle == shared_executable().handle);
 
     Visited<hsa_loaded_code_object_t> loaded;
-    CALL(loader().hsa_ven_amd_loader_executable_iterate_loaded_code_objects, shared_executable(), loaded.callback<hsa_executable_t>, &loaded)
+    CALL(loader().hsa_ven_amd_loader_executable_iterate_loaded_code_objects, shared_executable(),
+         loaded.callback<hsa_executable_t>, &loaded)
         .effect("count", loaded.all.size());
-    auto attribute = one_of({HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_KIND, HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_CODE_OBJECT_STORAGE_TYPE,
+    auto attribute = one_of({HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_KIND,
+                             HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_CODE_OBJECT_STORAGE_TYPE,
                              HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_CODE_OBJECT_STORAGE_MEMORY_SIZE,
-                             HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_LOAD_SIZE, hsa_ven_amd_loader_loaded_code_object_info_t(0)});
+                             HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_LOAD_SIZE,
+                             hsa_ven_amd_loader_loaded_code_object_info_t(0)});
     Answer answer;
-    CALL(loader().hsa_ven_amd_loader_loaded_code_object_get_info, loaded.all.at(0), attribute, answer.room()).effect("answer", answer.bytes());
+    CALL(loader().hsa_ven_amd_loader_loaded_code_object_get_info, loaded.all.at(0), attribute, answer.room())
+        .effect("answer", answer.bytes());
 }

@@ -32,11 +32,15 @@ struct Signals {
     hsa_signal_t done = new_signal(initial);
 
     Signals() {
-        for (int count = one_of({0, 0, 1, 3}); count--;) after.push_back(new_signal(one_in(2), one_of<int>({0, HSA_AMD_SIGNAL_AMD_GPU_ONLY})));
+        for (int count = one_of({0, 0, 1, 3}); count--;)
+            after.push_back(new_signal(one_in(2), one_of<int>({0, HSA_AMD_SIGNAL_AMD_GPU_ONLY})));
     }
 
     uint32_t count() const { return after.size(); }
-    const hsa_signal_t *list() const { return after.empty() ? usually<const hsa_signal_t *>(nullptr, {&done}) : or_null(after.data()); }
+
+    const hsa_signal_t *list() const {
+        return after.empty() ? usually<const hsa_signal_t *>(nullptr, {&done}) : or_null(after.data());
+    }
 
     void judge(const Call &call, const Buffer &to, bool is_empty) const {
         for (hsa_signal_t signal : after) hsa_signal_store_screlease(signal, 0);
@@ -54,7 +58,8 @@ OPERATION(hsa_memory_copy, 4) {
     size_t size = some_count();
     Ends ends(any_memory, size);
     // Given a lock's host address, AMD's runtime locks that with another size, which it cannot undo.
-    CALL(hsa_memory_copy, or_null(ends.place(ends.to, size)), or_null(ends.place(ends.from, size)), size).effect("data", ends.to.contents());
+    CALL(hsa_memory_copy, or_null(ends.place(ends.to, size)), or_null(ends.place(ends.from, size)), size)
+        .effect("data", ends.to.contents());
 }
 
 // Too many words for the buffer, now and then.
@@ -62,7 +67,8 @@ OPERATION(hsa_amd_memory_fill, 4) {
     size_t count = some_count() % 3000;
     const Buffer &buffer = some_buffer(usually<unsigned>(for_gpus, {pageable}), count * 4);
     char *start = buffer.start_for_gpus + usually<size_t>(buffer.some_offset(count * 4, 4), {1});
-    CALL(hsa_amd_memory_fill, or_null(start), uint32_t(draw()), usually(count, {buffer.size / 4 + 1})).effect("data", buffer.contents());
+    CALL(hsa_amd_memory_fill, or_null(start), uint32_t(draw()), usually(count, {buffer.size / 4 + 1}))
+        .effect("data", buffer.contents());
 }
 
 OPERATION(hsa_amd_memory_async_copy, 6) {
@@ -103,7 +109,8 @@ OPERATION(hsa_amd_memory_async_copy_rect, 4) {
     hsa_dim3_t to_corner = some_corner(), from_corner = some_corner();
     Ends ends(for_gpus, 3 * 128 * 8 + 16);
     auto some_side = [](const Buffer &buffer) {
-        size_t pitch = one_in(3) ? usually<size_t>(48, {8, 50}) : 128, slice = one_in(3) ? usually<size_t>(pitch * 6, {0, pitch}) : pitch * 8;
+        size_t pitch = one_in(3) ? usually<size_t>(48, {8, 50}) : 128;
+        size_t slice = one_in(3) ? usually<size_t>(pitch * 6, {0, pitch}) : pitch * 8;
         hsa_pitched_ptr_t side = {buffer.start_for_gpus + (one_in(30) ? 1 : 0), pitch, slice};
         note(text(side.base) + " pitch " + text(pitch) + " slice " + text(slice));
         return side;
@@ -122,7 +129,8 @@ OPERATION(copy_times, 2) {
     hsa_signal_t done = new_signal(1);
     bool is_on = !one_in(4);
     Call enable = CALL(hsa_amd_profiling_async_copy_enable, is_on);
-    MUST(hsa_amd_memory_async_copy(ends.place(ends.to, 100), ends.to.owner(), ends.place(ends.from, 100), ends.from.owner(), 100, 0, nullptr, done));
+    MUST(hsa_amd_memory_async_copy(ends.place(ends.to, 100), ends.to.owner(), ends.place(ends.from, 100), ends.from.owner(),
+                                   100, 0, nullptr, done));
     await_value(done);
     hsa_amd_profiling_async_copy_time_t time = {};
     note(is_on ? "timed" : "untimed");

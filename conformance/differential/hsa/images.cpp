@@ -17,7 +17,8 @@ struct Format {
 };
 
 Format common_format() {
-    const hsa_ext_image_channel_order_t orders[] = {HSA_EXT_IMAGE_CHANNEL_ORDER_R, HSA_EXT_IMAGE_CHANNEL_ORDER_RG, HSA_EXT_IMAGE_CHANNEL_ORDER_RGBA};
+    const hsa_ext_image_channel_order_t orders[] = {HSA_EXT_IMAGE_CHANNEL_ORDER_R, HSA_EXT_IMAGE_CHANNEL_ORDER_RG,
+                                                    HSA_EXT_IMAGE_CHANNEL_ORDER_RGBA};
     const hsa_ext_image_channel_type_t types[] = {HSA_EXT_IMAGE_CHANNEL_TYPE_UNSIGNED_INT8, HSA_EXT_IMAGE_CHANNEL_TYPE_SIGNED_INT16,
                                                   HSA_EXT_IMAGE_CHANNEL_TYPE_UNSIGNED_INT32};
     size_t order = draw_below(3), type = draw_below(3);
@@ -25,10 +26,13 @@ Format common_format() {
 }
 
 hsa_ext_image_format_t any_format() {
-    return {uint32_t(draw_below(HSA_EXT_IMAGE_CHANNEL_TYPE_FLOAT + 1)), uint32_t(draw_below(HSA_EXT_IMAGE_CHANNEL_ORDER_DEPTH_STENCIL + 1))};
+    return {uint32_t(draw_below(HSA_EXT_IMAGE_CHANNEL_TYPE_FLOAT + 1)),
+            uint32_t(draw_below(HSA_EXT_IMAGE_CHANNEL_ORDER_DEPTH_STENCIL + 1))};
 }
 
-void describe(hsa_ext_image_format_t format) { note("type " + text(format.channel_type) + ", order " + text(format.channel_order)); }
+void describe(hsa_ext_image_format_t format) {
+    note("type " + text(format.channel_type) + ", order " + text(format.channel_order));
+}
 
 struct Shape {
     hsa_ext_image_descriptor_t descriptor;
@@ -42,12 +46,16 @@ struct Shape {
         uint32_t width = 1 + draw_below(20), height = 1 + draw_below(4), depth = 1 + draw_below(3);
         descriptor = {geometry, width, 0, 0, 0, format}, texel_size = bytes, size = {width, 1, 1};
         if (geometry == HSA_EXT_IMAGE_GEOMETRY_1DA) descriptor.array_size = size.y = height;
-        else if (geometry != HSA_EXT_IMAGE_GEOMETRY_1D && geometry != HSA_EXT_IMAGE_GEOMETRY_1DB) descriptor.height = size.y = height;
+        else if (geometry != HSA_EXT_IMAGE_GEOMETRY_1D && geometry != HSA_EXT_IMAGE_GEOMETRY_1DB)
+            descriptor.height = size.y = height;
         if (geometry == HSA_EXT_IMAGE_GEOMETRY_3D) descriptor.depth = size.z = depth;
         if (geometry == HSA_EXT_IMAGE_GEOMETRY_2DA) descriptor.array_size = size.z = depth;
     }
 
-    void describe() const { note("geometry " + text(descriptor.geometry) + ", " + text(size) + " texels of " + text(texel_size) + " bytes"); }
+    void describe() const {
+        note("geometry " + text(descriptor.geometry) + ", " + text(size) + " texels of " + text(texel_size) + " bytes");
+    }
+
     // AMD's runtime refuses a linear volume, or fails an assertion.
     bool can_be_linear() const { return descriptor.geometry != HSA_EXT_IMAGE_GEOMETRY_3D; }
     size_t bytes() const { return texel_size * size.x * size.y * size.z; }
@@ -89,7 +97,8 @@ struct Image {
         finally([data = data] { hsa_amd_memory_pool_free(data); });
         data += -uintptr_t(data) % needs.alignment;
         shape.describe();
-        return has_layout ? CALL(hsa_ext_image_create_with_layout, gpu, &shape.descriptor, or_null(data), read_write, linear, pitch, 0, &handle)
+        return has_layout ? CALL(hsa_ext_image_create_with_layout, gpu, &shape.descriptor, or_null(data), read_write, linear,
+                                 pitch, 0, &handle)
                           : CALL(hsa_ext_image_create, gpu, &shape.descriptor, or_null(data), read_write, &handle);
     }
 
@@ -120,7 +129,8 @@ struct PlainImage {
             MUST(hsa_ext_image_get_capability(machine.gpus[0], descriptor.geometry, &descriptor.format, &capability));
         }
         describe(descriptor.format);
-        return CALL(hsa_ext_image_create_with_layout, machine.gpus[0], &descriptor, data.start, read_write, linear, pitch, 0, &handle);
+        return CALL(hsa_ext_image_create_with_layout, machine.gpus[0], &descriptor, data.start, read_write, linear, pitch, 0,
+                    &handle);
     }
 };
 
@@ -167,8 +177,11 @@ OPERATION(transfers, 2) {
     if (one_in(3)) row = slice = 0;
     if (shape.descriptor.geometry == HSA_EXT_IMAGE_GEOMETRY_1DA && slice > row) note("layers further apart than rows");
     shape.describe(), note(text(region.range) + " at " + text(region.offset));
-    if (one_in(2)) CALL(hsa_ext_image_import, machine.gpus[0], or_null(buffer.start), row, slice, image.handle, &region).effect("texels", image.texels());
-    else CALL(hsa_ext_image_export, machine.gpus[0], or_none(image.handle), buffer.start, row, slice, &region).effect("data", buffer.contents());
+    hsa_agent_t gpu = machine.gpus[0];
+    if (one_in(2))
+        CALL(hsa_ext_image_import, gpu, or_null(buffer.start), row, slice, image.handle, &region).effect("texels", image.texels());
+    else
+        CALL(hsa_ext_image_export, gpu, or_none(image.handle), buffer.start, row, slice, &region).effect("data", buffer.contents());
 }
 
 OPERATION(hsa_ext_image_copy, 1) {
@@ -180,7 +193,8 @@ OPERATION(hsa_ext_image_copy, 1) {
     hsa_ext_image_region_t region = shape.some_region();
     hsa_dim3_t corner = {};
     shape.describe(), note(text(region.range) + " at " + text(region.offset));
-    CALL(hsa_ext_image_copy, machine.gpus[0], from.handle, &region.offset, to.handle, or_null(&corner), &region.range).effect("texels", to.texels());
+    CALL(hsa_ext_image_copy, machine.gpus[0], from.handle, &region.offset, to.handle, or_null(&corner), &region.range)
+        .effect("texels", to.texels());
 }
 
 OPERATION(hsa_ext_image_clear, 2) {
@@ -188,7 +202,8 @@ OPERATION(hsa_ext_image_clear, 2) {
     if (!image.made) return;
     uint32_t type = image.descriptor.format.channel_type, color[4];
     bool is_integer = HSA_EXT_IMAGE_CHANNEL_TYPE_SIGNED_INT8 <= type && type <= HSA_EXT_IMAGE_CHANNEL_TYPE_UNSIGNED_INT32;
-    for (uint32_t &channel : color) channel = is_integer ? usually(draw_below(128), {draw()}) : std::bit_cast<uint32_t>(draw_below(3001) / 1000.f - 1.5f);
+    for (uint32_t &channel : color)
+        channel = is_integer ? usually(draw_below(128), {draw()}) : std::bit_cast<uint32_t>(draw_below(3001) / 1000.f - 1.5f);
     hsa_ext_image_region_t region = {{one_in(2), one_in(2), 0}, {2, 1, 1}};
     note("geometry " + text(image.descriptor.geometry)), describe(image.descriptor.format), note(digest(color, sizeof color));
     CALL(hsa_ext_image_clear, machine.gpus[0], image.handle, or_null(&color), &region).effect("data", image.data.contents());
@@ -205,7 +220,8 @@ OPERATION(sample, 4) {
     hsa_agent_t agent = usually(machine.gpus[0], {machine.cpu, {}});
     hsa_ext_sampler_t sampler;
     note(digest(&by_axis, 16));
-    Call call = one_in(2) ? CALL(hsa_ext_sampler_create, agent, &plain, &sampler) : CALL(hsa_ext_sampler_create_v2, agent, &by_axis, &sampler);
+    Call call = one_in(2) ? CALL(hsa_ext_sampler_create, agent, &plain, &sampler)
+                          : CALL(hsa_ext_sampler_create_v2, agent, &by_axis, &sampler);
     if (!call) return;
 
     constexpr size_t samples = 64, texel_size = 16;
@@ -214,5 +230,6 @@ OPERATION(sample, 4) {
     await_value(dispatch(shared_queue(), shared_executable(), "sample", samples, texels, 0));
     memset(texels, 0, texel_size);
     for (const Call &either : {image.made, call}) either.effect("samples", digest(texels + texel_size, samples * texel_size));
-    CALL(hsa_ext_sampler_destroy, agent, sampler).effect("pointer's type", pointer_info(reinterpret_cast<void *>(sampler.handle)).type);
+    CALL(hsa_ext_sampler_destroy, agent, sampler)
+        .effect("pointer's type", pointer_info(reinterpret_cast<void *>(sampler.handle)).type);
 }

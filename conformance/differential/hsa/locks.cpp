@@ -40,14 +40,16 @@ struct Pages {
 
 OPERATION(lock, 6) {
     Pages &pages = per_sequence<Pages>();
-    Lock lock = {pages.start + one_of<size_t>({0, 0, 16, page_size}), nullptr, usually(one_of<size_t>({1, 5000, 4 * page_size}), {0})};
+    Lock lock = {pages.start + one_of<size_t>({0, 0, 16, page_size}), nullptr,
+                 usually(one_of<size_t>({1, 5000, 4 * page_size}), {0})};
     std::vector<hsa_agent_t> agents = {some_gpu(), some_agent()};
     int count = draw_below(3);
     hsa_agent_t *listed = one_in(24) == (count == 0) ? agents.data() : nullptr;
     hsa_amd_memory_pool_t pool = usually(one_of({machine.fine, machine.coarse, machine.arguments}), {machine.vram[0]});
     auto alias = reinterpret_cast<void **>(&lock.alias);
     Call call = one_in(2) ? CALL(hsa_amd_memory_lock, or_null(lock.host), lock.size, listed, count, alias)
-                          : CALL(hsa_amd_memory_lock_to_pool, lock.host, lock.size, listed, count, lock.size && listed ? pool : machine.fine, 0, alias);
+                          : CALL(hsa_amd_memory_lock_to_pool, lock.host, lock.size, listed, count,
+                                 lock.size && listed ? pool : machine.fine, 0, alias);
     if (!call) return;
     bool is_new = std::ranges::none_of(pages.locks, [&](const Lock &other) { return other.alias == lock.alias; });
     if (is_new) name(lock.alias, lock.size, "alias");

@@ -80,7 +80,8 @@ OPERATION(hsa_region_get_info, 3) {
 OPERATION(hsa_amd_agent_memory_pool_get_info, 3) {
     auto attribute = some_member(HSA_AMD_AGENT_MEMORY_POOL_INFO_ACCESS, HSA_AMD_AGENT_MEMORY_POOL_INFO_LINK_INFO);
     Answer answer;
-    Call call = CALL(hsa_amd_agent_memory_pool_get_info, or_none(some_agent()), one_of(machine.pools), attribute, or_null(answer.room()));
+    Call call = CALL(hsa_amd_agent_memory_pool_get_info, or_none(some_agent()), one_of(machine.pools), attribute,
+                     or_null(answer.room()));
     if (attribute != HSA_AMD_AGENT_MEMORY_POOL_INFO_LINK_INFO) return call.effect("answer", answer.bytes());
     const auto &link = answer.as<hsa_amd_memory_pool_link_info_t>();
     call.effect("link", std::vector<uint32_t>{link.min_latency, link.max_latency, link.min_bandwidth, link.max_bandwidth,
@@ -138,7 +139,8 @@ OPERATION(hsa_amd_agents_allow_access, 3) {
     for (int round = 0; round < 2; round++) {
         // A GPU that is named twice spoils AMD's list of those with access.
         bool first = one_in(2);
-        std::vector<hsa_agent_t> agents = {usually(machine.gpus[first], {machine.cpu}), one_of({machine.gpus[!first], machine.cpu})};
+        std::vector<hsa_agent_t> agents = {usually(machine.gpus[first], {machine.cpu}),
+                                           one_of({machine.gpus[!first], machine.cpu})};
         agents.resize(usually<size_t>(1 + draw_below(2), {0}));
         uint32_t flags[2] = {};
         char *pointer = one_in(8) ? some_pointer(some_buffer(pageable | locked, 1)) : start + usually(0, {1, 8192});
@@ -153,7 +155,8 @@ OPERATION(hints, 2) {
     size_t size = usually(buffer.size, {0});
     auto judge = [&](const Call &call) { compare_pointer(call, buffer.start), call.effect("data", buffer.contents()); };
     judge(CALL(hsa_memory_register, or_null(buffer.start), size));
-    judge(CALL(hsa_memory_assign_agent, or_null(buffer.start), some_agent(), some_member(HSA_ACCESS_PERMISSION_RO, HSA_ACCESS_PERMISSION_RW)));
+    judge(CALL(hsa_memory_assign_agent, or_null(buffer.start), some_agent(),
+               some_member(HSA_ACCESS_PERMISSION_RO, HSA_ACCESS_PERMISSION_RW)));
     judge(CALL(hsa_memory_deregister, or_null(buffer.start), size));
 }
 

@@ -47,7 +47,8 @@ OPERATION(hsa_queue_create, 2) {
     hsa_queue_type32_t type = usually<int>(draw_below(2), {HSA_QUEUE_TYPE_COOPERATIVE, 3});
     uint32_t private_size = usually(one_of({0u, UINT32_MAX}), {1 << 20});
     hsa_queue_t *queue;
-    Call call = CALL(hsa_queue_create, agent, agent.handle ? size : 64, agent.handle ? type : 0, nullptr, nullptr, private_size, UINT32_MAX, &queue);
+    Call call = CALL(hsa_queue_create, agent, agent.handle ? size : 64, agent.handle ? type : 0, nullptr, nullptr, private_size,
+                     UINT32_MAX, &queue);
     if (!call) return;
     // AMD's runtime keeps the cooperative queue, and its packets, when nobody is using it.
     if (type != HSA_QUEUE_TYPE_COOPERATIVE) call.effect("queue", describe(*queue) + indices_of(queue));
@@ -91,7 +92,8 @@ OPERATION(indices, 5) {
     };
     hsa_signal_t doorbell = new_signal(0);
     hsa_queue_t *queue;
-    Call call = CALL(hsa_soft_queue_create, or_none(region_of(machine.fine)), usually(1 << draw_below(8), {0, 3}), usually<int>(draw_below(2), {2}),
+    Call call = CALL(hsa_soft_queue_create, or_none(region_of(machine.fine)), usually(1 << draw_below(8), {0, 3}),
+                     usually<int>(draw_below(2), {2}),
                      usually(one_of({1, 2, 3}), {0}), or_none(doorbell), &queue);
     if (!call) return;
     call.effect("queue", describe(*queue));
@@ -150,9 +152,9 @@ OPERATION(dispatch_times, 2) {
     // The ticks are in the signal, where a debugger or profiler reads them.
     uint64_t end_tick = reinterpret_cast<const uint64_t *>(done.handle)[5], end = 0, second;
     MUST(hsa_system_get_info(HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY, &second));
-    Call::make("hsa_amd_profiling_convert_tick_to_system_domain",
-               [&](hsa_agent_t agent, uint64_t *time) { return hsa_amd_profiling_convert_tick_to_system_domain(agent, end_tick, time); },
-               usually(machine.gpus[0], {machine.cpu}), &end)
+    // The tick differs from run to run, so it is kept out of the record.
+    auto convert = [&](hsa_agent_t agent) { return hsa_amd_profiling_convert_tick_to_system_domain(agent, end_tick, &end); };
+    Call::make("hsa_amd_profiling_convert_tick_to_system_domain", convert, usually(machine.gpus[0], {machine.cpu}))
         .effect("is the dispatch's end", end + second > time.end && end < time.end + second);
 }
 
@@ -167,7 +169,8 @@ OPERATION(behind_a_busy_queue, 2) {
     unsigned choice = draw_below(4);
     {
         Gatekeeper keeper(reinterpret_cast<int *>(gate.start));
-        Call call = choice == 0   ? CALL(hsa_amd_memory_async_copy, device.start, device.owner(), host.start, host.owner(), 100, 1, &busy, done)
+        Call call = choice == 0   ? CALL(hsa_amd_memory_async_copy, device.start, device.owner(), host.start, host.owner(), 100,
+                                         1, &busy, done)
                     : choice == 1 ? CALL(hsa_memory_copy, device.start, host.start, 100)
                     : choice == 2 ? CALL(hsa_amd_memory_fill, device.start, 7, 25)
                                   : CALL(hsa_amd_memory_pool_free, std::exchange(spare, nullptr));

@@ -17,7 +17,8 @@ OPERATION(memory_tokens, 4) {
     size_t sample = std::min<size_t>(buffer.size, 100), last = buffer.size - sample;
     for (int count = one_of({1, 1, 2}); count--;) {
         void *start;
-        Call call = CALL(hsa_amd_ipc_memory_attach, &token, usually(buffer.size, {buffer.size + 1}), one_of({0, 1}), &gpu, or_null(&start));
+        Call call = CALL(hsa_amd_ipc_memory_attach, &token, usually(buffer.size, {buffer.size + 1}), one_of({0, 1}), &gpu,
+                         or_null(&start));
         if (!call) continue;
         attached.push_back(start);
         name(start, buffer.size, "attached");
@@ -60,7 +61,8 @@ OPERATION(dma_bufs, 4) {
     hsa_agent_t gpu = buffer.owner();
     size_t whole = 0;
     void *start;
-    if (Call map = CALL(hsa_amd_interop_map_buffer, usually(1, {0}), &gpu, dmabuf, usually(0, {1}), or_null(&whole), &start, nullptr, nullptr)) {
+    if (Call map = CALL(hsa_amd_interop_map_buffer, usually(1, {0}), &gpu, dmabuf, usually(0, {1}), or_null(&whole), &start,
+                        nullptr, nullptr)) {
         std::string data = read_through(gpu, static_cast<char *>(start) + offset, size);
         for (const Call &call : {made, map}) call.effect("data", data);
         map.effect("size", whole);

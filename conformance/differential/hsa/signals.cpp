@@ -47,7 +47,8 @@ struct Conditions {
         CALL(function, signal, expected, some_value()).effect("value", hsa_signal_load_relaxed(signal)); \
     },
 #define LOAD(function) [](hsa_signal_t signal) { CALL(function, signal); },
-#define WAIT(function) [](hsa_signal_t signal) { CALL(function, signal, some_condition(), some_value(), one_of({0, 1000}), some_state()); },
+#define WAIT(function) \
+    [](hsa_signal_t signal) { CALL(function, signal, some_condition(), some_value(), one_of({0, 1000}), some_state()); },
 
 OPERATION(atomics, 8) {
     static const std::vector<void (*)(hsa_signal_t)> atomics = {
@@ -74,7 +75,8 @@ OPERATION(create, 3) {
     hsa_signal_t signal;
     note(text(consumers));
     Call call = one_in(2) ? CALL(hsa_signal_create, some_value(), count, or_null(consumers.data()), or_null(&signal))
-                          : CALL(hsa_amd_signal_create, some_value(), count, or_null(consumers.data()), usually(some_attributes(), {64}), &signal);
+                          : CALL(hsa_amd_signal_create, some_value(), count, or_null(consumers.data()),
+                                 usually(some_attributes(), {64}), &signal);
     if (!call) return;
     call.effect("value", hsa_signal_load_relaxed(signal));
     volatile hsa_signal_value_t *pointer = nullptr;
@@ -103,23 +105,28 @@ OPERATION(hsa_amd_signal_wait_any, 2) {
     Conditions all([](uint32_t index, uint32_t count) { return index + 1 == count || one_in(2); });
     hsa_signal_value_t value = 99;
     bool is_first = hsa_signal_load_relaxed(all.signals[0]) == value_for(all.conditions[0], true);
-    CALL(hsa_amd_signal_wait_any, all.count, all.signals.data(), all.conditions.data(), all.zeros.data(), UINT64_MAX, some_state(), or_null(&value))
+    CALL(hsa_amd_signal_wait_any, all.count, all.signals.data(), all.conditions.data(), all.zeros.data(), UINT64_MAX,
+         some_state(), or_null(&value))
         .effect(is_first ? "first signal's value" : "later signal's value", value);
 }
 
 OPERATION(hsa_amd_signal_wait_all, 2) {
     Conditions all([](uint32_t, uint32_t) { return true; });
     std::vector<hsa_signal_value_t> values(all.count, 99);
-    CALL(hsa_amd_signal_wait_all, all.count, all.signals.data(), all.conditions.data(), all.zeros.data(), UINT64_MAX, some_state(), or_null(values.data()))
+    CALL(hsa_amd_signal_wait_all, all.count, all.signals.data(), all.conditions.data(), all.zeros.data(), UINT64_MAX,
+         some_state(), or_null(values.data()))
         .effect("values", values);
 }
 
 OPERATION(wait_in_vain, 1) {
     Conditions all([](uint32_t, uint32_t) { return false; });
     hsa_signal_value_t values[4];
+    hsa_wait_state_t state = some_state();
     // AMD's release 7 crashes when a wait for any times out.
-    if (!HSA_7 && one_in(2)) CALL(hsa_amd_signal_wait_any, all.count, all.signals.data(), all.conditions.data(), all.zeros.data(), 1000, some_state(), values);
-    else CALL(hsa_amd_signal_wait_all, all.count, all.signals.data(), all.conditions.data(), all.zeros.data(), 1000, some_state(), values);
+    if (!HSA_7 && one_in(2))
+        CALL(hsa_amd_signal_wait_any, all.count, all.signals.data(), all.conditions.data(), all.zeros.data(), 1000, state, values);
+    else
+        CALL(hsa_amd_signal_wait_all, all.count, all.signals.data(), all.conditions.data(), all.zeros.data(), 1000, state, values);
 }
 
 OPERATION(groups, 2) {
@@ -129,8 +136,10 @@ OPERATION(groups, 2) {
     if (!create) return;
     hsa_signal_t signal = {};
     hsa_signal_value_t value = 99;
-    Call wait = one_in(2) ? CALL(hsa_signal_group_wait_any_relaxed, group, all.conditions.data(), all.zeros.data(), some_state(), &signal, or_null(&value))
-                          : CALL(hsa_signal_group_wait_any_scacquire, or_none(group), all.conditions.data(), all.zeros.data(), some_state(), &signal, &value);
+    Call wait = one_in(2) ? CALL(hsa_signal_group_wait_any_relaxed, group, all.conditions.data(), all.zeros.data(),
+                                 some_state(), &signal, or_null(&value))
+                          : CALL(hsa_signal_group_wait_any_scacquire, or_none(group), all.conditions.data(), all.zeros.data(),
+                                 some_state(), &signal, &value);
     for (const Call &call : {create, wait}) call.effect("signal", signal);
     wait.effect(signal.handle == all.signals[0].handle ? "first signal's value" : "later signal's value", value);
     CALL(hsa_signal_group_destroy, group).effect("a member's value", hsa_signal_load_relaxed(all.signals[0]));

@@ -279,7 +279,8 @@ hsa_signal_t dispatch(hsa_queue_t *queue, hsa_executable_t executable, const std
     hsa_executable_symbol_t symbol;
     MUST(hsa_executable_get_symbol_by_name(executable, (kernel + ".kd").c_str(), machine.gpus, &symbol));
     MUST(hsa_executable_symbol_get_info(symbol, HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT, &packet.kernel_object));
-    MUST(hsa_executable_symbol_get_info(symbol, HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_PRIVATE_SEGMENT_SIZE, &packet.private_segment_size));
+    MUST(hsa_executable_symbol_get_info(symbol, HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_PRIVATE_SEGMENT_SIZE,
+                                        &packet.private_segment_size));
     submit(queue, &packet);
     return packet.completion_signal;
 }

@@ -154,7 +154,8 @@ void await_value(hsa_signal_t signal, hsa_signal_value_t value = 0);
 
 // Runs `action` when the sequence ends.
 template <class Action> void finally(Action action) {
-    at_end_of_sequence([](void *made) { (*static_cast<Action *>(made))(), delete static_cast<Action *>(made); }, new Action(action));
+    at_end_of_sequence([](void *made) { (*static_cast<Action *>(made))(), delete static_cast<Action *>(made); },
+                       new Action(action));
 }
 
 // Code

@@ -39,7 +39,9 @@ struct Support {
     uint16_t minor = unwritten;
     bool result = false;
 
-    void judge(const Call &call) const { call.effect("result", !result ? "no" : minor == unwritten ? "yes" : "yes, to minor version " + text(minor)); }
+    void judge(const Call &call) const {
+        call.effect("result", !result ? "no" : minor == unwritten ? "yes" : "yes, to minor version " + text(minor));
+    }
 };
 
 struct Table {
@@ -65,7 +67,8 @@ OPERATION(extension_supported, 2) {
         agent.judge(CALL(hsa_agent_extension_supported, extension, some_agent(), major, some_minor(), or_null(&agent.result)));
     } else {
         system.judge(CALL(hsa_system_major_extension_supported, extension, major, &system.minor, or_null(&system.result)));
-        agent.judge(CALL(hsa_agent_major_extension_supported, extension, some_agent(), major, &agent.minor, or_null(&agent.result)));
+        agent.judge(CALL(hsa_agent_major_extension_supported, extension, some_agent(), major, &agent.minor,
+                         or_null(&agent.result)));
     }
 }
 

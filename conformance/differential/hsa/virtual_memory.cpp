@@ -94,7 +94,8 @@ OPERATION(handles, 3) {
     create.held("VRAM", before - std::min(before, between), 0);
     hsa_amd_memory_pool_t found = {};
     hsa_amd_memory_type_t type = {};
-    CALL(hsa_amd_vmem_get_alloc_properties_from_handle, or_none(memory), &found, &type).effect("pool and type", text(found) + " " + text(type));
+    CALL(hsa_amd_vmem_get_alloc_properties_from_handle, or_none(memory), &found, &type)
+        .effect("pool and type", text(found) + " " + text(type));
     CALL(hsa_amd_vmem_handle_release, memory).effect("VRAM given back", available() - between);
     if (one_in(4)) CALL(hsa_amd_vmem_handle_release, memory);
 }
@@ -126,7 +127,8 @@ OPERATION(access, 4) {
                                            some_gpu()};
     note(text(access.permissions) + " for " + text(access.agent_handle));
     Call set = one_in(6) ? CALL(hsa_amd_agents_allow_access, 1, &access.agent_handle, nullptr, start + one_of({0, 8}))
-                         : CALL(hsa_amd_vmem_set_access, usually(start, {scene.some_part()}), usually(size, {0, page_size, parts * part}),
+                         : CALL(hsa_amd_vmem_set_access, usually(start, {scene.some_part()}),
+                                usually(size, {0, page_size, parts * part}),
                                 &access, usually(1, {0}));
     set.effect("access", scene.access());
     hsa_access_permission_t permission = {};
