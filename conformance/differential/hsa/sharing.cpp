@@ -5,7 +5,9 @@
 #include "support.h"
 
 OPERATION(memory_tokens, 4) {
-    const Buffer &buffer = some_buffer(usually<unsigned>(vram | far, {pageable}), one_of<size_t>({1, 5000, block_size}));
+    // AMD's release 7 never forgets the block of a small attachment, and later confuses it with other memory.
+    size_t least = HSA_7 ? block_size : one_of<size_t>({1, 5000, block_size});
+    const Buffer &buffer = some_buffer(usually<unsigned>(vram | far, {pageable}), least);
     size_t size = usually(buffer.size, {0, buffer.size - 1, (buffer.size + page_size - 1) / page_size * page_size});
     hsa_amd_ipc_memory_t token;
     if (size > buffer.size) note("whole pages");
