@@ -78,7 +78,8 @@ impl Movement {
         match self {
             Nothing                                                           => false,
             Copy { to: Pageable, .. }                                         => true,
-            Copy { to: Host, from: Host | Pageable, .. }                      => true,
+            Copy { to: Host, from: Pageable, .. }                             => true,
+            Copy { form: Range, to: Host, from: Host, .. }                    => true,
             Copy { from: Pageable, size, .. } if size > LARGEST_STAGED_UPLOAD => true,
             Copy { form: Rows(_), from: Pageable, .. }                        => as_promised || is_before_hip_7,
             Copy { form: Range, to: Device, from: Device, has_one_owner, .. } => if has_one_owner { if_insisted } else { as_promised },

@@ -134,6 +134,7 @@ pub fn any(site: Site<'_>, given: &hipGraphNodeParams) -> Result<Operation> {
             hipGraphNodeTypeMemcpy => copies::generic(site, &member.memcpy.copyParams),
             hipGraphNodeTypeMemset => fill(site.device, &member.memset),
             hipGraphNodeTypeHost => host(&member.host),
+            hipGraphNodeTypeEmpty if site.old.is_none() => Ok(Operation::Empty),
             hipGraphNodeTypeGraph => child(GraphHandle::from_pointer(member.graph.graph)),
             hipGraphNodeTypeWaitEvent => event(member.eventWait.event).map(Operation::Wait),
             hipGraphNodeTypeEventRecord => event(member.eventRecord.event).map(Operation::Record),

@@ -66,6 +66,7 @@ fn location(id: c_int) -> Result<c_int> {
 
 pub fn location_id(location: hipMemLocation) -> Result<c_int> {
     match location.type_ {
+        hipMemLocationTypeDevice if location.id == hipCpuDeviceId => Ok(hipInvalidDeviceId),
         hipMemLocationTypeDevice => Ok(location.id),
         hipMemLocationTypeHost | hipMemLocationTypeHostNuma | hipMemLocationTypeHostNumaCurrent => {
             Ok(hipCpuDeviceId)

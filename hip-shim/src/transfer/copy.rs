@@ -13,6 +13,7 @@ use crate::ffi::Address;
 use crate::launch::Launch;
 use crate::memory::{self, Allocation};
 use crate::queue::Timeline;
+use crate::release::Release;
 use crate::stream::{Stream, Submission, Work};
 use crate::waiting::{Form, LARGEST_STAGED_UPLOAD, Memory, Movement, Promise};
 use crate::{fault, hsa, process};
@@ -277,10 +278,11 @@ impl Transfer {
 
     /// Enqueues the copy, and waits for it where AMD's runtime would.
     pub fn enqueue(self, stream: &Arc<Stream>, promise: Promise) -> Result {
+        let is_range = self.manners.form == Form::Range;
         if stream.is_capturing() {
+            valid(!(is_range && self.is_empty()) || Release::current() < Release::Hip7)?;
             return stream.enqueue(Work::Copy(self));
         }
-        let is_range = self.manners.form == Form::Range;
         if self.is_empty()
             || is_range && self.to.layout == self.from.layout && self.kind == hipMemcpyDefault
         {

@@ -26,10 +26,10 @@ pub fn planar(
     extent: Extent,
     kind: hipMemcpyKind,
 ) -> Result<Transfer> {
-    stated_memory(kind)?;
+    let stated = stated_memory(kind)?;
     let fits = |layout: Layout| extent.width <= layout.row_pitch;
     ensure(extent.size() == 0 || fits(to) && fits(from), Error::InvalidPitchValue)?;
-    rows(device, to, from, extent, kind, stated_memory(kind)?)
+    rows(device, to, from, extent, kind, stated)
 }
 
 /// What `kind` says the destination and the source are. None is left to the pointers.
@@ -127,13 +127,16 @@ pub fn runtime_3d(device: &'static Device, copy: &hipMemcpy3DParms) -> Result<Tr
     let sides = [(copy.dstArray, copy.dstPtr), (copy.srcArray, copy.srcPtr)];
     valid(sides.iter().all(|(array, pointer)| array.is_null() != pointer.ptr.is_null()))?;
     ensure(sides.iter().all(|(_, it)| it.xsize <= it.pitch), Error::InvalidPitchValue)?;
+    for (pitch, x) in [(copy.dstPtr.pitch, copy.dstPos.x), (copy.srcPtr.pitch, copy.srcPos.x)] {
+        let has_no_pitch = pitch == 0 && Release::current() >= Release::Hip7;
+        valid(has_array || has_no_pitch || x.saturating_add(extent.width) <= pitch)?;
+        valid(pitch < LARGEST_PITCH)?;
+    }
+    let stated = stated_memory(copy.kind)?;
     let side = |array: hipArray_t, pointer: hipPitchedPtr, hipPos { x, y, z }| {
         if !array.is_null() {
             return array_at(array)?.part([x.saturating_mul(texel), y, z], extent);
         }
-        let has_no_pitch = pointer.pitch == 0 && Release::current() >= Release::Hip7;
-        valid(has_array || has_no_pitch || x.saturating_add(extent.width) <= pointer.pitch)?;
-        valid(pointer.pitch < LARGEST_PITCH)?;
         linear_side(Address::of(pointer.ptr), pointer.pitch, pointer.ysize, [x, y, z], extent)
     };
     let to = side(copy.dstArray, copy.dstPtr, copy.dstPos)?;
@@ -141,7 +144,7 @@ pub fn runtime_3d(device: &'static Device, copy: &hipMemcpy3DParms) -> Result<Tr
     if has_array {
         return Transfer::new(device, to, from, extent, copy.kind);
     }
-    rows(device, to, from, extent, copy.kind, stated_memory(copy.kind)?)
+    rows(device, to, from, extent, copy.kind, stated)
 }
 
 pub fn driver_2d(device: &'static Device, copy: &hip_Memcpy2D) -> Result<Transfer> {
@@ -264,12 +267,10 @@ pub fn fill_3d(
     let extent = Extent::from(extent);
     // A slice that is said to have too few rows has as many as are filled.
     let rows = to.ysize.max(extent.height);
-    Fill::new(
-        device,
-        linear_side(Address::of(to.ptr), to.pitch, rows, [0; 3], extent)?,
-        value,
-        extent,
-    )
+    let (row_pitch, rows) =
+        if to.pitch == 0 { (extent.width, extent.height) } else { (to.pitch, rows) };
+    let slice_pitch = row_pitch.saturating_mul(rows);
+    Fill::new(device, Layout { start: Address::of(to.ptr), row_pitch, slice_pitch }, value, extent)
 }
 
 fn array_at(handle: hipArray_t) -> Result<Arc<Array>> {
