@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use crate::device::Device;
 use crate::error::Result;
 use crate::queue::Fence;
-use crate::waiting::Disposal;
+use crate::waiting::{Disposal, Remapping};
 
 struct Retired {
     _object: Box<dyn Send>,
@@ -23,6 +23,12 @@ impl Disposal {
     /// Waits for `owner`'s streams, if this disposal does.
     pub fn wait_on(self, owner: &Device) -> Result {
         if self.waits() { owner.streams.synchronize() } else { Ok(()) }
+    }
+}
+
+impl Remapping {
+    pub fn wait_on(self, device: &'static Device) -> Result {
+        if self.waits() { device.null_stream().synchronize() } else { Ok(()) }
     }
 }
 

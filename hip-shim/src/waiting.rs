@@ -67,6 +67,15 @@ pub enum Disposal {
     },
 }
 
+/// A call that waits for a device's null stream if it waits at all.
+#[derive(Clone, Copy)]
+pub enum Remapping {
+    /// `hipMemMap` or `hipMemUnmap`
+    Explicit,
+    /// `hipMemPoolTrimTo`, when it leaves a pool with nothing.
+    EmptiedPool { is_shareable: bool },
+}
+
 impl Movement {
     /// `insists` says that the memory has `HIP_POINTER_ATTRIBUTE_SYNC_MEMOPS`.
     #[rustfmt::skip]
@@ -80,10 +89,10 @@ impl Movement {
             Copy { to: Pageable, .. }                                         => true,
             Copy { to: Host, from: Pageable, .. }                             => true,
             Copy { form: Range, to: Host, from: Host, .. }                    => true,
+            Copy { form: Rows(Some(Host)), .. }                               => true,
             Copy { from: Pageable, size, .. } if size > LARGEST_STAGED_UPLOAD => true,
             Copy { form: Rows(_), from: Pageable, .. }                        => as_promised || is_before_hip_7,
             Copy { form: Range, to: Device, from: Device, has_one_owner, .. } => if has_one_owner { if_insisted } else { as_promised },
-            Copy { form: Rows(Some(Host)), .. }                               => true,
             Copy { form: Rows(Some(Device)), .. }                             => if_insisted,
             Copy { .. }                                                       => as_promised,
             Fill { is_pinned: true, .. }                                      => as_promised || is_before_hip_7,
@@ -99,6 +108,17 @@ impl Disposal {
             Self::Memory => true,
             Self::PooledMemory => Release::current() < Release::Hip7,
             Self::Module { has_managed_variables } => has_managed_variables,
+        }
+    }
+}
+
+impl Remapping {
+    pub fn waits(self) -> bool {
+        match self {
+            Self::Explicit => true,
+            Self::EmptiedPool { is_shareable } => {
+                !is_shareable && Release::current() >= Release::Hip7
+            }
         }
     }
 }

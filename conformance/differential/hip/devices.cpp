@@ -165,7 +165,7 @@ OPERATION(limits, 2) {
     Call call = CALL(hipDeviceGetLimit, or_null(&before), limit);
     call.effect("limit", before);
     if (!call) return;
-    call = TRY(hipDeviceSetLimit, limit, usually<size_t>(1 + draw_below(100000), {0, 131056, 131057, size_t(1) << 40}));
+    call = TRY(hipDeviceSetLimit, limit, usually<size_t>(1 + draw_below(100000), {0, 131057, 262072, 262073, size_t(1) << 40}));
     MUST(hipDeviceGetLimit(&after, limit));
     call.effect("limit", after);
     if (call) MUST(hipDeviceSetLimit(limit, before));

@@ -14,6 +14,7 @@ struct Side {
     size_t pitch, rows;
     Buffer *buffer;
     char *start;
+    bool has_room;
 
     Side(hipExtent extent, bool has_origin) {
         if (has_origin && one_in(2)) origin = {draw_below(9), draw_below(3), extent.depth > 1 ? draw_below(2) : 0};
@@ -24,6 +25,7 @@ struct Side {
         size_t widest = std::max(pitch, origin.x + extent.width), tallest = std::max(rows, origin.y + extent.height);
         size_t span = widest * tallest * (origin.z + extent.depth) + origin.x;
         buffer = &with_room(any_memory, span);
+        has_room = buffer->size >= span;
         start = or_null(buffer->somewhere(span));
         buffer->scramble();
     }
@@ -71,9 +73,9 @@ struct Box {
         return copy;
     }
 
-    // AMD's runtime crashes when it launches a captured copy of nothing, or of more rows than there are.
+    // AMD's runtime crashes when it launches a captured copy of nothing, or of more than there is.
     bool can_be_captured() const {
-        bool has_rows = to.rows >= extent.height && from.rows >= extent.height;
+        bool has_rows = to.rows >= extent.height && from.rows >= extent.height && to.has_room && from.has_room;
         return extent.width && extent.height && extent.depth && has_rows && are_near(*to.buffer, *from.buffer);
     }
 

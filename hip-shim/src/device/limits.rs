@@ -7,8 +7,6 @@ use crate::error::{Error, Result, valid};
 use crate::hsa::Attribute;
 use crate::release::Release;
 
-/// The most scratch that a lane of a 64-lane wave can address.
-const LARGEST_STACK: usize = (128 << 10) - STACK_GRANULE;
 const STACK_GRANULE: usize = 16;
 
 impl Device {
@@ -27,13 +25,23 @@ impl Device {
                 return self.agent.set_scratch_limit(value).map_err(|_| Error::InvalidValue);
             }
             hipLimitStackSize => {
-                valid(value <= LARGEST_STACK).map(|()| value.next_multiple_of(STACK_GRANULE))
+                valid(value <= self.largest_stack()).map(|()| value.next_multiple_of(STACK_GRANULE))
             }
             _ => valid(value < self.pools.device.size).map(|()| value),
         };
         let mut options = self.options.lock();
         let place = options.limit(limit)?;
         kept.map(|kept| *place = kept)
+    }
+
+    /// A lane's share of the most scratch that a wave can have, less some for the compiler.
+    fn largest_stack(&self) -> usize {
+        let (size_bits, lanes) = match self.hardware.version.0 {
+            ..=9 => (15, 64),
+            10 | 11 => (15, 32),
+            12.. => (18, 32),
+        };
+        ((1 << size_bits) - 1) * 256 / lanes - 64
     }
 }
 

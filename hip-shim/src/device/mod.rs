@@ -188,10 +188,8 @@ impl Device {
         self.options.lock().cache_preference
     }
 
-    pub fn set_cache_preference(&self, preference: hipFuncCache_t) -> Result {
-        check_cache_preference(preference)?;
+    pub fn set_cache_preference(&self, preference: hipFuncCache_t) {
         self.options.lock().cache_preference = preference;
-        Ok(())
     }
 }
 

@@ -110,6 +110,7 @@ exports! {
         to: Address, to_pitch: usize, from: Address, from_pitch: usize, width: usize, height: usize,
         kind: hipMemcpyKind, stream: StreamHandle
     ) => {
+        valid(!(to.is_null() || from.is_null()) || !stream.get()?.is_capturing())?;
         start_copy(stream, |on| {
             planar(
                 on,

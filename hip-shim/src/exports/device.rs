@@ -4,10 +4,11 @@ use std::ffi::{c_char, c_int, c_uint};
 
 use wavehost_abi::hip::*;
 
-use crate::device::{check_bank_size, choose, peer, with_pci_id};
+use crate::device::{check_bank_size, check_cache_preference, choose, peer, with_pci_id};
 use crate::entry_point;
 use crate::error::valid;
 use crate::ffi::{Address, In, Out, Text};
+use crate::graph::capture::refuse_since_hip_7;
 use crate::platform::{current_device, device, devices};
 use crate::release::Release;
 
@@ -22,7 +23,8 @@ exports! {
     "hip_6.1" hipGetProcAddress(
         name: Text, function: Out<Address>, version: c_int, flags: u64, outcome: Out<c_uint>
     ) => {
-        let flags = if Release::current() < Release::Hip7 { 0 } else { flags };
+        let is_per_thread = flags == u64::from(hipEnablePerThreadDefaultStream);
+        let flags = if is_per_thread && Release::current() >= Release::Hip7 { flags } else { 0 };
         entry_point::find(name.name()?, version, flags, function, outcome)
     };
     "hip_7.1" hipGetDriverEntryPoint(
@@ -94,15 +96,18 @@ exports! {
         preference.set(current_device()?.cache_preference());
     "hip_4.2" hipCtxSetCacheConfig,
     "hip_4.2" hipDeviceSetCacheConfig(preference: hipFuncCache_t) =>
-        current_device()?.set_cache_preference(preference);
+        check_cache_preference(preference)
+            .and_then(|()| refuse_since_hip_7())
+            .and_then(|()| current_device().map(|device| device.set_cache_preference(preference)));
     "hip_4.2" hipCtxGetSharedMemConfig,
     "hip_4.2" hipDeviceGetSharedMemConfig(banks: Out<hipSharedMemConfig>) =>
         banks.set(hipSharedMemBankSizeFourByte);
     "hip_4.2" hipCtxSetSharedMemConfig,
-    "hip_4.2" hipDeviceSetSharedMemConfig(banks: hipSharedMemConfig) => check_bank_size(banks);
+    "hip_4.2" hipDeviceSetSharedMemConfig(banks: hipSharedMemConfig) =>
+        check_bank_size(banks).and_then(|()| refuse_since_hip_7());
 
     "hip_4.2" hipDeviceCanAccessPeer(possible: Out<c_int>, id: c_int, owner: c_int) =>
-        possible.set_with(|| Ok(device(id)?.can_access(device(owner)?).into()));
+        possible.set_with(|| Ok((id != owner && device(id)?.can_access(device(owner)?)).into()));
     "hip_4.2" hipDeviceEnablePeerAccess(owner: c_int, flags: c_uint) =>
         valid(flags == 0).and_then(|()| peer::enable(current_device()?, device(owner)?));
     "hip_4.2" hipDeviceDisablePeerAccess(owner: c_int) =>

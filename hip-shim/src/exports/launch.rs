@@ -5,7 +5,7 @@ use std::ffi::{c_int, c_uint};
 use wavehost_abi::hip::*;
 
 use crate::code::FunctionHandle;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, ensure};
 use crate::ffi::{Address, In, Out};
 use crate::launch::{Configuration, Entry, Request, Shape, Source, cooperative, sides};
 use crate::stream::{EventHandle, StreamHandle};
@@ -41,7 +41,11 @@ exports! {
     };
     "hip_6.5" hipLaunchKernelExC(
         config: In<hipLaunchConfig_t>, kernel: Address, arguments: Pointers
-    ) => Request::from_config(&config.read()?, kernel, Source::Pointers(arguments))?.enqueue();
+    ) => {
+        ensure(!kernel.is_null(), Error::InvalidDeviceFunction)?;
+        let config = config.read().map_err(|_| Error::InvalidConfiguration)?;
+        Request::from_config(&config, kernel, Source::Pointers(arguments))?.enqueue()
+    };
     "hip_4.2" hipLaunchCooperativeKernel,
     "hip_5.2" hipLaunchCooperativeKernel_spt(
         kernel: Address, blocks: dim3, block: dim3, arguments: Pointers, dynamic_lds: c_uint,
@@ -58,7 +62,7 @@ exports! {
     ) => {
         let (blocks, block) = ([blocks_x, blocks_y, blocks_z], [block_x, block_y, block_z]);
         let shape = Entry::Module.shape(blocks, block, dynamic_lds as usize, stream)?;
-        Request::function(function, shape, Source::either(arguments, extra)?, stream)?.enqueue()
+        Request::function(function, shape, Source::either(arguments, extra), stream)?.enqueue()
     };
     "hip_5.5" hipModuleLaunchCooperativeKernel(
         function: FunctionHandle, blocks_x: u32, blocks_y: u32, blocks_z: u32, block_x: u32,
@@ -78,7 +82,7 @@ exports! {
     ) => {
         let (items, block) = ([items_x, items_y, items_z], [block_x, block_y, block_z]);
         let shape = Shape::from_items(items, block, dynamic_lds)?;
-        Request::function(function, shape, Source::either(arguments, extra)?, stream)?
+        Request::function(function, shape, Source::either(arguments, extra), stream)?
             .with_flags(flags)
             .enqueue_between(start, end)
     };
@@ -90,14 +94,14 @@ exports! {
     ) => {
         let (items, block) = ([items_x, items_y, items_z], [block_x, block_y, block_z]);
         let shape = Shape::from_items(items, block, dynamic_lds)?;
-        Request::function(function, shape, Source::either(arguments, extra)?, stream)?
+        Request::function(function, shape, Source::either(arguments, extra), stream)?
             .enqueue_between(start, end)
     };
     "hip_6.5" hipDrvLaunchKernelEx(
         config: In<HIP_LAUNCH_CONFIG>, function: FunctionHandle, arguments: Pointers,
         extra: Pointers
     ) => {
-        Request::from_driver_config(&config.read()?, function, Source::either(arguments, extra)?)?
+        Request::from_driver_config(&config.read()?, function, Source::either(arguments, extra))?
             .enqueue()
     };
 

@@ -42,7 +42,7 @@ impl KernelNode {
         let source = unsafe {
             let (pointers, extra) = (given.kernelParams.cast(), given.extra.cast());
             Source::either(In::from_field(pointers), In::from_field(extra))
-        }?;
+        };
         Ok(Self::new(Launch::new(registry::kernel(key, device)?, shape, source)?.known_as(key)))
     }
 

@@ -3,7 +3,7 @@
 use std::ops::Deref;
 
 use crate::code::Kernel;
-use crate::error::{Error, Result, valid};
+use crate::error::{Error, Result};
 use crate::ffi::{Address, In};
 use crate::thread;
 
@@ -22,13 +22,18 @@ pub enum Source<'a> {
     Packed(&'a [u8]),
     /// Each argument's bytes.
     Bytes(&'a [&'a [u8]]),
+    /// Both pointers and a list, which is refused once the kernel has been found.
+    Ambiguous,
 }
 
 impl Source<'_> {
     /// A module launch takes either, but not both.
-    pub fn either(pointers: In<In<u8>>, extra: In<In<u8>>) -> Result<Self> {
-        valid(pointers.is_null() || extra.is_null())?;
-        Ok(if extra.is_null() { Self::Pointers(pointers) } else { Self::Extra(extra) })
+    pub fn either(pointers: In<In<u8>>, extra: In<In<u8>>) -> Self {
+        match (pointers.is_null(), extra.is_null()) {
+            (_, true) => Self::Pointers(pointers),
+            (true, false) => Self::Extra(extra),
+            (false, false) => Self::Ambiguous,
+        }
     }
 }
 
@@ -55,6 +60,7 @@ impl Arguments {
                     packed.put(offset, pointers.element(index)?.slice(size)?);
                 }
             }
+            Source::Ambiguous => return Err(Error::InvalidValue),
             Source::Bytes(values) => {
                 places.zip(values).for_each(|((offset, _), value)| packed.put(offset, value))
             }

@@ -17,6 +17,7 @@ use crate::handle::{Handle, Table};
 use crate::hsa::{self, Mapping, Reservation};
 use crate::platform::{current_device, devices};
 use crate::release::Release;
+use crate::waiting::Remapping;
 
 static PHYSICAL: Table<Physical> = Table::new(b'V');
 static SPACE: RwLock<Space> =
@@ -207,13 +208,12 @@ impl PhysicalHandle {
         physical.memory.export()
     }
 
-    /// Waits first for the null stream of the memory's device, as AMD's runtime does.
     pub fn map(self, start: Address, size: usize) -> Result {
         let physical = self.get()?;
         let (device, granule) = (physical.device, physical.device.pools.device.granule);
         valid(size > 0 && (start.0 | size).is_multiple_of(granule))?;
         valid(physical.size.is_none_or(|whole| size <= whole))?;
-        start.non_null().and_then(|_| device.null_stream().synchronize())?;
+        start.non_null().and_then(|_| Remapping::Explicit.wait_on(device))?;
         let mut space = SPACE.write();
         let reservation = space.reservation_at(start).ok_or(Error::InvalidValue)?;
         let room = reservation.size - (start - reservation.start);
@@ -240,12 +240,11 @@ pub fn retain(address: Address) -> Result<PhysicalHandle> {
     Ok(handle)
 }
 
-/// Waits first for a null stream, as AMD's runtime does.
 pub fn unmap(start: Address, size: usize) -> Result {
     SPACE.read().tiles(start, size)?;
     let owner = SPACE.read().window_at(start).ok_or(Error::InvalidValue)?.device;
     let device = if Release::current() >= Release::Hip7 { current_device()? } else { owner };
-    device.null_stream().synchronize()?;
+    Remapping::Explicit.wait_on(device)?;
     let mut space = SPACE.write();
     for start in space.tiles(start, size)? {
         let Some(Window { handle, .. }) = space.windows.remove(&start) else { continue };

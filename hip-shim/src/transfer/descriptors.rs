@@ -266,11 +266,9 @@ pub fn fill_3d(
 ) -> Result<Fill> {
     let extent = Extent::from(extent);
     // A slice that is said to have too few rows has as many as are filled.
-    let rows = to.ysize.max(extent.height);
-    let (row_pitch, rows) =
-        if to.pitch == 0 { (extent.width, extent.height) } else { (to.pitch, rows) };
-    let slice_pitch = row_pitch.saturating_mul(rows);
-    Fill::new(device, Layout { start: Address::of(to.ptr), row_pitch, slice_pitch }, value, extent)
+    let slice_pitch = to.pitch.saturating_mul(to.ysize.max(extent.height));
+    let layout = Layout { start: Address::of(to.ptr), row_pitch: to.pitch, slice_pitch };
+    Fill::new(device, layout, value, extent)
 }
 
 fn array_at(handle: hipArray_t) -> Result<Arc<Array>> {

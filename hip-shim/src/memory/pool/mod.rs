@@ -33,8 +33,8 @@ use crate::error::{Error, Result, ensure};
 use crate::fault;
 use crate::ffi::Address;
 use crate::graph::capture;
-use crate::release::Release;
 use crate::stream::Stream;
+use crate::waiting::Remapping;
 
 /// A slab's room for a buffer to grow into is at most this share of the device's memory.
 const MOST_HEADROOM: usize = 32;
@@ -126,15 +126,14 @@ impl Pool {
         Ok(self.stock.lock().add(slab, size))
     }
 
-    /// What `hipMemPoolTrimTo` does. HIP 7 unmaps a private pool's memory in the null stream, and
-    /// so waits for that.
+    /// What `hipMemPoolTrimTo` does.
     pub fn trim_to(&self, bytes_to_keep: u64) -> Result {
         let holds_any = || self.stock.lock().reserved.current() > 0;
         let held_any = holds_any();
         self.trim(bytes_to_keep);
-        let unmaps = Release::current() >= Release::Hip7 && self.sharing == hipMemHandleTypeNone;
-        if unmaps && held_any && !holds_any() {
-            self.device.null_stream().synchronize()
+        let is_shareable = self.sharing != hipMemHandleTypeNone;
+        if held_any && !holds_any() {
+            Remapping::EmptiedPool { is_shareable }.wait_on(self.device)
         } else {
             Ok(())
         }
