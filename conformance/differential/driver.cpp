@@ -25,7 +25,7 @@
 namespace {
 
 // A step that takes longer has hung.
-constexpr unsigned step_seconds = 60;
+constexpr unsigned step_seconds = 20;
 
 struct Entry {
     int weight;

@@ -30,9 +30,11 @@ pub enum Memory {
 pub enum Form {
     /// As a range of bytes. What its pointers point to decides.
     Range,
-    /// As rows or slices, or with an array. If the call says that both sides are one kind of
+    /// As rows or slices. If the call says that both sides are one kind of
     /// memory, its word is taken for it.
     Rows(Option<Memory>),
+    /// With an array on either side.
+    Array,
 }
 
 /// A call that waits for its own stream if it waits at all.
@@ -87,11 +89,10 @@ impl Movement {
         match self {
             Nothing                                                           => false,
             Copy { to: Pageable, .. }                                         => true,
-            Copy { to: Host, from: Pageable, .. }                             => true,
-            Copy { form: Range, to: Host, from: Host, .. }                    => true,
+            Copy { to: Host, from: Host | Pageable, .. }                      => true,
             Copy { form: Rows(Some(Host)), .. }                               => true,
             Copy { from: Pageable, size, .. } if size > LARGEST_STAGED_UPLOAD => true,
-            Copy { form: Rows(_), from: Pageable, .. }                        => as_promised || is_before_hip_7,
+            Copy { form: Rows(_) | Array, from: Pageable, .. }                => as_promised || is_before_hip_7,
             Copy { form: Range, to: Device, from: Device, has_one_owner, .. } => if has_one_owner { if_insisted } else { as_promised },
             Copy { form: Rows(Some(Device)), .. }                             => if_insisted,
             Copy { .. }                                                       => as_promised,
@@ -99,6 +100,13 @@ impl Movement {
             Fill { starts_coarse_allocation: true, .. }                       => if_insisted,
             Fill { .. }                                                       => as_promised,
         }
+    }
+
+    /// Whether it comes after all that the null stream would, whichever stream it is in.
+    pub fn follows_null_stream(self) -> bool {
+        use Memory::{Device, Host, Pageable};
+        matches!(self, Self::Copy { form: Form::Rows(_), to: Pageable, from: Host | Device, .. })
+            && Release::current() < Release::Hip7
     }
 }
 

@@ -85,7 +85,7 @@ fn findings_in_words() {
         "it is 4 bytes too long for the live 44-byte allocation",
         "20 bytes inside the freed 400-byte allocation",
         "with no barrier since wave 0's write at",
-        "wavehost check: 29 findings in",
+        "wavehost check: 31 findings in",
     ];
     expect(wavehost(&["check"]).arg(&*PLANTED), 1, &texts);
 }
@@ -96,7 +96,7 @@ fn processes_are_folded_together_and_the_excess_is_counted() {
     let twice = ["-c", r#""$0" && "$0""#, PLANTED.to_str().unwrap()];
     let (report, _) = report(&options, Path::new("sh"), &twice, 1);
     assert_eq!(Vec::from_iter(list(&report["findings"]).iter().map(|it| &it["count"])), [2, 56]);
-    assert_eq!(report["dropped"], 29 - 4 - 2 - 2);
+    assert_eq!(report["dropped"], 31 - 4 - 2 - 2);
 }
 
 #[test]

@@ -33,6 +33,6 @@ int main() {
     assert(hipLaunchHostFunc(stream, [](void *) {}, nullptr) == hipSuccess);
     assert(hipMemsetAsync(out, 0, 12, stream) == hipSuccess);
     assert(hipMemcpy(host, out, sizeof host, hipMemcpyDeviceToHost) == hipSuccess);
-    assert(hipFree(out + 1) == hipErrorInvalidValue);
+    assert(hipFree(host) == hipErrorInvalidValue);
     return host[COUNT - 1] != COUNT - 1;
 }

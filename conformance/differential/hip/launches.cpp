@@ -92,7 +92,8 @@ OPERATION(hipModuleLaunchKernel, 6) {
     Launch it;
     Packed packed(it);
     if (one_in(20)) it.grid = one_of({dim3(1, 65537), dim3(1, 1, 65537), dim3(1u << 31)}), it.block = 1;
-    it.judge(TRY(hipModuleLaunchKernel, it.handle(), SIDES(it.grid), SIDES(it.block), it.lds, it.stream, it.list, packed.list()));
+    // A capture checks less, and so many workgroups would take hours.
+    it.judge(TRY_IF(it.grid.x != 1u << 31, hipModuleLaunchKernel, it.handle(), SIDES(it.grid), SIDES(it.block), it.lds, it.stream, it.list, packed.list()));
 }
 
 OPERATION(hipModuleLaunchCooperativeKernel, 3) {

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use wavehost_abi::hip::*;
 
-use super::{Allocation, Kind, find_range};
+use super::{Allocation, Kind, find, find_range};
 use crate::error::{Error, Result, valid};
 use crate::ffi::{Address, Out};
 use crate::platform::device;
@@ -101,6 +101,7 @@ pub fn advise(address: Address, size: usize, advice: hipMemoryAdvise, id: c_int)
 
 pub fn prefetch(address: Address, size: usize, id: c_int) -> Result {
     valid(!address.is_null() && size > 0)?;
+    valid(find(address).is_none_or(|it| it.holds(address, size)))?;
     let id = location(id)?;
     update(address, size, |part| part.last_prefetch = Some(id))
 }

@@ -167,7 +167,7 @@ impl Transfer {
         Ok(Self {
             is_direct: copiers.all(|copier| to.open_to(copier) && from.open_to(copier)),
             manners: Manners {
-                form: Form::Rows(None),
+                form: Form::Array,
                 owners: [to.owner(), from.owner()],
                 insists_on_waiting: to.insists_on_waiting() || from.insists_on_waiting(),
             },
@@ -288,9 +288,12 @@ impl Transfer {
         {
             return fault::check();
         }
-        let waits = self.movement().waits(promise, self.manners.insists_on_waiting);
+        let movement = self.movement();
+        let waits = movement.waits(promise, self.manners.insists_on_waiting);
         let host = self.host().filter(|host| *host != stream.device).map(Device::null_stream);
-        host.map_or(Ok(()), |host| stream.wait_for(host.turn()?))?;
+        let leader =
+            host.or_else(|| movement.follows_null_stream().then(|| stream.device.null_stream()));
+        leader.map_or(Ok(()), |leader| stream.wait_for(leader.turn()?))?;
         stream.enqueue(Work::Copy(self))?;
         host.map_or(Ok(()), |host| host.wait_for(stream.fence()?))?;
         if waits { stream.synchronize() } else { Ok(()) }
