@@ -55,6 +55,7 @@ struct Box {
         copy.dstPtr = to.pitched(extent.width), copy.dstPos = to.origin;
         copy.srcPtr = from.pitched(extent.width), copy.srcPos = from.origin;
         copy.extent = extent;
+        if (!to.has_room || !from.has_room) note("cut short");
         note(text(extent) + " to " + text(copy.dstPtr) + " " + text(to.origin) + " from " + text(copy.srcPtr) + " " + text(from.origin));
         return copy;
     }

@@ -32,10 +32,7 @@ exports! {
     "hip_4.2" hipMemcpyAsync,
     "hip_5.2" hipMemcpyAsync_spt(
         to: Address, from: Address, size: usize, kind: hipMemcpyKind, stream: StreamHandle
-    ) => {
-        stated_sides(kind)?;
-        start_copy(stream, |on| Transfer::linear(on, to, from, size, kind))
-    };
+    ) => start_range(stream, to, from, size, kind);
     "hip_4.2" hipMemcpyHtoD(to: Address, from: Address, size: usize) =>
         copy(DEFAULT, |on| Transfer::linear(on, to, from, size, hipMemcpyHostToDevice));
     "hip_4.2" hipMemcpyDtoH(to: Address, from: Address, size: usize) =>
@@ -43,11 +40,11 @@ exports! {
     "hip_4.2" hipMemcpyDtoD(to: Address, from: Address, size: usize) =>
         copy(DEFAULT, |on| Transfer::linear(on, to, from, size, hipMemcpyDeviceToDevice));
     "hip_4.2" hipMemcpyHtoDAsync(to: Address, from: Address, size: usize, stream: StreamHandle) =>
-        start_copy(stream, |on| Transfer::linear(on, to, from, size, hipMemcpyHostToDevice));
+        start_range(stream, to, from, size, hipMemcpyHostToDevice);
     "hip_4.2" hipMemcpyDtoHAsync(to: Address, from: Address, size: usize, stream: StreamHandle) =>
-        start_copy(stream, |on| Transfer::linear(on, to, from, size, hipMemcpyDeviceToHost));
+        start_range(stream, to, from, size, hipMemcpyDeviceToHost);
     "hip_4.2" hipMemcpyDtoDAsync(to: Address, from: Address, size: usize, stream: StreamHandle) =>
-        start_copy(stream, |on| Transfer::linear(on, to, from, size, hipMemcpyDeviceToDevice));
+        start_range(stream, to, from, size, hipMemcpyDeviceToDevice);
     "hip_4.2" hipMemcpyPeer(
         to: Address, to_id: c_int, from: Address, from_id: c_int, size: usize
     ) => copy_to_peer(|on| peer(on, (to, to_id), (from, from_id), size));
@@ -110,7 +107,7 @@ exports! {
         to: Address, to_pitch: usize, from: Address, from_pitch: usize, width: usize, height: usize,
         kind: hipMemcpyKind, stream: StreamHandle
     ) => {
-        valid(!(to.is_null() || from.is_null()) || !stream.get()?.is_capturing())?;
+        check_capturable(stream, to, from)?;
         start_copy(stream, |on| {
             planar(
                 on,
@@ -214,6 +211,22 @@ pub(super) fn start_copy(
 ) -> Result {
     let stream = stream.get()?;
     describe(stream.device)?.enqueue(&stream, Promise::Asynchronous)
+}
+
+fn start_range(
+    stream: StreamHandle,
+    to: Address,
+    from: Address,
+    size: usize,
+    kind: hipMemcpyKind,
+) -> Result {
+    check_capturable(stream, to, from).and(stated_sides(kind))?;
+    start_copy(stream, |on| Transfer::linear(on, to, from, size, kind))
+}
+
+/// A capture refuses a null side before anything else, even in a copy of nothing.
+fn check_capturable(stream: StreamHandle, to: Address, from: Address) -> Result {
+    valid(!(to.is_null() || from.is_null()) || !stream.get()?.is_capturing())
 }
 
 /// The host does not wait for a copy between peers, but the null streams of both do.

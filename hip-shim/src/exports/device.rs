@@ -88,7 +88,7 @@ exports! {
     "hip_4.2" hipGetDeviceFlags(flags: Out<c_uint>) => flags.set(current_device()?.flags());
     "hip_4.2" hipSetDeviceFlags(flags: c_uint) => current_device()?.set_schedule(flags);
     "hip_4.2" hipDeviceGetLimit(value: Out<usize>, limit: hipLimit_t) =>
-        value.set(current_device()?.limit(limit)?);
+        value.set_with(|| current_device()?.limit(limit));
     "hip_5.3" hipDeviceSetLimit(limit: hipLimit_t, value: usize) =>
         current_device()?.set_limit(limit, value);
     "hip_4.2" hipCtxGetCacheConfig,

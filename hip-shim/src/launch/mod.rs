@@ -25,7 +25,7 @@ pub use request::Request;
 pub use shape::{Shape, sides};
 
 use crate::code::Kernel;
-use crate::error::{Error, Result, ensure};
+use crate::error::{Error, Result, ensure, valid};
 use crate::ffi::Address;
 use crate::hsa::Packet;
 use crate::queue::{Timeline, Writer};
@@ -49,6 +49,7 @@ pub struct Launch {
 
 impl Launch {
     pub fn new(kernel: Arc<Kernel>, shape: Shape, source: Source<'_>) -> Result<Self> {
+        valid(!matches!(source, Source::Ambiguous))?;
         let shape = shape.checked_for(&kernel)?;
         let arguments = Arguments::pack(&kernel, source)?;
         let mut private_size = kernel.metadata.private_segment_size;

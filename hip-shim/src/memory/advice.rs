@@ -12,6 +12,7 @@ use crate::error::{Error, Result, valid};
 use crate::ffi::{Address, Out};
 use crate::platform::device;
 use crate::process::PAGE_SIZE;
+use crate::release::Release;
 
 #[derive(Clone, Default)]
 struct Advice {
@@ -76,6 +77,7 @@ pub fn location_id(location: hipMemLocation) -> Result<c_int> {
 }
 
 pub fn advise(address: Address, size: usize, advice: hipMemoryAdvise, id: c_int) -> Result {
+    valid(!address.is_null() && size > 0 || Release::current() < Release::Hip7)?;
     let is_set = |set| advice == set;
     match advice {
         hipMemAdviseSetReadMostly | hipMemAdviseUnsetReadMostly => {
