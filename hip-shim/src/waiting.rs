@@ -92,7 +92,7 @@ impl Movement {
             Copy { to: Host, from: Host | Pageable, .. }                      => true,
             Copy { form: Rows(Some(Host)), .. }                               => true,
             Copy { from: Pageable, size, .. } if size > LARGEST_STAGED_UPLOAD => true,
-            Copy { form: Rows(_) | Array, from: Pageable, .. }                => as_promised || is_before_hip_7,
+            Copy { form: Rows(_) | Array, from: Pageable, .. }                => as_promised,
             Copy { form: Range, to: Device, from: Device, has_one_owner, .. } => if has_one_owner { if_insisted } else { as_promised },
             Copy { form: Rows(Some(Device)), .. }                             => if_insisted,
             Copy { .. }                                                       => as_promised,
@@ -100,6 +100,12 @@ impl Movement {
             Fill { starts_coarse_allocation: true, .. }                       => if_insisted,
             Fill { .. }                                                       => as_promised,
         }
+    }
+
+    /// Whether the call waits for its stream's earlier work, even if not for its own.
+    pub fn waits_its_turn(self) -> bool {
+        matches!(self, Self::Copy { form: Form::Rows(_) | Form::Array, from: Memory::Pageable, .. })
+            && Release::current() < Release::Hip7
     }
 
     /// Whether it comes after all that the null stream would, whichever stream it is in.

@@ -294,6 +294,9 @@ impl Transfer {
         let leader =
             host.or_else(|| movement.follows_null_stream().then(|| stream.device.null_stream()));
         leader.map_or(Ok(()), |leader| stream.wait_for(leader.turn()?))?;
+        if !waits && movement.waits_its_turn() {
+            stream.synchronize()?;
+        }
         stream.enqueue(Work::Copy(self))?;
         host.map_or(Ok(()), |host| host.wait_for(stream.fence()?))?;
         if waits { stream.synchronize() } else { Ok(()) }
