@@ -119,8 +119,22 @@ exports! {
         })
     };
 
-    "hip_4.2" __hipPushCallConfiguration,
     "hip_4.2" hipConfigureCall(
+        blocks: dim3, block: dim3, dynamic_lds: usize, stream: StreamHandle
+    ) => Configuration::push(blocks, block, dynamic_lds, stream);
+    "hip_4.2" hipSetupArgument(value: In<u8>, size: usize, offset: usize) =>
+        Configuration::set_argument(value.slice(size)?, offset);
+    "hip_4.2" hipLaunchByPtr(kernel: Address) => {
+        let call = Configuration::pop()?;
+        let (blocks, block) = (sides(call.blocks), sides(call.block));
+        let shape = Entry::Module.shape(blocks, block, call.dynamic_lds, call.stream)?;
+        Request::registered(kernel, shape, Source::Packed(&call.arguments), call.stream)?.enqueue()
+    };
+}
+
+exports! {
+    through local_call:
+    "hip_4.2" __hipPushCallConfiguration(
         blocks: dim3, block: dim3, dynamic_lds: usize, stream: StreamHandle
     ) => Configuration::push(blocks, block, dynamic_lds, stream);
     "hip_4.2" __hipPopCallConfiguration(
@@ -132,14 +146,6 @@ exports! {
             .and(block.set(call.block))
             .and(dynamic_lds.set(call.dynamic_lds))
             .and(stream.set(call.stream))
-    };
-    "hip_4.2" hipSetupArgument(value: In<u8>, size: usize, offset: usize) =>
-        Configuration::set_argument(value.slice(size)?, offset);
-    "hip_4.2" hipLaunchByPtr(kernel: Address) => {
-        let call = Configuration::pop()?;
-        let (blocks, block) = (sides(call.blocks), sides(call.block));
-        let shape = Entry::Module.shape(blocks, block, call.dynamic_lds, call.stream)?;
-        Request::registered(kernel, shape, Source::Packed(&call.arguments), call.stream)?.enqueue()
     };
 }
 

@@ -3,17 +3,19 @@
 //! `build.rs` makes the version script from the lines in this folder that begin with a version.
 
 /// Declares exports that return a status. Names that precede one signature share it and its body;
-/// in a name that ends in `_spt`, a null stream is the thread's own.
+/// in a name that ends in `_spt`, a null stream is the thread's own. They enter through [`call`],
+/// unless the list begins by naming another way.
 macro_rules! exports {
-    ($($($version:literal $name:ident),+ ($($argument:ident: $type:ty),*) => $body:expr;)*) => {
-        $(exports!(@each [$($name)+] ($($argument: $type),*) $body);)*
+    (through $entry:ident: $($($version:literal $name:ident),+ ($($argument:ident: $type:ty),*) => $body:expr;)*) => {
+        $(exports!(@each $entry [$($name)+] ($($argument: $type),*) $body);)*
     };
-    (@each [$($name:ident)+] $arguments:tt $body:expr) => {
+    (@each $entry:ident [$($name:ident)+] $arguments:tt $body:expr) => {
         $(#[unsafe(no_mangle)]
         extern "C" fn $name $arguments -> wavehost_abi::hip::hipError_t {
-            $crate::exports::call(stringify!($name), || $body)
+            $crate::exports::$entry(stringify!($name), || $body)
         })+
     };
+    ($($list:tt)*) => { exports!(through call: $($list)*); };
 }
 
 /// Declares exports that leave the last error alone. Each says what it returns if its body fails.
@@ -67,6 +69,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use parking_lot::Mutex;
 use wavehost_abi::hip::hipError_t;
+use wavehost_host::sanitizer::Unseen;
 
 use crate::error::{Error, Result, status};
 use crate::forked;
@@ -89,6 +92,16 @@ fn call(name: &'static str, body: impl FnOnce() -> Result) -> hipError_t {
     }
     let mut body = Some(body);
     shared(name, &mut || body.take().ok_or(Error::Unknown)?())
+}
+
+/// [`call`] for a body that only touches its own thread's state, and so needs no lock, log or
+/// journal. Two of a launch's three calls are such.
+#[inline]
+fn local_call(_name: &'static str, body: impl FnOnce() -> Result) -> hipError_t {
+    let _unseen = Unseen::begin();
+    let result = catch_unwind(AssertUnwindSafe(body)).unwrap_or(Err(Error::Unknown));
+    thread::with(|thread| thread.last_error.record(result));
+    status(result)
 }
 
 /// Runs the body of an export that leaves the last error alone.
