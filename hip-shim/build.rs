@@ -6,7 +6,7 @@ use std::{fs, io};
 use wavehost_shim_build::{Library, Symbol, declared_symbols, import_from};
 
 const EXPORTS: &str = "src/exports";
-const HSA_BINDINGS: &str = "../abi/src/hsa.rs";
+const HSA_BINDINGS: &str = "../support/abi/src/hsa.rs";
 
 fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed={EXPORTS}");

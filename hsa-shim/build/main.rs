@@ -11,7 +11,7 @@ use quote::{ToTokens, format_ident, quote};
 use wavehost_shim_build::{Library, Symbol};
 
 const LIST: &str = "exports.list";
-const BINDINGS: &str = "../abi/src/hsa.rs";
+const BINDINGS: &str = "../support/abi/src/hsa.rs";
 const VERSION: &str = "ROCR_1";
 /// The one export that is data. The runtime defines it.
 const DEBUGGER_LIST: &str = "_amdgpu_r_debug";

@@ -83,7 +83,7 @@ impl Api {
     }
 
     fn module(&self) -> PathBuf {
-        workspace().join(format!("abi/src/{}.rs", self.name))
+        workspace().join(format!("support/abi/src/{}.rs", self.name))
     }
 
     fn committed(&self) -> syn::File {
@@ -96,7 +96,7 @@ impl Api {
 }
 
 fn workspace() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap()
 }
 
 fn our_headers() -> PathBuf {
