@@ -39,7 +39,7 @@ pub fn print_page(command: clap::Command) -> Result<ExitCode> {
     }
     sections.control("SH", ["SEE ALSO"]);
     sections.text([roman(
-        "The manual in share/doc/wavehost/docs, where settings.md lists the environment variables.",
+        "The manual in share/doc/wavehost/docs, where reference/settings.md lists the environment variables.",
     )]);
     sections.to_writer(out)?;
     Ok(ExitCode::SUCCESS)

@@ -1,4 +1,4 @@
-// What the differential tester's operations are written with. docs/differential.md is the guide.
+// What the differential tester's operations are written with. docs/internals/differential.md is the guide.
 //
 // An operation draws its arguments, makes calls, and records what a program could see of them. It
 // expects nothing: the runner compares the record with the one that AMD's runtime gives.

@@ -2,7 +2,7 @@
 //!
 //! A program can tell. One that reuses a buffer as soon as a call returns needs the call to have
 //! waited, and one that feeds a running kernel needs it not to have. So each row is what AMD's
-//! runtime does, however it came about. `docs/hip.md` has the same table in words.
+//! runtime does, however it came about. `docs/reference/hip.md` has the same table in words.
 
 use crate::release::Release;
 

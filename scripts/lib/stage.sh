@@ -55,6 +55,6 @@ stage() {
   "$built/wavehost" completions bash | write "$prefix/share/bash-completion/completions/wavehost"
   "$built/wavehost" completions zsh | write "$prefix/share/zsh/site-functions/_wavehost"
   "$built/wavehost" completions fish | write "$prefix/share/fish/vendor_completions.d/wavehost.fish"
-  install -D -m 644 -t "$prefix/share/doc/wavehost" README.md LICENSE-*
+  install -D -m 644 -t "$prefix/share/doc/wavehost" README.md CHANGELOG.md LICENSE-*
   cp -R docs examples "$prefix/share/doc/wavehost/"
 }

@@ -77,5 +77,5 @@ fn coverage_page() -> String {
 
 #[test]
 fn the_coverage_page_is_current() {
-    check("docs/instruction-coverage.md", &coverage_page());
+    check("docs/reference/instruction-coverage.md", &coverage_page());
 }
