@@ -93,7 +93,7 @@ impl<'a> Reader<'a> {
         limits::METADATA_DEPTH.check(depth)?;
         for _ in 0..count {
             match self.0 {
-                [..=LAST_FIX_POS, rest @ ..] => self.0 = rest,
+                [0..=LAST_FIX_POS, rest @ ..] => self.0 = rest,
                 [FIX_STR..=LAST_FIX_STR, ..] => _ = self.bytes()?,
                 _ => self.skip_any(depth)?,
             }
