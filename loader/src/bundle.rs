@@ -1,10 +1,41 @@
 //! The table of contents of a clang offload bundle.
 
+use std::fmt;
+
 use crate::source::little_endian;
-use crate::{Entry, EntryTarget, Error, Result, limits};
+use crate::{Error, Result, TargetId, limits};
 
 pub(crate) const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 pub(crate) const WHAT: &str = "the bundle's table of contents";
+
+/// What an entry was built for.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum EntryTarget {
+    Gpu(TargetId),
+    /// Portable code, which needs a compiler before it can run.
+    Spirv,
+    /// A processor newer than this crate, or not AMD's.
+    Unknown(String),
+}
+
+impl fmt::Display for EntryTarget {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Gpu(target) => target.fmt(f),
+            Self::Spirv => f.write_str("amdgcnspirv"),
+            Self::Unknown(name) => name.escape_debug().fmt(f),
+        }
+    }
+}
+
+/// The code for one target within an [`Image`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Entry {
+    pub target: EntryTarget,
+    /// Where the code starts in the image, once that is decompressed.
+    pub offset: u64,
+    pub size: u64,
+}
 
 pub(crate) struct Contents {
     /// The entries that hold device code.

@@ -1,7 +1,5 @@
 //! Why some bytes were refused.
 
-use crate::limits::Limit;
-
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -27,5 +25,21 @@ pub enum Error {
 impl Error {
     pub(crate) fn malformed(what: &'static str, why: impl ToString) -> Self {
         Self::Malformed { what, why: why.to_string() }
+    }
+}
+
+/// The largest accepted value of some quantity.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limit {
+    pub what: &'static str,
+    pub most: u64,
+}
+
+impl Limit {
+    pub(crate) fn check(self, found: u64) -> Result<usize> {
+        usize::try_from(found)
+            .ok()
+            .filter(|_| found <= self.most)
+            .ok_or(Error::PastLimit { limit: self, found })
     }
 }

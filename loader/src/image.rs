@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
-use std::fmt;
 
+use crate::bundle::{Entry, EntryTarget};
 use crate::source::{Prefixes, Source};
 use crate::{Error, Fit, Result, TargetId, bundle, code_object, compressed, elf};
 
@@ -49,35 +49,6 @@ fn plain_contents<'a>(source: &mut impl Source<'a>) -> Result<bundle::Contents> 
         end += size;
         source.bytes(bundle::WHAT, end - size, size)
     })
-}
-
-/// What an entry was built for.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum EntryTarget {
-    Gpu(TargetId),
-    /// Portable code, which needs a compiler before it can run.
-    Spirv,
-    /// A processor newer than this crate, or not AMD's.
-    Unknown(String),
-}
-
-impl fmt::Display for EntryTarget {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Gpu(target) => target.fmt(f),
-            Self::Spirv => f.write_str("amdgcnspirv"),
-            Self::Unknown(name) => name.escape_debug().fmt(f),
-        }
-    }
-}
-
-/// The code for one target within an [`Image`].
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Entry {
-    pub target: EntryTarget,
-    /// Where the code starts in the image, once that is decompressed.
-    pub offset: u64,
-    pub size: u64,
 }
 
 /// A bundle, a compressed bundle or a bare code object, as a list of entries.

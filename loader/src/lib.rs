@@ -11,6 +11,7 @@
 //! | An image's start, with no length | its bytes | [`measure`] |
 //! | An image (bundle, compressed bundle or bare ELF) | the code for one GPU | [`Image`] |
 //! | That code | symbols, [`Metadata`], relocated memory | [`CodeObject`] |
+//! | A kernel's metadata and a launch | the arguments that a runtime adds | [`HiddenArguments`] |
 //!
 //! ```
 //! use wavehost_loader::{CodeObject, Error, Image};
@@ -25,26 +26,34 @@
 
 #![forbid(unsafe_code)]
 
-mod bundle;
-mod code_object;
-mod compressed;
-mod elf;
-mod error;
+// Containers.
 mod exports;
 mod host;
 mod image;
-pub mod limits;
-mod message_pack;
-mod metadata;
-mod processor;
-mod source;
-mod target;
+mod compressed;
+mod bundle;
 
+// One code object.
+mod code_object;
+mod hidden;
+mod metadata;
+mod target;
+mod processor;
+
+// Reading bytes that are not to be trusted.
+mod message_pack;
+mod elf;
+mod source;
+pub mod limits;
+mod error;
+
+pub use bundle::{Entry, EntryTarget};
 pub use code_object::{CodeObject, KernelDescriptor, Piece, Segment, Symbol, SymbolKind};
 pub use error::{Error, Result};
 pub use exports::working_exports;
+pub use hidden::{HiddenArguments, QueueArguments};
 pub use host::{FatBinarySection, WRAPPER_SIZE, images, wrapped_image_address};
-pub use image::{Entry, EntryTarget, Format, Image, measure};
+pub use image::{Format, Image, measure};
 pub use metadata::{Argument, ArgumentKind, Kernel, KernelKind, KernelOutline, Metadata};
 pub use processor::Processor;
 pub use target::{Feature, Fit, TargetId};

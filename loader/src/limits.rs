@@ -1,22 +1,6 @@
 //! The most that an input may ask for. Each limit is checked before the work that it bounds.
 
-use crate::{Error, Result};
-
-/// The largest accepted value of some quantity.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Limit {
-    pub what: &'static str,
-    pub most: u64,
-}
-
-impl Limit {
-    pub(crate) fn check(self, found: u64) -> Result<usize> {
-        usize::try_from(found)
-            .ok()
-            .filter(|_| found <= self.most)
-            .ok_or(Error::PastLimit { limit: self, found })
-    }
-}
+pub use crate::error::Limit;
 
 const GIB: u64 = 1 << 30;
 

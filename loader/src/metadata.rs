@@ -244,6 +244,19 @@ impl Kernel {
 }
 
 impl Argument {
+    /// Writes as much of `value` as there is room for at its place in an argument block.
+    #[inline]
+    pub fn put(&self, block: &mut [u8], value: u64) {
+        let (place, bytes) = (&mut block[self.offset as usize..], value.to_le_bytes());
+        // The usual sizes are spelt out, so that each is one store and not a call.
+        match self.size {
+            2 => place[..2].copy_from_slice(&bytes[..2]),
+            4 => place[..4].copy_from_slice(&bytes[..4]),
+            8.. => place[..8].copy_from_slice(&bytes),
+            size => place[..size as usize].copy_from_slice(&bytes[..size as usize]),
+        }
+    }
+
     fn read(reader: &mut Reader<'_>) -> Result<Self> {
         let (mut kind, mut offset, mut size) = (None, None, None);
         reader.map(|reader, key| {

@@ -5,10 +5,10 @@
 
 use std::sync::Arc;
 
-use wavehost_loader::ArgumentKind;
+use wavehost_loader::{Argument, QueueArguments};
 
 use super::Launch;
-use super::hidden::{Hidden, QueueValues, put};
+use super::hidden::{Hidden, queue_arguments};
 use crate::code::Kernel;
 use crate::error::Result;
 use crate::ffi::Address;
@@ -43,17 +43,10 @@ struct Run {
     alignment: usize,
     /// Each with the offset of its arguments.
     packets: Vec<(Packet, usize)>,
-    patches: Vec<Patch>,
+    /// The arguments that depend on the queue, with their offsets in `kernargs`.
+    patches: Vec<Argument>,
     /// Each packet's kernel, whose code this keeps loaded.
     kernels: Vec<Arc<Kernel>>,
-}
-
-/// A hidden argument whose value depends on the queue.
-#[derive(Clone)]
-struct Patch {
-    kind: ArgumentKind,
-    offset: usize,
-    size: usize,
 }
 
 impl Batch {
@@ -78,12 +71,9 @@ impl Batch {
         let start = run.kernargs.len().next_multiple_of(alignment);
         run.alignment = run.alignment.max(alignment);
         run.kernargs.resize(start + size, 0);
-        for argument in &kernel.metadata.arguments {
-            if QueueValues::default().get(argument.kind).is_some() {
-                let (offset, size) = (start + argument.offset as usize, argument.size as usize);
-                run.patches.push(Patch { kind: argument.kind, offset, size });
-            }
-        }
+        let patches =
+            kernel.metadata.arguments.iter().filter(|it| QueueArguments::supplies(it.kind));
+        run.patches.extend(patches.map(|it| Argument { offset: start as u32 + it.offset, ..*it }));
         let overlaps = std::mem::replace(&mut self.may_overlap, true);
         let place = BatchPlace { run: last, index: run.packets.len(), overlaps };
         run.packets.push((launch.packet(), start));
@@ -107,13 +97,11 @@ impl Batch {
     }
 
     pub fn write(&self, writer: &mut Writer<'_>) -> Result {
-        let queue = QueueValues::new(writer, self.calls_host)?;
+        let queue = queue_arguments(writer, self.calls_host)?;
         self.runs.iter().try_for_each(|run| {
             let kernargs = writer.kernargs(run.kernargs.len(), run.alignment, |bytes, _| {
                 bytes.copy_from_slice(&run.kernargs);
-                for Patch { kind, offset, size } in &run.patches {
-                    put(&mut bytes[*offset..][..*size], queue.get(*kind).unwrap_or_default());
-                }
+                queue.write(&run.patches, bytes);
             })?;
             writer.dispatch(run.packets.iter().map(|(packet, at)| packet.reading(kernargs + *at)))
         })
@@ -122,7 +110,7 @@ impl Batch {
 
 /// The hidden arguments, but for those that a replay patches.
 fn hidden(launch: &Launch) -> Hidden<'_> {
-    Hidden::new(launch, QueueValues::default(), Address::NULL)
+    Hidden::new(launch, QueueArguments::default(), Address::NULL)
 }
 
 impl Run {

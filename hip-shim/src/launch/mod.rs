@@ -20,7 +20,7 @@ pub use batch::{Batch, BatchPlace};
 pub use configuration::Configuration;
 use cooperative::Membership;
 pub use entry::Entry;
-use hidden::{Hidden, QueueValues};
+use hidden::{Hidden, queue_arguments};
 pub use request::Request;
 pub use shape::{Shape, sides};
 
@@ -129,7 +129,7 @@ impl Launch {
     }
 
     fn write_with(&self, writer: &mut Writer<'_>, printf_buffer: Address) -> Result {
-        let queue = QueueValues::new(writer, self.kernel.calls_host)?;
+        let queue = queue_arguments(writer, self.kernel.calls_host)?;
         let hidden = Hidden::new(self, queue, printf_buffer);
         let alignment = self.kernel.metadata.kernarg_alignment as usize;
         let kernargs = writer.kernargs(hidden.total_size(), alignment, |bytes, address| {

@@ -4,7 +4,9 @@ mod stream;
 
 use std::sync::Arc;
 
-use wavehost_loader::{ArgumentKind, CodeObject, Image, Kernel, KernelKind};
+use wavehost_loader::{
+    ArgumentKind, CodeObject, HiddenArguments, Image, Kernel, KernelKind, QueueArguments,
+};
 
 pub use stream::{Completion, Stream};
 
@@ -83,7 +85,15 @@ impl Module {
         let descriptor = self.code.symbol(&kernel.symbol).ok_or_else(unknown)?.address;
         let gpu = self.code.gpu();
         let (items, group_size) = check(gpu, kernel, grid)?;
-        let bytes = encode(gpu, kernel, grid, arguments)?;
+        let queue = QueueArguments {
+            private_aperture: (gpu.apertures().scratch_base >> u32::BITS) as u32,
+            shared_aperture: (gpu.apertures().lds_base >> u32::BITS) as u32,
+            ..Default::default()
+        };
+        let (workgroup, dynamic_lds) = (grid.workgroup.map(u32::from), grid.dynamic_lds);
+        let hidden =
+            HiddenArguments { grid: items, workgroup, dynamic_lds, queue, ..Default::default() };
+        let bytes = encode(kernel, &hidden, arguments)?;
 
         let pool = gpu.nearest_cpu().pool(PoolKind::KernelArguments).expect("every CPU has one");
         let block = Arc::new(pool.allocate(bytes.len().max(1) as u64, MemoryOptions::empty())?);
@@ -126,35 +136,25 @@ fn check(gpu: Gpu, kernel: &Kernel, grid: Grid) -> Result<([u32; 3], u32)> {
 }
 
 /// The argument block. Hidden arguments that lead to a service of HIP's are left null.
-fn encode(gpu: Gpu, kernel: &Kernel, grid: Grid, arguments: &[Argument<'_>]) -> Result<Vec<u8>> {
-    use ArgumentKind::*;
+fn encode(
+    kernel: &Kernel,
+    hidden: &HiddenArguments,
+    arguments: &[Argument<'_>],
+) -> Result<Vec<u8>> {
     let (mut bytes, mut given) = (vec![0; kernel.kernarg_size as usize], arguments.iter());
-    for (position, slot) in kernel.arguments.iter().enumerate() {
-        let place = &mut bytes[slot.offset as usize..][..slot.size as usize];
-        let axis = |first: ArgumentKind| slot.kind as usize - first as usize;
-        let number = match slot.kind {
-            HiddenBlockCountX | HiddenBlockCountY | HiddenBlockCountZ => {
-                grid.workgroups[axis(HiddenBlockCountX)].into()
+    for (position, slot) in kernel.explicit_arguments().enumerate() {
+        let (kind, size) = (slot.kind, slot.size);
+        match given.next() {
+            Some(Argument::Buffer(memory)) if kind == ArgumentKind::GlobalBuffer => {
+                slot.put(&mut bytes, memory.address.0);
             }
-            HiddenGroupSizeX | HiddenGroupSizeY | HiddenGroupSizeZ => {
-                grid.workgroup[axis(HiddenGroupSizeX)].into()
+            Some(Argument::Value(value)) if value.len() == size as usize => {
+                bytes[slot.offset as usize..][..value.len()].copy_from_slice(value);
             }
-            HiddenGridDims => grid.workgroups.len() as u64,
-            HiddenDynamicLdsSize => grid.dynamic_lds.into(),
-            HiddenPrivateBase => gpu.apertures().scratch_base >> u32::BITS,
-            HiddenSharedBase => gpu.apertures().lds_base >> u32::BITS,
-            hidden if hidden.is_hidden() => 0,
-            kind => match given.next() {
-                Some(Argument::Buffer(memory)) if kind == GlobalBuffer => memory.address.0,
-                Some(Argument::Value(value)) if value.len() == place.len() => {
-                    place.copy_from_slice(value);
-                    continue;
-                }
-                _ => return Err(Error::WrongArgument { position, kind, size: slot.size }),
-            },
-        };
-        place.iter_mut().zip(number.to_le_bytes()).for_each(|(byte, value)| *byte = value);
+            _ => return Err(Error::WrongArgument { position, kind, size }),
+        }
     }
     require(given.next().is_none(), "there are more arguments than the kernel takes")?;
+    hidden.write(kernel, &mut bytes);
     Ok(bytes)
 }
