@@ -10,29 +10,38 @@
 //! | A call into the program | [`call_program`] | |
 //! | A thread | [`thread::spawn`] | `std::thread::spawn` |
 //! | A thread's own state | [`per_thread!`] | `thread_local!` of a type that needs dropping |
-//! | State that a forked child makes afresh | [`ProcessLocal`], with the locks of [`sync`] | |
+//! | A lock | [`sync`] | `std::sync::Mutex`, `parking_lot` |
+//! | State that a forked child makes afresh | [`ProcessLocal`] | a stored process id |
 //! | An environment variable | [`settings`] | `std::env::var` |
 //! | What the process has loaded | [`objects`] | `dladdr` |
+//! | Another library | [`Library`] | `dlopen` |
 //!
 //! Each of our libraries has its own copy of this crate, and so of its statics.
 
-mod fork;
+// What the other crates use.
+pub mod placement;
+
+mod address_map;
+mod library;
 pub mod logger;
-pub mod objects;
+mod names;
 mod per_thread;
-pub mod sanitizer;
+
+mod fork;
+pub mod objects;
 pub mod settings;
-mod stack;
+
+// Crossing between the program's code and ours.
+mod boundary;
 pub mod sync;
 pub mod thread;
 
-pub use fork::{Process, ProcessLocal};
-pub use per_thread::PerThread;
-pub use sanitizer::call_program;
+pub mod sanitizer;
+mod stack;
 
-/// Runs our side of a call from the program: with room on the stack, and unseen by ThreadSanitizer.
-#[inline]
-pub fn enter<T>(body: impl FnOnce() -> T) -> T {
-    let _unseen = sanitizer::Unseen::begin();
-    stack::with_room(body)
-}
+pub use address_map::AddressMap;
+pub use boundary::{call_program, enter};
+pub use fork::{Process, ProcessLocal};
+pub use library::{Binding, Library};
+pub use names::demangle;
+pub use per_thread::PerThread;

@@ -88,8 +88,8 @@ impl Drop for Unseen {
     }
 }
 
-/// Runs a function of the program's, from within [`crate::enter`] or on a thread of ours.
-pub fn call_program<T>(function: impl FnOnce() -> T) -> T {
+/// Runs `function` as the program's code, in the midst of ours.
+pub(crate) fn seen<T>(function: impl FnOnce() -> T) -> T {
     struct Return;
     impl Drop for Return {
         fn drop(&mut self) {

@@ -7,8 +7,26 @@
 mod values;
 mod visibility;
 
+use std::ffi::OsString;
+use std::path::PathBuf;
+
 pub use values::{parse_size, parse_switch};
 pub use visibility::{Layer, visible_gpus};
+
+/// The whole environment.
+pub fn all() -> impl Iterator<Item = (OsString, OsString)> {
+    std::env::vars_os()
+}
+
+/// A variable byte for byte, as a path must be read. It may be empty.
+pub fn exact(name: &str) -> Option<OsString> {
+    std::env::var_os(name)
+}
+
+/// The file or folder that a variable names, unless it is empty.
+pub fn path(name: &str) -> Option<PathBuf> {
+    exact(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
 
 /// A variable that makes no sense.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -30,7 +48,7 @@ pub struct Setting {
 
 impl Setting {
     pub fn read(name: &str) -> Self {
-        Self::new(name, std::env::var_os(name).as_deref().map(|it| it.to_string_lossy()).as_deref())
+        Self::new(name, exact(name).as_deref().map(|it| it.to_string_lossy()).as_deref())
     }
 
     /// The variable `name`, as if it held `value`.
