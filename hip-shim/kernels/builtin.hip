@@ -1,5 +1,5 @@
-// The kernels that libamdhip64 launches on its own behalf. scripts/build-hip-kernels compiles them
-// into builtin.bundle. src/code/builtin.rs mirrors the two structures.
+// The kernels that libamdhip64 launches on its own behalf. scripts/build-kernels compiles them
+// into builtin.bundle. The library mirrors the two structures.
 
 #define KERNEL extern "C" __attribute__((global))
 #define INLINE static inline __attribute__((device, always_inline))

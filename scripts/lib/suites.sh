@@ -6,7 +6,7 @@ export WAVEHOST_ROCM
 cargo build --workspace --locked
 mkdir -p target/junit
 runner=${CARGO_TARGET_DIR:-target}/debug/wavehost-conformance
-failed=()
+failed=() skipped=()
 
 # suite NAME ARGUMENT...: one run of the conformance runner, reported in target/junit/NAME.xml.
 # A failure does not stop the suites after it. Many cases sleep, so there are two jobs for each core.
@@ -23,6 +23,7 @@ compile() {
 
 # The script's last command.
 verdict() {
+  [ ${#skipped[@]} = 0 ] || printf 'SKIPPED: %s\n' "${skipped[@]}"
   [ ${#failed[@]} = 0 ] || { echo "FAILED: ${failed[*]}" >&2; exit 1; }
   echo "All tests passed."
 }
