@@ -1,6 +1,7 @@
 //! Checks of the source tree itself. They read files, and need no library built.
 
 mod layers;
+mod links;
 mod modules;
 
 use std::fs;
