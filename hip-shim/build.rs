@@ -1,38 +1,34 @@
-//! Links the library as AMD's is linked, exporting what `src/exports` declares.
+//! Generates the exports, and links the library as AMD's is linked.
 
-use std::path::Path;
-use std::{fs, io};
+use std::io;
 
-use wavehost_shim_build::{Library, Symbol, declared_symbols, import_from};
-
-const EXPORTS: &str = "src/exports";
-const HSA_BINDINGS: &str = "../support/abi/src/hsa.rs";
+use wavehost_shim_build::{Exports, HIP, HSA, Library, import_from, out_dir};
 
 fn main() -> io::Result<()> {
-    println!("cargo::rerun-if-changed={EXPORTS}");
-    println!("cargo::rerun-if-changed={HSA_BINDINGS}");
+    println!("cargo::rerun-if-changed=build.rs");
+    Exports { api: &HIP, call_of, tables: &[], listed_as: str::to_owned, data: &[] }
+        .write(&out_dir()?)?;
     Library {
         cargo_name: "libamdhip64.so",
         soname: "libamdhip64.so.7",
         aliases: &["libamdhip64.so.5", "libamdhip64.so.6", "libamdhip64.so.7"],
-        exports: &exports()?,
+        exports: &HIP.symbols(),
     }
     .link()?;
-    import_from("libhsa-runtime64.so.1", &hsa_functions()?)
+    import_from("libhsa-runtime64.so.1", &HSA.symbols())
 }
 
-fn exports() -> io::Result<Vec<Symbol>> {
-    let mut symbols = Vec::new();
-    for file in Path::new(EXPORTS).read_dir()? {
-        symbols.extend(declared_symbols(&fs::read_to_string(file?.path())?));
+fn call_of(symbol: &str) -> String {
+    match symbol {
+        // The headers give these names to HIP 6's calls, and the symbols remain HIP 5's.
+        "hipChooseDevice" | "hipGetDeviceProperties" => format!("{symbol}R0000"),
+        _ => symbol.strip_suffix("_spt").or(unmangled(symbol)).unwrap_or(symbol).to_owned(),
     }
-    symbols.sort_by(|a, b| a.name.cmp(&b.name));
-    Ok(symbols)
 }
 
-fn hsa_functions() -> io::Result<Vec<Symbol>> {
-    let bindings = fs::read_to_string(HSA_BINDINGS)?;
-    let declarations = bindings.lines().filter_map(|line| line.trim().strip_prefix("pub fn "));
-    let names = declarations.filter_map(|declaration| Some(declaration.split_once('(')?.0));
-    Ok(names.map(|name| Symbol::new(name, "ROCR_1")).collect())
+/// The name of a global C++ function. Some calls once had no C linkage.
+fn unmangled(symbol: &str) -> Option<&str> {
+    let symbol = symbol.strip_prefix("_Z")?;
+    let (length, rest) = symbol.split_at(symbol.find(|c: char| !c.is_ascii_digit())?);
+    rest.get(..length.parse().ok()?)
 }

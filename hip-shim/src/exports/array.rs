@@ -5,7 +5,7 @@ use std::ffi::{c_int, c_uint};
 use wavehost_abi::hip::*;
 
 use super::copy::{copy, copy_despite_capture, forbid_capture, start_copy};
-use super::unbuilt;
+use super::declare::*;
 use crate::device::Device;
 use crate::error::{Error, Result, valid};
 use crate::ffi::{Address, In, Out};
@@ -20,35 +20,36 @@ use crate::transfer::{Extent, Layout, Transfer};
 const DEFAULT: StreamHandle = StreamHandle::NULL;
 
 plain_exports! {
-    "hip_4.2" hipCreateChannelDesc(
+    hipCreateChannelDesc(
         x: c_int, y: c_int, z: c_int, w: c_int, f: hipChannelFormatKind
     ) -> hipChannelFormatDesc => Ok(hipChannelFormatDesc { x, y, z, w, f }), else Default::default();
 }
 
 exports! {
-    "hip_4.2" hipMallocArray(
+    hipMallocArray(
         array: Out<ArrayHandle>, channels: In<hipChannelFormatDesc>, width: usize, height: usize,
         flags: c_uint
     ) => {
         let size = hipExtent { width, height, depth: 0 };
         array.set_with(|| array::allocate(channels.read()?, size, flags))
     };
-    "hip_4.2" hipMalloc3DArray(
+    hipMalloc3DArray(
         array: Out<ArrayHandle>, channels: In<hipChannelFormatDesc>, size: hipExtent, flags: c_uint
     ) => array.set_with(|| array::allocate(channels.read()?, size, flags));
-    "hip_4.2" hipArrayCreate(array: Out<ArrayHandle>, description: In<HIP_ARRAY_DESCRIPTOR>) => {
+    hipArrayCreate(array: Out<ArrayHandle>, description: In<HIP_ARRAY_DESCRIPTOR>) => {
         let HIP_ARRAY_DESCRIPTOR { Width, Height, Format, NumChannels } = description.read()?;
         let flat = HIP_ARRAY3D_DESCRIPTOR { Width, Height, Depth: 0, Format, NumChannels, Flags: 0 };
         forbid_unsafe_call().and_then(|()| array.set_with(|| array::create(flat)))
     };
-    "hip_4.2" hipArray3DCreate(array: Out<ArrayHandle>, description: In<HIP_ARRAY3D_DESCRIPTOR>) =>
+    hipArray3DCreate(array: Out<ArrayHandle>, description: In<HIP_ARRAY3D_DESCRIPTOR>) =>
         forbid_unsafe_call().and_then(|()| array.set_with(|| array::create(description.read()?)));
-    "hip_4.3" hipArrayDestroy,
-    "hip_4.2" hipFreeArray(array: ArrayHandle) => array.destroy();
+    #[skipped_in_child]
+    hipArrayDestroy,
+    hipFreeArray(array: ArrayHandle) => array.destroy();
 
-    "hip_4.2" hipGetChannelDesc(channels: Out<hipChannelFormatDesc>, array: ArrayHandle) =>
+    hipGetChannelDesc(channels: Out<hipChannelFormatDesc>, array: ArrayHandle) =>
         channels.set_with(|| Ok(array.get()?.format().to_channels()));
-    "hip_5.6" hipArrayGetInfo(
+    hipArrayGetInfo(
         channels: Out<hipChannelFormatDesc>, size: Out<hipExtent>, flags: Out<c_uint>,
         array: ArrayHandle
     ) => {
@@ -56,35 +57,30 @@ exports! {
         channels.offer(array.get()?.format().to_channels())?;
         size.offer(hipExtent { width: Width, height: Height, depth: Depth }).and(flags.offer(Flags))
     };
-    "hip_5.6" hipArrayGetDescriptor(description: Out<HIP_ARRAY_DESCRIPTOR>, array: ArrayHandle) => {
+    hipArrayGetDescriptor(description: Out<HIP_ARRAY_DESCRIPTOR>, array: ArrayHandle) => {
         let HIP_ARRAY3D_DESCRIPTOR { Width, Height, Format, NumChannels, .. } = array.describe()?;
         description.set(HIP_ARRAY_DESCRIPTOR { Width, Height, Format, NumChannels })
     };
-    "hip_5.6" hipArray3DGetDescriptor(
-        description: Out<HIP_ARRAY3D_DESCRIPTOR>, array: ArrayHandle
-    ) => description.set(array.describe()?);
+    hipArray3DGetDescriptor(description: Out<HIP_ARRAY3D_DESCRIPTOR>, array: ArrayHandle) =>
+        description.set(array.describe()?);
 
-    "hip_4.2" hipMemcpy2DToArray,
-    "hip_5.2" hipMemcpy2DToArray_spt(
+    hipMemcpy2DToArray(
         to: ArrayHandle, x: usize, y: usize, from: Address, pitch: usize, width: usize,
         height: usize, kind: hipMemcpyKind
     ) => copy(DEFAULT, rectangle(ToArray, to, [x, y, width, height], from, pitch, kind));
-    "hip_4.3" hipMemcpy2DToArrayAsync,
-    "hip_5.3" hipMemcpy2DToArrayAsync_spt(
+    hipMemcpy2DToArrayAsync(
         to: ArrayHandle, x: usize, y: usize, from: Address, pitch: usize, width: usize,
         height: usize, kind: hipMemcpyKind, stream: StreamHandle
     ) => start_copy(stream, rectangle(ToArray, to, [x, y, width, height], from, pitch, kind));
-    "hip_4.2" hipMemcpy2DFromArray,
-    "hip_5.2" hipMemcpy2DFromArray_spt(
+    hipMemcpy2DFromArray(
         to: Address, pitch: usize, from: ArrayHandle, x: usize, y: usize, width: usize,
         height: usize, kind: hipMemcpyKind
     ) => copy(DEFAULT, rectangle(FromArray, from, [x, y, width, height], to, pitch, kind));
-    "hip_4.2" hipMemcpy2DFromArrayAsync,
-    "hip_5.3" hipMemcpy2DFromArrayAsync_spt(
+    hipMemcpy2DFromArrayAsync(
         to: Address, pitch: usize, from: ArrayHandle, x: usize, y: usize, width: usize,
         height: usize, kind: hipMemcpyKind, stream: StreamHandle
     ) => start_copy(stream, rectangle(FromArray, from, [x, y, width, height], to, pitch, kind));
-    "hip_6.2" hipMemcpy2DArrayToArray(
+    hipMemcpy2DArrayToArray(
         to: ArrayHandle, to_x: usize, to_y: usize, from: ArrayHandle, from_x: usize, from_y: usize,
         width: usize, height: usize, kind: hipMemcpyKind
     ) => {
@@ -92,55 +88,40 @@ exports! {
         copy(DEFAULT, |on| rectangle_between(on, to, from, Extent::planar(width, height), kind))
     };
 
-    "hip_4.2" hipMemcpyToArray(
+    hipMemcpyToArray(
         to: ArrayHandle, x: usize, y: usize, from: Address, size: usize, kind: hipMemcpyKind
     ) => copy_each(|on| ToArray.run(on, (to, [x, y]), from, size, kind));
-    "hip_4.2" hipMemcpyFromArray,
-    "hip_5.3" hipMemcpyFromArray_spt(
+    hipMemcpyFromArray(
         to: Address, from: ArrayHandle, x: usize, y: usize, size: usize, kind: hipMemcpyKind
     ) => copy_each(|on| FromArray.run(on, (from, [x, y]), to, size, kind));
 
-    "hip_6.2" hipMemcpyDtoA,
-    "hip_4.2" hipMemcpyHtoA(to: ArrayHandle, x: usize, from: Address, size: usize) =>
+    hipMemcpyDtoA,
+    hipMemcpyHtoA(to: ArrayHandle, x: usize, from: Address, size: usize) =>
         copy(DEFAULT, |on| ToArray.row(on, (to, x), from, size));
-    "hip_6.2" hipMemcpyHtoAAsync(
+    hipMemcpyHtoAAsync(
         to: ArrayHandle, x: usize, from: Address, size: usize, stream: StreamHandle
     ) => start_copy(stream, |on| ToArray.row(on, (to, x), from, size));
-    "hip_6.2" hipMemcpyAtoD(to: Address, from: ArrayHandle, x: usize, size: usize) =>
+    hipMemcpyAtoD(to: Address, from: ArrayHandle, x: usize, size: usize) =>
         copy_despite_capture(DEFAULT, |on| FromArray.row(on, (from, x), to, size));
-    "hip_4.2" hipMemcpyAtoH(to: Address, from: ArrayHandle, x: usize, size: usize) =>
+    hipMemcpyAtoH(to: Address, from: ArrayHandle, x: usize, size: usize) =>
         copy(DEFAULT, |on| FromArray.row(on, (from, x), to, size));
-    "hip_6.2" hipMemcpyAtoHAsync(
+    hipMemcpyAtoHAsync(
         to: Address, from: ArrayHandle, x: usize, size: usize, stream: StreamHandle
     ) => start_copy(stream, |on| FromArray.row(on, (from, x), to, size));
-    "hip_6.2" hipMemcpyAtoA(
-        to: ArrayHandle, to_x: usize, from: ArrayHandle, from_x: usize, size: usize
-    ) => copy(DEFAULT, |on| row_between(on, (to, to_x), (from, from_x), size));
+    hipMemcpyAtoA(to: ArrayHandle, to_x: usize, from: ArrayHandle, from_x: usize, size: usize) =>
+        copy(DEFAULT, |on| row_between(on, (to, to_x), (from, from_x), size));
 }
 
 // AMD's runtime has no mipmaps on Linux either, but looks at these calls' arguments first.
-exports! {
-    "hip_4.2" hipMallocMipmappedArray(array: Address, channels: In<hipChannelFormatDesc>) => {
-        let channels = array.non_null().and(channels.read())?;
-        forbid_unsafe_call().and(valid(Format::are_alike(channels)))?;
-        unbuilt("hipMallocMipmappedArray")
-    };
-    "hip_4.2" hipFreeMipmappedArray(array: Address) =>
-        array.non_null().and_then(|_| unbuilt("hipFreeMipmappedArray"));
-    "hip_4.2" hipMipmappedArrayDestroy(array: Address) =>
-        array.non_null().and_then(|_| unbuilt("hipMipmappedArrayDestroy"));
-    "hip_4.2" hipGetMipmappedArrayLevel(level: Address, array: Address) =>
-        check_level(level, array).and_then(|()| unbuilt("hipGetMipmappedArrayLevel"));
-    "hip_4.2" hipMipmappedArrayGetLevel(level: Address, array: Address) =>
-        check_level(level, array).and_then(|()| unbuilt("hipMipmappedArrayGetLevel"));
-}
-
 unbuilt! {
-    "hip_4.2" hipMipmappedArrayCreate;
-}
-
-fn check_level(level: Address, array: Address) -> Result {
-    level.non_null().and(array.non_null().map_err(|_| Error::InvalidHandle)).map(drop)
+    hipMallocMipmappedArray(array: Address, channels: In<hipChannelFormatDesc>, ..) => {
+        let channels = array.non_null().and(channels.read())?;
+        forbid_unsafe_call().and(valid(Format::are_alike(channels)))
+    };
+    #[skipped_in_child]
+    hipFreeMipmappedArray, hipMipmappedArrayDestroy(array: Address) => array.non_null();
+    hipGetMipmappedArrayLevel, hipMipmappedArrayGetLevel(level: Address, array: Address, ..) =>
+        level.non_null().and(array.non_null().map_err(|_| Error::InvalidHandle));
 }
 
 fn rectangle(

@@ -4,6 +4,7 @@ use std::ffi::c_int;
 
 use wavehost_abi::hip::*;
 
+use super::declare::*;
 use crate::device::Device;
 use crate::error::{Result, valid};
 use crate::ffi::{Address, In, Out};
@@ -18,10 +19,9 @@ use crate::waiting::Promise;
 const DEFAULT: StreamHandle = StreamHandle::NULL;
 
 exports! {
-    "hip_4.2" hipMemcpy,
-    "hip_5.2" hipMemcpy_spt(to: Address, from: Address, size: usize, kind: hipMemcpyKind) =>
+    hipMemcpy(to: Address, from: Address, size: usize, kind: hipMemcpyKind) =>
         copy(DEFAULT, |on| Transfer::linear(on, to, from, size, kind));
-    "hip_4.2" hipMemcpyWithStream(
+    hipMemcpyWithStream(
         to: Address, from: Address, size: usize, kind: hipMemcpyKind, stream: StreamHandle
     ) => {
         if Release::current() >= Release::Hip7 {
@@ -29,30 +29,28 @@ exports! {
         }
         copy_despite_capture(stream, |on| Transfer::linear(on, to, from, size, kind))
     };
-    "hip_4.2" hipMemcpyAsync,
-    "hip_5.2" hipMemcpyAsync_spt(
+    hipMemcpyAsync(
         to: Address, from: Address, size: usize, kind: hipMemcpyKind, stream: StreamHandle
     ) => start_range(stream, to, from, size, kind);
-    "hip_4.2" hipMemcpyHtoD(to: Address, from: Address, size: usize) =>
+    hipMemcpyHtoD(to: Address, from: Address, size: usize) =>
         copy(DEFAULT, |on| Transfer::linear(on, to, from, size, hipMemcpyHostToDevice));
-    "hip_4.2" hipMemcpyDtoH(to: Address, from: Address, size: usize) =>
+    hipMemcpyDtoH(to: Address, from: Address, size: usize) =>
         copy(DEFAULT, |on| Transfer::linear(on, to, from, size, hipMemcpyDeviceToHost));
-    "hip_4.2" hipMemcpyDtoD(to: Address, from: Address, size: usize) =>
+    hipMemcpyDtoD(to: Address, from: Address, size: usize) =>
         copy(DEFAULT, |on| Transfer::linear(on, to, from, size, hipMemcpyDeviceToDevice));
-    "hip_4.2" hipMemcpyHtoDAsync(to: Address, from: Address, size: usize, stream: StreamHandle) =>
+    hipMemcpyHtoDAsync(to: Address, from: Address, size: usize, stream: StreamHandle) =>
         start_range(stream, to, from, size, hipMemcpyHostToDevice);
-    "hip_4.2" hipMemcpyDtoHAsync(to: Address, from: Address, size: usize, stream: StreamHandle) =>
+    hipMemcpyDtoHAsync(to: Address, from: Address, size: usize, stream: StreamHandle) =>
         start_range(stream, to, from, size, hipMemcpyDeviceToHost);
-    "hip_4.2" hipMemcpyDtoDAsync(to: Address, from: Address, size: usize, stream: StreamHandle) =>
+    hipMemcpyDtoDAsync(to: Address, from: Address, size: usize, stream: StreamHandle) =>
         start_range(stream, to, from, size, hipMemcpyDeviceToDevice);
-    "hip_4.2" hipMemcpyPeer(
-        to: Address, to_id: c_int, from: Address, from_id: c_int, size: usize
-    ) => copy_to_peer(|on| peer(on, (to, to_id), (from, from_id), size));
-    "hip_4.2" hipMemcpyPeerAsync(
+    hipMemcpyPeer(to: Address, to_id: c_int, from: Address, from_id: c_int, size: usize) =>
+        copy_to_peer(|on| peer(on, (to, to_id), (from, from_id), size));
+    hipMemcpyPeerAsync(
         to: Address, to_id: c_int, from: Address, from_id: c_int, size: usize, stream: StreamHandle
     ) => start_copy(stream, |on| peer(on, (to, to_id), (from, from_id), size));
     // The attributes are hints, or relax an order that we keep anyway.
-    "hip_7.1" hipMemcpyBatchAsync(
+    hipMemcpyBatchAsync(
         to: In<Address>, from: In<Address>, sizes: In<usize>, count: usize, _attributes: Address,
         _attribute_starts: Address, _attribute_count: usize, failed: Out<usize>,
         stream: StreamHandle
@@ -68,27 +66,22 @@ exports! {
         })
     };
 
-    "hip_4.2" hipMemcpyToSymbol,
-    "hip_5.2" hipMemcpyToSymbol_spt(
+    hipMemcpyToSymbol(
         symbol: Address, from: Address, size: usize, offset: usize, kind: hipMemcpyKind
     ) => copy(DEFAULT, |on| to_symbol(on, symbol, from, size, offset, kind));
-    "hip_4.2" hipMemcpyToSymbolAsync,
-    "hip_5.3" hipMemcpyToSymbolAsync_spt(
+    hipMemcpyToSymbolAsync(
         symbol: Address, from: Address, size: usize, offset: usize, kind: hipMemcpyKind,
         stream: StreamHandle
     ) => start_copy(stream, |on| to_symbol(on, symbol, from, size, offset, kind));
-    "hip_4.2" hipMemcpyFromSymbol,
-    "hip_5.2" hipMemcpyFromSymbol_spt(
+    hipMemcpyFromSymbol(
         to: Address, symbol: Address, size: usize, offset: usize, kind: hipMemcpyKind
     ) => copy(DEFAULT, |on| from_symbol(on, to, symbol, size, offset, kind));
-    "hip_4.2" hipMemcpyFromSymbolAsync,
-    "hip_5.3" hipMemcpyFromSymbolAsync_spt(
+    hipMemcpyFromSymbolAsync(
         to: Address, symbol: Address, size: usize, offset: usize, kind: hipMemcpyKind,
         stream: StreamHandle
     ) => start_copy(stream, |on| from_symbol(on, to, symbol, size, offset, kind));
 
-    "hip_4.2" hipMemcpy2D,
-    "hip_5.2" hipMemcpy2D_spt(
+    hipMemcpy2D(
         to: Address, to_pitch: usize, from: Address, from_pitch: usize, width: usize, height: usize,
         kind: hipMemcpyKind
     ) => {
@@ -102,8 +95,7 @@ exports! {
             )
         })
     };
-    "hip_4.2" hipMemcpy2DAsync,
-    "hip_5.3" hipMemcpy2DAsync_spt(
+    hipMemcpy2DAsync(
         to: Address, to_pitch: usize, from: Address, from_pitch: usize, width: usize, height: usize,
         kind: hipMemcpyKind, stream: StreamHandle
     ) => {
@@ -118,76 +110,62 @@ exports! {
             )
         })
     };
-    "hip_4.3" hipDrvMemcpy2DUnaligned(description: In<hip_Memcpy2D>) =>
+    hipDrvMemcpy2DUnaligned(description: In<hip_Memcpy2D>) =>
         copy_despite_capture(DEFAULT, |on| driver_2d(on, &description.read()?));
-    "hip_4.2" hipMemcpyParam2D(description: In<hip_Memcpy2D>) =>
+    hipMemcpyParam2D(description: In<hip_Memcpy2D>) =>
         copy(DEFAULT, |on| driver_2d(on, &description.read()?));
-    "hip_4.2" hipMemcpyParam2DAsync(description: In<hip_Memcpy2D>, stream: StreamHandle) =>
+    hipMemcpyParam2DAsync(description: In<hip_Memcpy2D>, stream: StreamHandle) =>
         start_copy(stream, |on| driver_2d(on, &description.read()?));
-    "hip_4.2" hipMemcpy3D,
-    "hip_5.2" hipMemcpy3D_spt(description: In<hipMemcpy3DParms>) =>
+    hipMemcpy3D(description: In<hipMemcpy3DParms>) =>
         copy(DEFAULT, |on| runtime_3d(on, &description.read()?));
-    "hip_4.2" hipMemcpy3DAsync,
-    "hip_5.3" hipMemcpy3DAsync_spt(description: In<hipMemcpy3DParms>, stream: StreamHandle) =>
+    hipMemcpy3DAsync(description: In<hipMemcpy3DParms>, stream: StreamHandle) =>
         start_copy(stream, |on| runtime_3d(on, &description.read()?));
-    "hip_4.2" hipDrvMemcpy3D(description: In<HIP_MEMCPY3D>) =>
+    hipDrvMemcpy3D(description: In<HIP_MEMCPY3D>) =>
         copy(DEFAULT, |on| driver_3d(on, &read_driver_3d(description)?));
-    "hip_4.2" hipDrvMemcpy3DAsync(description: In<HIP_MEMCPY3D>, stream: StreamHandle) =>
+    hipDrvMemcpy3DAsync(description: In<HIP_MEMCPY3D>, stream: StreamHandle) =>
         start_copy(stream, |on| driver_3d(on, &read_driver_3d(description)?));
-    "hip_7.1" hipMemcpy3DPeer(description: In<hipMemcpy3DPeerParms>) =>
+    hipMemcpy3DPeer(description: In<hipMemcpy3DPeerParms>) =>
         copy_despite_capture(DEFAULT, |on| peer_3d(on, &description.read()?));
-    "hip_7.1" hipMemcpy3DPeerAsync(description: In<hipMemcpy3DPeerParms>, stream: StreamHandle) =>
+    hipMemcpy3DPeerAsync(description: In<hipMemcpy3DPeerParms>, stream: StreamHandle) =>
         start_copy(stream, |on| peer_3d(on, &description.read()?));
 
-    "hip_4.2" hipMemset,
-    "hip_5.2" hipMemset_spt(to: Address, value: c_int, size: usize) =>
-        fill(values(to, value as u8, size));
-    "hip_4.2" hipMemsetAsync,
-    "hip_5.3" hipMemsetAsync_spt(to: Address, value: c_int, size: usize, stream: StreamHandle) =>
+    hipMemset(to: Address, value: c_int, size: usize) => fill(values(to, value as u8, size));
+    hipMemsetAsync(to: Address, value: c_int, size: usize, stream: StreamHandle) =>
         start_fill(stream, values(to, value as u8, size));
-    "hip_4.2" hipMemsetD8(to: Address, value: u8, count: usize) =>
-        fill(values(to, value, count));
-    "hip_4.2" hipMemsetD16(to: Address, value: u16, count: usize) =>
-        fill(values(to, value, count));
-    "hip_4.2" hipMemsetD32(to: Address, value: u32, count: usize) =>
-        fill(values(to, value, count));
-    "hip_4.2" hipMemsetD8Async(to: Address, value: u8, count: usize, stream: StreamHandle) =>
+    hipMemsetD8(to: Address, value: u8, count: usize) => fill(values(to, value, count));
+    hipMemsetD16(to: Address, value: u16, count: usize) => fill(values(to, value, count));
+    hipMemsetD32(to: Address, value: u32, count: usize) => fill(values(to, value, count));
+    hipMemsetD8Async(to: Address, value: u8, count: usize, stream: StreamHandle) =>
         start_fill(stream, values(to, value, count));
-    "hip_4.2" hipMemsetD16Async(to: Address, value: u16, count: usize, stream: StreamHandle) =>
+    hipMemsetD16Async(to: Address, value: u16, count: usize, stream: StreamHandle) =>
         start_fill(stream, values(to, value, count));
-    "hip_4.2" hipMemsetD32Async(to: Address, value: u32, count: usize, stream: StreamHandle) =>
+    hipMemsetD32Async(to: Address, value: u32, count: usize, stream: StreamHandle) =>
         start_fill(stream, values(to, value, count));
 
-    "hip_4.2" hipMemset2D,
-    "hip_5.2" hipMemset2D_spt(
-        to: Address, pitch: usize, value: c_int, width: usize, height: usize
-    ) => fill(rows(to, pitch, value as u8, width, height));
-    "hip_4.2" hipMemset2DAsync,
-    "hip_5.3" hipMemset2DAsync_spt(
+    hipMemset2D(to: Address, pitch: usize, value: c_int, width: usize, height: usize) =>
+        fill(rows(to, pitch, value as u8, width, height));
+    hipMemset2DAsync(
         to: Address, pitch: usize, value: c_int, width: usize, height: usize, stream: StreamHandle
     ) => start_fill(stream, rows(to, pitch, value as u8, width, height));
-    "hip_7.1" hipMemsetD2D8(to: Address, pitch: usize, value: u8, width: usize, height: usize) =>
+    hipMemsetD2D8(to: Address, pitch: usize, value: u8, width: usize, height: usize) =>
         fill(rows(to, pitch, value, width, height));
-    "hip_7.1" hipMemsetD2D16(to: Address, pitch: usize, value: u16, width: usize, height: usize) =>
+    hipMemsetD2D16(to: Address, pitch: usize, value: u16, width: usize, height: usize) =>
         fill(rows(to, pitch, value, width, height));
-    "hip_7.1" hipMemsetD2D32(to: Address, pitch: usize, value: u32, width: usize, height: usize) =>
+    hipMemsetD2D32(to: Address, pitch: usize, value: u32, width: usize, height: usize) =>
         fill(rows(to, pitch, value, width, height));
-    "hip_7.1" hipMemsetD2D8Async(
+    hipMemsetD2D8Async(
         to: Address, pitch: usize, value: u8, width: usize, height: usize, stream: StreamHandle
     ) => start_fill(stream, rows(to, pitch, value, width, height));
-    "hip_7.1" hipMemsetD2D16Async(
+    hipMemsetD2D16Async(
         to: Address, pitch: usize, value: u16, width: usize, height: usize, stream: StreamHandle
     ) => start_fill(stream, rows(to, pitch, value, width, height));
-    "hip_7.1" hipMemsetD2D32Async(
+    hipMemsetD2D32Async(
         to: Address, pitch: usize, value: u32, width: usize, height: usize, stream: StreamHandle
     ) => start_fill(stream, rows(to, pitch, value, width, height));
-    "hip_4.2" hipMemset3D,
-    "hip_5.2" hipMemset3D_spt(to: hipPitchedPtr, value: c_int, extent: hipExtent) =>
+    hipMemset3D(to: hipPitchedPtr, value: c_int, extent: hipExtent) =>
         fill(slices(to, value, extent));
-    "hip_4.2" hipMemset3DAsync,
-    "hip_5.3" hipMemset3DAsync_spt(
-        to: hipPitchedPtr, value: c_int, extent: hipExtent, stream: StreamHandle
-    ) => start_fill(stream, slices(to, value, extent));
+    hipMemset3DAsync(to: hipPitchedPtr, value: c_int, extent: hipExtent, stream: StreamHandle) =>
+        start_fill(stream, slices(to, value, extent));
 }
 
 pub(super) fn copy(

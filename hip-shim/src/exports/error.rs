@@ -5,29 +5,30 @@ use std::ptr;
 
 use wavehost_abi::hip::{hipError_t, hipErrorUnknown};
 
+use super::declare::*;
 use crate::error::{Error, Texts, status};
 use crate::ffi::Out;
 use crate::thread;
 
 exports! {
-    "hip_5.3" hipDrvGetErrorName(error: hipError_t, name: Out<*const c_char>) =>
+    hipDrvGetErrorName(error: hipError_t, name: Out<*const c_char>) =>
         name.set(Texts::of(error).ok_or(Error::InvalidValue)?.name.as_ptr());
-    "hip_5.3" hipDrvGetErrorString(error: hipError_t, description: Out<*const c_char>) =>
+    hipDrvGetErrorString(error: hipError_t, description: Out<*const c_char>) =>
         description.set(Texts::of(error).ok_or(Error::InvalidValue)?.description.as_ptr());
 }
 
 plain_exports! {
-    "hip_4.2" hipGetLastError() -> hipError_t =>
+    hipGetLastError() -> hipError_t =>
         Ok(status(thread::with(|thread| thread.last_error.take()))),
         else hipErrorUnknown;
-    "hip_6.0" hipExtGetLastError() -> hipError_t =>
+    hipExtGetLastError() -> hipError_t =>
         Ok(status(thread::with(|thread| thread.last_error.take_latest()))),
         else hipErrorUnknown;
-    "hip_4.2" hipPeekAtLastError() -> hipError_t =>
+    hipPeekAtLastError() -> hipError_t =>
         Ok(status(thread::with(|thread| thread.last_error.peek()))),
         else hipErrorUnknown;
-    "hip_4.2" hipGetErrorName(error: hipError_t) -> *const c_char =>
+    hipGetErrorName(error: hipError_t) -> *const c_char =>
         Ok(Texts::or_unknown(error).name.as_ptr()), else ptr::null();
-    "hip_4.2" hipGetErrorString(error: hipError_t) -> *const c_char =>
+    hipGetErrorString(error: hipError_t) -> *const c_char =>
         Ok(Texts::or_unknown(error).description.as_ptr()), else ptr::null();
 }

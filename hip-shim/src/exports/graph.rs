@@ -4,6 +4,7 @@ use std::ffi::{c_char, c_int, c_uint};
 
 use wavehost_abi::hip::*;
 
+use super::declare::*;
 use crate::error::{Error, Result, ensure, valid};
 use crate::ffi::{Address, In, InOut, Out, Text};
 use crate::graph::capture::{self, Mode};
@@ -22,47 +23,43 @@ const UPLOAD: u64 = hipGraphInstantiateFlagUpload as u64;
 const DEVICE_LAUNCH: u64 = hipGraphInstantiateFlagDeviceLaunch as u64;
 
 exports! {
-    "hip_4.3" hipGraphCreate(graph: Out<GraphHandle>, flags: c_uint) =>
+    hipGraphCreate(graph: Out<GraphHandle>, flags: c_uint) =>
         valid(flags == 0).and_then(|()| graph.set_with(|| Graph::create(current_device()?)));
-    "hip_4.3" hipGraphDestroy(graph: GraphHandle) => graph.destroy();
-    "hip_4.5" hipGraphClone(clone: Out<GraphHandle>, original: GraphHandle) =>
+    #[skipped_in_child]
+    hipGraphDestroy(graph: GraphHandle) => graph.destroy();
+    hipGraphClone(clone: Out<GraphHandle>, original: GraphHandle) =>
         clone.set_with(|| original.get()?.duplicate());
-    "hip_4.5" hipGraphNodeFindInClone(
-        found: Out<NodeHandle>, original: NodeHandle, clone: GraphHandle
-    ) => found.set(clone.get()?.counterpart(original)?);
-    "hip_4.5" hipGraphDestroyNode(node: NodeHandle) => node.destroy();
-    "hip_4.4" hipGraphAddDependencies(
+    hipGraphNodeFindInClone(found: Out<NodeHandle>, original: NodeHandle, clone: GraphHandle) =>
+        found.set(clone.get()?.counterpart(original)?);
+    hipGraphDestroyNode(node: NodeHandle) => node.destroy();
+    hipGraphAddDependencies(
         graph: GraphHandle, from: In<NodeHandle>, to: In<NodeHandle>, count: usize
     ) => graph.get()?.connect(from.slice(count)?, to.slice(count)?);
-    "hip_4.5" hipGraphRemoveDependencies(
+    hipGraphRemoveDependencies(
         graph: GraphHandle, from: In<NodeHandle>, to: In<NodeHandle>, count: usize
     ) => graph.get()?.disconnect(from.slice(count)?, to.slice(count)?);
-    "hip_5.3" hipGraphDebugDotPrint(graph: GraphHandle, path: Text, flags: c_uint) =>
+    hipGraphDebugDotPrint(graph: GraphHandle, path: Text, flags: c_uint) =>
         graph.get()?.write_dot(path.get()?, flags);
 
-    "hip_4.4" hipGraphGetNodes(graph: GraphHandle, nodes: Out<NodeHandle>, count: InOut<usize>) =>
+    hipGraphGetNodes(graph: GraphHandle, nodes: Out<NodeHandle>, count: InOut<usize>) =>
         count.set(list(graph.get()?.nodes()?, nodes, count)?);
-    "hip_4.4" hipGraphGetRootNodes(
-        graph: GraphHandle, nodes: Out<NodeHandle>, count: InOut<usize>
-    ) => count.set(list(graph.get()?.roots(), nodes, count)?);
-    "hip_4.5" hipGraphGetEdges(
+    hipGraphGetRootNodes(graph: GraphHandle, nodes: Out<NodeHandle>, count: InOut<usize>) =>
+        count.set(list(graph.get()?.roots(), nodes, count)?);
+    hipGraphGetEdges(
         graph: GraphHandle, from: Out<NodeHandle>, to: Out<NodeHandle>, count: InOut<usize>
     ) => {
         valid(from.is_null() == to.is_null())?;
         let (starts, ends) = graph.get()?.edges();
         count.set(list(starts, from, count).and(list(ends, to, count))?)
     };
-    "hip_4.5" hipGraphNodeGetDependencies(
-        node: NodeHandle, nodes: Out<NodeHandle>, count: InOut<usize>
-    ) => count.set(list(node.dependencies()?, nodes, count)?);
-    "hip_4.5" hipGraphNodeGetDependentNodes(
-        node: NodeHandle, nodes: Out<NodeHandle>, count: InOut<usize>
-    ) => count.set(list(node.dependents()?, nodes, count)?);
+    hipGraphNodeGetDependencies(node: NodeHandle, nodes: Out<NodeHandle>, count: InOut<usize>) =>
+        count.set(list(node.dependencies()?, nodes, count)?);
+    hipGraphNodeGetDependentNodes(node: NodeHandle, nodes: Out<NodeHandle>, count: InOut<usize>) =>
+        count.set(list(node.dependents()?, nodes, count)?);
 
-    "hip_4.3" hipStreamBeginCapture,
-    "hip_5.3" hipStreamBeginCapture_spt(stream: StreamHandle, mode: hipStreamCaptureMode) =>
+    hipStreamBeginCapture(stream: StreamHandle, mode: hipStreamCaptureMode) =>
         capture::begin(&stream.get()?, Mode::new(mode)?, None);
-    "hip_6.1" hipStreamBeginCaptureToGraph(
+    hipStreamBeginCaptureToGraph(
         stream: StreamHandle, graph: GraphHandle, after: In<NodeHandle>, edges: Address,
         count: usize, mode: hipStreamCaptureMode
     ) => {
@@ -70,23 +67,19 @@ exports! {
         valid(after.is_null() == (count == 0))?;
         capture::begin(&stream.get()?, Mode::new(mode)?, Some((graph, after.slice(count)?)))
     };
-    "hip_4.3" hipStreamEndCapture,
-    "hip_5.3" hipStreamEndCapture_spt(stream: StreamHandle, graph: Out<GraphHandle>) => {
+    hipStreamEndCapture(stream: StreamHandle, graph: Out<GraphHandle>) => {
         // HIP 7 ends a capture whose graph is not wanted.
         valid(!graph.is_null() || Release::current() == Release::Hip7)?;
         graph.offer(GraphHandle::NULL)?;
         let made = capture::end(&*stream.get()?)?;
         graph.set(made).or_else(|_| made.destroy())
     };
-    "hip_4.3" hipStreamIsCapturing,
-    "hip_5.3" hipStreamIsCapturing_spt(stream: StreamHandle, status: Out<hipStreamCaptureStatus>) =>
+    hipStreamIsCapturing(stream: StreamHandle, status: Out<hipStreamCaptureStatus>) =>
         report_status(stream, status).map(drop);
-    "hip_4.5" hipStreamGetCaptureInfo,
-    "hip_5.3" hipStreamGetCaptureInfo_spt(
+    hipStreamGetCaptureInfo(
         stream: StreamHandle, status: Out<hipStreamCaptureStatus>, id: Out<u64>
     ) => report_status(stream, status)?.map_or(Ok(()), |active| id.offer(active.id));
-    "hip_4.5" hipStreamGetCaptureInfo_v2,
-    "hip_5.3" hipStreamGetCaptureInfo_v2_spt(
+    hipStreamGetCaptureInfo_v2(
         stream: StreamHandle, status: Out<hipStreamCaptureStatus>, id: Out<u64>,
         graph: Out<GraphHandle>, after: Out<Address>, count: Out<usize>
     ) => {
@@ -95,25 +88,25 @@ exports! {
         after.offer(active.tail).and(count.offer(active.tail_length))
     };
     // The list may be the one that the call above gave out, so it is copied first.
-    "hip_4.5" hipStreamUpdateCaptureDependencies(
+    hipStreamUpdateCaptureDependencies(
         stream: StreamHandle, after: In<NodeHandle>, count: usize, flags: c_uint
     ) => capture::update_dependencies(&stream.get()?, after.slice(count)?.to_vec(), flags);
-    "hip_5.0" hipThreadExchangeStreamCaptureMode(mode: InOut<hipStreamCaptureMode>) => {
+    hipThreadExchangeStreamCaptureMode(mode: InOut<hipStreamCaptureMode>) => {
         let new = Mode::new(mode.read()?)?;
         mode.set(thread::with(|thread| thread.capture_mode.replace(new)) as hipStreamCaptureMode)
     };
 
-    "hip_4.3" hipGraphInstantiate(
+    hipGraphInstantiate(
         executable: Out<ExecutableHandle>, graph: GraphHandle, _culprit: Out<NodeHandle>,
         _log: Out<c_char>, _log_size: usize
     ) => executable.set_with(|| Executable::instantiate(&*graph.get()?, 0));
-    "hip_4.5" hipGraphInstantiateWithFlags(
+    hipGraphInstantiateWithFlags(
         executable: Out<ExecutableHandle>, graph: GraphHandle, flags: u64
     ) => {
         valid(is_one_of(PLAIN_FLAGS, flags))?;
         executable.set_with(|| Executable::instantiate(&*graph.get()?, flags))
     };
-    "hip_6.1" hipGraphInstantiateWithParams(
+    hipGraphInstantiateWithParams(
         executable: Out<ExecutableHandle>, graph: GraphHandle,
         parameters: InOut<hipGraphInstantiateParams>
     ) => {
@@ -124,9 +117,9 @@ exports! {
         given.result_out = made.map_or(hipGraphInstantiateError, |()| hipGraphInstantiateSuccess);
         parameters.set(given).and(made)
     };
-    "hip_6.2" hipGraphExecGetFlags(executable: ExecutableHandle, flags: Out<u64>) =>
+    hipGraphExecGetFlags(executable: ExecutableHandle, flags: Out<u64>) =>
         flags.set(executable.get()?.flags);
-    "hip_4.5" hipGraphExecUpdate(
+    hipGraphExecUpdate(
         executable: ExecutableHandle, graph: GraphHandle, culprit: Out<NodeHandle>,
         result: Out<hipGraphExecUpdateResult>
     ) => {
@@ -139,32 +132,32 @@ exports! {
             }
         }
     };
-    "hip_4.3" hipGraphExecDestroy(executable: ExecutableHandle) => executable.destroy();
-    "hip_5.3" hipGraphUpload(executable: ExecutableHandle, stream: StreamHandle) =>
+    #[skipped_in_child]
+    hipGraphExecDestroy(executable: ExecutableHandle) => executable.destroy();
+    hipGraphUpload(executable: ExecutableHandle, stream: StreamHandle) =>
         executable.get()?.upload(&*stream.get()?);
-    "hip_4.3" hipGraphLaunch,
-    "hip_5.3" hipGraphLaunch_spt(executable: ExecutableHandle, stream: StreamHandle) =>
+    hipGraphLaunch(executable: ExecutableHandle, stream: StreamHandle) =>
         executable.get()?.launch(&stream.get()?);
 
-    "hip_4.5" hipDeviceGetGraphMemAttribute(
+    hipDeviceGetGraphMemAttribute(
         id: c_int, attribute: hipGraphMemAttributeType, value: Out<u64>
     ) => value.set(device(id)?.graph_memory.attribute(attribute)?);
-    "hip_4.5" hipDeviceSetGraphMemAttribute(
-        id: c_int, attribute: hipGraphMemAttributeType, value: In<u64>
-    ) => device(id)?.graph_memory.set_attribute(attribute, value);
+    hipDeviceSetGraphMemAttribute(id: c_int, attribute: hipGraphMemAttributeType, value: In<u64>) =>
+        device(id)?.graph_memory.set_attribute(attribute, value);
     // Graphs hold no memory but what is allocated.
-    "hip_4.5" hipDeviceGraphMemTrim(id: c_int) => device(id).map(drop);
+    hipDeviceGraphMemTrim(id: c_int) => device(id).map(drop);
 
-    "hip_5.3" hipUserObjectCreate(
+    hipUserObjectCreate(
         object: Out<ObjectHandle>, data: Address, destructor: hipHostFn_t, references: c_uint,
         flags: c_uint
     ) => object.set_with(|| user_object::create(HostCall::new(destructor, data)?, references, flags));
-    "hip_5.3" hipUserObjectRetain(object: ObjectHandle, count: c_uint) => object.retain(count);
-    "hip_5.3" hipUserObjectRelease(object: ObjectHandle, count: c_uint) => object.release(count);
-    "hip_5.3" hipGraphRetainUserObject(
+    hipUserObjectRetain(object: ObjectHandle, count: c_uint) => object.retain(count);
+    #[skipped_in_child]
+    hipUserObjectRelease(object: ObjectHandle, count: c_uint) => object.release(count);
+    hipGraphRetainUserObject(
         graph: GraphHandle, object: ObjectHandle, count: c_uint, flags: c_uint
     ) => graph.get()?.retain(object, count, flags);
-    "hip_5.3" hipGraphReleaseUserObject(graph: GraphHandle, object: ObjectHandle, count: c_uint) =>
+    hipGraphReleaseUserObject(graph: GraphHandle, object: ObjectHandle, count: c_uint) =>
         graph.get()?.release(object, count);
 }
 

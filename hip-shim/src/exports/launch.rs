@@ -4,6 +4,7 @@ use std::ffi::{c_int, c_uint};
 
 use wavehost_abi::hip::*;
 
+use super::declare::*;
 use crate::code::FunctionHandle;
 use crate::error::{Error, Result, ensure};
 use crate::ffi::{Address, In, Out};
@@ -13,8 +14,7 @@ use crate::stream::{EventHandle, StreamHandle};
 type Pointers = In<In<u8>>;
 
 exports! {
-    "hip_4.2" hipLaunchKernel,
-    "hip_5.2" hipLaunchKernel_spt(
+    hipLaunchKernel(
         kernel: Address, blocks: dim3, block: dim3, arguments: Pointers, dynamic_lds: usize,
         stream: StreamHandle
     ) => {
@@ -26,7 +26,7 @@ exports! {
         )?
         .enqueue()
     };
-    "hip_4.2" hipExtLaunchKernel(
+    hipExtLaunchKernel(
         kernel: Address, blocks: dim3, block: dim3, arguments: Pointers, dynamic_lds: usize,
         stream: StreamHandle, start: EventHandle, end: EventHandle, flags: c_uint
     ) => {
@@ -39,15 +39,12 @@ exports! {
         .with_flags(flags)
         .enqueue_between(start, end)
     };
-    "hip_6.5" hipLaunchKernelExC(
-        config: In<hipLaunchConfig_t>, kernel: Address, arguments: Pointers
-    ) => {
+    hipLaunchKernelExC(config: In<hipLaunchConfig_t>, kernel: Address, arguments: Pointers) => {
         ensure(!kernel.is_null(), Error::InvalidDeviceFunction)?;
         let config = config.read().map_err(|_| Error::InvalidConfiguration)?;
         Request::from_config(&config, kernel, Source::Pointers(arguments))?.enqueue()
     };
-    "hip_4.2" hipLaunchCooperativeKernel,
-    "hip_5.2" hipLaunchCooperativeKernel_spt(
+    hipLaunchCooperativeKernel(
         kernel: Address, blocks: dim3, block: dim3, arguments: Pointers, dynamic_lds: c_uint,
         stream: StreamHandle
     ) => {
@@ -55,7 +52,7 @@ exports! {
         Request::registered(kernel, shape, Source::Pointers(arguments), stream)?.cooperative()?.enqueue()
     };
 
-    "hip_4.2" hipModuleLaunchKernel(
+    hipModuleLaunchKernel(
         function: FunctionHandle, blocks_x: u32, blocks_y: u32, blocks_z: u32, block_x: u32,
         block_y: u32, block_z: u32, dynamic_lds: u32, stream: StreamHandle, arguments: Pointers,
         extra: Pointers
@@ -64,7 +61,7 @@ exports! {
         let shape = Entry::Module.shape(blocks, block, dynamic_lds as usize, stream)?;
         Request::function(function, shape, Source::either(arguments, extra), stream)?.enqueue()
     };
-    "hip_5.5" hipModuleLaunchCooperativeKernel(
+    hipModuleLaunchCooperativeKernel(
         function: FunctionHandle, blocks_x: u32, blocks_y: u32, blocks_z: u32, block_x: u32,
         block_y: u32, block_z: u32, dynamic_lds: u32, stream: StreamHandle, arguments: Pointers
     ) => {
@@ -74,8 +71,7 @@ exports! {
             .cooperative()?
             .enqueue()
     };
-    "hip_4.2" _Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j,
-    "hip_4.2" hipExtModuleLaunchKernel(
+    hipExtModuleLaunchKernel(
         function: FunctionHandle, items_x: u32, items_y: u32, items_z: u32, block_x: u32,
         block_y: u32, block_z: u32, dynamic_lds: usize, stream: StreamHandle, arguments: Pointers,
         extra: Pointers, start: EventHandle, end: EventHandle, flags: c_uint
@@ -86,8 +82,7 @@ exports! {
             .with_flags(flags)
             .enqueue_between(start, end)
     };
-    "hip_4.2" _Z24hipHccModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_,
-    "hip_4.2" hipHccModuleLaunchKernel(
+    hipHccModuleLaunchKernel(
         function: FunctionHandle, items_x: u32, items_y: u32, items_z: u32, block_x: u32,
         block_y: u32, block_z: u32, dynamic_lds: usize, stream: StreamHandle, arguments: Pointers,
         extra: Pointers, start: EventHandle, end: EventHandle
@@ -97,7 +92,7 @@ exports! {
         Request::function(function, shape, Source::either(arguments, extra), stream)?
             .enqueue_between(start, end)
     };
-    "hip_6.5" hipDrvLaunchKernelEx(
+    hipDrvLaunchKernelEx(
         config: In<HIP_LAUNCH_CONFIG>, function: FunctionHandle, arguments: Pointers,
         extra: Pointers
     ) => {
@@ -105,13 +100,12 @@ exports! {
             .enqueue()
     };
 
-    "hip_4.2" hipExtLaunchMultiKernelMultiDevice(
-        grids: In<hipLaunchParams>, count: c_int, flags: c_uint
-    ) => on_each_device(grids, count, flags, Request::from_parameters);
-    "hip_4.2" hipLaunchCooperativeKernelMultiDevice(
+    hipExtLaunchMultiKernelMultiDevice(grids: In<hipLaunchParams>, count: c_int, flags: c_uint) =>
+        on_each_device(grids, count, flags, Request::from_parameters);
+    hipLaunchCooperativeKernelMultiDevice(
         grids: In<hipLaunchParams>, count: c_int, flags: c_uint
     ) => on_each_device(grids, count, flags, |grid| Request::from_parameters(grid)?.cooperative());
-    "hip_5.5" hipModuleLaunchCooperativeKernelMultiDevice(
+    hipModuleLaunchCooperativeKernelMultiDevice(
         grids: In<hipFunctionLaunchParams>, count: c_int, flags: c_uint
     ) => {
         on_each_device(grids, count, flags, |grid| {
@@ -119,25 +113,23 @@ exports! {
         })
     };
 
-    "hip_4.2" hipConfigureCall(
-        blocks: dim3, block: dim3, dynamic_lds: usize, stream: StreamHandle
-    ) => Configuration::push(blocks, block, dynamic_lds, stream);
-    "hip_4.2" hipSetupArgument(value: In<u8>, size: usize, offset: usize) =>
+    hipConfigureCall(blocks: dim3, block: dim3, dynamic_lds: usize, stream: StreamHandle) =>
+        Configuration::push(blocks, block, dynamic_lds, stream);
+    hipSetupArgument(value: In<u8>, size: usize, offset: usize) =>
         Configuration::set_argument(value.slice(size)?, offset);
-    "hip_4.2" hipLaunchByPtr(kernel: Address) => {
+    hipLaunchByPtr(kernel: Address) => {
         let call = Configuration::pop()?;
         let (blocks, block) = (sides(call.blocks), sides(call.block));
         let shape = Entry::Module.shape(blocks, block, call.dynamic_lds, call.stream)?;
         Request::registered(kernel, shape, Source::Packed(&call.arguments), call.stream)?.enqueue()
     };
-}
 
-exports! {
-    through local_call:
-    "hip_4.2" __hipPushCallConfiguration(
+    #[local_call]
+    __hipPushCallConfiguration(
         blocks: dim3, block: dim3, dynamic_lds: usize, stream: StreamHandle
     ) => Configuration::push(blocks, block, dynamic_lds, stream);
-    "hip_4.2" __hipPopCallConfiguration(
+    #[local_call]
+    __hipPopCallConfiguration(
         blocks: Out<dim3>, block: Out<dim3>, dynamic_lds: Out<usize>, stream: Out<StreamHandle>
     ) => {
         let call = Configuration::pop()?;

@@ -4,6 +4,7 @@ use std::ffi::{c_int, c_uint};
 
 use wavehost_abi::hip::*;
 
+use super::declare::*;
 use crate::error::{Result, valid};
 use crate::ffi::{Address, AnyOut, In, Out};
 use crate::graph::capture::forbid_unsafe_call;
@@ -14,21 +15,20 @@ use crate::release::{Release, since_hip_7};
 use crate::stream::StreamHandle;
 
 exports! {
-    "hip_4.2" hipMalloc(pointer: Out<Address>, size: usize) =>
+    hipMalloc(pointer: Out<Address>, size: usize) =>
         allocate_now(pointer, || memory::on_device(size, hipDeviceMallocDefault));
-    "hip_4.2" hipExtMallocWithFlags(pointer: Out<Address>, size: usize, flags: c_uint) =>
+    hipExtMallocWithFlags(pointer: Out<Address>, size: usize, flags: c_uint) =>
         allocate(pointer, || memory::on_device(size, flags));
-    "hip_4.2" hipMallocPitch(
-        pointer: Out<Address>, pitch: Out<usize>, width: usize, height: usize
-    ) => allocate_rows(pointer, pitch, width, height);
-    "hip_4.2" hipMemAllocPitch(
+    hipMallocPitch(pointer: Out<Address>, pitch: Out<usize>, width: usize, height: usize) =>
+        allocate_rows(pointer, pitch, width, height);
+    hipMemAllocPitch(
         pointer: Out<Address>, pitch: Out<usize>, width: usize, height: usize, element_size: c_uint
     ) => {
         forbid_unsafe_call()?;
         valid(width > 0 && height > 0 && matches!(element_size, 4 | 8 | 16))?;
         allocate_rows(pointer, pitch, width, height)
     };
-    "hip_4.2" hipMalloc3D(pointer: Out<hipPitchedPtr>, extent: hipExtent) => {
+    hipMalloc3D(pointer: Out<hipPitchedPtr>, extent: hipExtent) => {
         forbid_unsafe_call()?;
         pointer.set_with(|| {
             let (start, pitch) =
@@ -41,49 +41,49 @@ exports! {
             })
         })
     };
-    "hip_4.2" hipHostAlloc(pointer: Out<Address>, size: usize, flags: c_uint) => {
+    hipHostAlloc(pointer: Out<Address>, size: usize, flags: c_uint) => {
         let known = hipHostAllocPortable | hipHostAllocMapped | hipHostAllocWriteCombined;
         let is_known = flags & !(known | since_hip_7(hipHostMallocUncached)) == 0;
         allocate_now(pointer, || valid(is_known).and_then(|()| memory::pinned(size, flags)))
     };
-    "hip_4.2" hipHostMalloc(pointer: Out<Address>, size: usize, flags: c_uint) =>
+    hipHostMalloc(pointer: Out<Address>, size: usize, flags: c_uint) =>
         allocate_now(pointer, || memory::pinned(size, flags));
-    "hip_4.2" hipMallocHost,
-    "hip_4.2" hipMemAllocHost(pointer: Out<Address>, size: usize) =>
+    hipMallocHost,
+    hipMemAllocHost(pointer: Out<Address>, size: usize) =>
         allocate_now(pointer, || memory::pinned(size, hipHostMallocDefault));
-    "hip_4.2" hipMallocManaged(pointer: Out<Address>, size: usize, flags: c_uint) =>
+    hipMallocManaged(pointer: Out<Address>, size: usize, flags: c_uint) =>
         about_managed_memory(|| allocate(pointer, || memory::managed(size, flags)));
-    "hip_4.2" hipFree,
-    "hip_4.2" hipFreeHost,
-    "hip_4.2" hipHostFree(pointer: Address) =>
-        forbid_unsafe_call().and_then(|()| memory::free(pointer));
-    "hip_4.2" hipHostRegister(pointer: Address, size: usize, flags: c_uint) =>
+    #[skipped_in_child]
+    hipFree,
+    hipFreeHost,
+    hipHostFree(pointer: Address) => forbid_unsafe_call().and_then(|()| memory::free(pointer));
+    hipHostRegister(pointer: Address, size: usize, flags: c_uint) =>
         forbid_unsafe_call().and_then(|()| memory::register(pointer, size, flags));
-    "hip_4.2" hipHostUnregister(pointer: Address) =>
+    #[skipped_in_child]
+    hipHostUnregister(pointer: Address) =>
         forbid_unsafe_call().and_then(|()| memory::unregister(pointer));
-    "hip_4.2" hipMemGetInfo(free: Out<usize>, total: Out<usize>) => {
+    hipMemGetInfo(free: Out<usize>, total: Out<usize>) => {
         let device = current_device()?;
         free.offer(device.free_memory()?).and(total.offer(device.pools.device.size))
     };
 
-    "hip_4.2" hipHostGetDevicePointer(on_device: Out<Address>, on_host: Address, flags: c_uint) => {
+    hipHostGetDevicePointer(on_device: Out<Address>, on_host: Address, flags: c_uint) => {
         valid(flags == 0)
             .and_then(|()| on_device.set(memory::find_range(on_host, 1)?.gpu_address(on_host)))
     };
-    "hip_4.2" hipHostGetFlags(flags: Out<c_uint>, pointer: Address) =>
+    hipHostGetFlags(flags: Out<c_uint>, pointer: Address) =>
         flags.set(pointer::host_flags(pointer)?);
-    "hip_4.2" hipMemGetAddressRange(start: Out<Address>, size: Out<usize>, pointer: Address) =>
+    hipMemGetAddressRange(start: Out<Address>, size: Out<usize>, pointer: Address) =>
         pointer::range(pointer).and_then(|range| start.offer(range.0).and(size.offer(range.1)));
-    "hip_4.2" hipMemPtrGetInfo(pointer: Address, size: Out<usize>) => {
+    hipMemPtrGetInfo(pointer: Address, size: Out<usize>) => {
         let is_nothing = pointer.is_null() && Release::current() >= Release::Hip7;
         size.set(if is_nothing { 0 } else { memory::find_range(pointer, 1)?.size })
     };
-    "hip_4.2" hipPointerGetAttributes(attributes: Out<hipPointerAttribute_t>, pointer: Address) =>
+    hipPointerGetAttributes(attributes: Out<hipPointerAttribute_t>, pointer: Address) =>
         attributes.set(pointer::attributes(pointer)?);
-    "hip_5.0" hipPointerGetAttribute(
-        value: AnyOut, attribute: hipPointer_attribute, pointer: Address
-    ) => pointer::attribute(pointer, attribute, value.required()?);
-    "hip_5.0" hipDrvPointerGetAttributes(
+    hipPointerGetAttribute(value: AnyOut, attribute: hipPointer_attribute, pointer: Address) =>
+        pointer::attribute(pointer, attribute, value.required()?);
+    hipDrvPointerGetAttributes(
         count: c_uint, attributes: In<hipPointer_attribute>, values: In<AnyOut>, pointer: Address
     ) => {
         valid(count > 0 && !pointer.is_null())?;
@@ -93,18 +93,16 @@ exports! {
             Ok(())
         })
     };
-    "hip_4.2" hipPointerSetAttribute(
-        value: In<c_uint>, attribute: hipPointer_attribute, pointer: Address
-    ) => pointer::set_attribute(pointer, attribute, value.read()?);
+    hipPointerSetAttribute(value: In<c_uint>, attribute: hipPointer_attribute, pointer: Address) =>
+        pointer::set_attribute(pointer, attribute, value.read()?);
 
-    "hip_4.2" hipMemAdvise(start: Address, size: usize, hint: hipMemoryAdvise, id: c_int) =>
+    hipMemAdvise(start: Address, size: usize, hint: hipMemoryAdvise, id: c_int) =>
         about_managed_memory(|| advice::advise(start, size, hint, id));
-    "hip_7.1" hipMemAdvise_v2(
-        start: Address, size: usize, hint: hipMemoryAdvise, location: hipMemLocation
-    ) => about_managed_memory(|| advice::advise(start, size, hint, advice::location_id(location)?));
-    "hip_4.2" hipMemPrefetchAsync(start: Address, size: usize, id: c_int, stream: StreamHandle) =>
+    hipMemAdvise_v2(start: Address, size: usize, hint: hipMemoryAdvise, location: hipMemLocation) =>
+        about_managed_memory(|| advice::advise(start, size, hint, advice::location_id(location)?));
+    hipMemPrefetchAsync(start: Address, size: usize, id: c_int, stream: StreamHandle) =>
         about_managed_memory(|| stream.get().and_then(|_| advice::prefetch(start, size, id)));
-    "hip_7.1" hipMemPrefetchAsync_v2(
+    hipMemPrefetchAsync_v2(
         start: Address, size: usize, location: hipMemLocation, flags: c_uint, stream: StreamHandle
     ) => {
         about_managed_memory(|| {
@@ -112,14 +110,13 @@ exports! {
             advice::prefetch(start, size, advice::location_id(location)?)
         })
     };
-    "hip_4.2" hipStreamAttachMemAsync(
-        stream: StreamHandle, start: Address, size: usize, flags: c_uint
-    ) => stream.get().and_then(|_| advice::check_attachment(start, size, flags, stream.is_null()));
-    "hip_4.2" hipMemRangeGetAttribute(
+    hipStreamAttachMemAsync(stream: StreamHandle, start: Address, size: usize, flags: c_uint) =>
+        stream.get().and_then(|_| advice::check_attachment(start, size, flags, stream.is_null()));
+    hipMemRangeGetAttribute(
         value: Out<c_int>, value_size: usize, attribute: hipMemRangeAttribute, start: Address,
         size: usize
     ) => advice::query(start, size, attribute, value, value_size);
-    "hip_4.2" hipMemRangeGetAttributes(
+    hipMemRangeGetAttributes(
         values: In<Out<c_int>>, value_sizes: In<usize>, attributes: In<hipMemRangeAttribute>,
         count: usize, start: Address, size: usize
     ) => {
@@ -135,11 +132,12 @@ exports! {
         })
     };
 
-    "hip_4.2" hipIpcGetMemHandle(ticket: Out<MemoryTicket>, pointer: Address) =>
+    hipIpcGetMemHandle(ticket: Out<MemoryTicket>, pointer: Address) =>
         ticket.set_with(|| ipc::export(pointer));
-    "hip_4.2" hipIpcOpenMemHandle(pointer: Out<Address>, ticket: MemoryTicket, flags: c_uint) =>
+    hipIpcOpenMemHandle(pointer: Out<Address>, ticket: MemoryTicket, flags: c_uint) =>
         pointer.set_with(|| ipc::open(&ticket, flags));
-    "hip_4.2" hipIpcCloseMemHandle(pointer: Address) => ipc::close(pointer);
+    #[skipped_in_child]
+    hipIpcCloseMemHandle(pointer: Address) => ipc::close(pointer);
 }
 
 /// A failed allocation leaves null behind, which programs test in place of the status.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use wavehost_abi::hip::*;
 
+use super::declare::*;
 use crate::code::Image;
 use crate::code::dynamic::ModuleHandle;
 use crate::code::{FunctionHandle, Kernel, registry};
@@ -20,30 +21,29 @@ use crate::release::Release;
 use crate::stream::StreamHandle;
 
 exports! {
-    "hip_4.2" hipModuleLoad(module: Out<ModuleHandle>, path: Text) =>
+    hipModuleLoad(module: Out<ModuleHandle>, path: Text) =>
         module.set_with(|| ModuleHandle::load(Image::from_file(path.get()?)?));
-    "hip_7.1" hipModuleLoadFatBinary,
-    "hip_4.2" hipModuleLoadData(module: Out<ModuleHandle>, image: Address) =>
+    hipModuleLoadFatBinary,
+    hipModuleLoadData(module: Out<ModuleHandle>, image: Address) =>
         module.set_with(|| ModuleHandle::load(Image::in_memory(image)?));
-    "hip_4.2" hipModuleLoadDataEx(
+    hipModuleLoadDataEx(
         module: Out<ModuleHandle>, image: Address, _count: c_uint, _options: Address,
         _values: Address
     ) => module.set_with(|| ModuleHandle::load(Image::in_memory(image)?));
-    "hip_4.2" hipModuleUnload(module: ModuleHandle) => {
+    #[skipped_in_child]
+    hipModuleUnload(module: ModuleHandle) => {
         if Release::current() >= Release::Hip7 && !module.is_null() {
             capture::forbid_unsafe_call()?;
         }
         module.unload()
     };
-    "hip_4.2" hipModuleGetFunction(
-        function: Out<FunctionHandle>, module: ModuleHandle, name: Text
-    ) => {
+    hipModuleGetFunction(function: Out<FunctionHandle>, module: ModuleHandle, name: Text) => {
         function
             .set_with(|| name.name().and_then(|name| module.get()?.module.kernel(name)?.handle()))
     };
-    "hip_7.1" hipModuleGetFunctionCount(count: Out<c_uint>, module: ModuleHandle) =>
+    hipModuleGetFunctionCount(count: Out<c_uint>, module: ModuleHandle) =>
         count.set(module.get()?.module.kernel_names().len() as c_uint);
-    "hip_4.2" hipModuleGetGlobal(
+    hipModuleGetGlobal(
         address: Out<Address>, size: Out<usize>, module: ModuleHandle, name: Text
     ) => {
         valid(!address.is_null() || !size.is_null())?;
@@ -51,50 +51,50 @@ exports! {
         address.offer(variable.address).and(size.offer(variable.size))
     };
 
-    "hip_4.2" hipGetSymbolAddress(address: Out<Address>, symbol: Address) =>
+    hipGetSymbolAddress(address: Out<Address>, symbol: Address) =>
         address.set_with(|| Ok(registry::variable(symbol, current_device()?)?.address));
-    "hip_4.2" hipGetSymbolSize(size: Out<usize>, symbol: Address) =>
+    hipGetSymbolSize(size: Out<usize>, symbol: Address) =>
         size.set_with(|| Ok(registry::variable(symbol, current_device()?)?.size));
-    "hip_6.2" hipGetFuncBySymbol(function: Out<FunctionHandle>, kernel: Address) =>
+    hipGetFuncBySymbol(function: Out<FunctionHandle>, kernel: Address) =>
         function.set(registered(kernel)?.handle()?);
 
-    "hip_4.2" hipFuncGetAttributes(attributes: Out<hipFuncAttributes>, kernel: Address) =>
+    hipFuncGetAttributes(attributes: Out<hipFuncAttributes>, kernel: Address) =>
         attributes.set_with(|| Ok(registered(kernel)?.attributes()));
-    "hip_4.2" hipFuncGetAttribute(
+    hipFuncGetAttribute(
         value: Out<c_int>, attribute: hipFunction_attribute, function: FunctionHandle
     ) => value.set_with(|| function.get()?.attribute(attribute));
-    "hip_4.2" hipFuncSetAttribute(kernel: Address, attribute: hipFuncAttribute, value: c_int) =>
+    hipFuncSetAttribute(kernel: Address, attribute: hipFuncAttribute, value: c_int) =>
         registered(kernel)?.set_attribute(attribute, value);
-    "hip_4.2" hipFuncSetCacheConfig(kernel: Address, preference: hipFuncCache_t) =>
+    hipFuncSetCacheConfig(kernel: Address, preference: hipFuncCache_t) =>
         registered(kernel).and(check_cache_preference(preference));
-    "hip_4.2" hipFuncSetSharedMemConfig(kernel: Address, banks: hipSharedMemConfig) =>
+    hipFuncSetSharedMemConfig(kernel: Address, banks: hipSharedMemConfig) =>
         registered(kernel).and(check_bank_size(banks));
 
-    "hip_4.2" hipOccupancyMaxActiveBlocksPerMultiprocessor(
+    hipOccupancyMaxActiveBlocksPerMultiprocessor(
         blocks: Out<c_int>, kernel: Address, block_size: c_int, dynamic_lds: usize
     ) => active_blocks(blocks, registered(kernel), block_size, dynamic_lds, hipOccupancyDefault);
-    "hip_4.2" hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
+    hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
         blocks: Out<c_int>, kernel: Address, block_size: c_int, dynamic_lds: usize, flags: c_uint
     ) => active_blocks(blocks, registered(kernel), block_size, dynamic_lds, flags);
-    "hip_4.2" hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(
+    hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(
         blocks: Out<c_int>, kernel: Address, block_size: c_int, dynamic_lds: usize
     ) => active_blocks(blocks, function(kernel), block_size, dynamic_lds, hipOccupancyDefault);
-    "hip_4.2" hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
+    hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
         blocks: Out<c_int>, kernel: Address, block_size: c_int, dynamic_lds: usize, flags: c_uint
     ) => active_blocks(blocks, function(kernel), block_size, dynamic_lds, flags);
-    "hip_4.2" hipOccupancyMaxPotentialBlockSize(
+    hipOccupancyMaxPotentialBlockSize(
         blocks: Out<c_int>, block_size: Out<c_int>, kernel: Address, dynamic_lds: usize,
         limit: c_int
     ) => best_launch(blocks, block_size, registered(kernel), dynamic_lds, limit, hipOccupancyDefault);
-    "hip_4.2" hipModuleOccupancyMaxPotentialBlockSize(
+    hipModuleOccupancyMaxPotentialBlockSize(
         blocks: Out<c_int>, block_size: Out<c_int>, kernel: Address, dynamic_lds: usize,
         limit: c_int
     ) => best_launch(blocks, block_size, function(kernel), dynamic_lds, limit, hipOccupancyDefault);
-    "hip_4.2" hipModuleOccupancyMaxPotentialBlockSizeWithFlags(
+    hipModuleOccupancyMaxPotentialBlockSizeWithFlags(
         blocks: Out<c_int>, block_size: Out<c_int>, kernel: Address, dynamic_lds: usize,
         limit: c_int, flags: c_uint
     ) => best_launch(blocks, block_size, function(kernel), dynamic_lds, limit, flags);
-    "hip_7.2" hipOccupancyAvailableDynamicSMemPerBlock(
+    hipOccupancyAvailableDynamicSMemPerBlock(
         dynamic_lds: Out<usize>, kernel: Address, blocks: c_int, block_size: c_int
     ) => {
         valid(blocks > 0 && block_size > 0)?;
@@ -103,10 +103,10 @@ exports! {
 }
 
 plain_exports! {
-    "hip_4.2" hipKernelNameRef(function: FunctionHandle) -> *const c_char =>
+    hipKernelNameRef(function: FunctionHandle) -> *const c_char =>
         Ok(function.get()?.name().as_ptr()),
         else ptr::null();
-    "hip_4.2" hipKernelNameRefByPtr(kernel: Address, stream: StreamHandle) -> *const c_char => {
+    hipKernelNameRefByPtr(kernel: Address, stream: StreamHandle) -> *const c_char => {
         check_not_forked()?;
         Ok(registry::kernel(kernel, stream.get()?.device)?.name().as_ptr())
     }, else ptr::null();

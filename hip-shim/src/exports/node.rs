@@ -4,6 +4,7 @@ use std::ffi::c_uint;
 
 use wavehost_abi::hip::*;
 
+use super::declare::*;
 use crate::device::context::Context;
 use crate::error::{Error, Result, ensure, valid};
 use crate::ffi::{Address, In, InOut, Out};
@@ -18,20 +19,19 @@ use crate::stream::EventHandle;
 /// The two that change a node may have a check that comes before even that of their handles.
 macro_rules! descriptions {
     ($(
-        $add_version:literal $add:ident, $set_version:literal $set:ident,
-        $set_in_version:literal $set_in:ident ($($argument:ident: $type:ty),*) => $describe:expr
+        $add:ident, $set:ident, $set_in:ident ($($argument:ident: $type:ty),*) => $describe:expr
         $(, first $check:expr)?;
     )*) => {
         exports! {$(
-            $add_version $add(
+            $add(
                 node: Out<NodeHandle>, graph: GraphHandle, after: In<NodeHandle>, count: usize
                 $(, $argument: $type)*
             ) => add(node, graph, after, count, $describe);
-            $set_version $set(node: NodeHandle $(, $argument: $type)*) => {
+            $set(node: NodeHandle $(, $argument: $type)*) => {
                 $($check?;)?
                 set(node, $describe)
             };
-            $set_in_version $set_in(
+            $set_in(
                 executable: ExecutableHandle, node: NodeHandle $(, $argument: $type)*
             ) => {
                 $($check?;)?
@@ -42,66 +42,66 @@ macro_rules! descriptions {
 }
 
 descriptions! {
-    "hip_4.3" hipGraphAddKernelNode,
-    "hip_4.4" hipGraphKernelNodeSetParams,
-    "hip_4.4" hipGraphExecKernelNodeSetParams(given: In<hipKernelNodeParams>) =>
+    hipGraphAddKernelNode,
+    hipGraphKernelNodeSetParams,
+    hipGraphExecKernelNodeSetParams(given: In<hipKernelNodeParams>) =>
         |at| parameters::kernel(at.device, &given.read()?);
-    "hip_4.3" hipGraphAddMemcpyNode,
-    "hip_4.4" hipGraphMemcpyNodeSetParams,
-    "hip_4.5" hipGraphExecMemcpyNodeSetParams(given: In<hipMemcpy3DParms>) =>
+    hipGraphAddMemcpyNode,
+    hipGraphMemcpyNodeSetParams,
+    hipGraphExecMemcpyNodeSetParams(given: In<hipMemcpy3DParms>) =>
         |at| copies::solid(at, &given.read()?);
-    "hip_4.3" hipGraphAddMemcpyNode1D,
-    "hip_4.5" hipGraphMemcpyNodeSetParams1D,
-    "hip_4.5" hipGraphExecMemcpyNodeSetParams1D(
+    hipGraphAddMemcpyNode1D,
+    hipGraphMemcpyNodeSetParams1D,
+    hipGraphExecMemcpyNodeSetParams1D(
         to: Address, from: Address, size: usize, kind: hipMemcpyKind
     ) => |at| copies::linear(at, to, from, size, kind);
-    "hip_4.5" hipGraphAddMemcpyNodeToSymbol,
-    "hip_4.5" hipGraphMemcpyNodeSetParamsToSymbol,
-    "hip_4.5" hipGraphExecMemcpyNodeSetParamsToSymbol(
+    hipGraphAddMemcpyNodeToSymbol,
+    hipGraphMemcpyNodeSetParamsToSymbol,
+    hipGraphExecMemcpyNodeSetParamsToSymbol(
         symbol: Address, from: Address, size: usize, offset: usize, kind: hipMemcpyKind
     ) => |at| SymbolCopy { symbol, other: from, size, offset, kind }.writing(at),
         first ensure(!symbol.is_null(), Error::InvalidSymbol);
-    "hip_4.5" hipGraphAddMemcpyNodeFromSymbol,
-    "hip_4.5" hipGraphMemcpyNodeSetParamsFromSymbol,
-    "hip_4.5" hipGraphExecMemcpyNodeSetParamsFromSymbol(
+    hipGraphAddMemcpyNodeFromSymbol,
+    hipGraphMemcpyNodeSetParamsFromSymbol,
+    hipGraphExecMemcpyNodeSetParamsFromSymbol(
         to: Address, symbol: Address, size: usize, offset: usize, kind: hipMemcpyKind
     ) => |at| SymbolCopy { symbol, other: to, size, offset, kind }.reading(at),
         first ensure(!symbol.is_null(), Error::InvalidSymbol);
-    "hip_4.3" hipGraphAddMemsetNode,
-    "hip_4.4" hipGraphMemsetNodeSetParams,
-    "hip_4.5" hipGraphExecMemsetNodeSetParams(given: In<hipMemsetParams>) =>
+    hipGraphAddMemsetNode,
+    hipGraphMemsetNodeSetParams,
+    hipGraphExecMemsetNodeSetParams(given: In<hipMemsetParams>) =>
         |at| at.keeping_extent(parameters::fill(at.device, &given.read()?)?);
-    "hip_4.5" hipGraphAddHostNode,
-    "hip_4.5" hipGraphHostNodeSetParams,
-    "hip_4.5" hipGraphExecHostNodeSetParams(given: In<hipHostNodeParams>) =>
+    hipGraphAddHostNode,
+    hipGraphHostNodeSetParams,
+    hipGraphExecHostNodeSetParams(given: In<hipHostNodeParams>) =>
         |_| parameters::host(&given.read()?);
-    "hip_6.4" hipGraphAddBatchMemOpNode,
-    "hip_6.4" hipGraphBatchMemOpNodeSetParams,
-    "hip_6.4" hipGraphExecBatchMemOpNodeSetParams(given: In<hipBatchMemOpNodeParams>) =>
+    hipGraphAddBatchMemOpNode,
+    hipGraphBatchMemOpNodeSetParams,
+    hipGraphExecBatchMemOpNodeSetParams(given: In<hipBatchMemOpNodeParams>) =>
         |at| parameters::values(at.device, &given.read()?);
-    "hip_4.5" hipGraphAddEventRecordNode,
-    "hip_4.5" hipGraphEventRecordNodeSetEvent,
-    "hip_4.5" hipGraphExecEventRecordNodeSetEvent(event: EventHandle) =>
+    hipGraphAddEventRecordNode,
+    hipGraphEventRecordNodeSetEvent,
+    hipGraphExecEventRecordNodeSetEvent(event: EventHandle) =>
         |_| EventNode::new(event).map(Operation::Record);
-    "hip_4.5" hipGraphAddEventWaitNode,
-    "hip_4.5" hipGraphEventWaitNodeSetEvent,
-    "hip_4.5" hipGraphExecEventWaitNodeSetEvent(event: EventHandle) =>
+    hipGraphAddEventWaitNode,
+    hipGraphEventWaitNodeSetEvent,
+    hipGraphExecEventWaitNodeSetEvent(event: EventHandle) =>
         |_| EventNode::new(event).map(Operation::Wait);
 }
 
 exports! {
-    "hip_4.4" hipGraphAddEmptyNode(
+    hipGraphAddEmptyNode(
         node: Out<NodeHandle>, graph: GraphHandle, after: In<NodeHandle>, count: usize
     ) => add(node, graph, after, count, |_| Ok(Operation::Empty));
-    "hip_4.5" hipGraphAddChildGraphNode(
+    hipGraphAddChildGraphNode(
         node: Out<NodeHandle>, graph: GraphHandle, after: In<NodeHandle>, count: usize,
         child: GraphHandle
     ) => add(node, graph, after, count, |_| parameters::child(child));
-    "hip_4.5" hipGraphExecChildGraphNodeSetParams(
+    hipGraphExecChildGraphNodeSetParams(
         executable: ExecutableHandle, node: NodeHandle, child: GraphHandle
     ) => set_in(executable, node, |_| parameters::child(child));
 
-    "hip_5.5" hipGraphAddNode(
+    hipGraphAddNode(
         node: Out<NodeHandle>, graph: GraphHandle, after: In<NodeHandle>, count: usize,
         given: InOut<hipGraphNodeParams>
     ) => {
@@ -109,38 +109,40 @@ exports! {
         node.set_with(|| parameters::add_any(&graph, after, current_device()?, &mut copy))?;
         if copy.type_ == hipGraphNodeTypeMemAlloc { given.set(copy) } else { Ok(()) }
     };
-    "hip_6.2" hipGraphNodeSetParams(node: NodeHandle, given: In<hipGraphNodeParams>) =>
+    hipGraphNodeSetParams(node: NodeHandle, given: In<hipGraphNodeParams>) =>
         set(node, |at| parameters::any(at, &given.read()?));
-    "hip_6.2" hipGraphExecNodeSetParams(
+    hipGraphExecNodeSetParams(
         executable: ExecutableHandle, node: NodeHandle, given: In<hipGraphNodeParams>
     ) => set_in(executable, node, |at| parameters::any(at, &given.read()?));
 
-    "hip_5.6" hipDrvGraphAddMemcpyNode(
+    hipDrvGraphAddMemcpyNode(
         node: Out<NodeHandle>, graph: GraphHandle, after: In<NodeHandle>, count: usize,
         given: In<HIP_MEMCPY3D>, context: Context
     ) => {
         let device = context.device().map_err(|_| Error::InvalidValue)?;
         add(node, graph, after, count, |at| copies::driver(Site { device, ..at }, given))
     };
-    "hip_6.0" hipDrvGraphMemcpyNodeSetParams(node: NodeHandle, given: In<HIP_MEMCPY3D>) =>
+    hipDrvGraphMemcpyNodeSetParams(node: NodeHandle, given: In<HIP_MEMCPY3D>) =>
         set(node, |at| copies::driver(at, given));
-    "hip_6.2" hipDrvGraphExecMemcpyNodeSetParams(
+    hipDrvGraphExecMemcpyNodeSetParams(
         executable: ExecutableHandle, node: NodeHandle, given: In<HIP_MEMCPY3D>, _context: Context
     ) => set_in(executable, node, |at| copies::driver(at, given));
-    "hip_5.6" hipDrvGraphAddMemsetNode(
+    hipDrvGraphAddMemsetNode(
         node: Out<NodeHandle>, graph: GraphHandle, after: In<NodeHandle>, count: usize,
-        given: In<hipMemsetParams>, context: Context
+        given: In<HIP_MEMSET_NODE_PARAMS>, context: Context
     ) => {
         add(node, graph, after, count, |at| {
-            parameters::driver_fill(context.device().unwrap_or(at.device), given)
+            parameters::driver_fill(context.device().unwrap_or(at.device), given.cast())
         })
     };
-    "hip_6.2" hipDrvGraphExecMemsetNodeSetParams(
-        executable: ExecutableHandle, node: NodeHandle, given: In<hipMemsetParams>,
+    hipDrvGraphExecMemsetNodeSetParams(
+        executable: ExecutableHandle, node: NodeHandle, given: In<HIP_MEMSET_NODE_PARAMS>,
         _context: Context
-    ) => set_in(executable, node, |at| at.keeping_extent(parameters::driver_fill(at.device, given)?));
+    ) => set_in(executable, node, |at| {
+        at.keeping_extent(parameters::driver_fill(at.device, given.cast())?)
+    });
 
-    "hip_5.5" hipGraphAddMemAllocNode(
+    hipGraphAddMemAllocNode(
         node: Out<NodeHandle>, graph: GraphHandle, after: In<NodeHandle>, count: usize,
         given: InOut<hipMemAllocNodeParams>
     ) => {
@@ -149,14 +151,14 @@ exports! {
         let added = node.set_with(|| parameters::add_allocation(&graph, after, &mut copy));
         given.set(copy).and(added)
     };
-    "hip_5.5" hipGraphAddMemFreeNode(
+    hipGraphAddMemFreeNode(
         node: Out<NodeHandle>, graph: GraphHandle, after: In<NodeHandle>, count: usize,
         pointer: Address
     ) => {
         valid(after.is_null() == (count == 0))?;
         node.set_with(|| parameters::add_only_free(&*graph.get()?, after.slice(count)?, pointer))
     };
-    "hip_6.2" hipDrvGraphAddMemFreeNode(
+    hipDrvGraphAddMemFreeNode(
         node: Out<NodeHandle>, graph: GraphHandle, after: In<NodeHandle>, count: usize,
         pointer: Address
     ) => {
@@ -164,45 +166,44 @@ exports! {
         node.set_with(|| graph.get()?.add_free(after.slice(count)?, pointer))
     };
 
-    "hip_4.5" hipGraphNodeGetType(node: NodeHandle, kind: Out<hipGraphNodeType>) =>
+    hipGraphNodeGetType(node: NodeHandle, kind: Out<hipGraphNodeType>) =>
         kind.set(node.operation()?.node_type());
-    "hip_4.4" hipGraphKernelNodeGetParams(node: NodeHandle, out: Out<hipKernelNodeParams>) =>
+    hipGraphKernelNodeGetParams(node: NodeHandle, out: Out<hipKernelNodeParams>) =>
         out.set(node.kernel_parameters()?);
-    "hip_4.4" hipGraphMemcpyNodeGetParams(node: NodeHandle, out: Out<hipMemcpy3DParms>) =>
+    hipGraphMemcpyNodeGetParams(node: NodeHandle, out: Out<hipMemcpy3DParms>) =>
         out.set(node.operation()?.copy_parameters()?);
-    "hip_6.0" hipDrvGraphMemcpyNodeGetParams(node: NodeHandle, out: Out<HIP_MEMCPY3D>) =>
+    hipDrvGraphMemcpyNodeGetParams(node: NodeHandle, out: Out<HIP_MEMCPY3D>) =>
         out.set(node.operation()?.driver_copy_parameters()?);
-    "hip_4.4" hipGraphMemsetNodeGetParams(node: NodeHandle, out: Out<hipMemsetParams>) =>
+    hipGraphMemsetNodeGetParams(node: NodeHandle, out: Out<hipMemsetParams>) =>
         out.set(node.operation()?.fill_parameters()?);
-    "hip_4.5" hipGraphHostNodeGetParams(node: NodeHandle, out: Out<hipHostNodeParams>) =>
+    hipGraphHostNodeGetParams(node: NodeHandle, out: Out<hipHostNodeParams>) =>
         out.set(node.operation()?.host_parameters()?);
-    "hip_6.4" hipGraphBatchMemOpNodeGetParams(node: NodeHandle, out: Out<hipBatchMemOpNodeParams>) =>
+    hipGraphBatchMemOpNodeGetParams(node: NodeHandle, out: Out<hipBatchMemOpNodeParams>) =>
         out.set(node.operation()?.values_parameters()?);
-    "hip_4.5" hipGraphEventRecordNodeGetEvent(node: NodeHandle, event: Out<EventHandle>) =>
+    hipGraphEventRecordNodeGetEvent(node: NodeHandle, event: Out<EventHandle>) =>
         event.set(node.operation()?.recorded_event()?);
-    "hip_4.5" hipGraphEventWaitNodeGetEvent(node: NodeHandle, event: Out<EventHandle>) =>
+    hipGraphEventWaitNodeGetEvent(node: NodeHandle, event: Out<EventHandle>) =>
         event.set(node.operation()?.awaited_event()?);
-    "hip_4.5" hipGraphChildGraphNodeGetGraph(node: NodeHandle, child: Out<GraphHandle>) =>
+    hipGraphChildGraphNodeGetGraph(node: NodeHandle, child: Out<GraphHandle>) =>
         child.set(node.child_graph()?);
-    "hip_5.5" hipGraphMemAllocNodeGetParams(node: NodeHandle, out: Out<hipMemAllocNodeParams>) =>
+    hipGraphMemAllocNodeGetParams(node: NodeHandle, out: Out<hipMemAllocNodeParams>) =>
         out.set(node.operation()?.allocation_parameters()?);
-    "hip_5.5" hipGraphMemFreeNodeGetParams(node: NodeHandle, pointer: Out<Address>) =>
+    hipGraphMemFreeNodeGetParams(node: NodeHandle, pointer: Out<Address>) =>
         pointer.set(node.operation()?.freed_address()?);
 
-    "hip_5.0" hipGraphKernelNodeGetAttribute(
+    hipGraphKernelNodeGetAttribute(
         node: NodeHandle, which: hipLaunchAttributeID, value: Out<hipLaunchAttributeValue>
     ) => value.set(node.attribute(which)?);
-    "hip_5.0" hipGraphKernelNodeSetAttribute(
+    hipGraphKernelNodeSetAttribute(
         node: NodeHandle, which: hipLaunchAttributeID, value: In<hipLaunchAttributeValue>
     ) => node.set_attribute(which, value);
-    "hip_5.3" hipGraphKernelNodeCopyAttributes(from: NodeHandle, to: NodeHandle) =>
+    hipGraphKernelNodeCopyAttributes(from: NodeHandle, to: NodeHandle) =>
         from.copy_attributes_to(to);
-    "hip_5.3" hipGraphNodeGetEnabled(
+    hipGraphNodeGetEnabled(
         executable: ExecutableHandle, node: NodeHandle, is_enabled: Out<c_uint>
     ) => is_enabled.set(executable.get()?.is_enabled(node)?.into());
-    "hip_5.3" hipGraphNodeSetEnabled(
-        executable: ExecutableHandle, node: NodeHandle, is_enabled: c_uint
-    ) => executable.get()?.set_enabled(node, is_enabled != 0);
+    hipGraphNodeSetEnabled(executable: ExecutableHandle, node: NodeHandle, is_enabled: c_uint) =>
+        executable.get()?.set_enabled(node, is_enabled != 0);
 }
 
 fn add(

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use wavehost_abi::hip::*;
 
+use super::declare::*;
 use super::memory::allocate;
 use crate::error::{Error, Result, ensure, valid};
 use crate::ffi::{Address, AnyOut, In, Out};
@@ -17,17 +18,18 @@ use crate::release::Release;
 use crate::stream::{Stream, StreamHandle};
 
 exports! {
-    "hip_5.1" hipMallocAsync(pointer: Out<Address>, size: usize, stream: StreamHandle) => {
+    hipMallocAsync(pointer: Out<Address>, size: usize, stream: StreamHandle) => {
         allocate(pointer, || {
             let stream = resolve(stream)?;
             check_captures(&stream, size > 0)?;
             stream.device.current_pool()?.get()?.allocate(size, &stream)
         })
     };
-    "hip_5.1" hipMallocFromPoolAsync(
+    hipMallocFromPoolAsync(
         pointer: Out<Address>, size: usize, pool: PoolHandle, stream: StreamHandle
     ) => allocate(pointer, || pool.get()?.allocate(size, &resolve(stream)?));
-    "hip_5.1" hipFreeAsync(pointer: Address, stream: StreamHandle) => {
+    #[skipped_in_child]
+    hipFreeAsync(pointer: Address, stream: StreamHandle) => {
         let stream = resolve(stream)?;
         check_captures(&stream, true)?;
         if pointer.is_null() {
@@ -36,54 +38,52 @@ exports! {
         pool::free(pointer, &stream)
     };
 
-    "hip_5.1" hipDeviceGetDefaultMemPool(pool: Out<PoolHandle>, id: c_int) =>
+    hipDeviceGetDefaultMemPool(pool: Out<PoolHandle>, id: c_int) =>
         pool.set_with(|| device(id)?.default_pool());
-    "hip_5.1" hipDeviceGetMemPool(pool: Out<PoolHandle>, id: c_int) =>
+    hipDeviceGetMemPool(pool: Out<PoolHandle>, id: c_int) =>
         pool.set_with(|| device(id).map_err(|_| Error::InvalidValue)?.current_pool());
-    "hip_5.1" hipDeviceSetMemPool(id: c_int, pool: PoolHandle) =>
+    hipDeviceSetMemPool(id: c_int, pool: PoolHandle) =>
         device(id).map_err(|_| Error::InvalidValue)?.choose_pool(pool);
-    "hip_5.1" hipMemPoolCreate(pool: Out<PoolHandle>, properties: In<hipMemPoolProps>) =>
+    hipMemPoolCreate(pool: Out<PoolHandle>, properties: In<hipMemPoolProps>) =>
         pool.set_with(|| pool::create(&properties.read()?));
-    "hip_5.1" hipMemPoolDestroy(pool: PoolHandle) => pool.destroy();
-    "hip_5.1" hipMemPoolTrimTo(pool: PoolHandle, bytes_to_keep: u64) =>
-        pool.get()?.trim_to(bytes_to_keep);
-    "hip_5.1" hipMemPoolGetAttribute(pool: PoolHandle, attribute: hipMemPoolAttr, value: AnyOut) =>
+    #[skipped_in_child]
+    hipMemPoolDestroy(pool: PoolHandle) => pool.destroy();
+    hipMemPoolTrimTo(pool: PoolHandle, bytes_to_keep: u64) => pool.get()?.trim_to(bytes_to_keep);
+    hipMemPoolGetAttribute(pool: PoolHandle, attribute: hipMemPoolAttr, value: AnyOut) =>
         pool.get()?.attribute(attribute, value);
-    "hip_5.1" hipMemPoolSetAttribute(pool: PoolHandle, attribute: hipMemPoolAttr, value: In<u64>) =>
+    hipMemPoolSetAttribute(pool: PoolHandle, attribute: hipMemPoolAttr, value: In<u64>) =>
         pool.get()?.set_attribute(attribute, value);
-    "hip_5.1" hipMemPoolGetAccess(
+    hipMemPoolGetAccess(
         flags: Out<hipMemAccessFlags>, pool: PoolHandle, location: In<hipMemLocation>
     ) => {
         let device = access::device_at(location.read()?).map_err(|_| Error::InvalidValue)?;
         flags.set(pool.get()?.access(device) as hipMemAccessFlags)
     };
-    "hip_5.1" hipMemPoolSetAccess(pool: PoolHandle, grants: In<hipMemAccessDesc>, count: usize) => {
+    hipMemPoolSetAccess(pool: PoolHandle, grants: In<hipMemAccessDesc>, count: usize) => {
         let pool = valid(!grants.is_null()).and(pool.get())?;
         ensure(count <= devices()?.len(), Error::InvalidDevice)?;
         Grant::all(grants.slice(count)?)?.into_iter().try_for_each(|grant| pool.grant(grant))
     };
 
-    "hip_5.1" hipMemPoolExportToShareableHandle(
+    hipMemPoolExportToShareableHandle(
         file: Out<c_int>, pool: PoolHandle, kind: hipMemAllocationHandleType, flags: c_uint
     ) => {
         valid(flags == 0 && kind == hipMemHandleTypePosixFileDescriptor)?;
         file.set_with(|| pool.get()?.export())
     };
     // The descriptor comes cast to a pointer, whose high half programs leave unset.
-    "hip_5.1" hipMemPoolImportFromShareableHandle(
-        pool: Out<PoolHandle>, file: c_int, kind: hipMemAllocationHandleType, flags: c_uint
+    hipMemPoolImportFromShareableHandle(
+        pool: Out<PoolHandle>, file: Address, kind: hipMemAllocationHandleType, flags: c_uint
     ) => {
         valid(flags == 0 && kind == hipMemHandleTypePosixFileDescriptor)?;
-        pool.set_with(|| pool::import(file))
+        pool.set_with(|| pool::import(file.0 as c_int))
     };
-    "hip_5.1" hipMemPoolExportPointer(ticket: Out<MemoryTicket>, pointer: Address) =>
-        {
+    hipMemPoolExportPointer(ticket: Out<MemoryTicket>, pointer: Address) => {
         ticket.required().and(pointer.non_null())?;
         ticket.set(ipc::export(pointer).map_err(|_| Error::OutOfMemory)?)
     };
-    "hip_5.1" hipMemPoolImportPointer(
-        pointer: Out<Address>, pool: PoolHandle, ticket: In<MemoryTicket>
-    ) => pointer.set_with(|| ipc::open_in_pool(&ticket.read()?, &*pool.get()?));
+    hipMemPoolImportPointer(pointer: Out<Address>, pool: PoolHandle, ticket: In<MemoryTicket>) =>
+        pointer.set_with(|| ipc::open_in_pool(&ticket.read()?, &*pool.get()?));
 }
 
 fn resolve(stream: StreamHandle) -> Result<Arc<Stream>> {

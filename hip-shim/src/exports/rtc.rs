@@ -2,6 +2,7 @@
 
 use std::ffi::{c_char, c_int, c_uint};
 
+use super::declare::*;
 use crate::code::compiler::{self, Status};
 use crate::error::{Error, Result};
 use crate::ffi::Address;
@@ -20,9 +21,9 @@ macro_rules! forward {
 
 /// Declares exports that the compiler has under the same name.
 macro_rules! forwarded {
-    ($($version:literal $name:ident ($($argument:ident: $type:ty),*);)*) => {
+    ($($name:ident ($($argument:ident: $type:ty),*);)*) => {
         plain_exports! {
-            $($version $name($($argument: $type),*) -> Status =>
+            $($name($($argument: $type),*) -> Status =>
                 forward!(stringify!($name), ($($argument: $type),*) -> Status),
                 else compiler::INTERNAL_ERROR;)*
         }
@@ -31,65 +32,60 @@ macro_rules! forwarded {
 
 /// Declares exports that the compiler has under another name, with its own status codes.
 macro_rules! renamed {
-    ($($version:literal $name:ident ($($argument:ident: $type:ty),*) => $theirs:literal;)*) => {
+    ($($name:ident ($($argument:ident: $type:ty),*) => $theirs:literal;)*) => {
         exports! {
-            $($version $name($($argument: $type),*) =>
+            $($name($($argument: $type),*) =>
                 forward!($theirs, ($($argument: $type),*) -> Status).and_then(translate);)*
         }
     };
 }
 
 forwarded! {
-    "hip_4.2" hiprtcVersion(major: Address, minor: Address);
-    "hip_4.2" hiprtcCreateProgram(
+    hiprtcVersion(major: Address, minor: Address);
+    hiprtcCreateProgram(
         program: Address, source: Address, name: Address, header_count: c_int, headers: Address,
         header_names: Address
     );
-    "hip_4.2" hiprtcDestroyProgram(program: Address);
-    "hip_4.2" hiprtcAddNameExpression(program: Address, expression: Address);
-    "hip_4.2" hiprtcCompileProgram(program: Address, option_count: c_int, options: Address);
-    "hip_4.2" hiprtcGetLoweredName(program: Address, expression: Address, name: Address);
-    "hip_4.2" hiprtcGetProgramLog(program: Address, log: Address);
-    "hip_4.2" hiprtcGetProgramLogSize(program: Address, size: Address);
-    "hip_4.2" hiprtcGetCode(program: Address, code: Address);
-    "hip_4.2" hiprtcGetCodeSize(program: Address, size: Address);
-    "hip_5.3" hiprtcGetBitcode(program: Address, code: Address);
-    "hip_5.3" hiprtcGetBitcodeSize(program: Address, size: Address);
-    "hip_4.2" hiprtcLinkCreate(count: c_uint, options: Address, values: Address, link: Address);
-    "hip_4.2" hiprtcLinkAddData(
+    hiprtcDestroyProgram(program: Address);
+    hiprtcAddNameExpression(program: Address, expression: Address);
+    hiprtcCompileProgram(program: Address, option_count: c_int, options: Address);
+    hiprtcGetLoweredName(program: Address, expression: Address, name: Address);
+    hiprtcGetProgramLog(program: Address, log: Address);
+    hiprtcGetProgramLogSize(program: Address, size: Address);
+    hiprtcGetCode(program: Address, code: Address);
+    hiprtcGetCodeSize(program: Address, size: Address);
+    hiprtcGetBitcode(program: Address, code: Address);
+    hiprtcGetBitcodeSize(program: Address, size: Address);
+    hiprtcLinkCreate(count: c_uint, options: Address, values: Address, link: Address);
+    hiprtcLinkAddData(
         link: Address, kind: c_uint, image: Address, size: usize, name: Address, count: c_uint,
         options: Address, values: Address
     );
-    "hip_4.2" hiprtcLinkAddFile(
+    hiprtcLinkAddFile(
         link: Address, kind: c_uint, path: Address, count: c_uint, options: Address, values: Address
     );
-    "hip_4.2" hiprtcLinkComplete(link: Address, code: Address, size: Address);
-    "hip_4.2" hiprtcLinkDestroy(link: Address);
+    hiprtcLinkComplete(link: Address, code: Address, size: Address);
+    hiprtcLinkDestroy(link: Address);
 }
 
 renamed! {
-    "hip_6.4" hipLinkCreate(count: c_uint, options: Address, values: Address, link: Address) =>
+    hipLinkCreate(count: c_uint, options: Address, values: Address, link: Address) =>
         "hiprtcLinkCreate";
-    "hip_6.4" hipLinkAddData(
+    hipLinkAddData(
         link: Address, kind: c_uint, image: Address, size: usize, name: Address, count: c_uint,
         options: Address, values: Address
     ) => "hiprtcLinkAddData";
-    "hip_6.4" hipLinkAddFile(
+    hipLinkAddFile(
         link: Address, kind: c_uint, path: Address, count: c_uint, options: Address, values: Address
     ) => "hiprtcLinkAddFile";
-    "hip_6.4" hipLinkComplete(link: Address, code: Address, size: Address) => "hiprtcLinkComplete";
-    "hip_6.4" hipLinkDestroy(link: Address) => "hiprtcLinkDestroy";
+    hipLinkComplete(link: Address, code: Address, size: Address) => "hiprtcLinkComplete";
+    hipLinkDestroy(link: Address) => "hiprtcLinkDestroy";
 }
 
 plain_exports! {
-    "hip_4.2" hiprtcGetErrorString(status: Status) -> *const c_char =>
+    hiprtcGetErrorString(status: Status) -> *const c_char =>
         forward!("hiprtcGetErrorString", (status: Status) -> *const c_char),
         else c"libhiprtc is not installed".as_ptr();
-}
-
-// This precompiled header was HIP 4's, for AMD's compiler alone.
-unbuilt! {
-    "hip_4.2" __hipGetPCH;
 }
 
 fn translate(status: Status) -> Result {

@@ -5,6 +5,7 @@ use std::ptr;
 
 use half::f16;
 
+use super::declare::*;
 use crate::code::registry::{self, FatBinaryHandle};
 use crate::ffi::{Address, In, Out, Text};
 
@@ -12,19 +13,19 @@ const BUILD_NAME: &str = concat!("Wavehost ", env!("CARGO_PKG_VERSION"), "\0");
 
 // The registration calls take further arguments, which repeat these or mean nothing on AMD GPUs.
 plain_exports! {
-    "hip_4.2" __hipRegisterFatBinary(wrapper: Address) -> FatBinaryHandle =>
+    __hipRegisterFatBinary(wrapper: Address) -> FatBinaryHandle =>
         registry::register_binary(wrapper),
         else FatBinaryHandle::NULL;
-    "hip_4.2" __hipUnregisterFatBinary(binary: FatBinaryHandle) -> () =>
+    __hipUnregisterFatBinary(binary: FatBinaryHandle) -> () =>
         binary.unregister(),
         else ();
-    "hip_4.2" __hipRegisterFunction(binary: FatBinaryHandle, key: Address, name: Text) -> () =>
+    __hipRegisterFunction(binary: FatBinaryHandle, key: Address, name: Text, ..) -> () =>
         binary.register_kernel(key, name),
         else ();
-    "hip_4.2" __hipRegisterVar(binary: FatBinaryHandle, key: Address, name: Text) -> () =>
+    __hipRegisterVar(binary: FatBinaryHandle, key: Address, name: Text, ..) -> () =>
         binary.register_variable(key, name),
         else ();
-    "hip_4.2" __hipRegisterManagedVar(
+    __hipRegisterManagedVar(
         binary: FatBinaryHandle, pointer: Out<Address>, first_value: In<u8>, name: Text,
         size: usize, alignment: c_uint
     ) -> () => {
@@ -39,12 +40,12 @@ plain_exports! {
     }, else ();
 
     // Old host compilers call these for `_Float16`.
-    "hip_4.2" __gnu_h2f_ieee(bits: u16) -> f32 => Ok(f16::from_bits(bits).to_f32()), else f32::NAN;
-    "hip_4.2" __gnu_f2h_ieee(value: f32) -> u16 =>
+    __gnu_h2f_ieee(bits: u16) -> f32 => Ok(f16::from_bits(bits).to_f32()), else f32::NAN;
+    __gnu_f2h_ieee(value: f32) -> u16 =>
         Ok(f16::from_f32(value).to_bits()),
         else f16::NAN.to_bits();
 
-    "hip_4.5" amd_dbgapi_get_build_name() -> *const c_char =>
+    amd_dbgapi_get_build_name() -> *const c_char =>
         Ok(BUILD_NAME.as_ptr().cast()),
         else ptr::null();
 }

@@ -4,16 +4,14 @@ use std::ffi::c_int;
 
 use wavehost_abi::hip::*;
 
+use super::declare::*;
 use crate::error::{Error, valid};
 use crate::ffi::{Address, FileArgument, In, Out};
 use crate::memory::mapped::{self, PhysicalHandle};
 use crate::memory::{access, ipc, placement};
 
-/// `hipMemRangeHandleTypeDmaBufFd`.
-const RANGE_AS_DMABUF: c_int = 1;
-
 exports! {
-    "hip_5.1" hipMemGetAllocationGranularity(
+    hipMemGetAllocationGranularity(
         granularity: Out<usize>, properties: In<hipMemAllocationProp>,
         which: hipMemAllocationGranularity_flags
     ) => {
@@ -21,49 +19,46 @@ exports! {
         let (_, pool) = placement::of(&placement::read(properties)?).map_err(|_| Error::InvalidValue)?;
         granularity.set(pool.granule)
     };
-    "hip_5.1" hipMemAddressReserve(
+    hipMemAddressReserve(
         start: Out<Address>, size: usize, alignment: usize, hint: Address, flags: u64
     ) => valid(flags == 0).and_then(|()| start.set_with(|| mapped::reserve(size, alignment, hint)));
-    "hip_5.1" hipMemAddressFree(start: Address, size: usize) => mapped::unreserve(start, size);
+    #[skipped_in_child]
+    hipMemAddressFree(start: Address, size: usize) => mapped::unreserve(start, size);
 
-    "hip_5.1" hipMemCreate(
+    hipMemCreate(
         memory: Out<PhysicalHandle>, size: usize, properties: In<hipMemAllocationProp>, flags: u64
     ) => {
         valid(flags == 0)?;
         memory.set_with(|| mapped::create(size, placement::read(properties)?))
     };
-    "hip_5.1" hipMemRelease(memory: PhysicalHandle) => memory.release();
-    "hip_5.1" hipMemRetainAllocationHandle(memory: Out<PhysicalHandle>, address: Address) =>
+    #[skipped_in_child]
+    hipMemRelease(memory: PhysicalHandle) => memory.release();
+    hipMemRetainAllocationHandle(memory: Out<PhysicalHandle>, address: Address) =>
         memory.set_with(|| mapped::retain(address));
-    "hip_5.1" hipMemGetAllocationPropertiesFromHandle(
+    hipMemGetAllocationPropertiesFromHandle(
         properties: Out<hipMemAllocationProp>, memory: PhysicalHandle
     ) => placement::write(properties, memory.properties()?);
-    "hip_5.1" hipMemExportToShareableHandle(
+    hipMemExportToShareableHandle(
         file: Out<c_int>, memory: PhysicalHandle, kind: hipMemAllocationHandleType, flags: u64
     ) => valid(flags == 0).and_then(|()| file.set_with(|| memory.export(kind)));
-    "hip_5.1" hipMemImportFromShareableHandle(
+    hipMemImportFromShareableHandle(
         memory: Out<PhysicalHandle>, file: FileArgument, kind: hipMemAllocationHandleType
     ) => memory.set_with(|| mapped::import(file.get()?, kind));
 
-    "hip_5.1" hipMemMap(
-        start: Address, size: usize, offset: usize, memory: PhysicalHandle, flags: u64
-    ) => valid(offset == 0 && flags == 0).and_then(|()| memory.map(start, size));
-    "hip_5.1" hipMemUnmap(start: Address, size: usize) => mapped::unmap(start, size);
-    "hip_5.1" hipMemSetAccess(
-        start: Address, size: usize, grants: In<hipMemAccessDesc>, count: usize
-    ) => valid(count > 0).and_then(|()| mapped::set_access(start, size, grants.slice(count)?));
-    "hip_6.5" hipMemGetHandleForAddressRange(
-        file: Out<c_int>, start: Address, size: usize, kind: c_int, flags: u64
+    hipMemMap(start: Address, size: usize, offset: usize, memory: PhysicalHandle, flags: u64) =>
+        valid(offset == 0 && flags == 0).and_then(|()| memory.map(start, size));
+    #[skipped_in_child]
+    hipMemUnmap(start: Address, size: usize) => mapped::unmap(start, size);
+    hipMemSetAccess(start: Address, size: usize, grants: In<hipMemAccessDesc>, count: usize) =>
+        valid(count > 0).and_then(|()| mapped::set_access(start, size, grants.slice(count)?));
+    hipMemGetHandleForAddressRange(
+        file: Out<c_int>, start: Address, size: usize, kind: hipMemRangeHandleType, flags: u64
     ) => {
-        valid(kind == RANGE_AS_DMABUF && flags == 0)?;
+        valid(kind == hipMemRangeHandleTypeDmaBufFd && flags == 0)?;
         file.set_with(|| ipc::export_range(start, size))
     };
-    "hip_5.1" hipMemGetAccess(flags: Out<u64>, location: In<hipMemLocation>, address: Address) => {
+    hipMemGetAccess(flags: Out<u64>, location: In<hipMemLocation>, address: Address) => {
         let device = access::device_at(location.read()?).map_err(|_| Error::InvalidValue)?;
         flags.set(mapped::access(address, device)? as u64)
     };
-}
-
-unbuilt! {
-    "hip_5.1" hipMemMapArrayAsync;
 }

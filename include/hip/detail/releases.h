@@ -57,6 +57,11 @@ typedef struct hip5Memcpy3D {
 #define hipEnableLegacyStream 0x1
 #define hipEnablePerThreadDefaultStream 0x2
 
+/* It has the values of hipDriverProcAddressQueryResult. */
+typedef unsigned int hipDriverEntryPointQueryResult;
+
+typedef enum hipMemRangeHandleType { hipMemRangeHandleTypeDmaBufFd = 1 } hipMemRangeHandleType;
+
 enum { hipMemLocationTypeHost = 2, hipMemLocationTypeHostNuma, hipMemLocationTypeHostNumaCurrent };
 
 enum {
@@ -103,6 +108,32 @@ typedef struct HIP_LAUNCH_CONFIG_st {
     unsigned int numAttrs;
 } HIP_LAUNCH_CONFIG;
 
+typedef struct ihipLibrary_t *hipLibrary_t;
+typedef struct ihipKernel_t *hipKernel_t;
+/* Options and attributes that have no effect. */
+typedef unsigned int hipLibraryOption;
+typedef struct hipMemcpyAttributes hipMemcpyAttributes;
+
+hipError_t hipGetDriverEntryPoint(const char *name, void **function, unsigned long long flags,
+    hipDriverEntryPointQueryResult *outcome);
+hipError_t hipLibraryLoadData(hipLibrary_t *library, const void *image, hipJitOption *jit_options,
+    void **jit_values, unsigned int jit_count, hipLibraryOption *options, void **values,
+    unsigned int count);
+hipError_t hipLibraryLoadFromFile(hipLibrary_t *library, const char *path,
+    hipJitOption *jit_options, void **jit_values, unsigned int jit_count, hipLibraryOption *options,
+    void **values, unsigned int count);
+hipError_t hipLibraryUnload(hipLibrary_t library);
+hipError_t hipLibraryGetKernel(hipKernel_t *kernel, hipLibrary_t library, const char *name);
+hipError_t hipLibraryGetKernelCount(unsigned int *count, hipLibrary_t library);
+hipError_t hipLibraryEnumerateKernels(hipKernel_t *kernels, unsigned int capacity,
+    hipLibrary_t library);
+hipError_t hipKernelGetLibrary(hipLibrary_t *library, hipKernel_t kernel);
+hipError_t hipKernelGetName(const char **name, hipKernel_t kernel);
+hipError_t hipMemcpyBatchAsync(void **to, void **from, size_t *sizes, size_t count,
+    hipMemcpyAttributes *attributes, size_t *attribute_starts, size_t attribute_count,
+    size_t *failed, hipStream_t stream);
+hipError_t hipMemGetHandleForAddressRange(void *file, hipDeviceptr_t start, size_t size,
+    hipMemRangeHandleType type, unsigned long long flags);
 hipError_t hipStreamGetId(hipStream_t stream, unsigned long long *id);
 hipError_t hipMemAdvise_v2(const void *start, size_t size, hipMemoryAdvise hint,
     hipMemLocation location);

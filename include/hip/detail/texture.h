@@ -177,7 +177,7 @@ hipError_t hipTexObjectGetResourceViewDesc(HIP_RESOURCE_VIEW_DESC *view,
 hipError_t hipCreateSurfaceObject(hipSurfaceObject_t *surface, const hipResourceDesc *resource);
 hipError_t hipDestroySurfaceObject(hipSurfaceObject_t surface);
 
-/* HIP has deprecated references, so only what a module's host code needs is declared here. */
+/* HIP has deprecated references, so this is only what a module's host code needs. */
 hipError_t hipModuleGetTexRef(textureReference **reference, hipModule_t module, const char *name);
 hipError_t hipTexRefSetAddressMode(textureReference *reference, int axis,
     hipTextureAddressMode mode);

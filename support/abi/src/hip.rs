@@ -4141,6 +4141,9 @@ impl Default for hip5Memcpy3D {
         }
     }
 }
+pub type hipDriverEntryPointQueryResult = ::core::ffi::c_uint;
+pub const hipMemRangeHandleTypeDmaBufFd: hipMemRangeHandleType = 1;
+pub type hipMemRangeHandleType = ::core::ffi::c_uint;
 pub const hipMemLocationTypeHost: _bindgen_ty_2 = 2;
 pub const hipMemLocationTypeHostNuma: _bindgen_ty_2 = 3;
 pub const hipMemLocationTypeHostNumaCurrent: _bindgen_ty_2 = 4;
@@ -4336,6 +4339,58 @@ impl Default for HIP_LAUNCH_CONFIG_st {
     }
 }
 pub type HIP_LAUNCH_CONFIG = HIP_LAUNCH_CONFIG_st;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct ihipLibrary_t {
+    _unused: [u8; 0],
+}
+pub type hipLibrary_t = *mut ihipLibrary_t;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct ihipKernel_t {
+    _unused: [u8; 0],
+}
+pub type hipKernel_t = *mut ihipKernel_t;
+pub type hipLibraryOption = ::core::ffi::c_uint;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct hipMemcpyAttributes {
+    _unused: [u8; 0],
+}
+pub type hiprtcResult = ::core::ffi::c_uint;
+pub type hipJitInputType = ::core::ffi::c_uint;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct _hiprtcProgram {
+    _unused: [u8; 0],
+}
+pub type hiprtcProgram = *mut _hiprtcProgram;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct ihiprtcLinkState {
+    _unused: [u8; 0],
+}
+pub type hiprtcLinkState = *mut ihiprtcLinkState;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct ihipLinkState_t {
+    _unused: [u8; 0],
+}
+pub type hipLinkState_t = *mut ihipLinkState_t;
+pub type hipMipmappedArray_const_t = *const hipMipmappedArray;
+pub type hipExternalSemaphore_t = *mut ::core::ffi::c_void;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct hipExternalSemaphoreSignalParams_st {
+    _unused: [u8; 0],
+}
+pub type hipExternalSemaphoreSignalParams = hipExternalSemaphoreSignalParams_st;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct hipExternalSemaphoreWaitParams_st {
+    _unused: [u8; 0],
+}
+pub type hipExternalSemaphoreWaitParams = hipExternalSemaphoreWaitParams_st;
 unsafe extern "C" {
     pub fn hipDrvGetErrorName(
         error: hipError_t,
@@ -6061,6 +6116,70 @@ unsafe extern "C" {
         node: hipGraphNode_t,
         pointer: *mut ::core::ffi::c_void,
     ) -> hipError_t;
+    pub fn hipGetDriverEntryPoint(
+        name: *const ::core::ffi::c_char,
+        function: *mut *mut ::core::ffi::c_void,
+        flags: ::core::ffi::c_ulonglong,
+        outcome: *mut hipDriverEntryPointQueryResult,
+    ) -> hipError_t;
+    pub fn hipLibraryLoadData(
+        library: *mut hipLibrary_t,
+        image: *const ::core::ffi::c_void,
+        jit_options: *mut hipJitOption,
+        jit_values: *mut *mut ::core::ffi::c_void,
+        jit_count: ::core::ffi::c_uint,
+        options: *mut hipLibraryOption,
+        values: *mut *mut ::core::ffi::c_void,
+        count: ::core::ffi::c_uint,
+    ) -> hipError_t;
+    pub fn hipLibraryLoadFromFile(
+        library: *mut hipLibrary_t,
+        path: *const ::core::ffi::c_char,
+        jit_options: *mut hipJitOption,
+        jit_values: *mut *mut ::core::ffi::c_void,
+        jit_count: ::core::ffi::c_uint,
+        options: *mut hipLibraryOption,
+        values: *mut *mut ::core::ffi::c_void,
+        count: ::core::ffi::c_uint,
+    ) -> hipError_t;
+    pub fn hipLibraryUnload(library: hipLibrary_t) -> hipError_t;
+    pub fn hipLibraryGetKernel(
+        kernel: *mut hipKernel_t,
+        library: hipLibrary_t,
+        name: *const ::core::ffi::c_char,
+    ) -> hipError_t;
+    pub fn hipLibraryGetKernelCount(
+        count: *mut ::core::ffi::c_uint,
+        library: hipLibrary_t,
+    ) -> hipError_t;
+    pub fn hipLibraryEnumerateKernels(
+        kernels: *mut hipKernel_t,
+        capacity: ::core::ffi::c_uint,
+        library: hipLibrary_t,
+    ) -> hipError_t;
+    pub fn hipKernelGetLibrary(library: *mut hipLibrary_t, kernel: hipKernel_t) -> hipError_t;
+    pub fn hipKernelGetName(
+        name: *mut *const ::core::ffi::c_char,
+        kernel: hipKernel_t,
+    ) -> hipError_t;
+    pub fn hipMemcpyBatchAsync(
+        to: *mut *mut ::core::ffi::c_void,
+        from: *mut *mut ::core::ffi::c_void,
+        sizes: *mut usize,
+        count: usize,
+        attributes: *mut hipMemcpyAttributes,
+        attribute_starts: *mut usize,
+        attribute_count: usize,
+        failed: *mut usize,
+        stream: hipStream_t,
+    ) -> hipError_t;
+    pub fn hipMemGetHandleForAddressRange(
+        file: *mut ::core::ffi::c_void,
+        start: hipDeviceptr_t,
+        size: usize,
+        type_: hipMemRangeHandleType,
+        flags: ::core::ffi::c_ulonglong,
+    ) -> hipError_t;
     pub fn hipStreamGetId(stream: hipStream_t, id: *mut ::core::ffi::c_ulonglong) -> hipError_t;
     pub fn hipMemAdvise_v2(
         start: *const ::core::ffi::c_void,
@@ -6150,4 +6269,355 @@ unsafe extern "C" {
         arguments: *mut *mut ::core::ffi::c_void,
         extra: *mut *mut ::core::ffi::c_void,
     ) -> hipError_t;
+    pub fn hiprtcGetErrorString(status: hiprtcResult) -> *const ::core::ffi::c_char;
+    pub fn hiprtcVersion(
+        major: *mut ::core::ffi::c_int,
+        minor: *mut ::core::ffi::c_int,
+    ) -> hiprtcResult;
+    pub fn hiprtcCreateProgram(
+        program: *mut hiprtcProgram,
+        source: *const ::core::ffi::c_char,
+        name: *const ::core::ffi::c_char,
+        header_count: ::core::ffi::c_int,
+        headers: *mut *const ::core::ffi::c_char,
+        header_names: *mut *const ::core::ffi::c_char,
+    ) -> hiprtcResult;
+    pub fn hiprtcDestroyProgram(program: *mut hiprtcProgram) -> hiprtcResult;
+    pub fn hiprtcAddNameExpression(
+        program: hiprtcProgram,
+        expression: *const ::core::ffi::c_char,
+    ) -> hiprtcResult;
+    pub fn hiprtcCompileProgram(
+        program: hiprtcProgram,
+        option_count: ::core::ffi::c_int,
+        options: *mut *const ::core::ffi::c_char,
+    ) -> hiprtcResult;
+    pub fn hiprtcGetLoweredName(
+        program: hiprtcProgram,
+        expression: *const ::core::ffi::c_char,
+        name: *mut *const ::core::ffi::c_char,
+    ) -> hiprtcResult;
+    pub fn hiprtcGetProgramLog(
+        program: hiprtcProgram,
+        log: *mut ::core::ffi::c_char,
+    ) -> hiprtcResult;
+    pub fn hiprtcGetProgramLogSize(program: hiprtcProgram, size: *mut usize) -> hiprtcResult;
+    pub fn hiprtcGetCode(program: hiprtcProgram, code: *mut ::core::ffi::c_char) -> hiprtcResult;
+    pub fn hiprtcGetCodeSize(program: hiprtcProgram, size: *mut usize) -> hiprtcResult;
+    pub fn hiprtcGetBitcode(program: hiprtcProgram, code: *mut ::core::ffi::c_char)
+    -> hiprtcResult;
+    pub fn hiprtcGetBitcodeSize(program: hiprtcProgram, size: *mut usize) -> hiprtcResult;
+    pub fn hiprtcLinkCreate(
+        count: ::core::ffi::c_uint,
+        options: *mut hipJitOption,
+        values: *mut *mut ::core::ffi::c_void,
+        link: *mut hiprtcLinkState,
+    ) -> hiprtcResult;
+    pub fn hiprtcLinkAddData(
+        link: hiprtcLinkState,
+        type_: hipJitInputType,
+        image: *mut ::core::ffi::c_void,
+        size: usize,
+        name: *const ::core::ffi::c_char,
+        count: ::core::ffi::c_uint,
+        options: *mut hipJitOption,
+        values: *mut *mut ::core::ffi::c_void,
+    ) -> hiprtcResult;
+    pub fn hiprtcLinkAddFile(
+        link: hiprtcLinkState,
+        type_: hipJitInputType,
+        path: *const ::core::ffi::c_char,
+        count: ::core::ffi::c_uint,
+        options: *mut hipJitOption,
+        values: *mut *mut ::core::ffi::c_void,
+    ) -> hiprtcResult;
+    pub fn hiprtcLinkComplete(
+        link: hiprtcLinkState,
+        code: *mut *mut ::core::ffi::c_void,
+        size: *mut usize,
+    ) -> hiprtcResult;
+    pub fn hiprtcLinkDestroy(link: hiprtcLinkState) -> hiprtcResult;
+    pub fn hipLinkCreate(
+        count: ::core::ffi::c_uint,
+        options: *mut hipJitOption,
+        values: *mut *mut ::core::ffi::c_void,
+        link: *mut hipLinkState_t,
+    ) -> hipError_t;
+    pub fn hipLinkAddData(
+        link: hipLinkState_t,
+        type_: hipJitInputType,
+        image: *mut ::core::ffi::c_void,
+        size: usize,
+        name: *const ::core::ffi::c_char,
+        count: ::core::ffi::c_uint,
+        options: *mut hipJitOption,
+        values: *mut *mut ::core::ffi::c_void,
+    ) -> hipError_t;
+    pub fn hipLinkAddFile(
+        link: hipLinkState_t,
+        type_: hipJitInputType,
+        path: *const ::core::ffi::c_char,
+        count: ::core::ffi::c_uint,
+        options: *mut hipJitOption,
+        values: *mut *mut ::core::ffi::c_void,
+    ) -> hipError_t;
+    pub fn hipLinkComplete(
+        link: hipLinkState_t,
+        code: *mut *mut ::core::ffi::c_void,
+        size: *mut usize,
+    ) -> hipError_t;
+    pub fn hipLinkDestroy(link: hipLinkState_t) -> hipError_t;
+    pub fn hipChooseDeviceR0000(
+        id: *mut ::core::ffi::c_int,
+        wanted: *const hipDeviceProp_tR0000,
+    ) -> hipError_t;
+    pub fn hipGetDevicePropertiesR0000(
+        properties: *mut hipDeviceProp_tR0000,
+        id: ::core::ffi::c_int,
+    ) -> hipError_t;
+    pub fn hipExtModuleLaunchKernel(
+        function: hipFunction_t,
+        items_x: u32,
+        items_y: u32,
+        items_z: u32,
+        block_x: u32,
+        block_y: u32,
+        block_z: u32,
+        dynamic_lds: usize,
+        stream: hipStream_t,
+        arguments: *mut *mut ::core::ffi::c_void,
+        extra: *mut *mut ::core::ffi::c_void,
+        start: hipEvent_t,
+        end: hipEvent_t,
+        flags: u32,
+    ) -> hipError_t;
+    pub fn hipHccModuleLaunchKernel(
+        function: hipFunction_t,
+        items_x: u32,
+        items_y: u32,
+        items_z: u32,
+        block_x: u32,
+        block_y: u32,
+        block_z: u32,
+        dynamic_lds: usize,
+        stream: hipStream_t,
+        arguments: *mut *mut ::core::ffi::c_void,
+        extra: *mut *mut ::core::ffi::c_void,
+        start: hipEvent_t,
+        end: hipEvent_t,
+    ) -> hipError_t;
+    pub fn __hipPushCallConfiguration(
+        blocks: dim3,
+        block: dim3,
+        dynamic_lds: usize,
+        stream: hipStream_t,
+    ) -> hipError_t;
+    pub fn __hipPopCallConfiguration(
+        blocks: *mut dim3,
+        block: *mut dim3,
+        dynamic_lds: *mut usize,
+        stream: *mut hipStream_t,
+    ) -> hipError_t;
+    pub fn amd_dbgapi_get_build_name() -> *const ::core::ffi::c_char;
+    pub fn hipDeviceGetTexture1DLinearMaxWidth(
+        width: *mut usize,
+        channels: *const hipChannelFormatDesc,
+        id: ::core::ffi::c_int,
+    ) -> hipError_t;
+    pub fn hipGetTextureReference(
+        reference: *mut *const textureReference,
+        symbol: *const ::core::ffi::c_void,
+    ) -> hipError_t;
+    pub fn hipBindTexture(
+        offset: *mut usize,
+        reference: *const textureReference,
+        start: *const ::core::ffi::c_void,
+        channels: *const hipChannelFormatDesc,
+        size: usize,
+    ) -> hipError_t;
+    pub fn hipBindTexture2D(
+        offset: *mut usize,
+        reference: *const textureReference,
+        start: *const ::core::ffi::c_void,
+        channels: *const hipChannelFormatDesc,
+        width: usize,
+        height: usize,
+        pitch: usize,
+    ) -> hipError_t;
+    pub fn hipBindTextureToArray(
+        reference: *const textureReference,
+        array: hipArray_const_t,
+        channels: *const hipChannelFormatDesc,
+    ) -> hipError_t;
+    pub fn hipGetTextureAlignmentOffset(
+        offset: *mut usize,
+        reference: *const textureReference,
+    ) -> hipError_t;
+    pub fn hipTexRefGetAddress(
+        start: *mut hipDeviceptr_t,
+        reference: *const textureReference,
+    ) -> hipError_t;
+    pub fn hipTexRefGetArray(
+        array: *mut hipArray_t,
+        reference: *const textureReference,
+    ) -> hipError_t;
+    pub fn hipTexRefGetAddressMode(
+        mode: *mut hipTextureAddressMode,
+        reference: *const textureReference,
+        axis: ::core::ffi::c_int,
+    ) -> hipError_t;
+    pub fn hipTexRefGetBorderColor(
+        colour: *mut f32,
+        reference: *const textureReference,
+    ) -> hipError_t;
+    pub fn hipTexRefSetBorderColor(
+        reference: *mut textureReference,
+        colour: *mut f32,
+    ) -> hipError_t;
+    pub fn hipTexRefGetFilterMode(
+        mode: *mut hipTextureFilterMode,
+        reference: *const textureReference,
+    ) -> hipError_t;
+    pub fn hipTexRefGetFlags(
+        flags: *mut ::core::ffi::c_uint,
+        reference: *const textureReference,
+    ) -> hipError_t;
+    pub fn hipTexRefGetFormat(
+        format: *mut hipArray_Format,
+        channels: *mut ::core::ffi::c_int,
+        reference: *const textureReference,
+    ) -> hipError_t;
+    pub fn hipTexRefGetMaxAnisotropy(
+        ratio: *mut ::core::ffi::c_int,
+        reference: *const textureReference,
+    ) -> hipError_t;
+    pub fn hipTexRefSetMaxAnisotropy(
+        reference: *mut textureReference,
+        ratio: ::core::ffi::c_uint,
+    ) -> hipError_t;
+    pub fn hipTexRefGetMipmapFilterMode(
+        mode: *mut hipTextureFilterMode,
+        reference: *const textureReference,
+    ) -> hipError_t;
+    pub fn hipTexRefSetMipmapFilterMode(
+        reference: *mut textureReference,
+        mode: hipTextureFilterMode,
+    ) -> hipError_t;
+    pub fn hipTexRefGetMipmapLevelBias(
+        bias: *mut f32,
+        reference: *const textureReference,
+    ) -> hipError_t;
+    pub fn hipTexRefSetMipmapLevelBias(reference: *mut textureReference, bias: f32) -> hipError_t;
+    pub fn hipTexRefGetMipmapLevelClamp(
+        low: *mut f32,
+        high: *mut f32,
+        reference: *const textureReference,
+    ) -> hipError_t;
+    pub fn hipTexRefSetMipmapLevelClamp(
+        reference: *mut textureReference,
+        low: f32,
+        high: f32,
+    ) -> hipError_t;
+    pub fn hipMallocMipmappedArray(
+        array: *mut hipMipmappedArray_t,
+        channels: *const hipChannelFormatDesc,
+        size: hipExtent,
+        levels: ::core::ffi::c_uint,
+        flags: ::core::ffi::c_uint,
+    ) -> hipError_t;
+    pub fn hipFreeMipmappedArray(array: hipMipmappedArray_t) -> hipError_t;
+    pub fn hipMipmappedArrayDestroy(array: hipMipmappedArray_t) -> hipError_t;
+    pub fn hipGetMipmappedArrayLevel(
+        level: *mut hipArray_t,
+        array: hipMipmappedArray_const_t,
+        number: ::core::ffi::c_uint,
+    ) -> hipError_t;
+    pub fn hipMipmappedArrayGetLevel(
+        level: *mut hipArray_t,
+        array: hipMipmappedArray_t,
+        number: ::core::ffi::c_uint,
+    ) -> hipError_t;
+    pub fn hipBindTextureToMipmappedArray(
+        reference: *const textureReference,
+        array: hipMipmappedArray_const_t,
+        channels: *const hipChannelFormatDesc,
+    ) -> hipError_t;
+    pub fn hipTexRefSetMipmappedArray(
+        reference: *mut textureReference,
+        array: *mut hipMipmappedArray,
+        flags: ::core::ffi::c_uint,
+    ) -> hipError_t;
+    pub fn hipTexRefGetMipMappedArray(
+        array: *mut hipMipmappedArray_t,
+        reference: *const textureReference,
+    ) -> hipError_t;
+    pub fn hipSignalExternalSemaphoresAsync(
+        semaphores: *const hipExternalSemaphore_t,
+        values: *const hipExternalSemaphoreSignalParams,
+        count: ::core::ffi::c_uint,
+        stream: hipStream_t,
+    ) -> hipError_t;
+    pub fn hipWaitExternalSemaphoresAsync(
+        semaphores: *const hipExternalSemaphore_t,
+        values: *const hipExternalSemaphoreWaitParams,
+        count: ::core::ffi::c_uint,
+        stream: hipStream_t,
+    ) -> hipError_t;
+    pub fn hipApiName(id: u32) -> *const ::core::ffi::c_char;
+    pub fn hipGetCmdName(id: u32) -> *const ::core::ffi::c_char;
+    pub fn amd_dbgapi_get_git_hash() -> *const ::core::ffi::c_char;
+    pub fn amd_dbgapi_get_build_id() -> usize;
+    pub fn __hipRegisterFatBinary(
+        wrapper: *const ::core::ffi::c_void,
+    ) -> *mut *mut ::core::ffi::c_void;
+    pub fn __hipUnregisterFatBinary(binary: *mut *mut ::core::ffi::c_void);
+    pub fn __hipRegisterFunction(
+        binary: *mut *mut ::core::ffi::c_void,
+        key: *const ::core::ffi::c_void,
+        name: *mut ::core::ffi::c_char,
+        name_again: *const ::core::ffi::c_char,
+        most_threads: ::core::ffi::c_uint,
+        thread: *mut ::core::ffi::c_void,
+        group: *mut ::core::ffi::c_void,
+        block: *mut dim3,
+        blocks: *mut dim3,
+        wave_size: *mut ::core::ffi::c_int,
+    );
+    pub fn __hipRegisterVar(
+        binary: *mut *mut ::core::ffi::c_void,
+        key: *mut ::core::ffi::c_void,
+        name: *mut ::core::ffi::c_char,
+        name_again: *mut ::core::ffi::c_char,
+        is_extern: ::core::ffi::c_int,
+        size: usize,
+        is_constant: ::core::ffi::c_int,
+        is_global: ::core::ffi::c_int,
+    );
+    pub fn __hipRegisterManagedVar(
+        binary: *mut *mut ::core::ffi::c_void,
+        pointer: *mut *mut ::core::ffi::c_void,
+        first_value: *mut ::core::ffi::c_void,
+        name: *const ::core::ffi::c_char,
+        size: usize,
+        alignment: ::core::ffi::c_uint,
+    );
+    pub fn __hipRegisterSurface(
+        binary: *mut *mut ::core::ffi::c_void,
+        key: *mut ::core::ffi::c_void,
+        name: *mut ::core::ffi::c_char,
+        name_again: *mut ::core::ffi::c_char,
+        type_: ::core::ffi::c_int,
+        is_extern: ::core::ffi::c_int,
+    );
+    pub fn __hipRegisterTexture(
+        binary: *mut *mut ::core::ffi::c_void,
+        key: *mut ::core::ffi::c_void,
+        name: *mut ::core::ffi::c_char,
+        name_again: *mut ::core::ffi::c_char,
+        type_: ::core::ffi::c_int,
+        is_normalized: ::core::ffi::c_int,
+        is_extern: ::core::ffi::c_int,
+    );
+    pub fn __gnu_h2f_ieee(bits: ::core::ffi::c_ushort) -> f32;
+    pub fn __gnu_f2h_ieee(value: f32) -> ::core::ffi::c_ushort;
 }

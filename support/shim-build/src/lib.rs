@@ -1,29 +1,18 @@
-//! Gives a Cargo cdylib the file names, SONAME and symbol versions of a C library.
+//! Turns a Cargo cdylib into a stand-in for one of AMD's libraries, from its build script.
 //!
-//! Called from a build script:
-//!
-//! ```no_run
-//! use wavehost_shim_build::{Library, Symbol};
-//!
-//! Library {
-//!     cargo_name: "libhsa_runtime64.so",
-//!     soname: "libhsa-runtime64.so.1",
-//!     aliases: &["libhsa-runtime64.so", "libhsa-runtime64.so.1"],
-//!     exports: &[Symbol::new("hsa_init", "ROCR_1")],
-//! }
-//! .link()?;
-//! # std::io::Result::Ok(())
-//! ```
-//!
-//! The library exports exactly the listed symbols, and listing one that it does not define fails the link.
+//! [`Exports`] writes its C functions, with the signatures of our headers. [`Library`] gives it
+//! AMD's file names, SONAME and symbol versions: it exports exactly the listed symbols, and listing
+//! one that it does not define fails the link.
 
+mod generate;
 mod linker;
 mod symbols;
 
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
-pub use symbols::{Symbol, declared_symbols};
+pub use generate::{Api, Exports, HIP, HSA};
+pub use symbols::Symbol;
 
 /// How the cdylib being built appears to the dynamic loader.
 pub struct Library<'a> {
@@ -100,7 +89,7 @@ pub fn import_from(soname: &str, imports: &[Symbol]) -> io::Result<()> {
     Ok(())
 }
 
-fn out_dir() -> io::Result<PathBuf> {
+pub fn out_dir() -> io::Result<PathBuf> {
     env::var_os("OUT_DIR")
         .map(PathBuf::from)
         .ok_or_else(|| io::Error::other("not called from a build script"))

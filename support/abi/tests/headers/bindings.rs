@@ -12,7 +12,7 @@ use crate::Api;
 pub fn generate(api: &Api, include: &Path) -> String {
     let name = api.name;
     let bindings = bindgen::builder()
-        .header_contents("api.h", &api.includes())
+        .header_contents("api.h", &api.includes(include))
         .clang_arg(format!("-I{}", include.display()))
         .allowlist_file(format!(".*/include/{name}/.*"))
         // C callers may pass any integer as an enum, which a Rust enum must never hold.

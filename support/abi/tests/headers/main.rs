@@ -14,6 +14,8 @@ struct Api {
     name: &'static str,
     /// What a program includes, relative to an include directory.
     headers: &'static [&'static str],
+    /// Further headers that declare exports. Each is in our folder or in AMD's, but not in both.
+    further: &'static [&'static str],
     /// Macros that AMD's headers need defined.
     defines: &'static [&'static str],
     /// Prefixes of the names that the oldest supported toolchain, ROCm 6.4, does not declare.
@@ -24,6 +26,7 @@ const APIS: &[Api] = &[
     Api {
         name: "hsa",
         headers: &["hsa/hsa_ext_amd.h", "hsa/hsa_ven_amd_loader.h", "hsa/amd_hsa_signal.h"],
+        further: &[],
         defines: &[],
         not_in_amd: &[
             "HSA_STATUS_ERROR_NOT_SUPPORTED",
@@ -42,6 +45,7 @@ const APIS: &[Api] = &[
     Api {
         name: "hip",
         headers: &["hip/hip_runtime_api.h"],
+        further: &["hip/detail/unlisted.h", "hip/hiprtc.h", "hip/hip_deprecated.h"],
         defines: &["__HIP_PLATFORM_AMD__", "WAVEHOST_OWN_HIP_HEADER"],
         not_in_amd: &[
             "hip5",
@@ -60,26 +64,20 @@ const APIS: &[Api] = &[
             "hipLaunchAttribute_st",
             "hipLaunchConfig_st",
             "HIP_LAUNCH_CONFIG",
-            "hipStreamGetId",
-            "hipMemAdvise_v2",
-            "hipMemPrefetchAsync_v2",
-            "hipMemcpy3DPeer",
-            "hipMemsetD2D8",
-            "hipMemsetD2D16",
-            "hipMemsetD2D32",
-            "hipModuleLoadFatBinary",
-            "hipModuleGetFunctionCount",
-            "hipOccupancyAvailableDynamicSMemPerBlock",
-            "hipLaunchKernelExC",
-            "hipDrvLaunchKernelEx",
+            "hipMemcpy3DPeerParms",
+            "hipMemRangeHandleType",
+            // ROCm 6.4's declaration is that of another call.
+            "hipDeviceGetTexture1DLinearMaxWidth",
         ],
     },
 ];
 
 impl Api {
-    fn includes(&self) -> String {
+    fn includes(&self, folder: &Path) -> String {
+        let further = self.further.iter().filter(|path| folder.join(path).exists());
+        let headers = self.headers.iter().chain(further);
         let defines = self.defines.iter().map(|name| format!("#define {name} 1\n"));
-        defines.chain(self.headers.iter().map(|path| format!("#include <{path}>\n"))).collect()
+        defines.chain(headers.map(|path| format!("#include <{path}>\n"))).collect()
     }
 
     fn module(&self) -> PathBuf {
@@ -141,12 +139,16 @@ fn sizes_offsets_and_constants_equal_amds() {
 
 #[test]
 fn function_signatures_equal_amds() {
+    // These have calls that are newer than the toolchain, or in no header of its that C can read.
+    let beyond = ["hip/detail/releases.h", "hip/detail/unlisted.h"];
+    let beyond = beyond.map(|path| fs::read_to_string(our_headers().join(path)).unwrap()).concat();
     for api in APIS {
         let amds = syn::parse_file(&bindings::generate(api, &amd_headers())).unwrap();
         let amds = bindings::signatures(amds);
         let ours = bindings::signatures(api.committed());
         assert!(!ours.is_empty());
         let differences: Vec<_> = (ours.iter())
+            .filter(|(name, _)| amds.contains_key(*name) || !beyond.contains(&format!("{name}(")))
             .filter(|(name, ours)| api.amd_declares(name) && amds.get(*name) != Some(ours))
             .map(|(name, ours)| format!("{name}\n  ours:  {ours}\n  AMD's: {:?}", amds.get(name)))
             .collect();

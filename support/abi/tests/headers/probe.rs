@@ -74,7 +74,7 @@ fn members(records: &Records, record: &str) -> Vec<String> {
 fn tagged_types(api: &Api, include: &Path) -> BTreeSet<String> {
     let folder = tempfile::tempdir().unwrap();
     let source = folder.path().join("types.c");
-    fs::write(&source, api.includes()).unwrap();
+    fs::write(&source, api.includes(include)).unwrap();
     let text = run(compiler(include).args(["-E", "-D__attribute__(x)="]).arg(source));
     let words = text.split(|c: char| c.is_whitespace() || ";*".contains(c));
     let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
@@ -86,7 +86,7 @@ fn tagged_types(api: &Api, include: &Path) -> BTreeSet<String> {
 pub fn evaluate(api: &Api, include: &Path, expressions: &[String]) -> Vec<String> {
     let prints: String =
         expressions.iter().map(|e| format!("printf(\"%lld\\n\", (long long)({e}));\n")).collect();
-    let includes = api.includes();
+    let includes = api.includes(include);
     let text =
         format!("#include <stddef.h>\n#include <stdio.h>\n{includes}int main() {{{prints}}}");
     let folder = tempfile::tempdir().unwrap();
