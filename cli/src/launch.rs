@@ -7,6 +7,7 @@ use std::path::Path;
 use std::process::{Command, ExitCode};
 
 use anyhow::{Result, ensure};
+use wavehost_host::settings;
 use wavehost_select::{DeviceKind, parse_gpus};
 
 /// Exit statuses as `env` has them, so that ours are not taken for the program's.
@@ -99,8 +100,8 @@ pub fn prepend(command: &mut Command, variable: &str, path: &Path) -> Result<()>
         path.display()
     );
     // An empty element would stand for the working directory.
-    if let Some(rest) = std::env::var_os(variable).filter(|rest| !rest.is_empty()) {
-        list.extend([OsStr::new(":"), &rest]);
+    if let Some(rest) = settings::path(variable) {
+        list.extend([OsStr::new(":"), rest.as_os_str()]);
     }
     command.env(variable, list);
     Ok(())

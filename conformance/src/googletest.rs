@@ -5,11 +5,11 @@
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use fastrand::Rng;
+use wavehost_host::sync::Mutex;
 
 use crate::expectations::{Configuration, Expectations};
 use crate::process::parallel_map;
@@ -127,12 +127,11 @@ impl Run<'_> {
     }
 
     fn sample(&self, executables: Vec<Executable>) -> Vec<Executable> {
-        let (executables, start) = (Mutex::new(executables), Instant::now());
-        let lock = || executables.lock().expect("no worker panicked");
+        let (executables, start) = (Mutex::<_>::new(executables), Instant::now());
         let next = || {
             let has_time = start.elapsed().as_secs() < self.suite.budget;
             let may_go = |it: &Executable| has_time || it.lacks_verdict() && it.started < ATTEMPTS;
-            let mut executables = lock();
+            let mut executables = executables.lock();
             let (index, executable) = (executables.iter_mut().enumerate())
                 .filter(|(_, it)| !it.waiting.is_empty() && may_go(it))
                 .min_by_key(|(_, it)| (it.started - it.outcomes.len(), it.time()))?;
@@ -143,10 +142,10 @@ impl Run<'_> {
         parallel_map(&workers, workers.len(), |()| {
             while let Some((index, path, case)) = next() {
                 let outcome = self.outcome(&path, &case);
-                lock()[index].outcomes.push(outcome);
+                executables.lock()[index].outcomes.push(outcome);
             }
         });
-        std::mem::take(&mut lock())
+        executables.into_inner()
     }
 
     fn outcome(&self, path: &Path, case: &str) -> Outcome {

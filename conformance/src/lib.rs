@@ -34,4 +34,4 @@ pub use report::Report;
 pub use stack::{Stack, Vendor, has_nvidia_gpu};
 pub use suite::{ExampleSuite, ProgramSuite};
 pub use toolchain::Toolchain;
-pub use workspace::{built_libraries, workspace_root};
+pub use workspace::{built_libraries, withhold, workspace_root};

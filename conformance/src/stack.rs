@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use tempfile::TempDir;
+use wavehost_host::{Binding, Library, settings};
 
 use crate::program::files_below;
 use crate::report::{NO_NVIDIA_GPU, Verdict};
@@ -56,10 +57,8 @@ pub struct Stack {
 pub fn has_nvidia_gpu() -> bool {
     // SAFETY: `cuInit` has this signature, and the driver stays loaded.
     unsafe {
-        let driver = libc::dlopen(c"libcuda.so.1".as_ptr(), libc::RTLD_NOW);
-        let init = (!driver.is_null()).then(|| libc::dlsym(driver, c"cuInit".as_ptr()));
-        let init: Option<extern "C" fn(u32) -> i32> =
-            init.and_then(|init| std::mem::transmute(init));
+        let driver = Library::open("libcuda.so.1", Binding::Now).ok();
+        let init = driver.and_then(|it| it.symbol::<extern "C" fn(u32) -> i32>("cuInit"));
         init.is_some_and(|init| init(0) == 0)
     }
 }
@@ -148,7 +147,7 @@ impl<'a> Launcher<'a> {
         let loader_log = tempfile::tempdir()?;
         let mut command = Command::new(&words[0]);
         command.args(&words[1..]).args(arguments).current_dir(invocation.folder);
-        command.envs(DEFAULTS.into_iter().filter(|(name, _)| std::env::var_os(name).is_none()));
+        command.envs(DEFAULTS.into_iter().filter(|(name, _)| settings::exact(name).is_none()));
         command.envs(self.stack.nvidia.then_some(("WAVEHOST_DEVICE", "nvidia")));
         command.env("LD_LIBRARY_PATH", self.search_path.path());
         command.env("LD_DEBUG", "libs").env("LD_DEBUG_OUTPUT", loader_log.path().join("log"));

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use wavehost_host::settings;
 
-use crate::workspace::setting;
 use crate::{output_of, workspace_root};
 
 #[derive(Clone, Debug)]
@@ -17,12 +17,12 @@ impl Toolchain {
     /// `WAVEHOST_ROCM`, else `target/rocm`, else the prefix of the `hipcc` on `PATH`.
     pub fn find() -> Result<Self> {
         let on_path = || {
-            let path = std::env::var_os("PATH")?;
+            let path = settings::exact("PATH")?;
             let hipcc = std::env::split_paths(&path)
                 .find_map(|folder| folder.join("hipcc").canonicalize().ok())?;
             hipcc.ancestors().nth(2).map(Path::to_owned)
         };
-        let prefix = setting("WAVEHOST_ROCM")
+        let prefix = settings::path("WAVEHOST_ROCM")
             .or_else(|| workspace_root().join("target/rocm").canonicalize().ok())
             .or_else(on_path)
             .context("no hipcc: run scripts/toolchain, or set WAVEHOST_ROCM to a ROCm prefix")?;

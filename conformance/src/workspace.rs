@@ -5,6 +5,7 @@ use std::process::Command;
 use std::sync::OnceLock;
 
 use anyhow::{Context, Result};
+use wavehost_host::settings;
 
 use crate::output_of;
 
@@ -24,14 +25,19 @@ fn profile_folder() -> Result<PathBuf> {
 
 /// Where compiled programs are kept between runs.
 pub(crate) fn cache_folder() -> Result<PathBuf> {
-    match setting("WAVEHOST_TEST_CACHE") {
+    match settings::path("WAVEHOST_TEST_CACHE") {
         Some(folder) => Ok(std::path::absolute(folder)?),
         None => Ok(profile_folder()?.with_file_name("conformance-cache")),
     }
 }
 
-pub(crate) fn setting(name: &str) -> Option<PathBuf> {
-    std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+/// Keeps from `command` our own variables whose names start with one of `prefixes`.
+pub fn withhold(command: &mut Command, prefixes: &[&str]) {
+    for (name, _) in settings::all() {
+        if prefixes.iter().any(|prefix| name.as_encoded_bytes().starts_with(prefix.as_bytes())) {
+            command.env_remove(name);
+        }
+    }
 }
 
 /// Brings the shared libraries and the `wavehost` command up to date, in the caller's own profile,
@@ -48,13 +54,7 @@ pub fn built_libraries() -> Result<&'static Path> {
     cargo.arg(if name == "debug" { "dev".as_ref() } else { name });
     cargo.arg("--target-dir").args(folder.parent());
     // Cargo describes the running package in variables that build scripts watch.
-    let describes_package =
-        |name: &str| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
-    for (name, _) in
-        std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(describes_package))
-    {
-        cargo.env_remove(name);
-    }
+    withhold(&mut cargo, &["CARGO_PKG_", "CARGO_MANIFEST_"]);
     output_of(&mut cargo)?;
     Ok(BUILT.get_or_init(|| folder))
 }

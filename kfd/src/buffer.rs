@@ -3,15 +3,12 @@
 use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicI64, AtomicU32, AtomicU64};
 
+use wavehost_host::pages::{self, Advice, PAGE_SIZE, natural_alignment};
 use wavehost_host::sync::Mutex;
 
 use crate::process::insist;
 use crate::uapi::{self, AllocFlags};
-use crate::{DeviceFile, Errno, Error, Gpu, GpuAddress, Kfd, Result, linux};
-
-pub const PAGE_SIZE: u64 = 4096;
-/// Buffers this large are aligned to it, so that both CPU and GPU can map them with huge pages.
-const HUGE_PAGE_SIZE: u64 = 2 << 20;
+use crate::{DeviceFile, Errno, Error, Gpu, GpuAddress, Kfd, Result, rank};
 
 impl std::ops::Add<u64> for GpuAddress {
     type Output = Self;
@@ -67,10 +64,6 @@ impl Reservation {
     }
 }
 
-fn natural_alignment(size: u64) -> u64 {
-    if size >= HUGE_PAGE_SIZE { HUGE_PAGE_SIZE } else { PAGE_SIZE }
-}
-
 impl Drop for Reservation {
     fn drop(&mut self) {
         // SAFETY: the range came from `reserve`, and what used it has been dropped.
@@ -95,7 +88,7 @@ pub struct Buffer {
     /// `None` if it has no address, or lies in a reservation that lasts for ever.
     pub(crate) addresses: ManuallyDrop<Option<Reservation>>,
     /// The ids of the GPUs that have it mapped.
-    mapped: Mutex<Vec<u32>>,
+    mapped: Mutex<Vec<u32>, rank::Record>,
 }
 
 impl Buffer {
@@ -289,12 +282,9 @@ impl Buffer {
         const WORTH_A_CALL: usize = 16 * PAGE_SIZE as usize;
         if bytes.len() >= WORTH_A_CALL {
             let before = offset % PAGE_SIZE as usize;
-            let (start, size) = (offset - before, before + bytes.len());
-            // SAFETY: the range is mapped, and the advice changes no byte. Old kernels refuse it, and
-            // so do mappings of a real GPU's memory, which costs only speed.
-            unsafe {
-                libc::madvise(self.bytes(start, size).cast(), size, libc::MADV_POPULATE_WRITE)
-            };
+            let size = before + bytes.len();
+            // Old kernels refuse this, and so do mappings of a real GPU's memory, which costs only speed.
+            pages::advise(self.bytes(offset - before, size) as u64, size as u64, Advice::Commit);
         }
         self.write(offset, bytes);
     }
@@ -325,8 +315,7 @@ impl Drop for Buffer {
         for &id in self.mapped.lock().iter() {
             insist(|| self.unmap_id(id));
         }
-        // SAFETY: the arguments hold no pointer.
-        let freed = insist(|| unsafe { self.kfd.call(uapi::FreeMemory { handle: self.handle }) });
+        let freed = insist(|| self.kfd.ask(uapi::FreeMemory { handle: self.handle }));
         // Addresses that a GPU still has mapped must not be handed out again.
         if freed {
             *self.addresses = None;
@@ -334,19 +323,16 @@ impl Drop for Buffer {
     }
 }
 
-fn back_with_host_pages(range: &Reservation, pages: HostPages) -> Result<(), Errno> {
+fn back_with_host_pages(range: &Reservation, source: HostPages) -> Result<(), Errno> {
     const MPOL_PREFERRED: u64 = 1;
     let (start, size) = (range.start.0, range.size);
     let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_FIXED;
     // SAFETY: the reservation is new, so nothing uses the range. The advice and the placement are
     // hints, whose failure costs only speed; `nodes` has the 64 bits that the call is told of.
     unsafe {
-        linux::mmap(start, size, linux::READ_WRITE, flags, -1, 0)?;
-        linux::keep_from_children(range.start, size);
-        if size >= HUGE_PAGE_SIZE {
-            libc::madvise(start as _, size as usize, libc::MADV_HUGEPAGE);
-        }
-        if let HostPages::Preferring { numa_node: numa_node @ ..63 } = pages {
+        pages::map(start, size, pages::READ_WRITE, flags, None)?;
+        pages::dedicate(start, size);
+        if let HostPages::Preferring { numa_node: numa_node @ ..63 } = source {
             let nodes = 1u64 << numa_node;
             libc::syscall(libc::SYS_mbind, start, size, MPOL_PREFERRED, &raw const nodes, 64u64, 0);
         }

@@ -20,6 +20,12 @@ impl fmt::Display for Errno {
 
 impl std::error::Error for Errno {}
 
+impl From<io::Error> for Errno {
+    fn from(error: io::Error) -> Self {
+        Self(error.raw_os_error().unwrap_or(libc::EIO))
+    }
+}
+
 /// A character device of the driver.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DeviceNode {

@@ -26,7 +26,7 @@ impl Error {
         }
     }
 
-    pub(crate) fn of(call: &'static str) -> impl Fn(Errno) -> Self {
-        move |errno| Self::Call { call, errno }
+    pub(crate) fn of<E: Into<Errno>>(call: &'static str) -> impl Fn(E) -> Self {
+        move |error| Self::Call { call, errno: error.into() }
     }
 }

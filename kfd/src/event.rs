@@ -7,7 +7,7 @@ use wavehost_host::sync::Mutex;
 
 use crate::process::insist;
 use crate::uapi::{self, AllocFlags, event_type};
-use crate::{Buffer, Gpu, GpuAddress, Kfd, Result};
+use crate::{Buffer, Gpu, GpuAddress, Kfd, Result, rank};
 
 const MAILBOX_SIZE: u64 = 8;
 
@@ -25,7 +25,7 @@ pub enum EventKind {
 pub struct EventPage {
     kfd: &'static Kfd,
     mailboxes: Buffer,
-    introduced: Mutex<bool>,
+    introduced: Mutex<bool, rank::Record>,
 }
 
 impl EventPage {
@@ -60,8 +60,7 @@ impl EventPage {
             auto_reset: (kind == EventKind::Signal).into(),
             ..Default::default()
         };
-        // SAFETY: the arguments hold no pointer.
-        let created = unsafe { self.kfd.call(request) }?;
+        let created = self.kfd.ask(request)?;
         *introduced = true;
         let has_age = kind == EventKind::Signal && self.kfd.has_event_ages();
         Ok(Event {
@@ -94,8 +93,7 @@ impl Event {
     }
 
     pub fn set(&self) {
-        // SAFETY: the arguments hold no pointer.
-        insist(|| unsafe { self.kfd.call(uapi::SetEvent { event_id: self.id, pad: 0 }) });
+        insist(|| self.kfd.ask(uapi::SetEvent { event_id: self.id, pad: 0 }));
     }
 
     /// An entry for [`Kfd::wait`], which returns at once if the event is set from now on.
@@ -115,8 +113,7 @@ impl Event {
 
 impl Drop for Event {
     fn drop(&mut self) {
-        // SAFETY: the arguments hold no pointer.
-        insist(|| unsafe { self.kfd.call(uapi::DestroyEvent { event_id: self.id, pad: 0 }) });
+        insist(|| self.kfd.ask(uapi::DestroyEvent { event_id: self.id, pad: 0 }));
     }
 }
 

@@ -5,7 +5,9 @@ use std::os::unix::fs::MetadataExt;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::{fs, io};
 
-use crate::{DeviceFile, DeviceNode, Driver, Errno, GpuAddress, PAGE_SIZE};
+use crate::{DeviceFile, DeviceNode, Driver, Errno, GpuAddress};
+
+use wavehost_host::pages::{self, Advice, READ_WRITE};
 
 const TOPOLOGY: &str = "/sys/devices/virtual/kfd/kfd/topology";
 
@@ -15,7 +17,7 @@ pub struct Linux;
 
 impl Driver for Linux {
     fn read_topology(&self, path: &str) -> Result<String, Errno> {
-        fs::read_to_string(format!("{TOPOLOGY}/{path}")).map_err(errno_of)
+        fs::read_to_string(format!("{TOPOLOGY}/{path}")).map_err(Errno::from)
     }
 
     fn open(&self, node: DeviceNode) -> Result<DeviceFile, Errno> {
@@ -35,29 +37,16 @@ impl Driver for Linux {
     }
 
     fn reserve(&self, size: u64, alignment: u64) -> Result<GpuAddress, Errno> {
-        let alignment = alignment.max(PAGE_SIZE);
-        let padded = size.checked_add(alignment - PAGE_SIZE).ok_or(Errno(libc::ENOMEM))?;
-        // SAFETY: the kernel picks addresses that nothing uses.
-        let first = unsafe { mmap(0, padded, libc::PROT_NONE, UNBACKED, -1, 0) }?;
-        let start = first.next_multiple_of(alignment);
-        for (from, to) in [(first, start), (start + size, first + padded)] {
-            if from < to {
-                // SAFETY: the padding is part of the mapping just made.
-                unsafe { self.release(GpuAddress(from), to - from) };
-            }
-        }
-        Ok(GpuAddress(start))
+        Ok(GpuAddress(pages::map_aligned(size, alignment, libc::PROT_NONE)?))
     }
 
     fn reserve_at(&self, start: GpuAddress, size: u64) -> Result<(), Errno> {
-        let flags = UNBACKED | libc::MAP_FIXED_NOREPLACE;
-        // SAFETY: the flag keeps this from replacing anything.
-        unsafe { mmap(start.0, size, libc::PROT_NONE, flags, -1, 0) }.map(drop)
+        Ok(pages::reserve_at(start.0, size)?)
     }
 
     unsafe fn release(&self, start: GpuAddress, size: u64) {
         // SAFETY: the caller owns the range.
-        unsafe { libc::munmap(start.0 as *mut c_void, size as usize) };
+        unsafe { pages::unmap(start.0, size) };
     }
 
     unsafe fn map(
@@ -69,10 +58,9 @@ impl Driver for Linux {
     ) -> Result<(), Errno> {
         let flags = libc::MAP_SHARED | libc::MAP_FIXED;
         // SAFETY: the caller owns the range.
-        unsafe {
-            mmap(start.0, size, READ_WRITE, flags, file.0, offset)?;
-            keep_from_children(start, size);
-        }
+        unsafe { pages::map(start.0, size, READ_WRITE, flags, Some((file.0, offset))) }?;
+        // Copy-on-write after a `fork` would move the pages, which evicts this process's queues.
+        pages::advise(start.0, size, Advice::KeepFromChildren);
         Ok(())
     }
 
@@ -89,44 +77,8 @@ impl Driver for Linux {
     }
 }
 
-pub(crate) const READ_WRITE: c_int = libc::PROT_READ | libc::PROT_WRITE;
-pub(crate) const UNBACKED: c_int = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
-
-/// # Safety
-/// With `MAP_FIXED`, the caller must own the range.
-pub(crate) unsafe fn mmap(
-    start: u64,
-    size: u64,
-    protection: c_int,
-    flags: c_int,
-    file: c_int,
-    offset: u64,
-) -> Result<u64, Errno> {
-    // SAFETY: passed on to the caller.
-    let mapped =
-        unsafe { libc::mmap(start as _, size as usize, protection, flags, file, offset as _) };
-    if mapped == libc::MAP_FAILED { Err(last_errno()) } else { Ok(mapped as u64) }
-}
-
-/// Copy-on-write after a `fork` would move the pages, which evicts this process's queues.
-///
-/// # Safety
-/// The caller must own the range.
-pub(crate) unsafe fn keep_from_children(start: GpuAddress, size: u64) {
-    // SAFETY: the advice changes nothing in this process.
-    unsafe { libc::madvise(start.0 as _, size as usize, libc::MADV_DONTFORK) };
-}
-
 pub(crate) fn check(result: c_int) -> Result<c_int, Errno> {
-    if result < 0 { Err(last_errno()) } else { Ok(result) }
-}
-
-fn last_errno() -> Errno {
-    errno_of(io::Error::last_os_error())
-}
-
-fn errno_of(error: io::Error) -> Errno {
-    Errno(error.raw_os_error().unwrap_or(libc::EIO))
+    if result < 0 { Err(io::Error::last_os_error().into()) } else { Ok(result) }
 }
 
 pub(crate) fn path(node: DeviceNode) -> String {

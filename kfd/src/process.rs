@@ -7,7 +7,7 @@ use wavehost_host::sync::Mutex;
 
 use crate::topology::Node;
 use crate::uapi::{self, Ioctl, drm};
-use crate::{Buffer, DeviceFile, DeviceNode, Driver, Errno, Error, GpuAddress, Result};
+use crate::{Buffer, DeviceFile, DeviceNode, Driver, Errno, Error, GpuAddress, Result, rank};
 
 const MINOR_WITH_DMABUF_EXPORT: u32 = 12;
 const MINOR_WITH_RUNTIME_ENABLE: u32 = 13;
@@ -26,8 +26,7 @@ pub struct Kfd {
 impl Kfd {
     pub fn open(driver: &'static dyn Driver) -> Result<&'static Self> {
         let mut kfd = Self { driver, file: open(driver, DeviceNode::Kfd)?, minor_version: 0 };
-        // SAFETY: the arguments hold no pointer.
-        let version = unsafe { kfd.call(uapi::GetVersion::default()) }?;
+        let version = kfd.ask(uapi::GetVersion::default())?;
         let (major, minor) = (version.major_version, version.minor_version);
         if major != uapi::KFD_MAJOR_VERSION {
             return Err(Error::Version { major, minor });
@@ -70,8 +69,7 @@ impl Kfd {
     /// Chooses whether faulting accesses are retried or, given `None`, asks. Precedes any queue.
     pub fn xnack_mode(&self, wanted: Option<bool>) -> Result<bool> {
         let xnack_enabled = wanted.map_or(-1, i32::from);
-        // SAFETY: the arguments hold no pointer.
-        Ok(unsafe { self.call(uapi::SetXnackMode { xnack_enabled }) }?.xnack_enabled > 0)
+        Ok(self.ask(uapi::SetXnackMode { xnack_enabled })?.xnack_enabled > 0)
     }
 
     /// Asks for queue exceptions, and tells debuggers where the list of loaded code is.
@@ -79,10 +77,20 @@ impl Kfd {
     pub fn enable_runtime(&self, r_debug: u64) -> Result<()> {
         if self.minor_version >= MINOR_WITH_RUNTIME_ENABLE {
             let mode_mask = uapi::runtime_mode::ENABLE;
-            // SAFETY: the driver stores the address and never follows it.
-            unsafe { self.call(uapi::RuntimeEnable { r_debug, mode_mask, capabilities_mask: 0 }) }?;
+            self.ask(uapi::RuntimeEnable { r_debug, mode_mask, capabilities_mask: 0 })?;
         }
         Ok(())
+    }
+
+    /// For a request that holds no address for the kernel to follow.
+    pub(crate) fn ask<T: Ioctl>(&self, arguments: T) -> Result<T> {
+        self.ask_of(self.file, arguments)
+    }
+
+    pub(crate) fn ask_of<T: Ioctl>(&self, file: DeviceFile, mut arguments: T) -> Result<T> {
+        const { assert!(!T::HAS_POINTERS) };
+        // SAFETY: there is no pointer to answer for.
+        unsafe { self.call_on(file, &mut arguments) }.map(|()| arguments)
     }
 
     /// # Safety
@@ -139,7 +147,7 @@ pub struct Gpu {
     acquired: OnceCell<()>,
     pub(crate) doorbells: OnceCell<Buffer>,
     /// A render file has one handle for a buffer however often it is opened, so we count the uses.
-    pub(crate) gem_users: Mutex<HashMap<u32, usize>>,
+    pub(crate) gem_users: Mutex<HashMap<u32, usize>, rank::Record>,
 }
 
 impl Gpu {
@@ -167,11 +175,8 @@ impl Gpu {
                 alternate_policy: uapi::cache_policy::COHERENT,
                 ..Default::default()
             };
-            // SAFETY: the arguments hold no pointer.
-            unsafe {
-                self.kfd.call(uapi::AcquireVm { drm_fd: self.render.0 as u32, gpu_id: self.id })?;
-                self.kfd.call(policy).map(drop)
-            }
+            self.kfd.ask(uapi::AcquireVm { drm_fd: self.render.0 as u32, gpu_id: self.id })?;
+            self.kfd.ask(policy).map(drop)
         };
         self.acquired.get_or_try_init(acquire).copied()
     }
@@ -180,22 +185,19 @@ impl Gpu {
     pub fn set_trap_handler(&self, entry: GpuAddress) -> Result<()> {
         let handler =
             uapi::SetTrapHandler { tba_addr: entry.0, gpu_id: self.id, tma_addr: 0, pad: 0 };
-        // SAFETY: only the GPU follows the address.
-        unsafe { self.kfd.call(handler) }.map(drop)
+        self.kfd.ask(handler).map(drop)
     }
 
     /// The GPU's clock and the system's, read together.
     pub fn clocks(&self) -> Result<uapi::GetClockCounters> {
-        // SAFETY: the arguments hold no pointer.
-        unsafe { self.kfd.call(uapi::GetClockCounters { gpu_id: self.id, ..Default::default() }) }
+        self.kfd.ask(uapi::GetClockCounters { gpu_id: self.id, ..Default::default() })
     }
 
     /// The bytes of VRAM that can still be allocated.
     pub fn available_memory(&self) -> Result<u64> {
         self.acquire()?;
         let query = uapi::AvailableMemory { gpu_id: self.id, ..Default::default() };
-        // SAFETY: the arguments hold no pointer.
-        Ok(unsafe { self.kfd.call(query) }?.available)
+        Ok(self.kfd.ask(query)?.available)
     }
 
     /// What the graphics side of the driver knows about the chip.

@@ -162,16 +162,14 @@ impl HardwareQueue {
     pub fn claim_global_wave_sync(&self) -> Result<()> {
         let queue_id = self.registration.id;
         let request = uapi::AllocQueueGws { queue_id, num_gws: 1, ..Default::default() };
-        // SAFETY: the arguments hold no pointer.
-        unsafe { self.registration.gpu.kfd.call(request) }.map(drop)
+        self.registration.gpu.kfd.ask(request).map(drop)
     }
 }
 
 impl Drop for Registration {
     fn drop(&mut self) {
         let request = uapi::DestroyQueue { queue_id: self.id, pad: 0 };
-        // SAFETY: the arguments hold no pointer.
-        if insist(|| unsafe { self.gpu.kfd.call(request) }) {
+        if insist(|| self.gpu.kfd.ask(request)) {
             // SAFETY: dropped once. A queue that would not stop keeps its memory instead.
             unsafe { ManuallyDrop::drop(&mut self.memory) };
         }

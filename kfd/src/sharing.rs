@@ -11,6 +11,8 @@ use crate::uapi::drm::{self, va_flags, va_operation};
 use crate::uapi::{self, AllocFlags};
 use crate::{Buffer, Error, Gpu, GpuAddress, Kfd, PAGE_SIZE, Reservation, Result, linux};
 
+use wavehost_host::pages;
+
 /// More than Linux lets an exporter attach.
 const MOST_METADATA: usize = 1024;
 
@@ -45,12 +47,9 @@ impl Buffer {
     /// A dma-buf, which keeps the memory allocated. The driver refuses pageable host memory.
     pub fn export(&self) -> Result<OwnedFd> {
         let flags = (libc::O_CLOEXEC | libc::O_RDWR) as u32;
-        // SAFETY: the arguments hold no pointer, and the descriptor that comes back is ours alone.
-        unsafe {
-            let made =
-                self.kfd.call(uapi::ExportDmabuf { handle: self.handle, flags, dmabuf_fd: 0 })?;
-            Ok(OwnedFd::from_raw_fd(made.dmabuf_fd as _))
-        }
+        let made = self.kfd.ask(uapi::ExportDmabuf { handle: self.handle, flags, dmabuf_fd: 0 })?;
+        // SAFETY: the descriptor that comes back is ours alone.
+        Ok(unsafe { OwnedFd::from_raw_fd(made.dmabuf_fd as _) })
     }
 
     /// Gives a dma-buf of `size` bytes a fresh address. No GPU has it mapped yet.
@@ -94,8 +93,7 @@ impl Buffer {
         let dmabuf_fd = dmabuf.as_raw_fd() as u32;
         let request =
             uapi::ImportDmabuf { va_addr: address.0, handle: 0, gpu_id: gpu.id, dmabuf_fd };
-        // SAFETY: the arguments hold no pointer.
-        let imported = unsafe { gpu.kfd.call(request) }?;
+        let imported = gpu.kfd.ask(request)?;
         Ok(Self::owning(gpu, imported.handle, address, size))
     }
 }
@@ -112,14 +110,14 @@ impl GemObject {
         let dmabuf = buffer.export()?;
         let mut users = gpu.gem_users.lock();
         let request = drm::PrimeFdToHandle { fd: dmabuf.as_raw_fd(), ..Default::default() };
-        let handle = gpu.call_plain(request)?.handle;
+        let handle = gpu.ask_render_node(request)?.handle;
         *users.entry(handle).or_default() += 1;
         Ok(Self { gpu, handle })
     }
 
     fn mmap_offset(&self) -> Result<u64> {
         let query = drm::GemMmap { handle_or_offset: self.handle.into() };
-        Ok(self.gpu.call_plain(query)?.handle_or_offset)
+        Ok(self.gpu.ask_render_node(query)?.handle_or_offset)
     }
 }
 
@@ -128,16 +126,18 @@ impl Drop for GemObject {
         let mut users = self.gpu.gem_users.lock();
         match users.remove(&self.handle) {
             Some(count @ 2..) => _ = users.insert(self.handle, count - 1),
-            _ => _ = insist(|| self.gpu.call_plain(drm::GemClose { handle: self.handle, pad: 0 })),
+            _ => {
+                _ = insist(|| {
+                    self.gpu.ask_render_node(drm::GemClose { handle: self.handle, pad: 0 })
+                })
+            }
         }
     }
 }
 
 impl Gpu {
-    /// For the requests of this file, none of which holds a pointer.
-    fn call_plain<T: uapi::Ioctl>(&self, mut arguments: T) -> Result<T> {
-        // SAFETY: as said.
-        unsafe { self.kfd.call_on(self.render, &mut arguments) }.map(|()| arguments)
+    fn ask_render_node<T: uapi::Ioctl>(&self, arguments: T) -> Result<T> {
+        self.kfd.ask_of(self.render, arguments)
     }
 }
 
@@ -173,7 +173,7 @@ impl View {
         let object = GemObject::open(gpu, buffer)?;
         let writable = if permission == Permission::ReadWrite { va_flags::WRITABLE } else { 0 };
         let flags = va_flags::READABLE | va_flags::EXECUTABLE | writable;
-        gpu.call_plain(drm::GemVa { flags, ..window.request(&object, va_operation::MAP) })?;
+        gpu.ask_render_node(drm::GemVa { flags, ..window.request(&object, va_operation::MAP) })?;
         Ok(Self { object, window, is_for_cpu: false })
     }
 
@@ -215,13 +215,11 @@ impl Drop for View {
         let Self { object, window, .. } = self;
         let Window { start, size, .. } = *window;
         insist(|| match self.is_for_cpu {
-            // SAFETY: the window is ours. Unmapping would let another `mmap` have the addresses.
-            true => unsafe {
-                let flags = linux::UNBACKED | libc::MAP_FIXED;
-                let reserved = linux::mmap(start.0, size, libc::PROT_NONE, flags, -1, 0);
-                reserved.map(drop).map_err(Error::of("mmap"))
-            },
-            false => object.gpu.call_plain(window.request(object, va_operation::UNMAP)).map(drop),
+            // SAFETY: the window is ours.
+            true => unsafe { pages::vacate(start.0, size) }.map_err(Error::of("mmap")),
+            false => {
+                object.gpu.ask_render_node(window.request(object, va_operation::UNMAP)).map(drop)
+            }
         });
     }
 }

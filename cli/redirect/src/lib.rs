@@ -4,7 +4,6 @@
 //! path that the dynamic loader is about to open, and answers one that names the HIP or HSA library
 //! with the file beside itself.
 
-mod environment;
 mod static_tls;
 
 use std::ffi::{CStr, CString, OsStr, c_char, c_long, c_uint};
@@ -13,6 +12,8 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
+
+use wavehost_host::settings;
 
 /// Each also stands for its longer forms, such as `libamdhip64.so.6.4.43483`. Longest first.
 const LIBRARIES: [&str; 6] = [
@@ -79,10 +80,11 @@ unsafe extern "C" fn la_objopen(object: &Loaded, namespace: c_long, _cookie: *mu
 extern "C" fn la_activity(_cookie: *mut usize, flag: c_uint) {
     let is_loaded = flag == LA_ACT_CONSISTENT && HAS_PROGRAM.load(Ordering::Relaxed);
     if is_loaded && !HAS_STARTED.swap(true, Ordering::Relaxed) {
+        // An audit library has a C library of its own, whose `setenv` the program would not notice.
         // SAFETY: none of the program's code has run.
         unsafe {
-            environment::overwrite(static_tls::TUNABLES, static_tls::remove_ours);
-            environment::overwrite(c"LD_AUDIT", stay_out_of_valgrind);
+            settings::overwrite(static_tls::TUNABLES, static_tls::remove_ours);
+            settings::overwrite("LD_AUDIT", stay_out_of_valgrind);
         }
     }
 }

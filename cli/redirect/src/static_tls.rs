@@ -5,9 +5,9 @@
 //! sanitizers' must, then fails to load. A tunable adds room, but every thread's stack pays for it.
 //! So a process that runs short starts again with just enough, before any of its code has run.
 
-use std::ffi::{CStr, CString, OsStr, c_char};
+use std::ffi::{CStr, CString, c_char};
 use std::fs::{self, File};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -15,8 +15,9 @@ use std::{env, ptr};
 
 use goblin::elf64::header::{Header, SIZEOF_EHDR};
 use goblin::elf64::program_header::{PT_TLS, ProgramHeader, SIZEOF_PHDR};
+use wavehost_host::settings;
 
-pub const TUNABLES: &CStr = c"GLIBC_TUNABLES";
+pub const TUNABLES: &str = "GLIBC_TUNABLES";
 const ROOM: &str = "glibc.rtld.optional_static_tls=";
 const DEFAULT_ROOM: u64 = 512;
 /// What glibc has to spare besides, at the least.
@@ -29,7 +30,8 @@ pub fn make_room_for(library: &Path) {
     static NEEDED: AtomicU64 = AtomicU64::new(0);
     let Some(size) = size_of_data(library) else { return };
     let needed = NEEDED.fetch_add(size, Ordering::Relaxed) + size;
-    let tunables = env::var(OsStr::from_bytes(TUNABLES.to_bytes())).unwrap_or_default();
+    let tunables =
+        settings::exact(TUNABLES).and_then(|it| it.into_string().ok()).unwrap_or_default();
     let room = room_in(&tunables);
     if needed > room + SURPLUS {
         restart(&format!("{tunables}{OURS}:{ROOM}{}", room + needed));
@@ -78,10 +80,9 @@ fn restart(tunables: &str) -> Option<()> {
     let line = fs::read("/proc/self/cmdline").ok().filter(|line| line.ends_with(&[0]))?;
     let words = line.split_inclusive(|&byte| byte == 0).map(|word| word.as_ptr().cast());
     let words: Vec<*const c_char> = words.chain([ptr::null()]).collect();
-    let tunables = CString::new(tunables).ok()?;
     // SAFETY: the process has one thread yet, and each word ends in a null byte.
     unsafe {
-        libc::setenv(TUNABLES.as_ptr(), tunables.as_ptr(), 1);
+        env::set_var(TUNABLES, tunables);
         libc::execv(program.as_ptr(), words.as_ptr());
     }
     None

@@ -14,6 +14,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use clap::ValueEnum;
+use wavehost_host::settings;
 use wavehost_select::DeviceKind;
 
 use crate::installation::{HIP, HSA, library_folder};
@@ -98,7 +99,7 @@ fn describe_host(report: &mut Report) {
         Ok(_) => report.line("Libraries", "found"),
         Err(error) => report.failure("Libraries", &error.to_string()),
     }
-    for (name, value) in std::env::vars_os() {
+    for (name, value) in settings::all() {
         if name.to_str().is_some_and(|name| SETTINGS.iter().any(|start| name.starts_with(start))) {
             report.line("Setting", &format!("{}={}", name.display(), value.display()));
         }

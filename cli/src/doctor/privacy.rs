@@ -1,10 +1,12 @@
 //! Takes out of a report whatever could say whose machine it came from.
 
 use regex::{Captures, Regex};
+use wavehost_host::settings;
 
 pub fn redact(report: &str) -> String {
     let host = std::fs::read_to_string("/proc/sys/kernel/hostname").ok();
-    let names = ["USER", "LOGNAME", "SUDO_USER"].map(|name| std::env::var(name).ok());
+    let names =
+        ["USER", "LOGNAME", "SUDO_USER"].map(|name| settings::exact(name)?.into_string().ok());
     redact_names(report, names.iter().chain([&host]).flatten().map(|name| name.trim()))
 }
 

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use std::sync::mpsc;
 
 use anyhow::{Context, Result, bail, ensure};
+use wavehost_host::thread;
 use wavehost_loader::{Image, SymbolKind};
 use wavehost_runtime::{
     Code, Condition, Dispatch, Gpu, Grain, Memory, MemoryOptions, Packet, PoolKind, Queue,
@@ -130,13 +131,13 @@ impl Patient {
     /// The waiter has gone to sleep in the driver by the time that the signal changes.
     fn signal(&self) -> Result<()> {
         let signal = self.pending_signal()?;
-        let seen = std::thread::scope(|scope| {
-            scope.spawn(|| {
-                std::thread::sleep(std::time::Duration::from_millis(20));
-                signal.set(-7);
-            });
-            signal.wait(Condition::DONE, Wait::default())
-        });
+        let shared = *signal;
+        let waker = thread::spawn("waker", move || {
+            std::thread::sleep(std::time::Duration::from_millis(20));
+            shared.set(-7);
+        })?;
+        let seen = signal.wait(Condition::DONE, Wait::default());
+        waker.join();
         ensure!(seen == -7, "the wait ended with the value {seen}");
         Ok(())
     }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
+use wavehost_host::demangle;
 use wavehost_isa::Target;
 use wavehost_loader::{CodeObject, EntryTarget, Image, SymbolKind, TargetId};
 use wavehost_select::Model;
@@ -43,13 +44,6 @@ pub struct Survey {
     gpu: Option<TargetId>,
     targets: BTreeMap<String, TargetCode>,
     passed_over: BTreeSet<String>,
-}
-
-pub fn demangle(name: &str) -> String {
-    let symbol = name.starts_with("_Z").then(|| cpp_demangle::Symbol::new(name).ok()).flatten();
-    symbol
-        .and_then(|symbol| symbol.demangle(&Default::default()).ok())
-        .unwrap_or_else(|| name.to_owned())
 }
 
 impl Survey {

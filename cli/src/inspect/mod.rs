@@ -16,7 +16,6 @@ use memmap2::Mmap;
 use serde::Serialize;
 use wavehost_loader::{FatBinarySection, Format, TargetId, images};
 
-pub use device_code::demangle;
 use device_code::{Survey, TargetCode};
 use imports::Imports;
 

@@ -5,10 +5,10 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use anyhow::Result;
+use wavehost_host::demangle;
 use wavehost_journal::{Activity, Counts, Id, Purpose, Record, Stream};
 
 use super::timeline::{Detail, Slice, Timeline, Track};
-use crate::inspect::demangle;
 use crate::observe::Observed;
 
 struct Work {

@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
+use wavehost_host::settings;
 use wavehost_journal::Topic;
 
 use crate::installation::library_folder;
@@ -60,7 +61,7 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
 /// The tools that the environment names already, and `library`.
 fn with_tool(library: &Path) -> OsString {
     let escaped = library.to_string_lossy().replace('\\', r"\\").replace('"', r#"\""#);
-    let mut tools = std::env::var_os(TOOLS).unwrap_or_default();
+    let mut tools = settings::exact(TOOLS).unwrap_or_default();
     tools.push(format!(" \"{escaped}\""));
     tools
 }

@@ -45,7 +45,7 @@ pub unsafe extern "C" fn OnLoad(root: *mut Table, _: u64, _: u64, _: *const *con
 /// The program may have seen its work finish before our handlers have.
 #[unsafe(no_mangle)]
 pub extern "C" fn OnUnload() {
-    enter(|| Tracer::current().filter(|it| it.journal.is_this_process()).map(Tracer::finish));
+    enter(|| Tracer::current().filter(|it| it.process.is_current()).map(Tracer::finish));
 }
 
 /// Static destructors may still use the GPU. So as the libraries are finalized, ours among them, this

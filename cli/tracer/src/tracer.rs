@@ -6,6 +6,7 @@ use std::ptr;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
 use wavehost_abi::hsa::*;
+use wavehost_host::Process;
 use wavehost_host::sanitizer::Unseen;
 use wavehost_host::sync::Mutex;
 use wavehost_journal::{Activity, Journal, Record};
@@ -16,7 +17,8 @@ use crate::api::api;
 static CURRENT: AtomicPtr<Tracer> = AtomicPtr::new(ptr::null_mut());
 
 pub struct Tracer {
-    pub journal: Journal,
+    journal: Journal,
+    pub process: Process,
     pub gpus: Vec<hsa_agent_t>,
     /// By kernel object.
     pub symbols: Mutex<HashMap<u64, String>>,
@@ -55,7 +57,14 @@ impl Tracer {
         journal
             .write(Record::Program(program.file_name().unwrap_or_default().display().to_string()));
         let (symbols, in_flight) = Default::default();
-        let tracer = Self { journal, gpus, symbols, ticks_per_second, in_flight };
+        let tracer = Self {
+            journal,
+            process: Process::current(),
+            gpus,
+            symbols,
+            ticks_per_second,
+            in_flight,
+        };
         CURRENT.store(Box::leak(Box::new(tracer)), Ordering::Release);
     }
 

@@ -7,7 +7,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use wavehost_conformance::{Compiler, Toolchain, built_libraries, run_within};
+use wavehost_conformance::{Compiler, Toolchain, built_libraries, run_within, withhold};
 
 const LONGEST_RUN: Duration = Duration::from_secs(600);
 /// Makes the engine say how many instructions each dispatch ran.
@@ -59,11 +59,7 @@ impl Bench {
     /// A program on our libraries and their linked-in GPU, with no setting of the caller's.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
-        for (name, _) in std::env::vars_os() {
-            if name.as_encoded_bytes().starts_with(b"WAVEHOST_") {
-                command.env_remove(name);
-            }
-        }
+        withhold(&mut command, &["WAVEHOST_"]);
         command.env("LD_LIBRARY_PATH", &self.libraries).env("WAVEHOST_DEVICE", "cpu");
         command
     }

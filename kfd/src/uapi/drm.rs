@@ -17,8 +17,6 @@ pub mod query {
 pub mod va_operation {
     pub const MAP: u32 = 1;
     pub const UNMAP: u32 = 2;
-    pub const CLEAR: u32 = 3;
-    pub const REPLACE: u32 = 4;
 }
 
 /// Bits of [`GemVa::flags`].
@@ -133,14 +131,14 @@ structures! {
 }
 
 requests! { b'd';
-    0x00 InOut DRM_VERSION            Version;
+    0x00 InOut DRM_VERSION            Version with pointers;
     0x05 InOut DRM_GET_CLIENT         GetClient;
     0x09 In    DRM_GEM_CLOSE          GemClose;
     0x2d InOut DRM_PRIME_HANDLE_TO_FD PrimeHandleToFd;
     0x2e InOut DRM_PRIME_FD_TO_HANDLE PrimeFdToHandle;
     0x41 InOut AMDGPU_GEM_MMAP        GemMmap;
-    0x45 In    AMDGPU_INFO            Info;
+    0x45 In    AMDGPU_INFO            Info with pointers;
     0x46 InOut AMDGPU_GEM_METADATA    GemMetadata;
     0x48 In    AMDGPU_GEM_VA          GemVa;
-    0x50 InOut AMDGPU_GEM_OP          GemOp;
+    0x50 InOut AMDGPU_GEM_OP          GemOp with pointers;
 }

@@ -89,5 +89,5 @@ requests! { b'K';
     0x09 In    DESTROY_EVENT DestroyEvent;
     0x0a In    SET_EVENT     SetEvent;
     0x0b In    RESET_EVENT   ResetEvent;
-    0x0c InOut WAIT_EVENTS   WaitEvents;
+    0x0c InOut WAIT_EVENTS   WaitEvents with pointers;
 }

@@ -80,11 +80,11 @@ structures! {
 }
 
 requests! { b'K';
-    0x16 InOut ALLOC_MEMORY_OF_GPU   AllocMemory;
+    0x16 InOut ALLOC_MEMORY_OF_GPU   AllocMemory with pointers;
     0x17 In    FREE_MEMORY_OF_GPU    FreeMemory;
-    0x18 InOut MAP_MEMORY_TO_GPU     MapMemory;
-    0x19 InOut UNMAP_MEMORY_FROM_GPU UnmapMemory;
-    0x1c InOut GET_DMABUF_INFO       GetDmabufInfo;
+    0x18 InOut MAP_MEMORY_TO_GPU     MapMemory with pointers;
+    0x19 InOut UNMAP_MEMORY_FROM_GPU UnmapMemory with pointers;
+    0x1c InOut GET_DMABUF_INFO       GetDmabufInfo with pointers;
     0x1d InOut IMPORT_DMABUF         ImportDmabuf;
     0x23 InOut AVAILABLE_MEMORY      AvailableMemory;
     0x24 InOut EXPORT_DMABUF         ExportDmabuf;

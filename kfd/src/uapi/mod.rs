@@ -18,13 +18,15 @@ macro_rules! structures {
     )*};
 }
 
-/// Gives each argument structure its request number and Linux's name for it.
+/// Gives each argument structure its request number and Linux's name for it. A row says `with
+/// pointers` if the kernel follows any in it.
 macro_rules! requests {
-    ($group:literal; $($number:literal $direction:ident $name:ident $type:ty;)*) => {$(
+    ($group:literal; $($number:literal $direction:ident $name:ident $type:ident $(with $what:ident)?;)*) => {$(
         impl super::Ioctl for $type {
             const REQUEST: u32 =
                 super::request(super::Direction::$direction, $group, $number, size_of::<$type>());
             const NAME: &'static str = stringify!($name);
+            const HAS_POINTERS: bool = !stringify!($($what)?).is_empty();
         }
     )*};
 }
@@ -46,6 +48,7 @@ pub trait Ioctl: bytemuck::Pod + std::fmt::Debug {
     const REQUEST: u32;
     /// Linux's name for the request, without its prefix.
     const NAME: &'static str;
+    const HAS_POINTERS: bool;
 }
 
 /// Which way the kernel copies the arguments.

@@ -12,7 +12,6 @@ pub mod cache_policy {
 /// Bits of [`RuntimeEnable::mode_mask`].
 pub mod runtime_mode {
     pub const ENABLE: u32 = 1;
-    pub const SAVE_TRAP_TEMPORARIES: u32 = 2;
 }
 
 structures! {
@@ -92,9 +91,9 @@ requests! { b'K';
     0x04 In    SET_MEMORY_POLICY         SetMemoryPolicy;
     0x05 InOut GET_CLOCK_COUNTERS        GetClockCounters;
     0x11 InOut SET_SCRATCH_BACKING_VA    SetScratchBackingVa;
-    0x12 InOut GET_TILE_CONFIG           GetTileConfig;
+    0x12 InOut GET_TILE_CONFIG           GetTileConfig with pointers;
     0x13 In    SET_TRAP_HANDLER          SetTrapHandler;
-    0x14 InOut GET_PROCESS_APERTURES_NEW GetProcessApertures;
+    0x14 InOut GET_PROCESS_APERTURES_NEW GetProcessApertures with pointers;
     0x15 In    ACQUIRE_VM                AcquireVm;
     0x21 InOut SET_XNACK_MODE            SetXnackMode;
     0x25 InOut RUNTIME_ENABLE            RuntimeEnable;

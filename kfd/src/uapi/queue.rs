@@ -91,9 +91,9 @@ structures! {
 }
 
 requests! { b'K';
-    0x02 InOut CREATE_QUEUE    CreateQueue;
+    0x02 InOut CREATE_QUEUE    CreateQueue with pointers;
     0x03 InOut DESTROY_QUEUE   DestroyQueue;
-    0x07 In    UPDATE_QUEUE    UpdateQueue;
-    0x1a In    SET_CU_MASK     SetCuMask;
+    0x07 In    UPDATE_QUEUE    UpdateQueue with pointers;
+    0x1a In    SET_CU_MASK     SetCuMask with pointers;
     0x1e InOut ALLOC_QUEUE_GWS AllocQueueGws;
 }

@@ -22,9 +22,11 @@
 pub mod placement;
 
 mod address_map;
+mod clock;
 mod library;
 pub mod logger;
 mod names;
+pub mod pages;
 mod per_thread;
 
 mod fork;
@@ -41,6 +43,7 @@ mod stack;
 
 pub use address_map::AddressMap;
 pub use boundary::{call_program, enter};
+pub use clock::nanoseconds;
 pub use fork::{Process, ProcessLocal};
 pub use library::{Binding, Library};
 pub use names::demangle;

@@ -1,7 +1,7 @@
 //! Shared libraries that we load or look into. Each call takes the dynamic loader's lock.
 
 use std::error::Error;
-use std::ffi::{OsStr, c_void};
+use std::ffi::{CStr, OsStr, c_char, c_void};
 use std::mem::ManuallyDrop;
 use std::os::unix::ffi::OsStrExt;
 
@@ -55,6 +55,19 @@ impl Library {
         is_its_own?.then(|| Self(library.into_raw()))
     }
 
+    /// The path by which it was loaded, and how far its addresses are from those in that file.
+    pub fn origin(self) -> Option<(&'static OsStr, u64)> {
+        /// The start of the dynamic loader's `link_map`.
+        #[repr(C)]
+        struct Loaded(u64, *const c_char);
+        let mut loaded = None::<&Loaded>;
+        // SAFETY: the request writes one pointer, to a record that lasts as long as the library.
+        unsafe {
+            libc::dlinfo(self.0, libc::RTLD_DI_LINKMAP, (&raw mut loaded).cast());
+            loaded.map(|it| (OsStr::from_bytes(CStr::from_ptr(it.1).to_bytes()), it.0))
+        }
+    }
+
     /// # Safety
     /// `T` must be a pointer or reference to what `name` stands for.
     pub unsafe fn symbol<T: Copy>(self, name: &str) -> Option<T> {
@@ -82,6 +95,7 @@ mod tests {
                 ["cos", "abs"].map(|name| Library::defining(path, name)),
                 [Some(math), None]
             );
+            assert_eq!(math.origin().unwrap().0, path.as_str());
             assert!(Library::open("libabsent.so", Binding::Lazy).unwrap_err().contains("No such"));
         }
     }

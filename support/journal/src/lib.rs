@@ -15,6 +15,8 @@ use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use wavehost_host::{nanoseconds, settings};
+
 pub use finding::*;
 pub use record::*;
 
@@ -72,7 +74,7 @@ fn report_loss(folder: &Path) {
 impl Journal {
     /// The journal in which this process has been asked to write of `topic`, if any.
     pub fn of(topic: Topic) -> Option<Self> {
-        let folder = PathBuf::from(std::env::var_os(topic.variable()).filter(|it| !it.is_empty())?);
+        let folder = settings::path(topic.variable())?;
         let complain = |error: &io::Error| {
             let _ =
                 writeln!(io::stderr(), "wavehost: cannot write in {}: {error}", folder.display());
@@ -95,11 +97,6 @@ impl Journal {
         let records = File::options().create(true).append(true).open(folder.join(RECORDS))?;
         let (folder, process) = (folder.to_owned(), std::process::id());
         Ok(Self { folder, records, process, complaints: None })
-    }
-
-    /// False in a forked child, which has its parent's.
-    pub fn is_this_process(&self) -> bool {
-        self.process == std::process::id()
     }
 
     pub fn write(&self, record: Record) {
@@ -159,8 +156,5 @@ impl Id {
 
 /// The time in nanoseconds, by the clock that HSA converts timestamps to.
 pub fn now() -> u64 {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: it writes one `timespec`.
-    unsafe { libc::clock_gettime(libc::CLOCK_BOOTTIME, &mut time) };
-    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+    nanoseconds(libc::CLOCK_BOOTTIME)
 }

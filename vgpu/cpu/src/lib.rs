@@ -19,6 +19,7 @@ mod jit;
 mod machine;
 mod memory;
 mod program;
+mod rank;
 mod row;
 mod schedule;
 mod settings;

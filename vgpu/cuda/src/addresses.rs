@@ -1,27 +1,25 @@
 //! Hands out the arena's addresses, in whole granules, so that each holds one kind of memory.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
+use rangemap::RangeSet;
 use wavehost_ptx::protocol::GRANULE;
 
 pub struct Addresses {
-    /// The end of each free range, by its start.
-    free: BTreeMap<u64, u64>,
+    free: RangeSet<u64>,
     /// Where the search begins. Moving on keeps a freed address unused for a long time.
     cursor: u64,
 }
 
 impl Addresses {
     pub fn new(range: Range<u64>) -> Self {
-        Self { free: [(range.start, range.end)].into(), cursor: range.start }
+        Self { cursor: range.start, free: [range].into() }
     }
 
     pub fn take(&mut self, size: u64, alignment: u64) -> Option<u64> {
         let size = size.checked_next_multiple_of(GRANULE)?;
         let first_from = |least: u64| {
-            let skipped = self.free.range(..=least).next_back().map_or(least, |(&start, _)| start);
-            self.free.range(skipped..).find_map(|(&start, &end)| {
+            self.free.overlapping(least..u64::MAX).find_map(|&Range { start, end }| {
                 let start = start.max(least).checked_next_multiple_of(alignment.max(GRANULE))?;
                 (start.checked_add(size)? <= end).then_some(start)
             })
@@ -33,21 +31,13 @@ impl Addresses {
 
     pub fn take_at(&mut self, start: u64, size: u64) -> bool {
         let end = size.checked_next_multiple_of(GRANULE).and_then(|size| start.checked_add(size));
-        let around = self.free.range(..=start).next_back();
-        let (Some(end), Some((&first, &last))) = (end, around) else { return false };
-        if size == 0 || !start.is_multiple_of(GRANULE) || end > last {
-            return false;
-        }
-        self.free.remove(&first);
-        self.free.extend([(first, start), (end, last)].into_iter().filter(|(from, to)| from < to));
-        true
+        let Some((end, around)) = end.zip(self.free.get(&start)) else { return false };
+        let fits = size != 0 && start.is_multiple_of(GRANULE) && end <= around.end;
+        fits.then(|| self.free.remove(start..end)).is_some()
     }
 
     pub fn give_back(&mut self, start: u64, size: u64) {
-        let end = start + size.next_multiple_of(GRANULE);
-        let end = self.free.remove(&end).unwrap_or(end);
-        let before = self.free.range(..start).next_back().filter(|&(_, &end)| end == start);
-        self.free.insert(before.map_or(start, |(&first, _)| first), end);
+        self.free.insert(start..start + size.next_multiple_of(GRANULE));
     }
 }
 

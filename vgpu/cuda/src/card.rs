@@ -4,13 +4,14 @@
 //! a program has locked has a GPU address other than its own, which CUDA cannot give it. That is an
 //! *alias*: while there is one, kernels are translated to look each address up in a table.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use wavehost_engine::{Backing, Card, CardError, Mapping, Vram};
+use wavehost_host::AddressMap;
+use wavehost_host::pages::{self, PAGE_SIZE};
 use wavehost_host::sync::Mutex;
 use wavehost_ptx::LANES;
 use wavehost_ptx::protocol::{GRANULE, GRANULES, IN_VRAM, SLOTS};
@@ -19,7 +20,8 @@ use crate::addresses::Addresses;
 use crate::code::Objects;
 use crate::cuda::{Allocation, Context, Device, Result};
 use crate::mailbox::Mailbox;
-use crate::pins::{PAGE_SIZE, Pins};
+use crate::pins::Pins;
+use crate::rank;
 use crate::stations::Station;
 use crate::transfers::Transfers;
 
@@ -41,17 +43,15 @@ pub const STILL_PINNED: &str = "host memory that was unmapped is being mapped ag
      a kernel is running";
 
 /// An NVIDIA GPU.
-///
-/// Locks are taken in this order: a queue's line, the mailbox, `memory`, `stations`, `transfers`.
 pub struct NvidiaCard {
     pub(crate) device: Device,
     /// The first station's, in which all but kernels is done.
     pub(crate) context: Context,
     pub(crate) arena: u64,
     vram_size: u64,
-    memory: Mutex<Memory>,
+    memory: Mutex<Memory, rank::Memory>,
     aliases: AtomicUsize,
-    pub(crate) stations: Mutex<Vec<Station>>,
+    pub(crate) stations: Mutex<Vec<Station>, rank::Stations>,
     pub(crate) transfers: Mutex<Transfers>,
     pub(crate) mailbox: Mailbox,
     pub(crate) objects: Objects,
@@ -62,12 +62,11 @@ struct Memory {
     addresses: Addresses,
     /// Released addresses that a lingering pin still covers.
     held_back: Vec<Range<u64>>,
-    regions: BTreeMap<u64, Region>,
+    regions: AddressMap<u64, Region>,
     pins: Pins,
 }
 
 struct Region {
-    size: u64,
     /// The GPUs that have it mapped.
     users: u32,
     contents: Contents,
@@ -131,7 +130,7 @@ impl NvidiaCard {
         let memory = Memory {
             addresses: Addresses::new(arena + OWN_SIZE..arena + ARENA_SIZE),
             held_back: Vec::new(),
-            regions: BTreeMap::new(),
+            regions: AddressMap::new(),
             pins: Pins::default(),
         };
         Ok(Arc::new(Self {
@@ -172,9 +171,7 @@ impl NvidiaCard {
     /// What is at `address`, and how many bytes of it there are from there on.
     pub(crate) fn find(&self, address: u64) -> Option<(Contents, u64)> {
         let memory = self.memory.lock();
-        let (start, region) = memory.regions.range(..=address).next_back()?;
-        let room = region.size.checked_sub(address - start).filter(|&room| room != 0)?;
-        Some((region.contents.clone(), room))
+        memory.regions.at(address).map(|(range, it)| (it.contents.clone(), range.end - address))
     }
 
     fn contents(&self, address: u64, size: u64) -> Result<Contents> {
@@ -222,7 +219,7 @@ impl NvidiaCard {
     pub(crate) fn pin_aliases(&self) -> Result<bool> {
         let memory = &mut *self.memory.lock();
         self.sweep(memory);
-        for (&start, region) in &mut memory.regions {
+        for (Range { start, end }, region) in memory.regions.overlapping_mut(0..u64::MAX) {
             let Contents::Alias { mapping, is_pinned: is_pinned @ false } = &mut region.contents
             else {
                 continue;
@@ -241,7 +238,7 @@ impl NvidiaCard {
                 )?;
             }
             *is_pinned = true;
-            self.set_entries(start, region.size, host_range(mapping).start.wrapping_sub(start))?;
+            self.set_entries(start, end - start, host_range(mapping).start.wrapping_sub(start))?;
         }
         Ok(true)
     }
@@ -311,9 +308,8 @@ impl Card for NvidiaCard {
     }
 
     unsafe fn release(&self, start: u64, size: u64) {
-        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE | libc::MAP_FIXED;
         // SAFETY: the caller gives the range up, and it stays ours.
-        unsafe { libc::mmap(start as *mut _, size as usize, libc::PROT_NONE, flags, -1, 0) };
+        _ = unsafe { pages::vacate(start, size) };
         let memory = &mut *self.memory.lock();
         if memory.pins.lingers_in(&(start..start + size)) {
             memory.held_back.push(start..start + size);
@@ -327,7 +323,7 @@ impl Card for NvidiaCard {
     }
 
     fn map(&self, start: u64, size: u64, backing: Backing, writable: bool) -> Result {
-        if let Some(region) = self.memory.lock().regions.get_mut(&start) {
+        if let Some(region) = self.memory.lock().regions.starting_at_mut(start) {
             region.users += 1;
             return Ok(());
         }
@@ -340,19 +336,18 @@ impl Card for NvidiaCard {
             }
             Backing::Host(mapping) => self.map_host(mapping),
         }?;
-        self.memory.lock().regions.insert(start, Region { size, users: 1, contents });
+        self.memory.lock().regions.insert(start..start + size, Region { users: 1, contents });
         Ok(())
     }
 
     fn unmap(&self, start: u64) {
         let memory = &mut *self.memory.lock();
-        let Some(region) = memory.regions.get_mut(&start) else { return };
+        let Some(region) = memory.regions.starting_at_mut(start) else { return };
         region.users -= 1;
-        let (size, contents) = (region.size, region.contents.clone());
         if region.users != 0 {
             return;
         }
-        memory.regions.remove(&start);
+        let Some((range, Region { contents, .. })) = memory.regions.remove(start) else { return };
         let has_entries = match &contents {
             Contents::Vram { mapped, .. } => {
                 self.context.enter().unmap(start, *mapped);
@@ -372,7 +367,7 @@ impl Card for NvidiaCard {
         };
         if has_entries {
             // If this fails, the context has, and no kernel will look.
-            let _ = self.set_entries(start, size, 0);
+            let _ = self.set_entries(start, range.end - start, 0);
         }
         self.sweep(memory);
     }

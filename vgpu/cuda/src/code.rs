@@ -1,12 +1,13 @@
 //! The machine code on the card, as the translator reads it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use rustc_hash::FxHashMap;
 use wavehost_engine::Card;
+use wavehost_host::AddressMap;
 use wavehost_host::sync::Mutex;
 use wavehost_loader::CodeObject;
 use wavehost_ptx::{Code, Layout};
@@ -25,8 +26,9 @@ pub struct Object {
     pub is_unloaded: AtomicBool,
 }
 
+/// Each from its base to the end of its code.
 #[derive(Default)]
-pub struct Objects(Mutex<BTreeMap<u64, Arc<Object>>>);
+pub struct Objects(Mutex<AddressMap<u64, Arc<Object>>>);
 
 impl Objects {
     pub fn note(&self, base: u64, elf: Option<&[u8]>) {
@@ -34,8 +36,8 @@ impl Objects {
             Arc::new(Object { layout: Layout::new(&object, base), ..Object::default() })
         });
         let old = match object {
-            Some(object) => self.0.lock().insert(base, object),
-            None => self.0.lock().remove(&base),
+            Some(object) => self.0.lock().insert(base..object.layout.text.end, object),
+            None => self.0.lock().remove(base).map(|(_, old)| old),
         };
         old.inspect(|old| old.is_unloaded.store(true, Ordering::Release));
     }
@@ -43,7 +45,7 @@ impl Objects {
     /// Code that no loader has announced is taken to have no functions.
     pub fn at(&self, pc: u64) -> Arc<Object> {
         let objects = self.0.lock();
-        let last = objects.range(..=pc).next_back().map(|(_, object)| object);
+        let last = objects.at(pc).map(|(_, object)| object);
         last.filter(|object| object.layout.text.contains(&pc)).cloned().unwrap_or_default()
     }
 }

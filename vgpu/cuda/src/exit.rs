@@ -5,33 +5,25 @@
 //! HIP, and before kernels that nobody waited for have been translated. So both are loaded before
 //! the program starts, and then kept from registering any more. Linux cleans up after them.
 
-use std::ffi::{CStr, OsStr, c_char, c_int, c_void};
+use std::ffi::{c_int, c_void};
 use std::fs::File;
-use std::os::unix::ffi::OsStrExt;
 
 use goblin::elf::Elf;
 use goblin::elf::program_header::PT_GNU_RELRO;
-
-use crate::pins::PAGE_SIZE;
-
-/// The start of the dynamic loader's `link_map`.
-#[repr(C)]
-struct Loaded {
-    base: u64,
-    path: *const c_char,
-}
+use wavehost_host::pages::PAGE_SIZE;
+use wavehost_host::{Binding, Library};
 
 extern "C" fn register_nothing(_: *const c_void, _: *const c_void, _: *const c_void) -> c_int {
     0
 }
 
-const LIBRARIES: [&CStr; 2] = [c"libcuda.so.1", c"libnvidia-ptxjitcompiler.so.1"];
+const LIBRARIES: [&str; 2] = ["libcuda.so.1", "libnvidia-ptxjitcompiler.so.1"];
 
 /// Call this before the program's constructors run.
 pub fn load_driver_early() {
     for library in LIBRARIES {
         // SAFETY: opening the card would load it anyway.
-        unsafe { libc::dlopen(library.as_ptr(), libc::RTLD_LAZY) };
+        _ = unsafe { Library::open(library, Binding::Lazy) };
     }
 }
 
@@ -44,16 +36,9 @@ pub fn forgo_handlers() {
 }
 
 /// Loads a library, and points its import of `__cxa_atexit` at a function that does nothing.
-fn mute(library: &CStr) -> Option<()> {
-    // SAFETY: the driver would load it anyway. It stays loaded, and its record has a C string.
-    let (base, path) = unsafe {
-        let library = libc::dlopen(library.as_ptr(), libc::RTLD_LAZY);
-        let mut loaded = std::ptr::null::<Loaded>();
-        (!library.is_null())
-            .then(|| libc::dlinfo(library, libc::RTLD_DI_LINKMAP, (&raw mut loaded).cast()))?;
-        let loaded = loaded.as_ref()?;
-        (loaded.base, OsStr::from_bytes(CStr::from_ptr(loaded.path).to_bytes()))
-    };
+fn mute(library: &str) -> Option<()> {
+    // SAFETY: the driver would load it anyway.
+    let (path, base) = unsafe { Library::open(library, Binding::Lazy) }.ok()?.origin()?;
     // SAFETY: the loader has the same file mapped, and relies as we do on its not changing.
     let file = unsafe { memmap2::Mmap::map(&File::open(path).ok()?) }.ok()?;
     let elf = Elf::parse(&file).ok()?;

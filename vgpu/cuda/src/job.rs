@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use wavehost_engine::{AccessKind, CardError, Dispatch, Fault, FaultKind, Gpu, WaveId};
+use wavehost_engine::{AccessKind, CardError, Dispatch, Fault, FaultKind, Gpu};
 use wavehost_ptx::Assumptions;
 use wavehost_ptx::protocol::Parameters;
 
@@ -83,8 +83,7 @@ impl Job {
     }
 
     fn fault(&self, kind: FaultKind) -> Stage {
-        let wave = WaveId { workgroup: [0; 3], wave: 0, pc: self.dispatch.kernel.entry() };
-        Stage::Faulted(Box::new(Fault { kind, wave, work_item: None, instruction: None }))
+        Stage::Faulted(Fault::of_kernel(self.dispatch.kernel.entry(), kind))
     }
 
     pub fn may_ask_host(&self) -> bool {

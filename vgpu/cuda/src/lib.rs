@@ -19,6 +19,7 @@ mod line;
 mod mailbox;
 mod pins;
 mod program;
+mod rank;
 mod stations;
 mod transfers;
 
@@ -40,10 +41,10 @@ use program::Program;
 /// Runs one GPU's kernels on a card, which all of a process's GPUs share.
 pub struct NvidiaEngine {
     card: Arc<NvidiaCard>,
-    programs: Mutex<FxHashMap<Kernel, Arc<Program>>>,
+    programs: Mutex<FxHashMap<Kernel, Arc<Program>>, rank::Programs>,
     invalidations: AtomicU64,
     /// By the queue's doorbell.
-    lines: Mutex<FxHashMap<u32, Arc<Mutex<Line>>>>,
+    lines: Mutex<FxHashMap<u32, Arc<Mutex<Line, rank::Line>>>>,
 }
 
 impl NvidiaEngine {

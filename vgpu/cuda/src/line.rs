@@ -10,9 +10,9 @@ use std::time::{Duration, Instant};
 use wavehost_engine::{Progress, Run};
 use wavehost_host::sync::Mutex;
 
-use crate::NvidiaCard;
 use crate::job::{Job, Stage};
 use crate::stations::Seat;
+use crate::{NvidiaCard, rank};
 
 /// How long after anything has happened the card is watched without a pause.
 const ALERT_TIME: Duration = Duration::from_millis(10);
@@ -25,7 +25,7 @@ pub struct Line {
 
 /// A job's place in its line.
 pub struct Ticket {
-    line: Arc<Mutex<Line>>,
+    line: Arc<Mutex<Line, rank::Line>>,
     serial: u64,
 }
 
@@ -42,7 +42,7 @@ impl Line {
         Self { card: Arc::clone(card), jobs: VecDeque::new(), last_stirred: Instant::now() }
     }
 
-    pub fn join(line: &Arc<Mutex<Self>>, job: Job) -> Ticket {
+    pub fn join(line: &Arc<Mutex<Self, rank::Line>>, job: Job) -> Ticket {
         let ticket = Ticket { line: Arc::clone(line), serial: job.serial };
         let mut line = line.lock();
         line.jobs.push_back(job);

@@ -17,7 +17,7 @@ use wavehost_ptx::{Geometry, LANES};
 use crate::card::host_pointer;
 use crate::cuda::{Entered, Result};
 use crate::program::Variant;
-use crate::{NvidiaCard, refusal};
+use crate::{NvidiaCard, rank, refusal};
 
 /// A routine's lanes mostly read near each other, so VRAM is fetched in pieces of this size.
 const LINE: u64 = 4096;
@@ -40,7 +40,7 @@ struct Shared {
 pub struct Mailbox {
     shared: NonNull<Shared>,
     /// By serial number. Whoever holds this answers.
-    clients: Mutex<FxHashMap<u64, Arc<Client>>>,
+    clients: Mutex<FxHashMap<u64, Arc<Client>>, rank::Mailbox>,
 }
 
 // SAFETY: the slots last for ever, and the host touches them only while it holds `clients`.

@@ -3,36 +3,27 @@
 //! CUDA pins a page only once, where any number of mappings may hold it. Unpinning waits for every
 //! kernel, so a pin that has lost its users lingers until none is running.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
+
+use wavehost_host::AddressMap;
 
 use crate::cuda::{Entered, Result};
 
-pub const PAGE_SIZE: u64 = 4096;
-
-struct Pin {
-    end: u64,
-    users: u32,
-}
-
 #[derive(Default)]
 pub struct Pins {
-    by_start: BTreeMap<u64, Pin>,
+    /// How many mappings use each.
+    users: AddressMap<u64, u32>,
     unused: usize,
 }
 
 impl Pins {
-    fn overlapping(&mut self, range: &Range<u64>) -> impl Iterator<Item = (&u64, &mut Pin)> {
-        self.by_start.range_mut(..range.end).rev().take_while(|(_, pin)| pin.end > range.start)
-    }
-
     pub fn has_unused(&self) -> bool {
         self.unused != 0
     }
 
     /// Whether an unused pin is in the way. It may hold pages that the host has since replaced.
-    pub fn lingers_in(&mut self, range: &Range<u64>) -> bool {
-        self.has_unused() && self.overlapping(range).any(|(_, pin)| pin.users == 0)
+    pub fn lingers_in(&self, range: &Range<u64>) -> bool {
+        self.has_unused() && self.users.overlapping(range.clone()).any(|(_, &users)| users == 0)
     }
 
     /// Pins what is not yet pinned of `range`, in which nothing may linger.
@@ -42,36 +33,33 @@ impl Pins {
     pub unsafe fn acquire(&mut self, cuda: &Entered, range: &Range<u64>) -> Result {
         let mut gaps = Vec::new();
         let mut end = range.end;
-        for (&start, pin) in self.overlapping(range) {
-            gaps.push(pin.end..std::mem::replace(&mut end, start));
+        for (pin, _) in self.users.overlapping(range.clone()) {
+            gaps.push(pin.end..std::mem::replace(&mut end, pin.start));
         }
         gaps.push(range.start..end);
         for gap in gaps.into_iter().filter(|gap| !gap.is_empty()) {
             // SAFETY: passed on to the caller.
             unsafe { cuda.pin(gap.start, gap.end - gap.start) }?;
-            self.by_start.insert(gap.start, Pin { end: gap.end, users: 0 });
+            self.users.insert(gap, 0);
             self.unused += 1;
         }
-        let revived = self.overlapping(range).map(|(_, pin)| {
-            pin.users += 1;
-            usize::from(pin.users == 1)
-        });
-        self.unused -= revived.sum::<usize>();
+        for (_, users) in self.users.overlapping_mut(range.clone()) {
+            self.unused -= usize::from(*users == 0);
+            *users += 1;
+        }
         Ok(())
     }
 
     pub fn release(&mut self, range: &Range<u64>) {
-        let abandoned = self.overlapping(range).map(|(_, pin)| {
-            pin.users -= 1;
-            usize::from(pin.users == 0)
-        });
-        self.unused += abandoned.sum::<usize>();
+        for (_, users) in self.users.overlapping_mut(range.clone()) {
+            *users -= 1;
+            self.unused += usize::from(*users == 0);
+        }
     }
 
     /// Unpins what is unused. No kernel may be running.
     pub fn sweep(&mut self, cuda: &Entered) {
-        let unused = self.by_start.extract_if(.., |_, pin| pin.users == 0);
-        unused.for_each(|(start, _)| cuda.unpin(start));
+        self.users.extract_if(|&users| users == 0).for_each(|(pin, _)| cuda.unpin(pin.start));
         self.unused = 0;
     }
 }

@@ -11,10 +11,10 @@ use wavehost_isa::Kernel;
 use wavehost_ptx::protocol::{ENTRY, LIBRARY_REGISTERS, NANOSECONDS_PER_TICK, READ_CLOCK};
 use wavehost_ptx::{Assumptions, Geometry, Translation};
 
-use crate::NvidiaCard;
 use crate::code::{Object, Reader};
 use crate::cuda::{Entered, Function, Module, Result, Shape};
 use crate::stations::{Seat, Station};
+use crate::{NvidiaCard, rank};
 
 /// After this many translations that each fit one launch, a kernel gets a general one.
 const TAILORED_VARIANTS: usize = 2;
@@ -24,7 +24,7 @@ pub struct Program {
     card: Arc<NvidiaCard>,
     kernel: Kernel,
     object: Arc<Object>,
-    variants: Mutex<Vec<Arc<Variant>>>,
+    variants: Mutex<Vec<Arc<Variant>>, rank::Variants>,
     /// How often the instruction cache had been invalidated when the code was last looked at.
     checked_at: AtomicU64,
 }

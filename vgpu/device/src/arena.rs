@@ -12,8 +12,8 @@ use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use wavehost_host::ProcessLocal;
 use wavehost_host::sync::Mutex;
+use wavehost_host::{ProcessLocal, pages};
 use wavehost_kfd::Errno;
 
 use crate::host::{self, Pages};
@@ -73,7 +73,7 @@ impl Arena {
     }
 
     pub fn allocate(self: &Arc<Self>, size: u64) -> Result<Arc<Pages>, Errno> {
-        let room = size.next_multiple_of(host::HUGE_PAGE_SIZE);
+        let room = size.next_multiple_of(pages::HUGE_PAGE_SIZE);
         let location = Location {
             pid: std::process::id(),
             descriptor: self.file.as_raw_fd(),
@@ -142,7 +142,7 @@ impl Lease {
     pub unsafe fn end(&self, start: u64) {
         let Some(arena) = &self.arena else {
             // SAFETY: passed on to the caller.
-            return unsafe { host::unmap(start, self.location.size) };
+            return unsafe { pages::unmap(start, self.location.size) };
         };
         let mut lingering = arena.lingering.lock();
         lingering.push((self.location, start));
@@ -152,7 +152,7 @@ impl Lease {
                 // SAFETY: the lease has ended, and no other process has the range.
                 unsafe {
                     libc::madvise(*start as _, location.size as usize, libc::MADV_REMOVE);
-                    host::unmap(*start, location.size);
+                    pages::unmap(*start, location.size);
                 }
                 location.lock(&arena.file, libc::F_OFD_SETLK, libc::F_UNLCK);
             }

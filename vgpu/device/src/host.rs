@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, c_int, c_void};
 use std::fs::File;
+use std::io::Error;
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicU16, AtomicU32, AtomicU64};
@@ -9,17 +10,11 @@ use std::sync::{Arc, OnceLock};
 
 use bytemuck::Pod;
 use wavehost_engine::{Mapping, Vram};
+pub use wavehost_host::pages::PAGE_SIZE;
+use wavehost_host::pages::{self, Advice, READ_WRITE, advise};
 use wavehost_kfd::Errno;
 
 use crate::arena::{Arena, Lease, Location};
-
-pub const PAGE_SIZE: u64 = 4096;
-pub const HUGE_PAGE_SIZE: u64 = 2 << 20;
-const READ_WRITE: c_int = libc::PROT_READ | libc::PROT_WRITE;
-
-pub fn last_errno() -> Errno {
-    Errno(std::io::Error::last_os_error().raw_os_error().unwrap_or(libc::EIO))
-}
 
 /// The host's memory, in bytes.
 pub fn memory_size() -> u64 {
@@ -38,76 +33,25 @@ pub fn memory_file(name: &CStr, size: u64) -> Result<File, Errno> {
     // SAFETY: `name` is a C string, and a descriptor that comes back is ours alone.
     let file = unsafe {
         match libc::memfd_create(name.as_ptr(), libc::MFD_CLOEXEC) {
-            -1 => return Err(last_errno()),
+            -1 => return Err(Error::last_os_error().into()),
             descriptor => File::from_raw_fd(descriptor),
         }
     };
-    file.set_len(size).map_err(|_| last_errno())?;
+    file.set_len(size)?;
     Ok(file)
-}
-
-/// Maps fresh, uncommitted memory.
-///
-/// # Safety
-/// With `MAP_FIXED` in `flags`, the caller must own the addresses at `at`.
-pub unsafe fn map_anonymous(
-    at: u64,
-    size: u64,
-    protection: c_int,
-    flags: c_int,
-) -> Result<u64, Errno> {
-    let flags = flags | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
-    // SAFETY: the caller owns whatever this replaces.
-    match unsafe { libc::mmap(at as *mut c_void, size as usize, protection, flags, -1, 0) } {
-        libc::MAP_FAILED => Err(last_errno()),
-        start => Ok(start as u64),
-    }
-}
-
-/// Maps fresh private memory at a multiple of `alignment`.
-pub fn map_aligned(size: u64, alignment: u64, protection: c_int) -> Result<u64, Errno> {
-    let alignment = alignment.max(PAGE_SIZE);
-    if size == 0 || !alignment.is_power_of_two() {
-        return Err(Errno(libc::EINVAL));
-    }
-    let size = size.checked_next_multiple_of(PAGE_SIZE).ok_or(Errno(libc::ENOMEM))?;
-    let padded = size.checked_add(alignment - PAGE_SIZE).ok_or(Errno(libc::ENOMEM))?;
-    // SAFETY: the kernel picks unused addresses, and only the padding is given back.
-    unsafe {
-        let base = map_anonymous(0, padded, protection, libc::MAP_PRIVATE)?;
-        let start = base.next_multiple_of(alignment);
-        unmap(base, start - base);
-        unmap(start + size, base + padded - (start + size));
-        Ok(start)
-    }
-}
-
-/// # Safety
-/// The caller must own the range, and nothing may use it afterwards.
-pub unsafe fn unmap(start: u64, size: u64) {
-    if size != 0 {
-        // SAFETY: passed on to the caller.
-        unsafe { libc::munmap(start as *mut c_void, size as usize) };
-    }
-}
-
-/// Gives advice that leaves the memory's contents as they are.
-fn advise(start: u64, size: u64, advice: c_int) -> bool {
-    // SAFETY: no advice given in this file discards or changes data.
-    unsafe { libc::madvise(start as *mut c_void, size as usize, advice) == 0 }
 }
 
 /// Whether the whole of a page-aligned range is mapped in the process. `msync` would say so too, but
 /// Valgrind takes that for a read of every byte.
 fn is_mapped(start: u64, size: u64) -> bool {
-    advise(start, size, libc::MADV_NORMAL)
+    advise(start, size, Advice::Normal)
 }
 
 /// Whether the page at `start` may be written. Linux before 5.14 cannot say, and gets a yes.
 fn is_writable(start: u64) -> bool {
     static CAN_ASK: OnceLock<bool> = OnceLock::new();
-    advise(start, PAGE_SIZE, libc::MADV_POPULATE_WRITE)
-        || !*CAN_ASK.get_or_init(|| advise(0, 0, libc::MADV_POPULATE_WRITE))
+    advise(start, PAGE_SIZE, Advice::Commit)
+        || !*CAN_ASK.get_or_init(|| advise(0, 0, Advice::Commit))
 }
 
 /// The pages that back a buffer. The device's own on the host are committed when first touched.
@@ -136,33 +80,27 @@ impl Pages {
         if let Some(arena) = Arena::of_this_process() {
             return arena.allocate(size);
         }
+        let flags = libc::MAP_SHARED | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
         // SAFETY: the kernel picks unused addresses.
-        let start = unsafe { map_anonymous(0, size, READ_WRITE, libc::MAP_SHARED)? };
+        let start = unsafe { pages::map(0, size, READ_WRITE, flags, None)? };
         Ok(Self::owned(start, size, Origin::Shared, None))
     }
 
     /// Shared pages that are part of an arena's `file`.
     pub fn leased(file: &File, offset: u64, size: u64, lease: Lease) -> Result<Arc<Self>, Errno> {
-        let (file, length) = (file.as_raw_fd(), size as usize);
+        let file = Some((file.as_raw_fd(), offset));
         // SAFETY: the kernel picks unused addresses.
-        match unsafe {
-            libc::mmap(ptr::null_mut(), length, READ_WRITE, libc::MAP_SHARED, file, offset as _)
-        } {
-            libc::MAP_FAILED => Err(last_errno()),
-            start => Ok(Self::owned(start as u64, size, Origin::Shared, Some(lease))),
-        }
+        let start = unsafe { pages::map(0, size, READ_WRITE, libc::MAP_SHARED, file)? };
+        Ok(Self::owned(start, size, Origin::Shared, Some(lease)))
     }
 
     pub fn private(size: u64) -> Result<Arc<Self>, Errno> {
-        let alignment = if size >= HUGE_PAGE_SIZE { HUGE_PAGE_SIZE } else { PAGE_SIZE };
-        Ok(Self::owned(map_aligned(size, alignment, READ_WRITE)?, size, Origin::Private, None))
+        let start = pages::map_aligned(size, pages::natural_alignment(size), READ_WRITE)?;
+        Ok(Self::owned(start, size, Origin::Private, None))
     }
 
     fn owned(start: u64, size: u64, origin: Origin, lease: Option<Lease>) -> Arc<Self> {
-        advise(start, size, libc::MADV_DONTFORK);
-        if size >= HUGE_PAGE_SIZE {
-            advise(start, size, libc::MADV_HUGEPAGE);
-        }
+        pages::dedicate(start, size);
         Arc::new(Self { start, size, origin, lease, vram: None })
     }
 
@@ -208,28 +146,21 @@ impl Pages {
         self.lease.as_ref().map(Lease::publish)
     }
 
-    /// Shows the first `size` bytes of shared pages at `at` too.
-    ///
-    /// # Safety
-    /// The caller must own the addresses at `at`.
-    pub unsafe fn view_at(&self, at: u64, size: u64, protection: c_int) -> Result<(), Errno> {
-        // SAFETY: passed on to the caller.
-        unsafe { self.duplicate(at, 0, size, protection) }
-    }
-
-    /// Shows part of shared pages at `at` too, and gives that view.
+    /// As [`Self::view_at`], and gives that view.
     ///
     /// # Safety
     /// The caller must own the addresses at `at`, for as long as it uses the view.
     pub unsafe fn alias_at(&self, at: u64, offset: u64, size: u64) -> Result<Span, Errno> {
         // SAFETY: passed on to the caller.
-        unsafe { self.duplicate(at, offset, size, READ_WRITE) }?;
+        unsafe { self.view_at(at, offset, size, READ_WRITE) }?;
         Ok(Self::lent(at, size).span(0, size))
     }
 
+    /// Shows part of shared pages at `at` too.
+    ///
     /// # Safety
     /// The caller must own the addresses at `at`.
-    unsafe fn duplicate(
+    pub unsafe fn view_at(
         &self,
         at: u64,
         offset: u64,
@@ -241,11 +172,11 @@ impl Pages {
         let flags = libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED;
         // Valgrind refuses `mremap` of this kind, and so the pages' file is mapped again.
         let map_again = |(file, start): (File, u64)| {
-            let (flags, offset) = (libc::MAP_SHARED | libc::MAP_FIXED, (start + offset) as _);
+            let (flags, file) =
+                (libc::MAP_SHARED | libc::MAP_FIXED, (file.as_raw_fd(), start + offset));
             // SAFETY: the caller owns the addresses.
-            let view =
-                unsafe { libc::mmap(place, length, READ_WRITE, flags, file.as_raw_fd(), offset) };
-            view != libc::MAP_FAILED && advise(at, size, libc::MADV_DONTFORK)
+            let view = unsafe { pages::map(at, size, READ_WRITE, flags, Some(file)) };
+            view.is_ok() && advise(at, size, Advice::KeepFromChildren)
         };
         // SAFETY: an old size of zero duplicates a shared mapping and leaves the original alone.
         let mapped = unsafe {
@@ -253,7 +184,7 @@ impl Pages {
                 || self.lease.as_ref().and_then(Lease::reopen).is_some_and(map_again))
                 && (protection == READ_WRITE || libc::mprotect(place, length, protection) == 0)
         };
-        if mapped { Ok(()) } else { Err(last_errno()) }
+        if mapped { Ok(()) } else { Err(Error::last_os_error().into()) }
     }
 
     /// `size` bytes from `offset`, which must lie inside.
@@ -270,7 +201,7 @@ impl Drop for Pages {
             match &self.lease {
                 Some(lease) => lease.end(self.start),
                 None if matches!(self.origin, Origin::Borrowed | Origin::Card) => {}
-                None => unmap(self.start, self.size),
+                None => pages::unmap(self.start, self.size),
             }
         }
     }
@@ -410,12 +341,4 @@ pub fn or_into_client_word(address: u64, bits: u64) -> bool {
         word.u64_at(0).fetch_or(bits, std::sync::atomic::Ordering::SeqCst);
         true
     })
-}
-
-/// Reads one of the host's clocks, in nanoseconds.
-pub fn nanoseconds(clock: libc::clockid_t) -> u64 {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: `time` is a valid place for the result.
-    unsafe { libc::clock_gettime(clock, &mut time) };
-    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }

@@ -10,8 +10,6 @@
 //! - `processor` is the firmware's part: one thread a GPU, which runs AQL, PM4 and SDMA rings.
 //!
 //! Kernels run on a [`wavehost_engine::Engine`] that the caller supplies.
-//!
-//! Locks are taken in this order: queues, buffers, a processor's rings, then any one other.
 
 mod arena;
 mod driver;
@@ -19,6 +17,7 @@ mod gpu;
 mod host;
 mod machine;
 mod processor;
+mod rank;
 mod report;
 mod settings;
 

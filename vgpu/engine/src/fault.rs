@@ -29,6 +29,14 @@ pub struct Fault {
     pub instruction: Option<String>,
 }
 
+impl Fault {
+    /// For what is no one wave's doing, in the kernel that starts at `entry`.
+    pub fn of_kernel(entry: u64, kind: FaultKind) -> Box<Self> {
+        let wave = WaveId { workgroup: [0; 3], wave: 0, pc: entry };
+        Box::new(Self { kind, wave, work_item: None, instruction: None })
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum FaultKind {
     /// The address is not mapped, or (`present`) not with that permission.

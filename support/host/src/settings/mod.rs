@@ -7,7 +7,7 @@
 mod values;
 mod visibility;
 
-use std::ffi::OsString;
+use std::ffi::{CString, OsString};
 use std::path::PathBuf;
 
 pub use values::{parse_size, parse_switch};
@@ -26,6 +26,22 @@ pub fn exact(name: &str) -> Option<OsString> {
 /// The file or folder that a variable names, unless it is empty.
 pub fn path(name: &str) -> Option<PathBuf> {
     exact(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+/// Lets `edit` change a variable's value where it lies, and so for every copy of the C library in
+/// the process, which `setenv` would not. A null byte cuts the value short.
+///
+/// # Safety
+/// The process must have one thread yet.
+pub unsafe fn overwrite(name: &str, edit: impl FnOnce(&mut [u8])) {
+    let Ok(name) = CString::new(name) else { return };
+    // SAFETY: the strings of the environment are writable, and nothing else is using them.
+    unsafe {
+        let value = libc::getenv(name.as_ptr());
+        if !value.is_null() {
+            edit(std::slice::from_raw_parts_mut(value.cast(), libc::strlen(value)));
+        }
+    }
 }
 
 /// A variable that makes no sense.

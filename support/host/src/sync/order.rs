@@ -14,10 +14,6 @@ const UNDECLARED: &[&str] = &[
     "hsa-shim/",
     //
     "runtime/",
-    //
-    "kfd/",
-    "vgpu/",
-    "cli/",
 ];
 
 /// The crates that share a library, from the top down. Each one's ranks are all above the next's.

@@ -10,6 +10,7 @@ use super::{Lifted, NodeId, Program};
 use crate::host::Avx2;
 use crate::jit::{self, Entry, Links, Native, Speculation};
 use crate::machine::Machine;
+use crate::rank;
 use crate::settings::Backend;
 
 /// By this many runs, interpreting a block has cost a good part of what compiling it will.
@@ -26,7 +27,7 @@ const VARIANTS: usize = SPECULATIONS.len();
 pub struct Compiled {
     /// Each variant falls back on the next. The last entry is never set.
     entries: [Entry; VARIANTS + 1],
-    variants: Mutex<Vec<Native>>,
+    variants: Mutex<Vec<Native>, rank::Variants>,
     /// Interpreted runs since the last variant. Threads may lose each other's counts.
     heat: AtomicU32,
 }

@@ -5,9 +5,10 @@ use std::num::NonZero;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 use std::task::Waker;
 
-use wavehost_engine::{Dispatch, Fault, FaultKind, Gpu, Progress, WaveId};
+use wavehost_engine::{Dispatch, Fault, FaultKind, Gpu, Progress};
 use wavehost_host::per_thread;
 use wavehost_host::sync::{Condvar, Mutex};
 use wavehost_isa::routine::Plane;
@@ -16,6 +17,7 @@ use super::roster::{Roster, Task};
 use crate::global_barrier::GlobalBarriers;
 use crate::memory::Translations;
 use crate::program::Program;
+use crate::rank;
 use crate::workgroup::{Fuel, Surroundings, Turn, Workgroup, waves_in, workgroup_counts};
 
 /// What taking up a workgroup is worth in instructions, so that polling too ends a slice.
@@ -57,8 +59,10 @@ pub struct Job {
     program: Arc<Program>,
     global_barriers: Arc<GlobalBarriers>,
     pub threads: NonZero<usize>,
+    /// The pool's threads that are in it, or that it has asked for.
+    pub helpers: AtomicUsize,
     pub waker: Waker,
-    state: Mutex<State>,
+    state: Mutex<State, rank::Job>,
     worker_left: Condvar,
 }
 
@@ -86,8 +90,18 @@ impl Job {
             fault: None,
             executed: 0,
         });
-        let worker_left = Condvar::new();
-        Self { gpu, dispatch, program, global_barriers, threads, waker, state, worker_left }
+        let (helpers, worker_left) = Default::default();
+        Self {
+            gpu,
+            dispatch,
+            program,
+            global_barriers,
+            threads,
+            helpers,
+            waker,
+            state,
+            worker_left,
+        }
     }
 
     /// Whether there is work for more than one thread, besides what is running now.
@@ -138,7 +152,7 @@ impl Job {
             self.worker_left.notify_all();
         }
         slice.unwrap_or_else(|_| {
-            state.stop(Box::new(self.internal_error()));
+            state.stop(self.internal_error());
             Slice::NothingToDo
         })
     }
@@ -217,14 +231,9 @@ impl Job {
         }
     }
 
-    fn internal_error(&self) -> Fault {
+    fn internal_error(&self) -> Box<Fault> {
         let what = "Wavehost's CPU engine failed on this kernel; please report the message above";
-        Fault {
-            kind: FaultKind::IllegalInstruction(what.to_owned()),
-            wave: WaveId { workgroup: [0; 3], wave: 0, pc: self.dispatch.kernel.entry() },
-            work_item: None,
-            instruction: None,
-        }
+        Fault::of_kernel(self.dispatch.kernel.entry(), FaultKind::IllegalInstruction(what.into()))
     }
 }
 

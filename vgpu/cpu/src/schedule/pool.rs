@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use wavehost_host::sync::{Condvar, Mutex};
 use wavehost_host::{ProcessLocal, thread};
@@ -31,11 +32,12 @@ impl Pool {
 
     /// Brings the job up to its full number of threads, if it has work for them.
     pub fn offer(&'static self, job: &Arc<Job>) {
-        // The command processor and each request or helper hold one reference.
-        let missing = job.threads.get().saturating_sub(Arc::strong_count(job));
+        // The command processor, which alone calls this, is the job's first thread.
+        let missing = job.threads.get() - 1 - job.helpers.load(Ordering::Relaxed);
         if missing == 0 || !job.has_work_to_share() {
             return;
         }
+        job.helpers.fetch_add(missing, Ordering::Relaxed);
         let mut state = self.state.lock();
         state.requests.extend(std::iter::repeat_n(job, missing).cloned());
         while state.threads + 1 < job.threads.get() {
@@ -55,6 +57,9 @@ impl Pool {
             drop(state);
 
             let stays = job.work(SLICE) == Slice::Worked;
+            if !stays {
+                job.helpers.fetch_sub(1, Ordering::Relaxed);
+            }
             // The command processor may be waiting: to finish, to take over the polling, or to
             // share work that has turned up.
             if !stays || job.has_work_to_share() {

@@ -79,7 +79,7 @@ impl OpenFile {
             FileKind::Device(_) => Exported::default(),
         };
         let record = Record { magic: MAGIC, serial, pid, kind: code, exported };
-        file.write_all_at(bytemuck::bytes_of(&record), 0).map_err(|_| host::last_errno())?;
+        file.write_all_at(bytemuck::bytes_of(&record), 0)?;
         Ok((Self { kind, id: FileId(serial), pid }, DeviceFile(file.into_raw_fd())))
     }
 

@@ -251,11 +251,9 @@ impl Device {
             gpu.index
         );
         gpu.vm.insert(entry).map_err(|obstacle| match obstacle {
-            Obstacle::Overlap(other) => refusal!(
-                EINVAL,
-                "{size} bytes at {start:#x} overlap the mapping at {:#x}",
-                other.start
-            ),
+            Obstacle::Overlap(other) => {
+                refusal!(EINVAL, "{size} bytes at {start:#x} overlap the mapping at {other:#x}")
+            }
             Obstacle::Card(error) => refusal!(EINVAL, "{size} bytes at {start:#x}: {error}"),
         })
     }

@@ -3,6 +3,7 @@
 use std::ffi::c_int;
 use std::sync::{Arc, Weak};
 
+use wavehost_host::pages::vacate;
 use wavehost_kfd::uapi::AllocFlags;
 use wavehost_kfd::{DeviceFile, DeviceNode, Errno};
 
@@ -11,7 +12,7 @@ use super::buffer::Buffer;
 use super::file::OpenFile;
 use super::refusal::{Result, refusal, require};
 use crate::gpu::doorbell::DOORBELL_PAGE_SIZE;
-use crate::host::{self, PAGE_SIZE, Pages};
+use crate::host::{PAGE_SIZE, Pages};
 
 /// What an offset in `/dev/kfd` stands for.
 #[derive(Clone, Copy)]
@@ -68,7 +69,7 @@ impl Device {
             require!(pages.borrowed_from().is_none(), EPERM, "a userptr cannot be mapped again");
             if is_visible {
                 // SAFETY: the caller owns the addresses.
-                return Ok(unsafe { pages.view_at(start, size, protection) }?);
+                return Ok(unsafe { pages.view_at(start, 0, size, protection) }?);
             }
             require!(
                 protection == libc::PROT_NONE,
@@ -76,10 +77,7 @@ impl Device {
                 "the CPU cannot reach VRAM that is not public"
             );
             // SAFETY: the caller owns the addresses.
-            unsafe {
-                host::map_anonymous(start, size, protection, libc::MAP_PRIVATE | libc::MAP_FIXED)
-            }?;
-            Ok(())
+            Ok(unsafe { vacate(start, size) }.map_err(Errno::from)?)
         };
         let result = map().map_err(|refusal| self.explain("mmap", refusal));
         log::debug!(target: "ioctl", "mmap {{ start: {start:x}, size: {size:x}, offset: {offset:x} }} = {}", super::ioctl::outcome(result));

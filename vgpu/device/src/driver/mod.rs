@@ -25,6 +25,7 @@ use std::sync::{Arc, OnceLock};
 
 use wavehost_engine::Card;
 use wavehost_host::sync::Mutex;
+use wavehost_host::{Process, pages};
 use wavehost_journal::{Journal, Topic};
 use wavehost_kfd::{DeviceFile, DeviceNode, Driver, Errno, GpuAddress, Note};
 use wavehost_monitor::Checker;
@@ -33,7 +34,7 @@ use crate::gpu::Gpu;
 use crate::host::{self, PAGE_SIZE, Pages};
 use crate::machine::Machine;
 use crate::processor::Processor;
-use crate::{EngineFactory, Profile, ReportKind, Reporter, Settings, report};
+use crate::{EngineFactory, Profile, ReportKind, Reporter, Settings, rank, report};
 use buffer::Budget;
 use client::Client;
 pub use file::identify;
@@ -52,10 +53,12 @@ use refusal::{Refusal, errno_name, refusal, require};
 pub struct Device {
     machine: Arc<Machine>,
     nodes: Vec<Node>,
+    process: Process,
+    /// The id that marks the files which it opens, and which other processes may come by.
     pid: u32,
-    queues: Mutex<Queues>,
-    buffers: Mutex<Buffers>,
-    quarantine: Mutex<Quarantine>,
+    queues: Mutex<Queues, rank::Queues>,
+    buffers: Mutex<Buffers, rank::Buffers>,
+    quarantine: Mutex<Quarantine, rank::Quarantine>,
     system_memory: Arc<Budget>,
     topology: OnceLock<BTreeMap<String, String>>,
     /// The ioctls that have counted towards an injected failure.
@@ -133,6 +136,7 @@ impl Device {
         Ok(Self {
             nodes: (0..machine.alarms.len()).map(new_node).collect::<Result<_, Errno>>()?,
             machine,
+            process: Process::current(),
             pid: std::process::id(),
             queues: Mutex::default(),
             buffers: Mutex::default(),
@@ -177,7 +181,7 @@ impl Device {
             return Err(refusal!(EBADF, "descriptor {} is not open on the device", descriptor.0));
         };
         require!(
-            file.pid == self.pid && self.pid == std::process::id(),
+            file.pid == self.pid && self.process.is_current(),
             EBADF,
             "descriptor {} was inherited across fork; the child must open the device afresh",
             descriptor.0
@@ -223,7 +227,7 @@ impl Driver for Device {
             None if self.machine.checker.is_some() => {
                 self.quarantine.lock().reserve(size, alignment)
             }
-            None => host::map_aligned(size, alignment, libc::PROT_NONE),
+            None => Ok(pages::map_aligned(size, alignment, libc::PROT_NONE)?),
         };
         start.map(GpuAddress)
     }
@@ -235,11 +239,7 @@ impl Driver for Device {
         if let Some(checker) = &self.machine.checker {
             self.quarantine.lock().vacate(checker, start.0..start.0.saturating_add(size));
         }
-        // SAFETY: the flag keeps this from replacing anything.
-        unsafe {
-            let flags = libc::MAP_PRIVATE | libc::MAP_FIXED_NOREPLACE;
-            host::map_anonymous(start.0, size, libc::PROT_NONE, flags).map(drop)
-        }
+        Ok(pages::reserve_at(start.0, size)?)
     }
 
     unsafe fn release(&self, start: GpuAddress, size: u64) {
@@ -248,7 +248,7 @@ impl Driver for Device {
             match (&self.machine.card, &self.machine.checker) {
                 (Some(card), _) => card.release(start.0, size),
                 (_, Some(checker)) => self.quarantine.lock().release(checker, start.0, size),
-                _ => host::unmap(start.0, size),
+                _ => pages::unmap(start.0, size),
             }
         }
     }
@@ -261,15 +261,7 @@ impl Driver for Device {
         size: u64,
     ) -> Result<(), Errno> {
         // SAFETY: the caller owns the range.
-        unsafe {
-            self.map_with_protection(
-                file,
-                offset,
-                start.0,
-                size,
-                libc::PROT_READ | libc::PROT_WRITE,
-            )
-        }
+        unsafe { self.map_with_protection(file, offset, start.0, size, pages::READ_WRITE) }
     }
 
     fn ring(&self, doorbell: &AtomicU64, value: u64) {

@@ -4,6 +4,7 @@ use std::ffi::c_int;
 use std::sync::atomic::Ordering;
 
 use wavehost_engine::TrapHandler;
+use wavehost_host::nanoseconds;
 use wavehost_kfd::DeviceNode;
 use wavehost_kfd::uapi::{
     AcquireVm, DeviceApertures, GetClockCounters, GetProcessApertures, GetTileConfig, GetVersion,
@@ -16,7 +17,6 @@ use super::client::Client;
 use super::file::{FileKind, OpenFile};
 use super::refusal::{Result, refusal, require};
 use crate::gpu::vm::ADDRESSES;
-use crate::host;
 
 /// The version that brought queues on a chosen SDMA engine, the newest feature modelled.
 const MINOR_VERSION: u32 = 17;
@@ -136,9 +136,9 @@ impl Device {
         // Clients take the three for one moment, so readings with a preemption between are redone.
         const MOST_NANOSECONDS_APART: u64 = 20_000;
         for _ in 0..8 {
-            args.cpu_clock_counter = host::nanoseconds(libc::CLOCK_MONOTONIC_RAW);
-            args.system_clock_counter = host::nanoseconds(libc::CLOCK_BOOTTIME);
-            let apart = host::nanoseconds(libc::CLOCK_MONOTONIC_RAW) - args.cpu_clock_counter;
+            args.cpu_clock_counter = nanoseconds(libc::CLOCK_MONOTONIC_RAW);
+            args.system_clock_counter = nanoseconds(libc::CLOCK_BOOTTIME);
+            let apart = nanoseconds(libc::CLOCK_MONOTONIC_RAW) - args.cpu_clock_counter;
             if apart <= MOST_NANOSECONDS_APART {
                 break;
             }

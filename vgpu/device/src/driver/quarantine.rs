@@ -6,10 +6,9 @@
 use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
 
+use wavehost_host::pages::{self, PAGE_SIZE};
 use wavehost_kfd::Errno;
 use wavehost_monitor::Checker;
-
-use crate::host::{self, PAGE_SIZE};
 
 /// An eighth of the address space.
 const MOST_HELD: u64 = 16 << 40;
@@ -29,7 +28,7 @@ impl Quarantine {
         let zone = Checker::red_zone(size).checked_next_multiple_of(alignment.max(PAGE_SIZE));
         let zone = zone.ok_or(no_room)?;
         let whole = zone.checked_mul(2).and_then(|both| both.checked_add(size)).ok_or(no_room)?;
-        let first = host::map_aligned(whole, alignment, libc::PROT_NONE)?;
+        let first = pages::map_aligned(whole, alignment, libc::PROT_NONE)?;
         self.live.insert(first + zone, first..first + whole);
         Ok(first + zone)
     }
@@ -40,14 +39,7 @@ impl Quarantine {
         let range = self.live.remove(&start).unwrap_or(start..start + size);
         let size = range.end - range.start;
         // SAFETY: the caller gives the range up, and its red zones are ours.
-        let _ = unsafe {
-            host::map_anonymous(
-                range.start,
-                size,
-                libc::PROT_NONE,
-                libc::MAP_PRIVATE | libc::MAP_FIXED,
-            )
-        };
+        let _ = unsafe { pages::vacate(range.start, size) };
         self.held.push_back(range);
         self.held_size += size;
         while self.held_size > MOST_HELD {
@@ -68,6 +60,6 @@ impl Quarantine {
         self.held_size -= range.end - range.start;
         checker.forget(range.clone());
         // SAFETY: nothing has had these addresses since they were released.
-        unsafe { host::unmap(range.start, range.end - range.start) };
+        unsafe { pages::unmap(range.start, range.end - range.start) };
     }
 }

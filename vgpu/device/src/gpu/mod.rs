@@ -107,7 +107,7 @@ impl Gpu {
     /// The constant-rate clock. It is slower than the host's and starts elsewhere, differently on
     /// each GPU, so that a client which takes ticks for nanoseconds is far out.
     pub fn ticks(&self) -> u64 {
-        self.ticks_at(host::nanoseconds(libc::CLOCK_MONOTONIC_RAW))
+        self.ticks_at(wavehost_host::nanoseconds(libc::CLOCK_MONOTONIC_RAW))
     }
 
     /// What [`Self::ticks`] gives when the host's raw clock reads `nanoseconds`.

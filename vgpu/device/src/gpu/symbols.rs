@@ -6,6 +6,7 @@
 use goblin::elf::dynamic::{DT_NULL, DT_STRTAB, DT_SYMTAB};
 use goblin::elf::header::{ELFMAG, EM_AMDGPU};
 use goblin::elf::program_header::PT_DYNAMIC;
+use wavehost_host::demangle;
 
 use super::vm::PageTable;
 
@@ -21,13 +22,7 @@ pub fn kernel_name(vm: &PageTable, descriptor: u64) -> Option<String> {
         .rev()
         .find_map(|index| Image::at(vm, index * LOAD_ALIGNMENT))?
         .symbol_at(descriptor)?;
-    let name = symbol.strip_suffix(".kd").unwrap_or(&symbol);
-    let demangled = name.starts_with("_Z").then(|| cpp_demangle::Symbol::new(name).ok()).flatten();
-    Some(
-        demangled
-            .and_then(|symbol| symbol.demangle(&Default::default()).ok())
-            .unwrap_or(name.into()),
-    )
+    Some(demangle(symbol.strip_suffix(".kd").unwrap_or(&symbol)))
 }
 
 /// A loaded code object, which may be nonsense: every read can fail.

@@ -1,11 +1,11 @@
 //! A GPU's page table: the only way from a GPU address to memory.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use wavehost_engine::{AccessKind, Backing, Card, CardError, Mapping};
+use wavehost_host::AddressMap;
 use wavehost_host::sync::RwLock;
 
 use crate::driver::buffer::Buffer;
@@ -76,7 +76,8 @@ impl Entry {
 
 /// Why an entry could not be added.
 pub enum Obstacle {
-    Overlap(Arc<Entry>),
+    /// With the entry that starts here.
+    Overlap(u64),
     Card(CardError),
 }
 
@@ -89,7 +90,7 @@ pub struct PageFault {
 
 #[derive(Default)]
 pub struct PageTable {
-    entries: RwLock<BTreeMap<u64, Arc<Entry>>>,
+    entries: RwLock<AddressMap<u64, Arc<Entry>>>,
     generation: AtomicU64,
     /// Whether to look for the client's pages behind every userptr, not only behind locked memory.
     distrusts_userptrs: bool,
@@ -101,24 +102,22 @@ impl PageTable {
         Self { distrusts_userptrs, card, ..Self::default() }
     }
 
+    /// The driver makes one change at a time. The table is not locked while the card maps the entry,
+    /// since the card may wait for its engine, which may be waiting to translate an address.
     pub fn insert(&self, entry: Entry) -> Result<(), Obstacle> {
-        let mut entries = self.entries.write();
-        match entries.range(..entry.end()).next_back() {
-            Some((_, other)) if other.end() > entry.start => {
-                Err(Obstacle::Overlap(Arc::clone(other)))
-            }
-            _ => {
-                if let Some(card) = &self.card {
-                    entry.map_on(card.as_ref()).map_err(Obstacle::Card)?;
-                }
-                entries.insert(entry.start, Arc::new(entry));
-                Ok(())
-            }
+        let range = entry.start..entry.end();
+        if let Some((other, _)) = self.entries.read().overlapping(range.clone()).next() {
+            return Err(Obstacle::Overlap(other.start));
         }
+        if let Some(card) = &self.card {
+            entry.map_on(card.as_ref()).map_err(Obstacle::Card)?;
+        }
+        self.entries.write().insert(range, Arc::new(entry));
+        Ok(())
     }
 
     pub fn remove(&self, start: u64) {
-        let removed = self.entries.write().remove(&start);
+        let removed = self.entries.write().remove(start);
         if removed.is_some() {
             self.generation.fetch_add(1, Ordering::Release);
             self.card.iter().for_each(|card| card.unmap(start));
@@ -132,9 +131,7 @@ impl PageTable {
 
     /// The entry that holds `address`, whatever it allows.
     pub fn entry_at(&self, address: u64) -> Option<Arc<Entry>> {
-        let entries = self.entries.read();
-        let (_, entry) = entries.range(..=address).next_back()?;
-        (address < entry.end()).then(|| Arc::clone(entry))
+        Some(Arc::clone(self.entries.read().at(address)?.1))
     }
 
     /// The entry through which the host may reach `address`, for `access`.

@@ -7,6 +7,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
 use wavehost_engine::AccessKind;
@@ -50,9 +51,9 @@ pub struct Caches {
     signalled_while_dirty: Option<Instant>,
     /// The entry points that have run since they were last invalidated.
     code: HashMap<u64, CodeSample>,
-    /// The number of dispatches begun, and one token for each that is in flight.
+    /// The number of dispatches begun, and of those that are in flight.
     dispatches: u64,
-    in_flight: Arc<()>,
+    in_flight: Arc<AtomicUsize>,
 }
 
 /// The state of the cache when a dispatch began.
@@ -61,7 +62,14 @@ pub struct Outlook {
     stale: Vec<u64>,
     /// The dispatch's number, if no other was in flight.
     alone: Option<u64>,
-    _token: Arc<()>,
+    in_flight: Arc<AtomicUsize>,
+}
+
+/// A dispatch that faults, or whose queue is destroyed, ends with no word to the caches.
+impl Drop for Outlook {
+    fn drop(&mut self) {
+        self.in_flight.fetch_sub(1, Ordering::Relaxed);
+    }
 }
 
 impl Caches {
@@ -94,12 +102,13 @@ impl Caches {
     pub fn begin_dispatch(&mut self, gpu: &Gpu) -> Outlook {
         self.forget_unmapped(gpu);
         self.dispatches += 1;
-        let alone = (Arc::strong_count(&self.in_flight) == 1).then_some(self.dispatches);
+        let alone =
+            (self.in_flight.fetch_add(1, Ordering::Relaxed) == 0).then_some(self.dispatches);
         let is_stale =
             |line: &Line| !line.memory.is_gone() && line.memory.read::<u8>(0) != line.value;
         let stale =
             self.lines.iter().filter(|(_, line)| is_stale(line)).map(|(&address, _)| address);
-        Outlook { stale: stale.collect(), alone, _token: Arc::clone(&self.in_flight) }
+        Outlook { stale: stale.collect(), alone, in_flight: Arc::clone(&self.in_flight) }
     }
 
     /// Accounts for what a dispatch did. Returns an address at which it would have read stale data.

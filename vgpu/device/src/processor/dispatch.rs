@@ -280,12 +280,7 @@ impl Launch {
         let Some(outlook) = &self.outlook else { return Ok(()) };
         let start = self.checked.kernarg_address;
         let kernargs = start..start.saturating_add(self.checked.kernarg_size.into());
-        match context.caches.end_dispatch(
-            &context.gpu,
-            outlook,
-            &self.view.samples.lock(),
-            kernargs,
-        ) {
+        match context.caches.end_dispatch(&context.gpu, outlook, &self.samples(), kernargs) {
             None => Ok(()),
             Some(address) => Err(Halt::Mistake(format!(
                 "{} would read stale data at {address:#x}: the memory is cached, it has changed \

@@ -32,7 +32,7 @@ use ring::{Activity, Interpreter};
 
 use crate::driver::refusal::{Result, refusal};
 use crate::gpu::Gpu;
-use crate::{Doorbells, Strictness};
+use crate::{Doorbells, Strictness, rank};
 
 /// How long the thread keeps looking for work before it sleeps: a few times the cost of waking it.
 const SPIN_TIME: Duration = Duration::from_micros(60);
@@ -60,7 +60,7 @@ pub struct Processor {
 struct Shared {
     gpu: Arc<Gpu>,
     alarm: Arc<Alarm>,
-    queues: Mutex<Vec<Queue>>,
+    queues: Mutex<Vec<Queue>, rank::Rings>,
     /// The threads that want `queues`. The lock is not fair, so the processor stands back for them.
     contenders: AtomicUsize,
     stopping: AtomicBool,
@@ -117,7 +117,7 @@ impl Processor {
         self.queues().retain(|queue| queue.ring.queue_id != queue_id);
     }
 
-    fn queues(&self) -> MutexGuard<'_, Vec<Queue>> {
+    fn queues(&self) -> MutexGuard<'_, Vec<Queue>, rank::Rings> {
         self.shared.contenders.fetch_add(1, Ordering::AcqRel);
         let queues = self.shared.queues.lock();
         self.shared.contenders.fetch_sub(1, Ordering::AcqRel);
@@ -140,7 +140,7 @@ impl Drop for Processor {
     fn drop(&mut self) {
         self.shared.stopping.store(true, Ordering::Release);
         self.shared.alarm.ring();
-        if let Some(thread) = self.thread.lock().take() {
+        if let Some(thread) = self.thread.get_mut().take() {
             thread.join();
         }
     }

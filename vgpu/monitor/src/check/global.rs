@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use wavehost_engine::{Access, AccessKind, Effect, Gpu};
+use wavehost_host::placement::distance;
 use wavehost_journal::Mistake;
 
 use super::bytes::{all_runs, of_lane, words};
@@ -91,7 +92,7 @@ impl Global {
 /// A mapping in which the program has no allocation is the runtime's: a queue, signals or scratch.
 #[cold]
 fn look_up(ledger: &Ledger, gpu: &dyn Gpu, address: u64) -> Option<Region> {
-    if let Some(region) = ledger.nearest(address).filter(|region| region.distance(address) == 0) {
+    if let Some(region) = ledger.nearest(address).filter(|region| region.range.contains(&address)) {
         return (!region.freed).then_some(region);
     }
     let mapping = gpu.translate(address, AccessKind::Read)?;
@@ -137,7 +138,7 @@ fn is_unwritten(gpu: &dyn Gpu, region: &Range<u64>, written: &Written, word: Ran
 /// The allocation that an access at `address` was presumably meant for.
 pub fn near(ledger: &Ledger, address: u64) -> Option<Region> {
     let is_near = |region: &Region| {
-        region.distance(address) <= Checker::red_zone(region.range.end - region.range.start)
+        distance(&region.range, address) <= Checker::red_zone(region.range.end - region.range.start)
     };
     ledger.nearest(address).filter(is_near)
 }

@@ -1,10 +1,11 @@
 //! The program's allocations, live and freed, and which of their bytes have been written.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
+use wavehost_host::AddressMap;
+use wavehost_host::placement::distance;
 use wavehost_host::sync::RwLock;
 use wavehost_journal::{Address, Allocation};
 
@@ -77,12 +78,6 @@ pub struct Region {
 }
 
 impl Region {
-    /// Zero inside; one for the bytes just outside.
-    pub fn distance(&self, address: u64) -> u64 {
-        let past = address.saturating_add(1).saturating_sub(self.range.end);
-        self.range.start.saturating_sub(address).max(past)
-    }
-
     pub fn describe(&self) -> Allocation {
         let Range { start, end } = self.range;
         Allocation { address: Address(start), size: end - start, freed: self.freed }
@@ -91,8 +86,7 @@ impl Region {
 
 #[derive(Default)]
 pub struct Ledger {
-    /// By their starts. None overlaps another.
-    regions: RwLock<BTreeMap<u64, Region>>,
+    regions: RwLock<AddressMap<u64, Region>>,
     generation: AtomicU64,
 }
 
@@ -103,11 +97,11 @@ impl Ledger {
             Contents::Defined => None,
             Contents::Unwritten(blank) => Some(Arc::new(Written::new(&range, blank))),
         };
-        self.regions.write().insert(range.start, Region { range, written, freed: false });
+        self.regions.write().insert(range.clone(), Region { range, written, freed: false });
     }
 
     pub fn free(&self, start: u64) {
-        if let Some(region) = self.regions.write().get_mut(&start) {
+        if let Some(region) = self.regions.write().starting_at_mut(start) {
             (region.freed, region.written) = (true, None);
         }
         self.generation.fetch_add(1, Relaxed);
@@ -116,7 +110,7 @@ impl Ledger {
     /// Drops whatever overlaps `range`.
     pub fn forget(&self, range: Range<u64>) {
         for region in self.overlapping(range) {
-            self.regions.write().remove(&region.range.start);
+            self.regions.write().remove(region.range.start);
         }
     }
 
@@ -127,16 +121,11 @@ impl Ledger {
     }
 
     pub fn overlapping(&self, range: Range<u64>) -> Vec<Region> {
-        let regions = self.regions.read();
-        let before_end = regions.range(..range.end).rev().map(|(_, region)| region);
-        before_end.take_while(|region| region.range.end > range.start).cloned().collect()
+        self.regions.read().overlapping(range).map(|(_, region)| region.clone()).collect()
     }
 
     pub fn nearest(&self, address: u64) -> Option<Region> {
         let regions = self.regions.read();
-        let (below, above) =
-            (regions.range(..=address).next_back(), regions.range(address..).next());
-        let both = below.into_iter().chain(above).map(|(_, region)| region);
-        both.min_by_key(|region| region.distance(address)).cloned()
+        Some(regions.around(address).min_by_key(|(range, _)| distance(range, address))?.1.clone())
     }
 }

@@ -9,12 +9,12 @@ mod lds;
 mod ledger;
 mod watch;
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use wavehost_engine::{Effect, Monitor};
+use wavehost_host::AddressMap;
 use wavehost_host::sync::Mutex;
 use wavehost_isa::Kernel;
 use wavehost_isa::ir::AtomicOp;
@@ -31,8 +31,8 @@ const LINE_TABLE: &[u8] = b".debug_line\0";
 pub struct Checker {
     journal: Journal,
     ledger: Ledger,
-    /// By where it starts, the end of each loaded code object that has a line table, and a copy.
-    code: Mutex<BTreeMap<u64, (u64, PathBuf)>>,
+    /// A copy of each loaded code object that has a line table.
+    code: Mutex<AddressMap<u64, PathBuf>>,
 }
 
 /// A dispatch to check.
@@ -77,12 +77,12 @@ impl Checker {
 
     pub fn code_loaded(&self, range: Range<u64>, elf: &[u8]) {
         if elf.windows(LINE_TABLE.len()).any(|name| name == LINE_TABLE) {
-            self.code.lock().insert(range.start, (range.end, self.journal.attach(elf)));
+            self.code.lock().insert(range, self.journal.attach(elf));
         }
     }
 
     pub fn code_unloaded(&self, start: u64) {
-        self.code.lock().remove(&start);
+        self.code.lock().remove(start);
     }
 
     pub fn monitor(self: &Arc<Self>, launch: CheckedLaunch) -> Arc<dyn Monitor> {
@@ -92,9 +92,7 @@ impl Checker {
 
     /// The code object that holds `pc`, and the address there.
     fn code_at(&self, pc: u64) -> Option<(PathBuf, u64)> {
-        let code = self.code.lock();
-        let (start, (end, file)) = code.range(..=pc).next_back()?;
-        (pc < *end).then(|| (file.clone(), pc - start))
+        self.code.lock().at(pc).map(|(range, file)| (file.clone(), pc - range.start))
     }
 }
 

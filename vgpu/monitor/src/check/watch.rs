@@ -19,13 +19,16 @@ use super::{CheckedLaunch, Checker};
 /// to copy what has not been written.
 const RUNTIMES_COPY: &str = "wavehost_copy";
 
+// The crate has no other lock but leaves.
+wavehost_host::ranks! { Monitor: Findings }
+
 pub struct LaunchCheck {
     checker: Arc<Checker>,
     kernel: Kernel,
     name: LazyLock<String, Box<dyn FnOnce() -> String + Send>>,
     lds_size: u32,
     /// By instruction, each finding so far and how many work-items have repeated it.
-    found: Mutex<FxHashMap<(u64, Mistake), (Id, u64)>>,
+    found: Mutex<FxHashMap<(u64, Mistake), (Id, u64)>, Findings>,
 }
 
 impl LaunchCheck {
