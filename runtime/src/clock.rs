@@ -5,13 +5,11 @@
 //! later ticks never give earlier times.
 
 use wavehost_host::sync::Mutex;
-use wavehost_kfd::uapi::GetClockCounters;
+use wavehost_kfd::Gpu;
 
-use crate::{Gpu, Result};
+use crate::{Result, rank};
 
 const NANOSECONDS_PER_SECOND: u64 = 1_000_000_000;
-/// The rate of every chip since gfx10, for a driver that will not say.
-const USUAL_TICKS_PER_SECOND: u64 = 100_000_000;
 /// How far each sample is carried forward, at the nominal rate, to spare the next queries an ioctl.
 /// A drift of 100 ppm puts it out by a microsecond.
 const HORIZON_NANOSECONDS: u64 = 10_000_000;
@@ -32,6 +30,11 @@ struct Point {
 }
 
 impl Point {
+    fn now(gpu: &Gpu) -> Result<Self> {
+        let clocks = gpu.clocks()?;
+        Ok(Self { tick: clocks.gpu_clock_counter, time: clocks.system_clock_counter })
+    }
+
     /// The time of `tick` on a line through this point that rises `time` in `ticks`.
     fn extend(self, tick: u64, (time, ticks): (u64, u64)) -> u64 {
         let elapsed = (i128::from(tick) - i128::from(self.tick)) * i128::from(time);
@@ -40,7 +43,26 @@ impl Point {
 }
 
 #[derive(Default)]
-pub(crate) struct Clock(Mutex<Chain>);
+pub(crate) struct Clock(Mutex<Chain, rank::Clock>);
+
+impl Clock {
+    /// Anchors the chain before anything can be stamped.
+    pub fn start(&self, gpu: &Gpu) -> Result<()> {
+        let now = Point::now(gpu)?;
+        self.0.lock().push(now);
+        Ok(())
+    }
+
+    pub fn convert(&self, gpu: &Gpu, tick: u64, ticks_per_second: u64) -> Result<u64> {
+        let mut chain = self.0.lock();
+        if !chain.covers(tick) {
+            let now = Point::now(gpu)?;
+            let ahead = ticks_per_second * HORIZON_NANOSECONDS / NANOSECONDS_PER_SECOND;
+            chain.push(Point { tick: now.tick + ahead, time: now.time + HORIZON_NANOSECONDS });
+        }
+        Ok(chain.convert(tick, ticks_per_second))
+    }
+}
 
 /// Points in ascending order of both tick and time.
 #[derive(Default)]
@@ -71,45 +93,6 @@ impl Chain {
             }
             (None, None) => 0,
         }
-    }
-}
-
-impl Gpu {
-    /// The nominal rate of the clock that stamps signals and that kernels read as real time.
-    pub fn ticks_per_second(self) -> u64 {
-        let kilohertz =
-            self.device_info().map(|info| info.gpu_counter_freq).filter(|&rate| rate > 0);
-        kilohertz.map_or(USUAL_TICKS_PER_SECOND, |rate| u64::from(rate) * 1000)
-    }
-
-    /// The GPU's clock and the host's two, read together.
-    pub fn clock_counters(self) -> Result<GetClockCounters> {
-        Ok(self.device().clocks()?)
-    }
-
-    /// The GPU's tick and the [`system_time`].
-    fn clocks(self) -> Result<(u64, u64)> {
-        let now = self.clock_counters()?;
-        Ok((now.gpu_clock_counter, now.system_clock_counter))
-    }
-
-    /// The [`system_time`] at which the GPU's clock showed `tick`.
-    pub fn to_system_time(self, tick: u64) -> Result<u64> {
-        let rate = self.ticks_per_second();
-        let mut chain = self.state.clock.0.lock();
-        if !chain.covers(tick) {
-            let (now, time) = self.clocks()?;
-            let ahead = now + rate * HORIZON_NANOSECONDS / NANOSECONDS_PER_SECOND;
-            chain.push(Point { tick: ahead, time: time + HORIZON_NANOSECONDS });
-        }
-        Ok(chain.convert(tick, rate))
-    }
-
-    /// Anchors the chain before anything can be stamped.
-    pub(crate) fn start_clock(self) -> Result<()> {
-        let (tick, time) = self.clocks()?;
-        self.state.clock.0.lock().push(Point { tick, time });
-        Ok(())
     }
 }
 

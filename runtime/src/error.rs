@@ -2,8 +2,6 @@
 
 use wavehost_loader::{ArgumentKind, TargetId};
 
-use crate::QueueError;
-
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -51,4 +49,37 @@ pub enum Error {
 /// Refuses an argument that breaks `rule`.
 pub(crate) fn require(holds: bool, rule: &'static str) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::InvalidArgument(rule)) }
+}
+
+/// Why a queue has stopped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum QueueError {
+    #[error("a kernel aborted, as a failed assert does")]
+    Abort,
+    #[error("a kernel trapped")]
+    Trap,
+    #[error("a kernel raised a floating-point exception")]
+    Arithmetic,
+    #[error("a kernel ran an illegal instruction")]
+    IllegalInstruction,
+    #[error("a memory access faulted")]
+    MemoryFault,
+    #[error("a kernel used an address outside every aperture")]
+    ApertureViolation,
+    #[error("a dispatch has invalid dimensions")]
+    Dimensions,
+    #[error("a dispatch asks for more LDS than there is")]
+    GroupSize,
+    #[error("a dispatch has no valid kernel")]
+    Code,
+    #[error("a dispatch's workgroup is too large")]
+    WorkgroupSize,
+    #[error("a dispatch needs more registers than there are")]
+    Registers,
+    #[error("a packet is of an unknown type")]
+    Packet,
+    #[error("there is no memory for the {0} bytes of scratch that each work-item needs")]
+    Scratch(u32),
+    #[error("the GPU reported error {0:#x}")]
+    Other(u64),
 }

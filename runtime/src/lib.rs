@@ -12,37 +12,34 @@
 //! GPU is real. Signal operations and doorbells take no lock and allocate nothing, and make a
 //! system call only to wake a sleeper.
 
-mod agent;
-mod clock;
-mod code;
-mod copy;
-mod error;
-mod fault;
-mod gpu;
-mod launch;
-mod memory;
-mod queue;
-mod runtime;
-mod settings;
-mod signal;
+// What a program holds.
+mod api;
 
-pub use agent::Agent;
+// Work for a GPU.
+mod copy;
+mod queue;
+mod code;
+
+// What that work uses.
+mod signal;
+mod memory;
+
+// The hardware.
+mod chip;
+mod clock;
+
+mod report;
+mod settings;
+mod error;
+mod rank;
+
+pub use api::*;
 pub use clock::system_time;
-pub use code::{Code, CodeSymbol};
+pub use code::CodeSymbol;
 pub use copy::{Engine, Surface, Transfer};
-pub use error::{Error, Result};
-pub use fault::{Fault, FaultKind, Handled};
-pub use gpu::{Gpu, why_unsupported};
-pub use launch::{Argument, Completion, Grid, Launch, Module, Stream};
-pub use memory::{
-    Access, AddressRange, Extent, Grain, Memory, MemoryOptions, Origin, PhysicalMemory, Pool,
-    PoolKind, Token,
-};
-pub use queue::{
-    Dispatch, MaskOutcome, Packet, Priority, Queue, QueueError, QueueOptions, Ring, Scope,
-    ScratchEvent,
-};
-pub use runtime::Runtime;
+pub use error::{Error, QueueError, Result};
+pub use memory::{Grain, MemoryOptions, PoolKind, Token};
+pub use queue::{Dispatch, MaskOutcome, Packet, Priority, QueueOptions, Ring, Scope, ScratchEvent};
 pub use signal::{Comparison, Condition, Signal, SignalRef, Wait, Wakeup};
 pub use wavehost_host::ProcessLocal;
 pub use wavehost_kfd::{GpuAddress, PAGE_SIZE, Permission, topology};

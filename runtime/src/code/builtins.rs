@@ -4,8 +4,11 @@ use wavehost_kfd::uapi::AllocFlags;
 use wavehost_kfd::{Buffer, GpuAddress, Note};
 use wavehost_loader::{CodeObject, Error as LoadError, Processor};
 
-use super::PREFETCH_PADDING;
-use crate::{Gpu, Result};
+use crate::Result;
+use crate::chip::{Chip, processor};
+
+/// Instruction prefetch reads up to three cache lines past the last instruction.
+pub(crate) const PREFETCH_PADDING: u64 = 384;
 
 macro_rules! binaries {
     ($($target:literal),*) => {
@@ -39,18 +42,20 @@ pub(crate) struct Builtins {
 impl Builtins {
     /// They go in host memory, since filling VRAM behind a small BAR takes one of them. No cache
     /// can hold their addresses yet: this precedes the GPU's first queue.
-    pub fn load(gpu: Gpu, chip: Option<Processor>) -> Result<Self> {
-        let elf = chip.and_then(builtins_for).expect("an unsupported GPU is not an agent");
+    pub fn load(chip: &Chip) -> Result<Self> {
+        let elf = processor(chip.version())
+            .and_then(builtins_for)
+            .expect("an unsupported GPU is not an agent");
         let object = CodeObject::parse(elf)?;
         let size = object.loaded_size() as u64;
         let flags = AllocFlags::GTT
             | AllocFlags::WRITABLE
             | AllocFlags::EXECUTABLE
             | AllocFlags::NO_SUBSTITUTE;
-        let memory = Buffer::allocate(gpu.device(), size + PREFETCH_PADDING, flags)?;
+        let memory = Buffer::allocate(&chip.device, size + PREFETCH_PADDING, flags)?;
         let base = memory.address();
         memory.write(0, &object.load(base.0, |_| None)?);
-        gpu.runtime.kfd.driver().note(Note::CodeLoaded { base, size, elf });
+        chip.kfd.driver().note(Note::CodeLoaded { base, size, elf });
 
         let symbols = object.symbols()?;
         let find = |name: &str| match symbols.iter().find(|symbol| symbol.name == name) {

@@ -51,7 +51,7 @@ extern "C" fn breakpoint() {
     std::hint::black_box(&_amdgpu_r_debug);
 }
 
-pub(crate) fn rendezvous() -> u64 {
+pub(crate) fn debugger_rendezvous() -> u64 {
     &raw const _amdgpu_r_debug as u64
 }
 
@@ -66,7 +66,7 @@ fn change(state: i32, edit: impl FnOnce()) {
 }
 
 /// One code object's place in the list.
-pub(super) struct Announcement {
+pub(crate) struct Announcement {
     link: AtomicPtr<Link>,
     pub uri: CString,
 }

@@ -1,15 +1,14 @@
 //! A queue of a copy engine, and the packets that it takes.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use wavehost_host::sync::Mutex;
 use wavehost_kfd::topology::Link;
-use wavehost_kfd::{Buffer, GpuAddress, HardwareQueue, PAGE_SIZE, Ring};
+use wavehost_kfd::{GpuAddress, HardwareQueue, Ring};
 
-use crate::gpu::SHARED_MEMORY;
+use crate::chip::Chip;
 use crate::signal::Backoff;
-use crate::{Engine, Error, Gpu, Result, SignalRef, Surface, Transfer, Wakeup};
+use crate::{Engine, Error, Result, SignalRef, Surface, Transfer, Wakeup, rank};
 
 const RING_SIZE: u64 = 1 << 20;
 const DWORD: u64 = size_of::<u32>() as u64;
@@ -40,7 +39,7 @@ const WRITE_BACK: u32 = 1 << 22 | 1 << 31;
 const INVALIDATE: u32 = 1 << 23 | 1 << 24 | 1 << 25 | 1 << 30;
 
 /// How one chip's engines differ from another's.
-struct Quirks {
+pub(super) struct Quirks {
     most_copy: u64,
     /// The least that one doorbell may announce, in bytes.
     least_submission: u64,
@@ -54,11 +53,11 @@ struct Quirks {
 }
 
 impl Quirks {
-    fn of(gpu: Gpu) -> Self {
-        let version = gpu.version().parts();
-        let host_link = gpu.link_to(gpu.nearest_cpu());
+    /// `None` if the chip has no engine that works.
+    pub fn of(chip: &Chip, host_link: Option<&Link>) -> Option<Self> {
+        let version = chip.version().parts();
         let wide_counts = version == (9, 0, 10) || version >= (10, 3, 0);
-        Self {
+        (version != (10, 1, 3) && chip.properties.num_sdma_engines > 0).then(|| Self {
             most_copy: if wide_counts { 0x3fff_ffe0 } else { 0x3f_ffe0 },
             least_submission: if matches!(version, (9, 0, ..=4 | 12)) { 256 } else { 0 },
             polls: if matches!(version, (9, 0, stepping) if stepping != 10) { 2 } else { 1 },
@@ -67,44 +66,25 @@ impl Quirks {
             controls_caches: version.0 >= 10,
             has_atomics: host_link.is_some_and(Link::has_64_bit_atomics),
             pitch_bits: if version.0 >= 12 { 16 } else { 19 },
-        }
+        })
     }
 }
 
 pub(super) struct SdmaQueue {
-    gpu: Gpu,
-    quirks: Quirks,
+    chip: &'static Chip,
+    quirks: &'static Quirks,
     hardware: HardwareQueue,
     ring: Ring,
     /// Held for the whole of a submission.
-    submitting: Mutex<()>,
+    submitting: Mutex<(), rank::Submitting>,
 }
 
 impl SdmaQueue {
-    /// `None` if the GPU has no such engine for us, so that kernels must do the work.
-    pub fn if_possible(gpu: Gpu, engine: Engine) -> Result<Option<Self>> {
-        let broken = gpu.version().parts() == (10, 1, 3);
-        if !gpu.runtime.settings.sdma || broken || gpu.properties().num_sdma_engines == 0 {
-            return Ok(None);
-        }
-        gpu.activate()?;
-        // All processes share a few queues on each engine.
-        let explain = |error: &Error| log::info!("{gpu} copies with kernels, because {error}");
-        Ok(Self::new(gpu, engine).inspect_err(explain).ok())
-    }
-
-    fn new(gpu: Gpu, engine: Engine) -> Result<Self> {
-        let allocate = |size| Buffer::allocate(gpu.device(), size, SHARED_MEMORY).map(Arc::new);
-        let ring = Ring {
-            packets: allocate(RING_SIZE)?,
-            control: allocate(PAGE_SIZE)?,
-            write_index: 0,
-            // In a cache line of its own, since the engine writes it.
-            read_index: 64,
-        };
-        ring.control.zero(0, PAGE_SIZE as usize);
-        let hardware = HardwareQueue::sdma(gpu.device(), ring.clone(), engine == Engine::Peer)?;
-        Ok(Self { gpu, quirks: Quirks::of(gpu), hardware, ring, submitting: Mutex::new(()) })
+    pub fn new(chip: &'static Chip, quirks: &'static Quirks, engine: Engine) -> Result<Self> {
+        // The read index has a cache line of its own, since the engine writes it.
+        let ring = chip.ring(RING_SIZE, 0, 64)?;
+        let hardware = HardwareQueue::sdma(&chip.device, ring.clone(), engine == Engine::Peer)?;
+        Ok(Self { chip, quirks, hardware, ring, submitting: Mutex::new(()) })
     }
 
     pub fn submit(
@@ -306,7 +286,7 @@ impl Writer<'_> {
         let mut backoff = None;
         // A completely full ring would look empty to the engine.
         while self.position + size - read.load(Ordering::Acquire) >= RING_SIZE {
-            if self.queue.gpu.has_faulted() {
+            if self.queue.chip.has_faulted() {
                 return Err(Error::Faulted);
             }
             self.publish();

@@ -5,9 +5,10 @@ use std::sync::atomic::Ordering;
 use wavehost_host::sync::Mutex;
 use wavehost_kfd::{Buffer, GpuAddress};
 
+use crate::chip::{Chip, SHARED_MEMORY};
 use crate::code::Builtins;
-use crate::gpu::SHARED_MEMORY;
-use crate::{Dispatch, Gpu, Packet, Queue, QueueOptions, Result, Scope, SignalRef, Transfer};
+use crate::queue::{AqlQueue, Queues};
+use crate::{Dispatch, Packet, QueueOptions, Result, Scope, SignalRef, Transfer, rank};
 
 const CAPACITY: u32 = 256;
 /// Every packet has the barrier bit, so one that lies a whole ring behind the read index has ended
@@ -25,8 +26,8 @@ const SWEEP: u64 = 16 * WORKGROUP_SIZE as u64;
 const MOST_WORKGROUPS: u64 = 1 << 20;
 
 /// `ACQUIRE_MEM` over the whole address space, for the instruction, scalar, vector and L2 caches.
-fn invalidation(gpu: Gpu) -> &'static [u32] {
-    match gpu.version().major {
+fn invalidation(chip: &Chip) -> &'static [u32] {
+    match chip.version().major {
         ..=9 => &[0xc005_5800, 0x2884_0000, u32::MAX, 0xff, 0, 0, 0],
         _ => &[0xc006_5800, 0, u32::MAX, 0xff, 0, 0, 0, 0x4381],
     }
@@ -34,24 +35,25 @@ fn invalidation(gpu: Gpu) -> &'static [u32] {
 
 pub(super) struct ShaderQueue {
     // Declared first, so that the GPU has stopped before `memory` goes.
-    queue: Queue,
+    queue: AqlQueue,
     memory: Buffer,
     builtins: &'static Builtins,
     /// Held while submitting, so that a transfer's packets stay together.
-    next_slot: Mutex<usize>,
+    next_slot: Mutex<usize, rank::Submitting>,
 }
 
 impl ShaderQueue {
-    pub fn new(gpu: Gpu) -> Result<Self> {
-        let commands = invalidation(gpu);
+    pub fn new(queues: &'static Queues, builtins: &'static Builtins) -> Result<Self> {
+        let commands = invalidation(queues.chip);
         let size = COMMANDS + size_of_val(commands);
-        let memory = Buffer::allocate(gpu.device(), size as u64, SHARED_MEMORY)?;
+        let memory = Buffer::allocate(&queues.chip.device, size as u64, SHARED_MEMORY)?;
         for (offset, &dword) in (COMMANDS..).step_by(size_of::<u32>()).zip(commands) {
             memory.u32_at(offset).store(dword, Ordering::Relaxed);
         }
-        let queue = gpu.queue(QueueOptions { capacity: CAPACITY, ..Default::default() })?;
+        let queue =
+            AqlQueue::new(queues, QueueOptions { capacity: CAPACITY, ..Default::default() })?;
         queue.set_profiling(true)?;
-        Ok(Self { queue, memory, builtins: gpu.activate()?, next_slot: Mutex::new(0) })
+        Ok(Self { queue, memory, builtins, next_slot: Mutex::new(0) })
     }
 
     pub fn is_stopped(&self) -> bool {
@@ -60,7 +62,7 @@ impl ShaderQueue {
 
     pub fn invalidate_code_caches(&self, done: SignalRef) -> Result<()> {
         let commands = self.memory.address() + COMMANDS as u64;
-        let packet = Packet::indirect_buffer(commands, invalidation(self.queue.gpu()).len());
+        let packet = Packet::indirect_buffer(commands, invalidation(self.queue.chip()).len());
         let _together = self.next_slot.lock();
         self.queue.submit(&[packet.completing(done)])
     }

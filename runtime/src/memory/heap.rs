@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 /// One huge page, so that a block costs the GPU one TLB entry.
-pub(super) const BLOCK_SIZE: u64 = 2 << 20;
+pub(crate) const BLOCK_SIZE: u64 = 2 << 20;
 
 /// A best-fit allocator over blocks of [`BLOCK_SIZE`], each kept alive by a `B`.
 pub(super) struct Heap<B> {

@@ -1,13 +1,12 @@
 //! The memory of an AQL queue: its packets and its `amd_queue_t`.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 use wavehost_abi::hsa::*;
-use wavehost_kfd::{Buffer, GpuAddress, PAGE_SIZE};
+use wavehost_kfd::GpuAddress;
 
-use crate::gpu::SHARED_MEMORY;
-use crate::{Error, Gpu, Packet, Result, Runtime, SignalRef};
+use crate::chip::Chip;
+use crate::{Error, Packet, Result, SignalRef};
 
 /// The offset of a field of the queue's descriptor.
 macro_rules! field {
@@ -21,50 +20,26 @@ const READ_INDEX: usize = field!(read_dispatch_id);
 /// A ring of packets with its indices. A [`Queue`](crate::Queue) has a GPU consume one; on its own,
 /// it is a queue that the host consumes.
 pub struct Ring {
-    pub(super) memory: wavehost_kfd::Ring,
+    pub(crate) memory: wavehost_kfd::Ring,
     capacity: u32,
 }
 
-impl Runtime {
-    /// A ring that every GPU can write packets to, for the host to consume.
-    pub fn host_ring(
-        &'static self,
-        capacity: u32,
-        kind: hsa_queue_type32_t,
-        features: u32,
-        doorbell: SignalRef,
-    ) -> Result<Ring> {
-        let ring = Ring::new(self.home(), capacity, kind, features, doorbell)?;
-        for gpu in self.gpus() {
-            ring.memory.packets.map(gpu.device())?;
-            ring.memory.control.map(gpu.device())?;
-        }
-        Ok(ring)
-    }
-}
-
 impl Ring {
-    /// `capacity` is a power of two. `kind` and `features` are only recorded.
+    /// A ring for a [`Gpu`](crate::Gpu). `capacity` is a power of two. `kind` and `features` are only
+    /// recorded.
     pub fn new(
-        gpu: Gpu,
+        gpu: impl Into<&'static Chip>,
         capacity: u32,
         kind: hsa_queue_type32_t,
         features: u32,
         doorbell: SignalRef,
     ) -> Result<Self> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        let allocate = |size| Buffer::allocate(gpu.device(), size, SHARED_MEMORY).map(Arc::new);
-        let memory = wavehost_kfd::Ring {
-            packets: allocate(u64::from(capacity) * Packet::SIZE as u64)?,
-            control: allocate(PAGE_SIZE)?,
-            write_index: WRITE_INDEX,
-            read_index: READ_INDEX,
-        };
-        let ring = Self { memory, capacity };
+        let (gpu, size) = (gpu.into(), u64::from(capacity) * Packet::SIZE as u64);
+        let ring = Self { memory: gpu.ring(size, WRITE_INDEX, READ_INDEX)?, capacity };
         (0..capacity).for_each(|index| ring.erase(index.into()));
-        ring.memory.control.zero(0, PAGE_SIZE as usize);
 
-        let (chip, apertures) = (gpu.properties(), gpu.apertures());
+        let (chip, apertures) = (&gpu.properties, &gpu.apertures);
         for (field, value) in [
             (field!(hsa_queue.type_), kind),
             (field!(hsa_queue.features), features),

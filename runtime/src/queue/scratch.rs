@@ -7,18 +7,14 @@
 
 use std::sync::atomic::Ordering;
 
-use wavehost_abi::hsa::*;
 use wavehost_kfd::Buffer;
 use wavehost_kfd::topology::Properties;
 use wavehost_kfd::uapi::AllocFlags;
 
-use super::{Shared, field};
-use crate::error::require;
-use crate::{Dispatch, Gpu, QueueError};
-
-const STALL_FOR_WAVE64: i64 = 1 << 0;
-const STALL_AFTER_SINGLE_USE: i64 = 1 << 9;
-const STALL_FOR_WAVE32: i64 = 1 << 10;
+use super::ring::field;
+use crate::chip::Chip;
+use crate::memory::Source;
+use crate::{Dispatch, QueueError, Ring};
 
 /// What gfx9's 13-bit field of 1024-byte granules can say. Later chips are held to the same.
 const MOST_BYTES_PER_WAVE: u64 = 8_387_584;
@@ -104,82 +100,29 @@ fn descriptor(chip: &Properties, address: u64, bytes_per_xcc: u64) -> [u32; 4] {
     [address as u32, (address >> 32) as u32 | swizzle, bytes_per_xcc as u32, format]
 }
 
-impl Gpu {
-    /// The bytes of scratch that its queues can address.
-    pub fn most_scratch(self) -> u64 {
-        (MOST_BYTES_PER_XCC + 1) * u64::from(self.properties().xccs())
-    }
-
-    /// The most scratch that each of the GPU's queues keeps between dispatches.
-    pub fn scratch_budget(self) -> u64 {
-        let chosen = *self.state.scratch_budget.lock();
-        chosen.unwrap_or(self.runtime.settings.scratch_budget).min(self.most_scratch())
-    }
-
-    /// Takes effect when a queue next needs more scratch.
-    pub fn set_scratch_budget(self, bytes: u64) -> crate::Result<()> {
-        require(bytes <= self.most_scratch(), "the scratch budget is more than can be addressed")?;
-        *self.state.scratch_budget.lock() = Some(bytes);
-        Ok(())
-    }
+/// The bytes of scratch that a GPU's queues can address.
+pub(crate) fn most_scratch(chip: &Properties) -> u64 {
+    (MOST_BYTES_PER_XCC + 1) * u64::from(chip.xccs())
 }
 
-impl Shared {
-    pub(super) fn on_stall(&self, reason: i64) -> Result<(), QueueError> {
-        let mut control = self.control.lock();
-        if control.hardware.is_none() {
-            return Ok(());
-        }
-        if reason == STALL_AFTER_SINGLE_USE {
-            self.announce(ScratchEvent::Freeing);
-            self.describe_scratch(None);
-            control.scratch = None;
-            self.announce(ScratchEvent::Freed);
-            self.stalled.set_silently(0);
-            // This, and not the signal, is what firmware waits for here.
-            self.ring.set_property(AMD_QUEUE_PROPERTIES_USE_SCRATCH_ONCE, false);
-            return Ok(());
-        }
-        if reason & (STALL_FOR_WAVE32 | STALL_FOR_WAVE64) == 0 {
-            return Err(QueueError::of_stall(reason as u64));
-        }
-        let lanes = if reason & STALL_FOR_WAVE32 != 0 { 32 } else { 64 };
-        let had = control.scratch.take().map_or(0, |scratch| scratch.geometry.bytes_per_wave);
-        let (packet, dispatch) =
-            self.stalled_dispatch(lanes, had).ok_or(QueueError::Other(reason as u64))?;
-        self.announce(ScratchEvent::Allocating { packet });
-        let (scratch, is_single_use) = self.allocate_scratch(&dispatch, lanes)?;
-        let size = scratch.geometry.size(self.gpu.properties());
-        let slots = size / scratch.geometry.bytes_per_wave;
-        self.announce(ScratchEvent::Allocated { packet, size, slots, is_single_use });
-        self.describe_scratch(Some(&scratch));
-        self.ring.set_property(AMD_QUEUE_PROPERTIES_USE_SCRATCH_ONCE, is_single_use);
-        control.scratch = Some(scratch);
-        self.stalled.set_silently(0);
-        Ok(())
+impl Scratch {
+    pub fn bytes_per_wave(&self) -> u64 {
+        self.geometry.bytes_per_wave
     }
 
-    fn announce(&self, event: ScratchEvent) {
-        self.on_scratch.iter().for_each(|listener| listener(event));
-    }
-
-    /// The read index may lag, so this looks ahead for the first dispatch that needs more.
-    fn stalled_dispatch(&self, lanes: u64, bytes_per_wave: u64) -> Option<(u64, Dispatch)> {
-        let first = self.ring.read_index().load(Ordering::Acquire);
-        let indices = first..first + u64::from(self.ring.capacity());
-        (indices.map(|index| (index, self.ring.packet(index))))
-            .filter(|(_, packet)| packet.kind() == HSA_PACKET_TYPE_KERNEL_DISPATCH)
-            .map(|(index, packet)| (index, packet.as_dispatch()))
-            .find(|(_, dispatch)| u64::from(dispatch.private_size) * lanes > bytes_per_wave)
+    pub fn size(&self, chip: &Properties) -> u64 {
+        self.geometry.size(chip)
     }
 
     /// Also says whether the scratch must be handed back after the dispatch.
-    fn allocate_scratch(
-        &self,
+    pub fn allocate(
+        gpu: &Chip,
+        pools: &[Source],
+        budget: u64,
         dispatch: &Dispatch,
         lanes: u64,
-    ) -> Result<(Scratch, bool), QueueError> {
-        let (chip, failed) = (self.gpu.properties(), QueueError::Scratch(dispatch.private_size));
+    ) -> Result<(Self, bool), QueueError> {
+        let (chip, failed) = (&gpu.properties, QueueError::Scratch(dispatch.private_size));
         let full = Geometry::full(chip, dispatch.private_size, lanes);
         if full.bytes_per_wave > MOST_BYTES_PER_WAVE {
             return Err(failed);
@@ -187,10 +130,10 @@ impl Shared {
         let allocate = |geometry: Geometry| {
             let flags = AllocFlags::VRAM | AllocFlags::WRITABLE | AllocFlags::NO_SUBSTITUTE;
             (geometry.size_per_xcc(chip) <= MOST_BYTES_PER_XCC).then_some(())?;
-            let memory = Buffer::allocate(self.gpu.device(), geometry.size(chip), flags).ok()?;
-            Some(Scratch { memory, geometry })
+            let memory = Buffer::allocate(&gpu.device, geometry.size(chip), flags).ok()?;
+            Some(Self { memory, geometry })
         };
-        if full.size(chip) <= self.gpu.scratch_budget()
+        if full.size(chip) <= budget
             && let Some(scratch) = allocate(full)
         {
             return Ok((scratch, false));
@@ -208,25 +151,25 @@ impl Shared {
             if let Some(scratch) = allocate(Geometry { slots_per_engine, ..full }) {
                 return Ok((scratch, true));
             }
-            self.gpu.pools().for_each(|pool| pool.trim());
+            pools.iter().for_each(Source::trim);
             groups_per_engine /= 2;
         }
         Err(failed)
     }
 
-    pub(super) fn describe_scratch(&self, scratch: Option<&Scratch>) {
-        let chip = self.gpu.properties();
+    /// Tells firmware what scratch the queue has.
+    pub fn describe(scratch: Option<&Self>, chip: &Properties, ring: &Ring) {
         let none = (0, Geometry { bytes_per_wave: 0, slots_per_engine: 0 });
         let (address, geometry) = scratch.map_or(none, |it| (it.memory.address().0, it.geometry));
         let per_xcc = geometry.size_per_xcc(chip);
-        let store = |field, value| self.ring.u32(field).store(value, Ordering::Relaxed);
+        let store = |field, value| ring.u32(field).store(value, Ordering::Relaxed);
         for (index, word) in descriptor(chip, address, per_xcc).into_iter().enumerate() {
             store(field!(scratch_resource_descriptor) + index * size_of::<u32>(), word);
         }
         store(field!(compute_tmpring_size), geometry.ring_size(chip));
         store(field!(scratch_wave64_lane_byte_size), (geometry.bytes_per_wave / 64) as u32);
-        self.ring.u64(field!(scratch_backing_memory_location)).store(address, Ordering::Relaxed);
-        self.ring.u64(field!(scratch_backing_memory_byte_size)).store(per_xcc, Ordering::Relaxed);
+        ring.u64(field!(scratch_backing_memory_location)).store(address, Ordering::Relaxed);
+        ring.u64(field!(scratch_backing_memory_byte_size)).store(per_xcc, Ordering::Relaxed);
     }
 }
 

@@ -8,21 +8,25 @@
 //! all its [`Holders`] have let go.
 
 use std::collections::{HashMap, VecDeque};
+use std::mem::offset_of;
 use std::os::fd::AsFd;
 use std::ptr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicI64, AtomicPtr, AtomicU32, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, Ordering};
 
 use once_cell::sync::OnceCell;
+use wavehost_abi::hsa::amd_signal_t;
 use wavehost_host::sync::Mutex;
 use wavehost_kfd::uapi::AllocFlags;
-use wavehost_kfd::{Buffer, Event, EventKind, EventPage, GpuAddress, PAGE_SIZE, Reservation};
+use wavehost_kfd::{Buffer, Event, EventKind, GpuAddress, Kfd, PAGE_SIZE, Reservation};
 
 use super::holders::Holders;
-use super::{Hook, Stamper, VALUE};
+use super::sleep::{Events, SHARED_EVENTS, Waitable};
+use super::watcher::Watcher;
+use crate::chip::{Chip, SHARED_MEMORY};
 use crate::error::require;
-use crate::gpu::SHARED_MEMORY;
-use crate::{Error, Gpu, Result, Runtime, Token};
+use crate::memory::Tokens;
+use crate::{Error, Result, Token, rank};
 
 /// An `amd_signal_t`, then room for a copy engine's timestamps, then the word of the [`Holders`].
 const SLOT_SIZE: usize = 128;
@@ -30,19 +34,28 @@ const HOLDERS: usize = SLOT_SIZE - size_of::<u64>();
 const SLOTS_PER_CHUNK: usize = 512;
 const CHUNK_SIZE: u64 = (SLOT_SIZE * SLOTS_PER_CHUNK) as u64;
 const CHUNKS: usize = 4096;
-/// Their ids stay below 256, which is all of an id that a gfx9 wave's interrupt can carry.
-pub(super) const SHARED_EVENTS: usize = 128;
 
-#[derive(Default)]
-pub(crate) struct SignalTable {
+/// The signal's value, or a doorbell's register address.
+pub(super) const VALUE: usize = offset_of!(amd_signal_t, __bindgen_anon_1);
+pub(super) const MAILBOX: usize = offset_of!(amd_signal_t, event_mailbox_ptr);
+
+/// All of a process's signals, and the threads that watch them.
+pub(crate) struct Signals {
+    /// Runs the program's handlers.
+    pub handlers: Watcher,
+    /// Serves stalled queues and faults, which must not wait for a handler of the program.
+    pub service: Watcher,
+    pub events: &'static Events,
+    pub(super) kfd: &'static Kfd,
+    pub(super) tokens: &'static Tokens,
+    pub(super) interrupts: bool,
     storage: OnceCell<Storage>,
-    supply: Mutex<Supply>,
+    supply: Mutex<Supply, rank::Supply>,
 }
 
 struct Storage {
     range: Reservation,
     chunks: Vec<OnceCell<&'static [Slot]>>,
-    event_page: EventPage,
     events: Vec<OnceCell<Event>>,
 }
 
@@ -58,7 +71,7 @@ struct Supply {
     attached: HashMap<Token, &'static [Slot]>,
     chunks: Vec<&'static Buffer>,
     /// The GPUs that must have every chunk mapped.
-    gpus: Vec<Gpu>,
+    gpus: Vec<&'static Chip>,
 }
 
 impl Supply {
@@ -80,19 +93,27 @@ pub(super) enum Sharing {
     Attached,
 }
 
+/// What a store does instead of setting the value.
+pub(super) type Hook = Arc<dyn Fn(i64) + Send + Sync>;
+
+/// Whose clock timed a copy.
+#[derive(Clone, Copy)]
+pub(crate) enum Stamper {
+    Host,
+    Shader(&'static Chip),
+    Sdma(&'static Chip),
+}
+
 /// The host's side of one signal.
 pub(super) struct Slot {
-    pub runtime: &'static Runtime,
+    pub signals: &'static Signals,
     pub memory: &'static Arc<Buffer>,
     pub sharing: Sharing,
     pub offset: usize,
-    pub value: &'static AtomicI64,
-    pub event_index: usize,
-    event: &'static OnceCell<Event>,
+    pub waitable: Waitable,
     references: AtomicU32,
     /// How many of the references are a C program's.
     pub handles: AtomicU32,
-    pub sleepers: AtomicU32,
     doorbell: AtomicPtr<AtomicU64>,
     pub is_hooked: AtomicBool,
     pub hook: Mutex<Option<Hook>>,
@@ -121,10 +142,6 @@ impl Slot {
         self.memory.address() + (self.offset + place) as u64
     }
 
-    pub fn event(&self) -> &'static Event {
-        self.event.get().expect("a slot gets its event before it is handed out")
-    }
-
     #[inline]
     pub fn doorbell(&self) -> Option<&'static AtomicU64> {
         // SAFETY: the pointer is null or comes from a `&'static`.
@@ -145,12 +162,12 @@ impl Slot {
         if self.references.fetch_sub(1, Ordering::AcqRel) == 1 {
             self.set_doorbell(None);
             self.is_hooked.store(false, Ordering::Release);
-            drop(self.hook.lock().take());
+            let _dropped_unlocked = self.hook.lock().take();
             *self.copy_stamps.lock() = None;
             if self.sharing != Sharing::Private {
                 self.holders().leave();
             }
-            let supply = &self.runtime.signals.supply;
+            let supply = &self.signals.supply;
             match self.sharing {
                 Sharing::Private => supply.lock().free.push_back(self),
                 Sharing::Offered => supply.lock().retired.push(self),
@@ -159,7 +176,7 @@ impl Slot {
         }
     }
 
-    pub fn release_handle(&'static self) -> bool {
+    fn release_handle(&'static self) -> bool {
         let fewer = |count: u32| count.checked_sub(1);
         let had_handle =
             self.handles.fetch_update(Ordering::AcqRel, Ordering::Acquire, fewer).is_ok();
@@ -170,7 +187,16 @@ impl Slot {
     }
 }
 
-impl SignalTable {
+impl Signals {
+    /// Signals are allocated through `home`.
+    pub fn new(home: &'static Chip, tokens: &'static Tokens, interrupts: bool) -> Self {
+        let events = &*Box::leak(Box::new(Events::new(home)));
+        let [handlers, service] =
+            ["wavehost-events", "wavehost-queues"].map(|name| Watcher::new(name, events));
+        let (storage, supply) = Default::default();
+        Self { handlers, service, events, kfd: home.kfd, tokens, interrupts, storage, supply }
+    }
+
     #[inline]
     pub(super) fn find(&self, handle: u64) -> Option<&'static Slot> {
         let storage = self.storage.get()?;
@@ -181,34 +207,32 @@ impl SignalTable {
         (slot.offset == offset && slot.references.load(Ordering::Acquire) > 0).then_some(slot)
     }
 
-    pub(super) fn slots(&self) -> impl Iterator<Item = &'static Slot> {
-        let chunks = self.storage.get().into_iter().flat_map(|storage| &storage.chunks);
-        chunks.map_while(OnceCell::get).flat_map(|&chunk| chunk)
+    pub fn release_handle(&self, handle: u64) -> bool {
+        self.find(handle).is_some_and(Slot::release_handle)
     }
-}
 
-impl Runtime {
+    pub fn release_all_handles(&self) {
+        let chunks = self.storage.get().into_iter().flat_map(|storage| &storage.chunks);
+        let slots = chunks.map_while(OnceCell::get).flat_map(|&chunk| chunk);
+        slots.for_each(|slot| while slot.release_handle() {});
+    }
+
     fn storage(&'static self) -> Result<&'static Storage> {
-        self.signals.storage.get_or_try_init(|| {
+        self.storage.get_or_try_init(|| {
             Ok(Storage {
                 range: Reservation::new(self.kfd, CHUNK_SIZE * CHUNKS as u64, PAGE_SIZE)?,
                 chunks: (0..CHUNKS).map(|_| OnceCell::new()).collect(),
-                event_page: EventPage::new(self.home().device())?,
                 events: (0..SHARED_EVENTS).map(|_| OnceCell::new()).collect(),
             })
         })
     }
 
-    pub(crate) fn create_event(&'static self, kind: EventKind) -> Result<Event> {
-        Ok(self.storage()?.event_page.create(kind)?)
-    }
-
     /// Lets `gpu` reach every signal, present and future, and wake their waiters.
-    pub(crate) fn share_signals_with(&'static self, gpu: Gpu) -> Result<()> {
-        self.storage()?.event_page.map(gpu.device())?;
-        let mut supply = self.signals.supply.lock();
-        supply.chunks.iter().try_for_each(|chunk| chunk.map(gpu.device()))?;
-        if !supply.gpus.contains(&gpu) {
+    pub fn share_with(&self, gpu: &'static Chip) -> Result<()> {
+        self.events.page()?.map(&gpu.device)?;
+        let mut supply = self.supply.lock();
+        supply.chunks.iter().try_for_each(|chunk| chunk.map(&gpu.device))?;
+        if !supply.gpus.iter().any(|known| ptr::eq(*known, gpu)) {
             supply.gpus.push(gpu);
         }
         Ok(())
@@ -216,22 +240,17 @@ impl Runtime {
 
     /// An unused slot, with one reference.
     pub(super) fn take_slot(&'static self, is_shared: bool) -> Result<&'static Slot> {
-        let mut supply = self.signals.supply.lock();
+        let mut supply = self.supply.lock();
         let is_dry = supply.unused(is_shared).is_empty();
         if is_dry && is_shared {
             supply.claim_retired();
         }
         // A search that finds little is not soon repeated.
         if is_dry && supply.unused(is_shared).len() < SLOTS_PER_CHUNK / 2 {
+            let home = &self.events.home.device;
             // SAFETY: `add_chunk` gives a part of the range that nothing else has.
             let allocate = |range, offset| unsafe {
-                Buffer::allocate_within(
-                    self.home().device(),
-                    range,
-                    offset,
-                    CHUNK_SIZE,
-                    SHARED_MEMORY,
-                )
+                Buffer::allocate_within(home, range, offset, CHUNK_SIZE, SHARED_MEMORY)
             };
             let sharing = if is_shared { Sharing::Offered } else { Sharing::Private };
             let slots = self.add_chunk(&mut supply, sharing, allocate)?.iter();
@@ -261,17 +280,12 @@ impl Runtime {
             info.size == CHUNK_SIZE && info.flags.contains(AllocFlags::GTT),
             "not a signal's token",
         )?;
-        let mut supply = self.signals.supply.lock();
+        let mut supply = self.supply.lock();
         if !supply.attached.contains_key(&chunk) {
+            let home = &self.events.home.device;
             // SAFETY: as above.
             let import = |range, offset| unsafe {
-                Buffer::import_within(
-                    self.home().device(),
-                    dmabuf.as_fd(),
-                    range,
-                    offset,
-                    CHUNK_SIZE,
-                )
+                Buffer::import_within(home, dmabuf.as_fd(), range, offset, CHUNK_SIZE)
             };
             let slots = self.add_chunk(&mut supply, Sharing::Attached, import)?;
             supply.attached.insert(chunk, slots);
@@ -286,7 +300,7 @@ impl Runtime {
     }
 
     fn with_event(&'static self, slot: &'static Slot) -> Result<&'static Slot> {
-        slot.event.get_or_try_init(|| self.create_event(EventKind::Signal))?;
+        slot.waitable.event.get_or_try_init(|| self.events.create(EventKind::Signal))?;
         Ok(slot)
     }
 
@@ -300,19 +314,22 @@ impl Runtime {
         let (storage, number) = (self.storage()?, supply.chunks.len());
         let chunk = storage.chunks.get(number).ok_or(Error::Exhausted("signals"))?;
         let memory = back(&storage.range, number as u64 * CHUNK_SIZE)?;
-        supply.gpus.iter().try_for_each(|gpu| memory.map(gpu.device()))?;
+        supply.gpus.iter().try_for_each(|gpu| memory.map(&gpu.device))?;
         let memory = &*Box::leak(Box::new(Arc::new(memory)));
         let slot = |index| Slot {
-            runtime: self,
+            signals: self,
             memory,
             sharing,
             offset: index * SLOT_SIZE,
-            value: memory.i64_at(index * SLOT_SIZE + VALUE),
-            event_index: index % SHARED_EVENTS,
-            event: &storage.events[index % SHARED_EVENTS],
+            waitable: Waitable {
+                value: memory.i64_at(index * SLOT_SIZE + VALUE),
+                mailbox: memory.u64_at(index * SLOT_SIZE + MAILBOX),
+                event_index: index % SHARED_EVENTS,
+                event: &storage.events[index % SHARED_EVENTS],
+                sleepers: AtomicU32::new(0),
+            },
             references: AtomicU32::new(0),
             handles: AtomicU32::new(0),
-            sleepers: AtomicU32::new(0),
             doorbell: AtomicPtr::default(),
             is_hooked: AtomicBool::new(false),
             hook: Mutex::new(None),

@@ -2,6 +2,7 @@
 
 use std::mem;
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::Ordering;
 use std::sync::mpsc;
 use std::time::Instant;
 
@@ -11,11 +12,12 @@ use wavehost_host::thread::{self, ThreadId};
 use wavehost_kfd::uapi::EventData;
 use wavehost_kfd::{Event, EventKind};
 
-use super::wait::{Sleep, Sleeper};
-use crate::{Condition, Error, Result, Runtime, Signal};
+use super::sleep::{Condition, Events, Sleep, Sleeper, Waitable};
+use crate::{Error, Result};
 
 pub(crate) struct Watcher {
     name: &'static str,
+    events: &'static Events,
     wake: OnceCell<Event>,
     thread: OnceCell<ThreadId>,
     inbox: Mutex<Inbox>,
@@ -35,53 +37,68 @@ enum Job {
     ForgetSignals(mpsc::Sender<()>),
 }
 
+type SignalHandler = Box<dyn FnMut(i64) -> bool + Send>;
 type EventHandler = Box<dyn FnOnce(&EventData) + Send>;
 
 struct Watch {
-    _sleeper: Sleeper,
-    signal: Signal,
+    sleeper: Sleeper,
     condition: Condition,
-    handler: Box<dyn FnMut(i64) -> bool + Send>,
+    handler: SignalHandler,
 }
 
 impl Watcher {
-    pub fn new(name: &'static str) -> Self {
-        Self { name, wake: OnceCell::new(), thread: OnceCell::new(), inbox: Mutex::default() }
+    pub(super) fn new(name: &'static str, events: &'static Events) -> Self {
+        Self {
+            name,
+            events,
+            wake: OnceCell::new(),
+            thread: OnceCell::new(),
+            inbox: Mutex::default(),
+        }
     }
 
-    /// Calls `handler` whenever `condition` holds, until it returns false.
-    pub fn watch(
+    /// Calls `handler`, which must keep the signal alive, whenever `condition` holds, until it returns false.
+    pub(super) fn watch(
         &'static self,
-        signal: Signal,
+        signal: &'static Waitable,
         condition: Condition,
-        handler: impl FnMut(i64) -> bool + Send + 'static,
+        handler: SignalHandler,
     ) -> Result<()> {
-        let (runtime, _sleeper) = (signal.slot().runtime, Sleeper::new(*signal));
-        self.post(
-            runtime,
-            Job::Signal(Watch { _sleeper, signal, condition, handler: Box::new(handler) }),
-        )
+        self.post(Job::Signal(Watch { sleeper: Sleeper::new(signal), condition, handler }))
     }
 
     /// Calls `handler` once, with what the driver says about a fault's event, when that is set.
     pub fn watch_event(
         &'static self,
-        runtime: &'static Runtime,
         event: &'static Event,
         handler: impl FnOnce(&EventData) + Send + 'static,
     ) -> Result<()> {
-        self.post(runtime, Job::Event(event, Box::new(handler)))
+        self.post(Job::Event(event, Box::new(handler)))
+    }
+
+    pub fn run(&'static self, function: Box<dyn FnOnce() + Send>) -> Result<()> {
+        self.post(Job::Run(function))
+    }
+
+    pub fn forget_signals(&'static self) {
+        let Some(&watcher) = self.thread.get() else { return };
+        let (done, finished) = mpsc::channel();
+        _ = self.post(Job::ForgetSignals(done));
+        if ThreadId::current() != watcher {
+            _ = finished.recv();
+        }
     }
 
     /// Once this has succeeded, nothing else here fails.
-    pub fn start(&'static self, runtime: &'static Runtime) -> Result<&'static Event> {
-        let wake = self.wake.get_or_try_init(|| runtime.create_event(EventKind::Signal))?;
-        self.thread.get_or_try_init(|| spawn(self.name, move || self.serve(runtime, wake)))?;
+    pub fn start(&'static self) -> Result<&'static Event> {
+        let wake = self.wake.get_or_try_init(|| self.events.create(EventKind::Signal))?;
+        let spawn = || thread::spawn(self.name, move || self.serve(wake)).map(|thread| thread.id());
+        self.thread.get_or_try_init(spawn).map_err(|_| Error::Exhausted("threads"))?;
         Ok(wake)
     }
 
-    fn post(&'static self, runtime: &'static Runtime, job: Job) -> Result<()> {
-        let wake = self.start(runtime)?;
+    fn post(&'static self, job: Job) -> Result<()> {
+        let wake = self.start()?;
         let mut inbox = self.inbox.lock();
         inbox.jobs.push(job);
         if mem::take(&mut inbox.asleep) {
@@ -91,7 +108,7 @@ impl Watcher {
         Ok(())
     }
 
-    fn serve(&self, runtime: &Runtime, wake: &'static Event) {
+    fn serve(&self, wake: &'static Event) {
         let (mut watches, mut events) = (Vec::<Watch>::new(), Vec::<(_, EventHandler)>::new());
         let (mut sleep, mut jobs, mut idle_since) = (Sleep::default(), Vec::new(), Instant::now());
         loop {
@@ -110,8 +127,8 @@ impl Watcher {
             events.iter().for_each(|&(event, _)| sleep.add_event(event));
             sleep.add_event(wake);
             watches.retain_mut(|watch| {
-                sleep.add_signal(*watch.signal);
-                let value = watch.signal.get();
+                sleep.add_signal(watch.sleeper.0);
+                let value = watch.sleeper.0.value.load(Ordering::SeqCst);
                 let fires = watch.condition.holds(value);
                 busy |= fires;
                 !fires || contain(|| (watch.handler)(value))
@@ -120,7 +137,7 @@ impl Watcher {
             if busy {
                 idle_since = Instant::now();
             } else if self.may_sleep() {
-                sleep.take(runtime, idle_since.elapsed(), None);
+                sleep.take(self.events.home.kfd, idle_since.elapsed(), None);
                 self.inbox.lock().asleep = false;
                 let tickets = sleep.tickets[..events.len()].iter().enumerate().rev();
                 for (index, ticket) in tickets.filter(|(_, ticket)| ticket.payload != [0; 4]) {
@@ -140,37 +157,4 @@ impl Watcher {
 /// One handler's panic must not silence the others.
 fn contain<T: Default>(function: impl FnOnce() -> T) -> T {
     panic::catch_unwind(AssertUnwindSafe(function)).unwrap_or_default()
-}
-
-pub(crate) fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> Result<ThreadId> {
-    thread::spawn(name, body).map(|thread| thread.id()).map_err(|_| Error::Exhausted("threads"))
-}
-
-impl Signal {
-    /// Calls `handler` with the value whenever `condition` holds, until it returns false.
-    /// Handlers run one at a time, on a thread of the runtime.
-    pub fn on(
-        self,
-        condition: Condition,
-        handler: impl FnMut(i64) -> bool + Send + 'static,
-    ) -> Result<()> {
-        self.slot().runtime.handlers.watch(self, condition, handler)
-    }
-}
-
-impl Runtime {
-    /// Runs `function` on the thread that runs signal handlers.
-    pub fn defer(&'static self, function: impl FnOnce() + Send + 'static) -> Result<()> {
-        self.handlers.post(self, Job::Run(Box::new(function)))
-    }
-
-    /// Drops every signal handler. Unless a handler calls this, none is running when it returns.
-    pub fn forget_handlers(&'static self) {
-        let Some(&watcher) = self.handlers.thread.get() else { return };
-        let (done, finished) = mpsc::channel();
-        _ = self.handlers.post(self, Job::ForgetSignals(done));
-        if ThreadId::current() != watcher {
-            _ = finished.recv();
-        }
-    }
 }

@@ -13,7 +13,6 @@ const IS_CHECKED: bool = cfg!(debug_assertions);
 const UNDECLARED: &[&str] = &[
     "hsa-shim/",
     //
-    "runtime/",
 ];
 
 /// The crates that share a library, from the top down. Each one's ranks are all above the next's.

@@ -1,14 +1,10 @@
-//! Running kernels: a [`Module`] prepares a [`Launch`] once, and a [`Stream`] runs it any number of times.
-
-mod stream;
+//! Running kernels: a [`Module`] prepares a [`Launch`] once, and a stream runs it any number of times.
 
 use std::sync::Arc;
 
 use wavehost_loader::{
     ArgumentKind, CodeObject, HiddenArguments, Image, Kernel, KernelKind, QueueArguments,
 };
-
-pub use stream::{Completion, Stream};
 
 use crate::error::require;
 use crate::{Code, Dispatch, Error, Gpu, Memory, MemoryOptions, Packet, PoolKind, Result};
@@ -42,11 +38,11 @@ pub enum Argument<'a> {
 
 /// A kernel with its grid and arguments. Cloning it is cheap.
 #[derive(Clone)]
-pub struct Launch(Arc<Prepared>);
+pub struct Launch(pub(super) Arc<Prepared>);
 
-struct Prepared {
-    packet: Packet,
-    code: Arc<Code>,
+pub(super) struct Prepared {
+    pub packet: Packet,
+    pub code: Arc<Code>,
     /// The arguments' own memory, and the buffers among them.
     _memory: Vec<Arc<Memory>>,
 }

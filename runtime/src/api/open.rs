@@ -1,35 +1,22 @@
-//! The root object: which agents there are, and what they share.
+//! Opening the runtime: finding the GPUs, and building each layer over those below it.
+
+use std::sync::atomic::Ordering;
 
 use once_cell::sync::OnceCell;
+use wavehost_host::sync::RwLock;
 use wavehost_kfd::topology::Node;
 use wavehost_kfd::{Errno, Kfd};
+use wavehost_loader::Processor;
 
-use crate::agent::AgentState;
-use crate::fault::Faults;
-use crate::gpu::{self, GpuState};
-use crate::memory::{Extents, Tokens};
+use super::objects::{AgentState, Faults, GpuState};
+use crate::chip::{Chip, processor};
+use crate::code::{SymbolIndex, builtins_for};
+use crate::copy::Copiers;
+use crate::memory::{Extents, Source, Tokens, largest_bank};
+use crate::queue::Queues;
 use crate::settings::{self, Settings};
-use crate::signal::{SignalTable, Watcher};
-use crate::{Agent, Error, Gpu, ProcessLocal, Result, code};
-
-pub struct Runtime {
-    pub(crate) kfd: &'static Kfd,
-    pub(crate) settings: Settings,
-    /// The CPUs, the visible GPUs, and one hidden GPU if none is visible.
-    pub(crate) agents: Vec<AgentState>,
-    visible: usize,
-    xnack: bool,
-    exceptions_enabled: OnceCell<()>,
-    pub(crate) extents: Extents,
-    pub(crate) tokens: Tokens,
-    pub(crate) signals: SignalTable,
-    /// Runs the program's handlers.
-    pub(crate) handlers: Watcher,
-    /// Serves stalled queues and faults, which must not wait for a handler of the program.
-    pub(crate) service: Watcher,
-    pub(crate) faults: Faults,
-    pub(crate) symbols: code::SymbolIndex,
-}
+use crate::signal::Signals;
+use crate::{Error, ProcessLocal, Result, Runtime};
 
 /// The driver stays open when the runtime fails to start, so that another try does not open it again.
 static CURRENT: ProcessLocal<(OnceCell<&'static Kfd>, OnceCell<&'static Runtime>)> =
@@ -49,52 +36,57 @@ impl Runtime {
         let apertures = kfd.apertures(nodes.len())?;
         let (gpu_nodes, cpu_nodes): (Vec<_>, Vec<_>) = nodes.into_iter().partition(Node::is_gpu);
         let mut gpus = open_gpus(kfd, gpu_nodes)?;
-        let xnack = gpus.iter().flatten().any(|(node, _)| gpu::can_retry_faults(node))
-            && choose_xnack(kfd, settings.xnack);
-
-        let mut agents: Vec<_> =
-            cpu_nodes.into_iter().map(|node| AgentState::new(node, None, &settings)).collect();
         let all: Vec<_> = gpus.iter().flatten().map(|(node, _)| node).collect();
+        let mut processors = all.iter().filter_map(|node| processor(node.properties.gfx_version()));
+        let xnack = processors.any(Processor::has_xnack) && choose_xnack(kfd, settings.xnack);
+
         let mut chosen = settings::visible_gpus(&all);
-        let visible = agents.len() + chosen.len();
+        let visible = cpu_nodes.len() + chosen.len();
         if chosen.is_empty() {
             // Even host memory and signals are allocated through some GPU.
             chosen.push(0);
         }
+        let mut chips = Vec::new();
         for (node, device) in chosen.into_iter().filter_map(|index| gpus[index].take()) {
             let apertures = apertures.iter().find(|entry| entry.gpu_id == node.gpu_id);
-            let gpu = GpuState::new(&node, device, apertures.copied().unwrap_or_default(), xnack)?;
-            agents.push(AgentState::new(node, Some(gpu), &settings));
+            let apertures = apertures.copied().unwrap_or_default();
+            chips.push((Chip::new(kfd, (&node, device), chips.len(), apertures, xnack)?, node));
         }
-        Ok(Box::leak(Box::new(Self {
+
+        // Nothing fails from here on, so what is leaked is used.
+        let chips = Vec::from_iter(chips.into_iter().map(|(chip, node)| (node, leak(chip))));
+        let (home, tokens, symbols) =
+            (chips[0].1, leak(Tokens::default()), leak(SymbolIndex::default()));
+        let signals = leak(Signals::new(home, tokens, settings.interrupts));
+        let host_memory = cpu_nodes.iter().map(|node| largest_bank(node).size_in_bytes).sum();
+        let agent = |(node, chip): (Node, &'static Chip)| {
+            let pools = &*Source::all_of(&node, chip, host_memory, &settings).leak();
+            let gpu = node.is_gpu().then(|| {
+                let queues = Queues::new(chip, pools, signals, symbols, &settings);
+                GpuState { chip, queues, copiers: OnceCell::new() }
+            });
+            let (links, caches, product_name) = Default::default();
+            AgentState { node, pools, gpu, links, caches, product_name }
+        };
+        Ok(leak(Self {
             kfd,
+            agents: cpu_nodes
+                .into_iter()
+                .map(|node| (node, home))
+                .chain(chips)
+                .map(agent)
+                .collect(),
             settings,
-            agents,
             visible,
             xnack,
             exceptions_enabled: OnceCell::new(),
-            extents: Extents::default(),
-            tokens: Tokens::default(),
-            signals: SignalTable::default(),
-            handlers: Watcher::new("wavehost-events"),
-            service: Watcher::new("wavehost-queues"),
+            times_copies: false.into(),
+            extents: RwLock::new(Extents::new()),
             faults: Faults::default(),
-            symbols: code::SymbolIndex::default(),
-        })))
-    }
-
-    /// The CPUs, then the GPUs that `ROCR_VISIBLE_DEVICES` leaves.
-    pub fn agents(&'static self) -> impl Iterator<Item = Agent> + Clone {
-        (0..self.visible).map(move |index| Agent { runtime: self, index })
-    }
-
-    /// The agent whose [`Agent::index`] this is.
-    pub fn agent(&'static self, index: usize) -> Option<Agent> {
-        (index < self.visible).then_some(Agent { runtime: self, index })
-    }
-
-    pub fn gpus(&'static self) -> impl Iterator<Item = Gpu> + Clone {
-        self.agents().filter_map(Agent::gpu)
+            tokens,
+            signals,
+            symbols,
+        }))
     }
 
     /// Whether GPUs retry an access that faults, which lets them use pageable memory.
@@ -102,34 +94,28 @@ impl Runtime {
         self.xnack
     }
 
-    /// Whether a fault that nobody handles ends the process, as `WAVEHOST_ON_FAULT` decides.
-    pub fn aborts_on_fault(&self) -> bool {
-        self.settings.abort_on_fault
-    }
-
     /// Gives back the runtime's own queues and cached memory. They return when next needed.
     pub fn trim(&'static self) {
-        self.gpus().for_each(Gpu::retire_queues);
-        self.agents().flat_map(Agent::pools).for_each(|pool| pool.trim());
+        self.gpus().filter_map(|gpu| gpu.state.copiers.get()).for_each(Copiers::retire);
+        self.times_copies.store(false, Ordering::Relaxed);
+        self.agents().flat_map(|agent| agent.state().pools).for_each(Source::trim);
     }
+}
 
-    /// The GPU through which memory that belongs to none is allocated.
-    pub(crate) fn home(&'static self) -> Gpu {
-        let mut gpus =
-            (0..self.agents.len()).filter_map(|index| Agent { runtime: self, index }.gpu());
-        gpus.next().expect("a runtime has a GPU")
-    }
+fn leak<T>(value: T) -> &'static T {
+    Box::leak(Box::new(value))
+}
 
-    /// Must precede the process's first queue.
-    pub(crate) fn enable_exceptions(&'static self) -> Result<()> {
-        let enable = || {
-            if self.gpus().all(|gpu| gpu.properties().has_exception_reporting()) {
-                self.kfd.enable_runtime(code::debugger_rendezvous())?;
-            }
-            Ok(())
-        };
-        self.exceptions_enabled.get_or_try_init(enable).copied()
+/// Why the runtime cannot drive this GPU, if it cannot.
+pub fn why_unsupported(node: &Node) -> Option<String> {
+    let version = node.properties.gfx_version();
+    if version.major == 0 {
+        return Some(
+            "the kernel does not give the GPU's version, as Linux does from 5.15".to_owned(),
+        );
     }
+    let supported = processor(version).and_then(builtins_for).is_some();
+    (!supported).then(|| format!("{version} is not supported; gfx9 to gfx12.0 are"))
 }
 
 /// The GPUs that the process may use and we can drive, each in an `Option` to be taken from.
@@ -139,7 +125,7 @@ fn open_gpus(
 ) -> Result<Vec<Option<(Node, wavehost_kfd::Gpu)>>> {
     let (mut usable, mut refusals) = (Vec::new(), Vec::new());
     for node in nodes {
-        if let Some(why) = gpu::why_unsupported(&node) {
+        if let Some(why) = why_unsupported(&node) {
             log::warn!("skipping node {}: {why}", node.id);
             refusals.push(why);
             continue;

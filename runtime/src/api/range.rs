@@ -1,40 +1,29 @@
 //! Virtual memory: addresses, and the memory behind them, managed apart.
 
-use std::collections::BTreeMap;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::sync::Arc;
 
+use wavehost_host::AddressMap;
 use wavehost_host::sync::Mutex;
 use wavehost_kfd::uapi::AllocFlags;
-use wavehost_kfd::{Buffer, GpuAddress, PAGE_SIZE, Permission, Reservation, View, Window};
+use wavehost_kfd::{Buffer, GpuAddress, PAGE_SIZE, Permission, Reservation, Window};
 
+use super::objects::Grants;
 use crate::error::require;
-use crate::{Agent, Error, Extent, Memory, MemoryOptions, Origin, Pool, Result, Runtime};
-
-/// Memory that has no address until an [`AddressRange`] maps it, any number of times.
-pub struct PhysicalMemory {
-    pool: Pool,
-    buffer: Arc<Buffer>,
-    is_pinned: bool,
-}
+use crate::{
+    Agent, Error, Extent, Memory, MemoryOptions, Origin, PhysicalMemory, Pool, Result, Runtime,
+    rank,
+};
 
 /// Reserved addresses. Dropping them unmaps what is mapped there.
 pub struct AddressRange {
     addresses: Arc<Reservation>,
-    mappings: Mutex<BTreeMap<GpuAddress, Mapping>>,
+    mappings: Mutex<AddressMap<GpuAddress, Mapping>, rank::Mappings>,
 }
 
 struct Mapping {
     listed: Memory,
     grants: Arc<Grants>,
-}
-
-/// Who may use a mapping.
-pub(crate) struct Grants {
-    memory: Arc<PhysicalMemory>,
-    window: Window,
-    /// By GPU. `None` stands for the CPUs, which share one page table.
-    views: Mutex<Vec<(Option<Agent>, Permission, View)>>,
 }
 
 fn whole_pages(size: u64) -> Result<()> {
@@ -73,13 +62,11 @@ impl Pool {
     pub fn allocate_physical(self, size: u64, is_pinned: bool) -> Result<PhysicalMemory> {
         self.owner.runtime.require_virtual_memory()?;
         whole_pages(size)?;
-        if size > self.most() {
-            return Err(Error::TooLarge { size, most: self.most() });
-        }
-        let mut flags = self.flags(MemoryOptions::empty());
+        let source = self.source_of(size)?;
+        let mut flags = source.flags(MemoryOptions::empty());
         flags.set(AllocFlags::NO_SUBSTITUTE, is_pinned);
         flags.set(AllocFlags::GTT, self.is_host());
-        let allocate = || Ok(Buffer::without_address(self.device().device(), size, flags)?);
+        let allocate = || Ok(Buffer::without_address(&source.chip.device, size, flags)?);
         Ok(PhysicalMemory { pool: self, buffer: Arc::new(self.with_room(allocate)?), is_pinned })
     }
 }
@@ -113,7 +100,7 @@ impl AddressRange {
     }
 
     pub fn has_mappings(&self) -> bool {
-        !self.mappings.lock().is_empty()
+        self.mappings.lock().iter().next().is_some()
     }
 
     /// Puts the first `size` bytes of `memory` at `start`. No agent may use them yet.
@@ -123,8 +110,7 @@ impl AddressRange {
         require(self.addresses.contains(start, size), "the addresses are not reserved")?;
         require(size <= memory.size(), "the mapping is larger than the memory")?;
         let mut mappings = self.mappings.lock();
-        let below = mappings.range(..start + size).next_back();
-        let is_free = below.is_none_or(|(&other, mapping)| other + mapping.listed.size <= start);
+        let is_free = mappings.overlapping(start..start + size).next().is_none();
         require(is_free, "some of the addresses are mapped already")?;
 
         let (pool, buffer) = (memory.pool, memory.buffer.clone());
@@ -132,7 +118,7 @@ impl AddressRange {
         let grants = Arc::new(Grants { memory, window, views: Mutex::default() });
         let extent = Extent::of(start, size, pool, Origin::Mapped, buffer);
         let extent = Extent { grants: Some(grants.clone()), ..extent };
-        mappings.insert(start, Mapping { listed: Memory::new(extent), grants });
+        mappings.insert(start..start + size, Mapping { listed: Memory::new(extent), grants });
         Ok(())
     }
 
@@ -140,7 +126,7 @@ impl AddressRange {
     pub fn unmap(&self, start: GpuAddress, size: u64) -> Result<()> {
         let mut mappings = self.mappings.lock();
         for grants in covering(&mappings, start, size)? {
-            mappings.remove(&grants.window.start);
+            mappings.remove(grants.window.start);
         }
         Ok(())
     }
@@ -162,13 +148,13 @@ impl AddressRange {
 
 /// The mappings that make up exactly the given range.
 fn covering(
-    mappings: &BTreeMap<GpuAddress, Mapping>,
+    mappings: &AddressMap<GpuAddress, Mapping>,
     start: GpuAddress,
     size: u64,
 ) -> Result<Vec<Arc<Grants>>> {
     let (mut found, mut covered) = (Vec::new(), 0);
     while covered < size {
-        let mapping = mappings.get(&(start + covered)).ok_or(Error::NotMapped)?;
+        let mapping = mappings.starting_at(start + covered).ok_or(Error::NotMapped)?;
         covered += mapping.listed.size;
         found.push(mapping.grants.clone());
     }
@@ -180,31 +166,6 @@ impl Drop for Mapping {
     fn drop(&mut self) {
         // A copy of the extent may hold the grants for longer.
         self.grants.views.lock().clear();
-    }
-}
-
-impl Grants {
-    pub fn get(&self, agent: Agent) -> Option<Permission> {
-        let (views, user) = (self.views.lock(), agent.gpu().map(|_| agent));
-        views.iter().find(|(other, ..)| *other == user).map(|&(_, permission, _)| permission)
-    }
-
-    pub fn set(&self, agent: Agent, permission: Option<Permission>) -> Result<()> {
-        let PhysicalMemory { pool, buffer, .. } = &*self.memory;
-        let (mut views, user) = (self.views.lock(), agent.gpu().map(|_| agent));
-        if views.iter().any(|(other, had, _)| *other == user && Some(*had) == permission) {
-            return Ok(());
-        }
-        views.retain(|(other, ..)| *other != user);
-        let Some(permission) = permission else { return Ok(()) };
-        require(pool.reaches(agent), "the agent cannot reach the memory")?;
-        let window = self.window.clone();
-        let view = match agent.gpu() {
-            Some(gpu) => View::for_gpu(gpu.device(), buffer, window, permission),
-            None => View::for_cpu(pool.device().device(), buffer, window, permission),
-        };
-        views.push((user, permission, view?));
-        Ok(())
     }
 }
 

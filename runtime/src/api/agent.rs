@@ -1,70 +1,13 @@
 //! Agents: the host's NUMA nodes and the GPUs, and how they are connected.
 
-use std::{fmt, fs};
+use std::fs;
 
-use once_cell::sync::OnceCell;
-use wavehost_kfd::topology::{Cache, Files, Link, Node, Properties};
+use wavehost_kfd::topology::{Cache, Files, Link};
 
-use crate::gpu::GpuState;
-use crate::memory::PoolState;
-use crate::settings::Settings;
-use crate::{Gpu, Pool, Runtime};
-
-pub(crate) struct AgentState {
-    pub node: Node,
-    pub pools: Vec<PoolState>,
-    pub gpu: Option<GpuState>,
-    links: OnceCell<Vec<Link>>,
-    caches: OnceCell<Vec<Cache>>,
-    product_name: OnceCell<String>,
-}
-
-impl AgentState {
-    pub fn new(node: Node, gpu: Option<GpuState>, settings: &Settings) -> Self {
-        Self {
-            pools: PoolState::all_of(&node, settings),
-            node,
-            gpu,
-            links: OnceCell::new(),
-            caches: OnceCell::new(),
-            product_name: OnceCell::new(),
-        }
-    }
-}
-
-/// A CPU node or a GPU.
-#[derive(Clone, Copy)]
-pub struct Agent {
-    pub(crate) runtime: &'static Runtime,
-    pub(crate) index: usize,
-}
+use crate::Agent;
+use crate::chip::Chip;
 
 impl Agent {
-    pub(crate) fn state(self) -> &'static AgentState {
-        &self.runtime.agents[self.index]
-    }
-
-    /// Its place among [`Runtime::agents`].
-    pub fn index(self) -> usize {
-        self.index
-    }
-
-    pub fn gpu(self) -> Option<Gpu> {
-        self.state().gpu.as_ref().map(|state| Gpu { agent: self, state })
-    }
-
-    pub fn node(self) -> &'static Node {
-        &self.state().node
-    }
-
-    pub fn properties(self) -> &'static Properties {
-        &self.node().properties
-    }
-
-    pub fn pools(self) -> impl Iterator<Item = Pool> {
-        (0..self.state().pools.len()).map(move |index| Pool { owner: self, index })
-    }
-
     /// The path by which this agent reaches `other`'s memory.
     pub fn link_to(self, other: Self) -> Option<&'static Link> {
         let links =
@@ -100,7 +43,7 @@ impl Agent {
     /// What the processor is sold as.
     pub fn product_name(self) -> &'static str {
         self.state().product_name.get_or_init(|| match self.gpu() {
-            Some(gpu) => gpu_name(gpu, self.with_files(|files| self.node().name(files))),
+            Some(gpu) => gpu_name(gpu.state.chip, self.with_files(|files| self.node().name(files))),
             None => cpu_name().unwrap_or_else(|| "CPU".to_owned()),
         })
     }
@@ -110,22 +53,8 @@ impl Agent {
     }
 }
 
-impl PartialEq for Agent {
-    fn eq(&self, other: &Self) -> bool {
-        std::ptr::eq(self.state(), other.state())
-    }
-}
-
-impl Eq for Agent {}
-
-impl fmt::Debug for Agent {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "node {}", self.node().id)
-    }
-}
-
 /// Linux puts a lower-case code name in the topology, so the product is looked up in libdrm's list.
-fn gpu_name(gpu: Gpu, in_topology: String) -> String {
+fn gpu_name(gpu: &Chip, in_topology: String) -> String {
     if in_topology.contains(char::is_uppercase) {
         return in_topology;
     }

@@ -9,6 +9,7 @@ use wavehost_host::sync::Mutex;
 use crate::error::require;
 use crate::{
     Condition, Error, Gpu, Launch, Queue, QueueError, QueueOptions, Result, Signal, Wait, Wakeup,
+    rank,
 };
 
 /// How often a wait looks whether the queue has died, which completes no signal.
@@ -23,7 +24,7 @@ pub struct Stream(Arc<Shared>);
 struct Shared {
     // Declared first, so that the GPU has stopped before `in_flight` goes.
     queue: Queue,
-    in_flight: Mutex<VecDeque<(Signal, Launch)>>,
+    in_flight: Mutex<VecDeque<(Signal, Launch)>, rank::InFlight>,
     failure: Arc<OnceLock<QueueError>>,
 }
 

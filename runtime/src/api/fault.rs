@@ -1,44 +1,14 @@
 //! Page faults and resets: explaining them, and deciding whether the process goes on.
 
-use std::fmt::{self, Write as _};
-use std::io::{self, Write as _};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::{fmt, mem};
 
-use once_cell::sync::OnceCell;
-use wavehost_host::sync::Mutex;
+use wavehost_kfd::EventKind;
 use wavehost_kfd::uapi::{EventData, HwException, MemoryException};
-use wavehost_kfd::{EventKind, GpuAddress};
 
-use crate::{Gpu, QueueError, Result, Runtime};
-
-/// Something that has stopped all of a GPU's queues for good.
-#[derive(Clone, Copy, Debug)]
-pub struct Fault {
-    pub gpu: Gpu,
-    pub kind: FaultKind,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub enum FaultKind {
-    Memory(MemoryException),
-    Reset(HwException),
-}
-
-/// A fault handler's answer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Handled {
-    Yes,
-    No,
-}
-
-type Handler = Arc<dyn Fn(&Fault) -> Handled + Send + Sync>;
-
-#[derive(Default)]
-pub(crate) struct Faults {
-    watching: [OnceCell<()>; 2],
-    handlers: Mutex<Vec<Handler>>,
-}
+use crate::report::{abort, list_kernels, report};
+use crate::{Fault, FaultKind, Handled, QueueError, Result, Runtime};
 
 impl Runtime {
     /// Adds a handler, which runs on a thread of the runtime after the fault has been reported.
@@ -48,11 +18,16 @@ impl Runtime {
     }
 
     pub fn forget_fault_handlers(&self) {
-        self.faults.handlers.lock().clear();
+        let _dropped_unlocked = mem::take(&mut *self.faults.handlers.lock());
     }
 
-    pub(crate) fn watch_for_faults(&'static self) -> Result<()> {
-        self.service.start(self)?;
+    /// Whether a fault that nobody handles ends the process, as `WAVEHOST_ON_FAULT` decides.
+    pub fn aborts_on_fault(&self) -> bool {
+        self.settings.abort_on_fault
+    }
+
+    pub(super) fn watch_for_faults(&'static self) -> Result<()> {
+        self.signals.service.start()?;
         let mut kinds =
             [EventKind::MemoryFault, EventKind::Reset].into_iter().zip(&self.faults.watching);
         kinds.try_for_each(|(kind, once)| once.get_or_try_init(|| self.watch_for(kind)).copied())
@@ -60,8 +35,8 @@ impl Runtime {
 
     /// An event tells of one fault. Another takes its place while there is a GPU left to fault.
     fn watch_for(&'static self, kind: EventKind) -> Result<()> {
-        let event = Box::leak(Box::new(self.create_event(kind)?));
-        self.service.watch_event(self, event, move |ticket: &EventData| {
+        let event = Box::leak(Box::new(self.signals.events.create(kind)?));
+        self.signals.service.watch_event(event, move |ticket: &EventData| {
             let (memory, reset) = (ticket.memory_exception(), ticket.hw_exception());
             let (gpu_id, fault) = match kind {
                 EventKind::Reset => (reset.gpu_id, FaultKind::Reset(reset)),
@@ -80,23 +55,16 @@ impl Runtime {
             return;
         }
         let fault = Fault { gpu, kind };
-        report(format_args!("{fault}{}", list_kernels(&gpu.recent_kernels())));
+        report(format_args!("{fault}{}", list_kernels(&gpu.state.queues.recent_kernels())));
         let handlers = self.faults.handlers.lock().clone();
-        if handlers.iter().filter(|handler| handler(&fault) == Handled::Yes).count() == 0 {
-            self.leave_unhandled();
+        let takers = handlers.iter().filter(|handler| handler(&fault) == Handled::Yes).count();
+        if takers == 0 && self.aborts_on_fault() {
+            abort();
         }
         // Only now may other threads see errors, or one could exit before the abort.
-        gpu.state.faulted.store(true, Ordering::Release);
+        gpu.state.chip.faulted.store(true, Ordering::Release);
         if !self.aborts_on_fault() {
-            gpu.fail_queues(QueueError::MemoryFault);
-        }
-    }
-
-    /// Ends the process as ROCm does, unless the user has asked for errors instead.
-    pub(crate) fn leave_unhandled(&self) {
-        if self.aborts_on_fault() {
-            report(format_args!("aborting; set WAVEHOST_ON_FAULT=error to get an error instead"));
-            std::process::abort();
+            gpu.state.queues.fail_all(QueueError::MemoryFault);
         }
     }
 }
@@ -120,28 +88,15 @@ impl fmt::Display for Fault {
         let page = exception.va;
         // Scripts search logs for these words, which are ROCm's.
         write!(f, "Memory access fault by {gpu} in the page at {page:#x}: {reason}")?;
-        match gpu.runtime.extents.nearest(GpuAddress(page)) {
+        let nearest = gpu.runtime.extents.read().nearest(page);
+        match nearest {
             _ if page < gpu.apertures().gpuvm_base => {
                 write!(f, "\n  the pointer is null, or nearly")
             }
-            Some(neighbour) => write!(f, "\n  that address is {neighbour}"),
+            Some(place) => {
+                write!(f, "\n  that address is {}", place.describe("into", "allocation"))
+            }
             None => Ok(()),
         }
     }
-}
-
-/// Lines for a report, one for each different name.
-pub(crate) fn list_kernels(names: &[String]) -> String {
-    let mut lines = String::new();
-    for (_, name) in
-        names.iter().enumerate().filter(|(index, name)| !names[..*index].contains(name))
-    {
-        _ = write!(lines, "\n  kernel running or lately run: {name}");
-    }
-    lines
-}
-
-/// Tells the user, whatever the log level, and in one write.
-pub(crate) fn report(message: fmt::Arguments<'_>) {
-    _ = io::stderr().write_all(format!("wavehost: {message}\n").as_bytes());
 }
