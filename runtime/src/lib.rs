@@ -11,6 +11,9 @@
 //! Everything reaches a GPU through [`wavehost_kfd::Driver`], so nothing here knows whether the
 //! GPU is real. Signal operations and doorbells take no lock and allocate nothing, and make a
 //! system call only to wake a sleeper.
+//!
+//! The default features are `vgpu`, the virtual GPU, and `nvidia`, its engine for NVIDIA's cards.
+//! Without them the runtime drives real hardware alone.
 
 // What a program holds.
 mod api;

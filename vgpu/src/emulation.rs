@@ -9,7 +9,8 @@ use std::sync::OnceLock;
 use wavehost_device::{Device, Doorbells};
 use wavehost_host::ProcessLocal;
 
-use crate::{Error, virtual_device};
+use crate::Error;
+use crate::cpu::virtual_device;
 
 /// The virtual device that stands behind this process's emulated system calls.
 pub fn device() -> Result<&'static Device, Error> {

@@ -1,0 +1,81 @@
+//! The kinds of device, and why one could not be had.
+
+use std::path::Path;
+use std::str::FromStr;
+
+use wavehost_host::settings::{self, Setting};
+use wavehost_kfd::Errno;
+
+const DEVICE: &str = "WAVEHOST_DEVICE";
+const DEVICES: &str = "kfd (a real AMD GPU), or cpu or nvidia (a virtual one)";
+
+/// Why the process has no driver.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error("cannot use an NVIDIA GPU: {0}; WAVEHOST_DEVICE=cpu runs kernels on the CPU")]
+    NoNvidiaGpu(String),
+    #[error(
+        "a {0} has waves of 64 lanes, and an NVIDIA GPU runs waves of 32; build for an RDNA GPU \
+         such as --offload-arch=gfx1100, or set WAVEHOST_DEVICE=cpu to run kernels on the CPU"
+    )]
+    Wave64OnNvidia(String),
+    #[error("WAVEHOST_DEVICE={device} needs the Cargo feature `{feature}`, which this build lacks")]
+    NotBuiltIn { device: &'static str, feature: &'static str },
+    #[error(transparent)]
+    Setting(#[from] settings::Error),
+    #[error("cannot start the virtual GPU: {0}")]
+    Start(#[from] Errno),
+}
+
+/// A value of `WAVEHOST_DEVICE`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DeviceKind {
+    Kfd,
+    Cpu,
+    Nvidia,
+}
+
+impl FromStr for DeviceKind {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let setting = Setting::new(DEVICE, Some(text));
+        Ok(Self::named_by(&setting)?.ok_or_else(|| setting.error(text, DEVICES))?)
+    }
+}
+
+impl DeviceKind {
+    /// What `WAVEHOST_DEVICE` asks for, if it is set.
+    pub fn requested() -> Result<Option<Self>, Error> {
+        Ok(Self::named_by(&Setting::read(DEVICE))?)
+    }
+
+    fn named_by(setting: &Setting) -> settings::Result<Option<Self>> {
+        setting.parse(DEVICES, |name| match name {
+            "kfd" => Some(Self::Kfd),
+            "cpu" => Some(Self::Cpu),
+            "nvidia" => Some(Self::Nvidia),
+            _ => None,
+        })
+    }
+
+    /// What is used when it is not. Whether a real GPU can be opened plays no part.
+    pub fn detected() -> Self {
+        let has_choice = cfg!(feature = "vgpu");
+        if !has_choice || Path::new("/dev/kfd").exists() { Self::Kfd } else { Self::Cpu }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn device_names_are_read_forgivingly() {
+        assert_eq!(" CPU ".parse(), Ok(DeviceKind::Cpu));
+        assert_eq!("Kfd".parse(), Ok(DeviceKind::Kfd));
+        assert_eq!("NVIDIA".parse(), Ok(DeviceKind::Nvidia));
+        let error = "gpu ".parse::<DeviceKind>().unwrap_err().to_string();
+        assert!(error.starts_with("WAVEHOST_DEVICE holds `gpu`; expected kfd"), "{error}");
+    }
+}
