@@ -3,12 +3,13 @@
 //! The pointer types here are made only by an export, and carry its caller's promise that a
 //! pointer is null or leads to what the header says.
 
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::os::fd::BorrowedFd;
 use std::{mem, slice};
 
 use wavehost_abi::hsa::*;
 
-use crate::status::{INVALID_ARGUMENT, Result, require};
+use crate::status::{INVALID_ARGUMENT, Result, call_back, require};
 
 /// A parameter of an implementation, made from the C argument `C`.
 pub trait FromC<C>: Sized {
@@ -23,6 +24,47 @@ impl<T> FromC<T> for T {
         Ok(argument)
     }
 }
+
+/// Which of several wrong arguments a call reports.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Blame {
+    First,
+    /// A null pointer or a number out of range comes before a wrong handle.
+    InvalidArgument,
+}
+
+/// A function that takes the tuple `Rust`, which is made from the tuple `C`, and gives a `T`.
+#[diagnostic::on_unimplemented(message = "the implementation does not take the header's `{C}`")]
+pub trait Takes<C, Rust, T> {
+    /// # Safety
+    /// As for [`FromC::from_c`].
+    unsafe fn take(self, arguments: C, blame: Blame) -> Result<T>;
+}
+
+macro_rules! takes {
+    ($($argument:ident: $c:ident => $rust:ident),*) => {
+        impl<F, T, $($c, $rust: FromC<$c>),*> Takes<($($c,)*), ($($rust,)*), T> for F
+        where
+            F: FnOnce($($rust),*) -> Result<T>,
+        {
+            #[inline(always)]
+            unsafe fn take(self, ($($argument,)*): ($($c,)*), _blame: Blame) -> Result<T> {
+                // SAFETY: passed on to the caller.
+                $(let $argument = unsafe { $rust::from_c($argument) };)*
+                $(require(_blame == Blame::First || !matches!($argument, Err(INVALID_ARGUMENT)))?;)*
+                self($($argument?),*)
+            }
+        }
+        takes!(@fewer $($argument: $c => $rust),*);
+    };
+    (@fewer $first:ident: $c:ident => $rust:ident $(, $($rest:tt)*)?) => { takes!($($($rest)*)?); };
+    (@fewer) => {};
+}
+
+takes!(
+    a: C0 => R0, b: C1 => R1, c: C2 => R2, d: C3 => R3, e: C4 => R4, f: C5 => R5, g: C6 => R6,
+    h: C7 => R7, i: C8 => R8, j: C9 => R9
+);
 
 /// Implements [`FromC`] for conversions that follow no pointer.
 macro_rules! conversions {
@@ -108,6 +150,13 @@ impl FromC<*const c_char> for Option<&str> {
     unsafe fn from_c(pointer: *const c_char) -> Result<Self> {
         // SAFETY: the caller's promise.
         (!pointer.is_null()).then(|| unsafe { <&str>::from_c(pointer) }).transpose()
+    }
+}
+
+impl FromC<c_int> for BorrowedFd<'_> {
+    unsafe fn from_c(descriptor: c_int) -> Result<Self> {
+        // SAFETY: the caller keeps it open until the call returns.
+        require(descriptor >= 0).map(|()| unsafe { Self::borrow_raw(descriptor) })
     }
 }
 
@@ -236,5 +285,5 @@ pub fn visit_each<H>(
     visit: Visitor<H>,
     data: UserData,
 ) -> Result {
-    handles.into_iter().try_for_each(|handle| crate::status::check(visit(handle, data.pointer())))
+    handles.into_iter().try_for_each(|handle| call_back(|| visit(handle, data.pointer())))
 }

@@ -9,10 +9,22 @@ use wavehost_runtime::{Agent, Engine, Gpu, GpuAddress, SignalRef, Surface, Trans
 
 use crate::agent::INVALID_AGENT;
 use crate::convert::{Address, Array, Out};
+use crate::declare::exports;
 use crate::pointer::offset_in;
 use crate::session::runtime;
 use crate::signal::retain;
 use crate::status::{INVALID_ALLOCATION, INVALID_ARGUMENT, Result, ensure, require};
+
+exports! {
+    hsa_memory_copy => blocking;
+    hsa_amd_memory_fill => fill;
+    hsa_amd_memory_async_copy => linear;
+    hsa_amd_memory_async_copy_on_engine => linear_on_engine;
+    #[in_order]
+    hsa_amd_memory_copy_engine_status => usable_engines;
+    hsa_amd_memory_get_preferred_copy_engine => preferred_engines;
+    hsa_amd_memory_async_copy_rect => rectangle;
+}
 
 /// How much of a copy between GPUs that cannot reach each other passes through the host at a time.
 const RELAY_SIZE: u64 = 8 << 20;
@@ -66,7 +78,7 @@ pub fn blocking(Address(to): Address, Address(from): Address, size: u64) -> Resu
     Ok(())
 }
 
-pub fn fill(Address(address): Address, value: u32, count: u64) -> Result {
+fn fill(Address(address): Address, value: u32, count: u64) -> Result {
     require(address.is_multiple_of(WORD))?;
     if count == 0 {
         return Ok(());
@@ -91,7 +103,7 @@ fn worker(to: Agent, from: Agent) -> Option<Gpu> {
 }
 
 #[allow(clippy::too_many_arguments, reason = "they are the C function's")]
-pub fn linear(
+fn linear(
     to: Address,
     to_agent: Agent,
     from: Address,
@@ -123,7 +135,7 @@ fn may_use_first_engine(gpu: Gpu, to: Agent, from: Agent) -> bool {
 
 /// A GPU's engines are numbered from bit 0: those for the host link, then those for XGMI.
 #[allow(clippy::too_many_arguments, reason = "they are the C function's")]
-pub fn linear_on_engine(
+fn linear_on_engine(
     Address(to): Address,
     to_agent: Agent,
     Address(from): Address,
@@ -157,7 +169,7 @@ pub fn linear_on_engine(
 }
 
 /// Every engine's queue takes more work at any time, so all that suit are reported as free.
-pub fn usable_engines(to: Agent, from: Agent, engines: Out<u32>) -> Result {
+fn usable_engines(to: Agent, from: Agent, engines: Out<u32>) -> Result {
     let gpu = worker(to, from).ok_or(INVALID_AGENT)?;
     let for_host = gpu.properties().num_sdma_engines;
     engines.put(match gpu.engine_for(to, from) {
@@ -168,7 +180,7 @@ pub fn usable_engines(to: Agent, from: Agent, engines: Out<u32>) -> Result {
 }
 
 /// Zero means that any will do. Only CDNA 3's engines differ in their speed over the host link.
-pub fn preferred_engines(to: Agent, from: Agent, engines: Out<u32>) -> Result {
+fn preferred_engines(to: Agent, from: Agent, engines: Out<u32>) -> Result {
     let Some(gpu) = worker(to, from) else { return engines.put(0) };
     let for_host = gpu.properties().num_sdma_engines;
     let has_host = to.gpu().and(from.gpu()).is_none();
@@ -201,7 +213,7 @@ fn surface(side: &hsa_pitched_ptr_t, offset: &hsa_dim3_t, range: &hsa_dim3_t) ->
 }
 
 #[allow(clippy::too_many_arguments, reason = "they are the C function's")]
-pub fn rectangle(
+fn rectangle(
     to: &hsa_pitched_ptr_t,
     to_offset: &hsa_dim3_t,
     from: &hsa_pitched_ptr_t,

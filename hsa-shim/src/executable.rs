@@ -10,9 +10,32 @@ use wavehost_runtime::loader::SymbolKind;
 use wavehost_runtime::{Agent, Code, CodeSymbol, Gpu, GpuAddress};
 
 use crate::convert::{Answer, Out, conversions};
+use crate::declare::exports;
 use crate::handles::{Registry, fresh_key};
+use crate::rank;
 use crate::reader::Source;
 use crate::status::{INVALID_ARGUMENT, Result, Status, ensure, require};
+
+exports! {
+    hsa_executable_create_alt => create;
+    hsa_executable_create => create_in_state;
+    hsa_executable_destroy => destroy;
+    hsa_executable_get_info => info;
+    hsa_executable_agent_global_variable_define =>
+        |it: Arc<Executable>, agent, name, address| it.define(Some(agent), name, address, true);
+    hsa_executable_readonly_variable_define =>
+        |it: Arc<Executable>, agent, name, address| it.define(Some(agent), name, address, false);
+    hsa_executable_global_variable_define =>
+        |it: Arc<Executable>, name, address| it.define(None, name, address, true);
+    hsa_executable_load_agent_code_object => load;
+    hsa_executable_load_code_object =>
+        |executable, agent, object, options| load(executable, agent, object, options, None);
+    hsa_executable_freeze => freeze;
+    // Loading has already refused whatever would not run.
+    hsa_executable_validate => |_: Arc<Executable>, result: Out<u32>| result.put(0);
+    hsa_executable_validate_alt =>
+        |_: Arc<Executable>, _options: *const c_char, result: Out<u32>| result.put(0);
+}
 
 const INVALID_EXECUTABLE: Status = Status(HSA_STATUS_ERROR_INVALID_EXECUTABLE);
 
@@ -20,7 +43,7 @@ pub struct Executable {
     pub handle: hsa_executable_t,
     profile: hsa_profile_t,
     rounding: hsa_default_float_rounding_mode_t,
-    state: Mutex<State>,
+    state: Mutex<State, rank::Executable>,
 }
 
 #[derive(Default)]
@@ -146,7 +169,7 @@ fn register(
     Ok(handle)
 }
 
-pub fn create(
+fn create(
     profile: hsa_profile_t,
     rounding: hsa_default_float_rounding_mode_t,
     _options: *const c_char,
@@ -155,7 +178,7 @@ pub fn create(
     executable.put(register(profile, rounding, false)?)
 }
 
-pub fn create_in_state(
+fn create_in_state(
     profile: hsa_profile_t,
     state: hsa_executable_state_t,
     _options: *const c_char,
@@ -166,17 +189,13 @@ pub fn create_in_state(
     executable.put(register(profile, HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT, frozen)?)
 }
 
-pub fn destroy(executable: hsa_executable_t) -> Result {
+fn destroy(executable: hsa_executable_t) -> Result {
     let executable = EXECUTABLES.remove(executable.handle).ok_or(INVALID_EXECUTABLE)?;
     executable.parts().iter().for_each(|part| _ = PARTS.remove(part.key));
     Ok(())
 }
 
-pub fn info(
-    executable: Arc<Executable>,
-    attribute: hsa_executable_info_t,
-    answer: Answer,
-) -> Result {
+fn info(executable: Arc<Executable>, attribute: hsa_executable_info_t, answer: Answer) -> Result {
     match attribute {
         HSA_EXECUTABLE_INFO_PROFILE => answer.is(executable.profile),
         HSA_EXECUTABLE_INFO_STATE => {
@@ -187,29 +206,7 @@ pub fn info(
     }
 }
 
-pub fn define(
-    executable: Arc<Executable>,
-    agent: Agent,
-    name: &str,
-    address: *mut c_void,
-) -> Result {
-    executable.define(Some(agent), name, address, true)
-}
-
-pub fn define_constant(
-    executable: Arc<Executable>,
-    agent: Agent,
-    name: &str,
-    address: *mut c_void,
-) -> Result {
-    executable.define(Some(agent), name, address, false)
-}
-
-pub fn define_for_all(executable: Arc<Executable>, name: &str, address: *mut c_void) -> Result {
-    executable.define(None, name, address, true)
-}
-
-pub fn load(
+fn load(
     executable: Arc<Executable>,
     agent: Agent,
     source: Arc<Source>,
@@ -225,16 +222,7 @@ pub fn load(
     loaded.map_or(Ok(()), |loaded| loaded.put(hsa_loaded_code_object_t { handle }))
 }
 
-pub fn load_object(
-    executable: Arc<Executable>,
-    agent: Agent,
-    object: Arc<Source>,
-    options: *const c_char,
-) -> Result {
-    load(executable, agent, object, options, None)
-}
-
-pub fn freeze(executable: Arc<Executable>, _options: *const c_char) -> Result {
+fn freeze(executable: Arc<Executable>, _options: *const c_char) -> Result {
     let mut state = executable.state.lock();
     ensure(!state.frozen, HSA_STATUS_ERROR_FROZEN_EXECUTABLE)?;
     let mut gpus: Vec<_> =
@@ -243,17 +231,4 @@ pub fn freeze(executable: Arc<Executable>, _options: *const c_char) -> Result {
     gpus.into_iter().try_for_each(Gpu::invalidate_code_caches)?;
     state.frozen = true;
     Ok(())
-}
-
-/// Loading has already refused whatever would not run.
-pub fn validate(_: Arc<Executable>, result: Out<u32>) -> Result {
-    result.put(0)
-}
-
-pub fn validate_with(
-    executable: Arc<Executable>,
-    _options: *const c_char,
-    result: Out<u32>,
-) -> Result {
-    validate(executable, result)
 }

@@ -11,14 +11,12 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock, Weak};
 
 use wavehost_abi::hsa::*;
-use wavehost_host::per_thread;
-use wavehost_host::sync::{Mutex, RwLock};
-use wavehost_runtime::{
-    Agent, Comparison, Condition, Packet, Queue, QueueOptions, Ring, Scope, Signal, Wakeup,
-};
+use wavehost_host::sync::{Mutex, Program, RwLock};
+use wavehost_host::{call_program, per_thread};
+use wavehost_runtime::{Comparison, Condition, Packet, Queue, Ring, Scope, Signal, Wakeup};
 
-use crate::convert::{Out, UserData};
-use crate::queue::{self, AnyQueue, ErrorCallback, INVALID_QUEUE, Reporter};
+use crate::convert::UserData;
+use crate::rank;
 use crate::session::runtime;
 use crate::status::Result;
 
@@ -27,18 +25,19 @@ const QUIET: i64 = i64::MAX;
 /// The start of a vendor packet that calls the host back, and that no GPU sees.
 const MARKER: (u64, u64) = (0xfe_0000, 0xff_00ff);
 
-type Interceptor =
+pub type Interceptor =
     extern "C" fn(*const c_void, u64, u64, *mut c_void, hsa_amd_queue_intercept_packet_writer);
 type MarkerCallback = extern "C" fn(&Packet, u64, u64);
 
 pub struct Intercepted {
     pub hardware: Queue,
-    proxy: Ring,
+    pub proxy: Ring,
     doorbell: Signal,
     interceptors: RwLock<Vec<(Interceptor, UserData)>>,
-    /// Held by the thread that takes packets from the proxy.
-    consuming: Mutex<()>,
-    backlog: Mutex<Backlog>,
+    /// Held by the thread that takes packets from the proxy, and so while interceptors run. That
+    /// thread has a [`Cursor`], and knows by it not to come here again.
+    consuming: Mutex<(), Program>,
+    backlog: Mutex<Backlog, rank::Backlog>,
 }
 
 #[derive(Default)]
@@ -70,51 +69,6 @@ impl Cursor {
     }
 }
 
-#[allow(clippy::too_many_arguments, reason = "they are the C function's")]
-pub fn create(
-    agent: Agent,
-    size: u32,
-    kind: hsa_queue_type32_t,
-    on_error: Option<ErrorCallback>,
-    data: UserData,
-    _private_size: u32,
-    _group_size: u32,
-    queue: Out<*mut hsa_queue_t>,
-) -> Result {
-    let (gpu, reporter) = (queue::check_request(agent, size, kind)?, Reporter::new(on_error, data));
-    let cooperative = kind == HSA_QUEUE_TYPE_COOPERATIVE;
-    let hardware = gpu.queue(QueueOptions { cooperative, ..reporter.options(size) })?;
-
-    let known = Arc::new(OnceLock::<Weak<Intercepted>>::new());
-    let find = {
-        let known = known.clone();
-        move || known.get()?.upgrade()
-    };
-    let doorbell = runtime()?.hooked_signal(QUIET, move |_| {
-        _ = find().map(|queue| wavehost_host::enter(|| queue.consume()))
-    })?;
-    let created = Arc::new(Intercepted {
-        hardware,
-        proxy: Ring::new(gpu, size, kind, HSA_QUEUE_FEATURE_KERNEL_DISPATCH, *doorbell)?,
-        doorbell: doorbell.clone(),
-        interceptors: RwLock::default(),
-        consuming: Mutex::default(),
-        backlog: Mutex::default(),
-    });
-    let weak = known.get_or_init(|| Arc::downgrade(&created)).clone();
-    doorbell.on(Condition(Comparison::NotEqual, QUIET), move |_| {
-        let queue = weak.upgrade().inspect(|queue| queue.doorbell.set_silently(QUIET));
-        queue.map(Intercepted::consume).is_some()
-    })?;
-    queue.put(queue::remember(reporter.speak_for(&created.proxy), AnyQueue::Intercepted(created))?)
-}
-
-pub fn register(queue: Arc<AnyQueue>, interceptor: Interceptor, data: UserData) -> Result {
-    let AnyQueue::Intercepted(queue) = &*queue else { return Err(INVALID_QUEUE) };
-    queue.interceptors.write().push((interceptor, data));
-    Ok(())
-}
-
 /// The writer that interceptors are given.
 unsafe extern "C" fn write(packets: *const c_void, count: u64) {
     let Some(cursor) = Cursor::current() else {
@@ -127,7 +81,7 @@ unsafe extern "C" fn write(packets: *const c_void, count: u64) {
     };
     let (interceptor, data) = cursor.queue.interceptors.read()[level];
     Cursor::set(Some(Cursor { level, ..cursor.clone() }));
-    interceptor(packets, count, cursor.index, data.pointer(), Some(write));
+    call_program(|| interceptor(packets, count, cursor.index, data.pointer(), Some(write)));
     Cursor::set(Some(cursor));
 }
 
@@ -136,6 +90,42 @@ fn is_marker(packet: &Packet) -> bool {
 }
 
 impl Intercepted {
+    /// Puts a proxy of `size` packets in front of `hardware`.
+    pub fn new(hardware: Queue, size: u32, kind: hsa_queue_type32_t) -> Result<Arc<Self>> {
+        let known = Arc::new(OnceLock::<Weak<Self>>::new());
+        let find = {
+            let known = known.clone();
+            move || known.get()?.upgrade()
+        };
+        let doorbell = runtime()?.hooked_signal(QUIET, move |_| {
+            _ = find().map(|queue| wavehost_host::enter(|| queue.consume()))
+        })?;
+        let created = Arc::new(Self {
+            proxy: Ring::new(
+                hardware.gpu(),
+                size,
+                kind,
+                HSA_QUEUE_FEATURE_KERNEL_DISPATCH,
+                *doorbell,
+            )?,
+            hardware,
+            doorbell: doorbell.clone(),
+            interceptors: RwLock::default(),
+            consuming: Mutex::default(),
+            backlog: Mutex::default(),
+        });
+        let weak = known.get_or_init(|| Arc::downgrade(&created)).clone();
+        doorbell.on(Condition(Comparison::NotEqual, QUIET), move |_| {
+            let queue = weak.upgrade().inspect(|queue| queue.doorbell.set_silently(QUIET));
+            queue.map(Self::consume).is_some()
+        })?;
+        Ok(created)
+    }
+
+    pub fn add(&self, interceptor: Interceptor, data: UserData) {
+        self.interceptors.write().push((interceptor, data));
+    }
+
     /// Has the handlers' thread call [`Self::consume`].
     fn ask_for_turn(&self) {
         self.doorbell.update(|value| value.store(0, Ordering::SeqCst));
@@ -168,18 +158,15 @@ impl Intercepted {
 
     /// Adds to the backlog, and moves what it can of that to the hardware queue.
     fn forward(&self, packets: impl IntoIterator<Item = Packet>) {
-        let mut backlog = self.backlog.lock();
-        backlog.packets.extend(packets);
-        if let Err(status) = self.drain(&mut backlog) {
-            log::error!(
-                "an intercepted queue has dropped {} packets: {status}",
-                backlog.packets.len()
-            );
-            backlog.packets.clear();
+        self.backlog.lock().packets.extend(packets);
+        if let Err(status) = self.drain() {
+            let dropped = std::mem::take(&mut self.backlog.lock().packets).len();
+            log::error!("an intercepted queue has dropped {dropped} packets: {status}");
         }
     }
 
-    fn drain(&self, backlog: &mut Backlog) -> Result {
+    fn drain(&self) -> Result {
+        let mut backlog = self.backlog.lock();
         backlog.retry.take_if(|retry| retry.get() < 1);
         if backlog.retry.is_some() {
             return Ok(());
@@ -198,7 +185,10 @@ impl Intercepted {
                 // SAFETY: a marker's second word is such a function, or null.
                 let callback =
                     unsafe { std::mem::transmute::<u64, Option<MarkerCallback>>(packet.0[1]) };
-                callback.inspect(|callback| callback(&packet, hardware.descriptor().0, next()));
+                drop(backlog);
+                callback
+                    .inspect(|it| call_program(|| it(&packet, hardware.descriptor().0, next())));
+                backlog = self.backlog.lock();
             } else {
                 hardware.try_submit(&[packet])?;
                 allowed -= 1;

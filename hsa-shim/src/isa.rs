@@ -5,9 +5,23 @@ use wavehost_runtime::Agent;
 use wavehost_runtime::loader::{Feature, Processor, TargetId};
 
 use crate::convert::{Answer, Member, Out, Profile, UserData, Visitor, conversions, visit_each};
+use crate::declare::exports;
 use crate::handles::Permanent;
 use crate::release::has_hip_before;
 use crate::status::{INVALID_ARGUMENT, Result, Status, ensure, require};
+
+exports! {
+    hsa_agent_iterate_isas => iterate;
+    hsa_isa_from_name => from_name;
+    hsa_isa_compatible =>
+        |code: TargetId, agent: TargetId, result: Out<bool>| result.put(code.fit(&agent).is_some());
+    hsa_isa_get_info => indexed_info;
+    hsa_isa_get_info_alt => info;
+    hsa_isa_get_exception_policies => |_: TargetId, _: Profile, mask: Out<u16>| mask.put(0);
+    hsa_isa_get_round_method => round_method;
+    hsa_isa_iterate_wavefronts => iterate_wavefronts;
+    hsa_wavefront_get_info => wavefront_info;
+}
 
 pub const LARGEST_WORKGROUP: u32 = 1024;
 pub const FINE_BARRIERS: u32 = 32;
@@ -43,13 +57,13 @@ fn generic_of(own: TargetId) -> Option<TargetId> {
 }
 
 /// A GPU's own, then the generic one that it runs. HIP before 6.3 rejects an agent that lists two.
-pub fn iterate(agent: Agent, visit: Visitor<hsa_isa_t>, data: UserData) -> Result {
+fn iterate(agent: Agent, visit: Visitor<hsa_isa_t>, data: UserData) -> Result {
     let own = agent.gpu().map(|gpu| gpu.target());
     let generic = own.filter(|_| !has_hip_before((6, 3))).and_then(generic_of);
     visit_each(own.into_iter().chain(generic).map(handle), visit, data)
 }
 
-pub fn from_name(name: &str, isa: Out<hsa_isa_t>) -> Result {
+fn from_name(name: &str, isa: Out<hsa_isa_t>) -> Result {
     // A generic ISA's name has the features of any GPU that lists it, whether or not its code can.
     let listed = |id: &str| {
         let own = targets().filter(|own| own.to_string().parse::<TargetId>().is_ok());
@@ -60,26 +74,17 @@ pub fn from_name(name: &str, isa: Out<hsa_isa_t>) -> Result {
     isa.put(handle(target.ok_or(Status(HSA_STATUS_ERROR_INVALID_ISA_NAME))?))
 }
 
-pub fn compatible(code: TargetId, agent: TargetId, result: Out<bool>) -> Result {
-    result.put(code.fit(&agent).is_some())
-}
-
 /// The size that the compiler uses unless told otherwise.
 fn wave_size(target: TargetId) -> u32 {
     if target.processor.name().starts_with("gfx1") { 32 } else { 64 }
 }
 
-pub fn indexed_info(
-    target: TargetId,
-    attribute: hsa_isa_info_t,
-    index: u32,
-    answer: Answer,
-) -> Result {
+fn indexed_info(target: TargetId, attribute: hsa_isa_info_t, index: u32, answer: Answer) -> Result {
     ensure(index == 0, HSA_STATUS_ERROR_INVALID_INDEX)?;
     info(target, attribute, answer)
 }
 
-pub fn info(target: TargetId, attribute: hsa_isa_info_t, answer: Answer) -> Result {
+fn info(target: TargetId, attribute: hsa_isa_info_t, answer: Answer) -> Result {
     // The length counts the terminator, as AMD's does: callers allocate exactly that much.
     let name = format!("{}{target}\0", TargetId::TRIPLE);
     match attribute {
@@ -104,11 +109,7 @@ pub fn info(target: TargetId, attribute: hsa_isa_info_t, answer: Answer) -> Resu
     }
 }
 
-pub fn exception_policies(_: TargetId, _: Profile, mask: Out<u16>) -> Result {
-    mask.put(0)
-}
-
-pub fn round_method(
+fn round_method(
     _: TargetId,
     _: FloatWidth,
     _: Member<HSA_FLUSH_MODE_FTZ, HSA_FLUSH_MODE_NON_FTZ>,
@@ -117,16 +118,12 @@ pub fn round_method(
     method.put(HSA_ROUND_METHOD_SINGLE)
 }
 
-pub fn iterate_wavefronts(
-    target: TargetId,
-    visit: Visitor<hsa_wavefront_t>,
-    data: UserData,
-) -> Result {
+fn iterate_wavefronts(target: TargetId, visit: Visitor<hsa_wavefront_t>, data: UserData) -> Result {
     let handle = Permanent::Wavefront.handle(wave_size(target) as usize);
     visit_each([hsa_wavefront_t { handle }], visit, data)
 }
 
-pub fn wavefront_info(
+fn wavefront_info(
     wavefront: hsa_wavefront_t,
     attribute: hsa_wavefront_info_t,
     answer: Answer,

@@ -1,33 +1,52 @@
 //! libhsa-runtime64: the HSA C ABI over the runtime.
 //!
-//! `exports.list` names every entry point and the function here that implements it. The generated
-//! export converts each argument with [`convert::FromC`], catches panics, and turns the function's
-//! `Result` into a status. Handles are indices or keys, or addresses that are looked up before they
-//! are followed, so a null or stale one is an error. Nothing runs at load or at exit.
+//! Each module's `exports!` names the calls that it implements. The generated C function converts
+//! each argument with [`convert::FromC`], catches panics, and turns the implementation's `Result`
+//! into a status. Handles are indices or keys, or addresses that are looked up before they are
+//! followed, so a null or stale one is an error. Nothing runs at load or at exit.
 
-mod agent;
-mod convert;
-mod copy;
-mod executable;
+// The C functions, and the calls that hand their addresses out.
 mod exports;
-mod handles;
-mod image;
-mod intercept;
-mod isa;
+
+// What the system and its agents offer.
+mod agent_info;
+mod system;
+mod extension;
+
+// Code.
 mod loaded;
+mod symbol;
+mod executable;
+mod reader;
+
+// Queues, and the tools that watch them.
+mod queue;
+mod intercept;
+mod timing;
+mod tools;
+
+// Memory.
+mod image;
+mod copy;
+mod sharing;
 mod lock;
 mod memory;
 mod pointer;
+mod virtual_memory;
+
+// What all of those name by handle.
+mod signal;
 mod pool;
-mod queue;
-mod reader;
+mod isa;
+mod agent;
+
+// What calls are written with.
+mod declare;
+mod entry;
+mod convert;
+mod handles;
 mod release;
 mod session;
-mod sharing;
-mod signal;
 mod status;
-mod symbol;
-mod system;
-mod timing;
-mod tools;
-mod virtual_memory;
+mod table;
+mod rank;

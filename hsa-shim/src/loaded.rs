@@ -7,8 +7,22 @@ use wavehost_abi::hsa::*;
 
 use crate::agent;
 use crate::convert::{Address, Answer, Array, Out, UserData, Visitor, visit_each};
+use crate::declare::exports;
 use crate::executable::{Content, EXECUTABLES, Executable, PARTS, Part};
-use crate::status::{INVALID_ARGUMENT, Result, Status, check, ensure, require};
+use crate::status::{INVALID_ARGUMENT, Result, Status, call_back, ensure, require};
+
+exports! {
+    hsa_ven_amd_loader_query_host_address => host_address;
+    hsa_ven_amd_loader_query_executable => |device: Address, executable: Out<hsa_executable_t>| {
+        executable.put(code_at(device)?.0.executable)
+    };
+    hsa_ven_amd_loader_iterate_executables => |visit: Visitor<hsa_executable_t>, data: UserData| {
+        visit_each(EXECUTABLES.all().iter().map(|(_, executable)| executable.handle), visit, data)
+    };
+    hsa_ven_amd_loader_executable_iterate_loaded_code_objects => iterate;
+    hsa_ven_amd_loader_query_segment_descriptors => segments;
+    hsa_ven_amd_loader_loaded_code_object_get_info => info;
+}
 
 /// The code that contains `address`, and the address's offset in it.
 fn code_at(Address(address): Address) -> Result<(Arc<Part>, usize)> {
@@ -20,31 +34,21 @@ fn code_at(Address(address): Address) -> Result<(Arc<Part>, usize)> {
     found.ok_or(INVALID_ARGUMENT)
 }
 
-pub fn host_address(device: Address, host: Out<*const c_void>) -> Result {
+fn host_address(device: Address, host: Out<*const c_void>) -> Result {
     let (part, offset) = code_at(device)?;
     let byte = part.code().and_then(|code| code.image().get(offset)).ok_or(INVALID_ARGUMENT)?;
     host.put(std::ptr::from_ref(byte).cast())
 }
 
-pub fn executable_at(device: Address, executable: Out<hsa_executable_t>) -> Result {
-    executable.put(code_at(device)?.0.executable)
-}
-
-pub fn iterate_executables(visit: Visitor<hsa_executable_t>, data: UserData) -> Result {
-    visit_each(EXECUTABLES.all().iter().map(|(_, executable)| executable.handle), visit, data)
-}
-
-pub fn iterate(
+fn iterate(
     executable: Arc<Executable>,
     visit: extern "C" fn(hsa_executable_t, hsa_loaded_code_object_t, *mut c_void) -> hsa_status_t,
     data: UserData,
 ) -> Result {
     executable.parts().iter().filter(|part| part.code().is_some()).try_for_each(|part| {
-        check(visit(
-            executable.handle,
-            hsa_loaded_code_object_t { handle: part.key },
-            data.pointer(),
-        ))
+        call_back(|| {
+            visit(executable.handle, hsa_loaded_code_object_t { handle: part.key }, data.pointer())
+        })
     })
 }
 
@@ -65,10 +69,7 @@ fn segment(part: &Part) -> Option<hsa_ven_amd_loader_segment_descriptor_t> {
 }
 
 /// With no array, this counts the segments.
-pub fn segments(
-    segments: Array<hsa_ven_amd_loader_segment_descriptor_t>,
-    count: &mut usize,
-) -> Result {
+fn segments(segments: Array<hsa_ven_amd_loader_segment_descriptor_t>, count: &mut usize) -> Result {
     require(segments.is_null() == (*count == 0))?;
     let all: Vec<_> = PARTS.all().iter().filter_map(|(_, part)| segment(part)).collect();
     if segments.is_null() {
@@ -79,7 +80,7 @@ pub fn segments(
     segments.fill(all)
 }
 
-pub fn info(
+fn info(
     loaded: hsa_loaded_code_object_t,
     attribute: hsa_ven_amd_loader_loaded_code_object_info_t,
     answer: Answer,

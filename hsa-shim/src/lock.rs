@@ -12,9 +12,17 @@ use wavehost_runtime::{Agent, Grain, Memory, Origin, PAGE_SIZE, Pool, PoolKind, 
 
 use crate::agent::INVALID_AGENT;
 use crate::convert::{Address, Array, Out};
+use crate::declare::exports;
 use crate::pointer::Described;
+use crate::rank;
 use crate::session::runtime;
 use crate::status::{Result, Status, ensure, require};
+
+exports! {
+    hsa_amd_memory_lock => lock;
+    hsa_amd_memory_lock_to_pool => lock_to_pool;
+    hsa_amd_memory_unlock => unlock;
+}
 
 /// The locks that start at one host address.
 #[derive(Default)]
@@ -29,7 +37,7 @@ struct Mapping {
     locks: usize,
 }
 
-static LOCKS: ProcessLocal<Mutex<HashMap<u64, Locks>>> = ProcessLocal::new();
+static LOCKS: ProcessLocal<Mutex<HashMap<u64, Locks>, rank::Locks>> = ProcessLocal::new();
 
 pub fn release_all() {
     let all = std::mem::take(&mut *LOCKS.get().lock());
@@ -68,7 +76,7 @@ fn behind_alias(address: u64) -> Result<Option<(u64, u64)>> {
     }))
 }
 
-pub fn lock(
+fn lock(
     host: Address,
     size: u64,
     agents: Array<hsa_agent_t>,
@@ -81,7 +89,7 @@ pub fn lock(
 }
 
 /// A range that is locked already keeps its GPU address and its coherence.
-pub fn lock_to_pool(
+fn lock_to_pool(
     Address(address): Address,
     size: u64,
     agents: Array<hsa_agent_t>,
@@ -133,7 +141,7 @@ fn map(pool: Pool, host: u64, size: u64) -> Result<Memory> {
 
 /// Either address of a lock will do. Unlocking what is not locked is no error in AMD's runtime, and
 /// its HIP relies on that.
-pub fn unlock(pointer: *mut c_void) -> Result {
+fn unlock(pointer: *mut c_void) -> Result {
     let alias = behind_alias(pointer as u64)?;
     let (host, size) = alias.map_or((pointer as u64, None), |(host, size)| (host, Some(size)));
     let mut all = LOCKS.get().lock();

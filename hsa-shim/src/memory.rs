@@ -1,30 +1,42 @@
 //! Allocating memory, and saying who may use it.
 
-use std::collections::BTreeMap;
 use std::ffi::c_void;
 
 use wavehost_abi::hsa::*;
 use wavehost_host::sync::Mutex;
+use wavehost_host::{AddressMap, call_program};
 use wavehost_runtime::{Agent, Memory, MemoryOptions, Origin, Pool, ProcessLocal};
 
 use crate::convert::{Access, Address, Array, Out, Size, UserData, conversions};
+use crate::declare::exports;
 use crate::pointer::Described;
 use crate::session::runtime;
 use crate::status::{INVALID_ALLOCATION, INVALID_ARGUMENT, Result, ensure, require};
 use crate::virtual_memory;
 
-type FreeCallback = extern "C" fn(*mut c_void, *mut c_void);
+exports! {
+    hsa_amd_memory_pool_allocate => allocate;
+    hsa_memory_allocate => allocate_for_all;
+    hsa_memory_free => free;
+    hsa_amd_memory_pool_free => free;
+    // Registering is a hint for agents of the full profile, which no GPU is.
+    hsa_memory_register => |pointer: *mut c_void, size: u64| require(size > 0 || pointer.is_null());
+    hsa_memory_deregister => |_pointer: *mut c_void, _size: u64| Ok(());
+    hsa_memory_assign_agent => assign_agent;
+    hsa_amd_agents_allow_access => allow_access;
+    hsa_amd_register_deallocation_callback => add_free_callback;
+    hsa_amd_deregister_deallocation_callback => remove_free_callback;
+}
 
-/// The allocations that the program holds, by address.
-#[derive(Default)]
-struct Held(BTreeMap<u64, Allocation>);
+type FreeCallback = extern "C" fn(*mut c_void, *mut c_void);
 
 struct Allocation {
     memory: Described,
     on_free: Vec<(Address, FreeCallback, UserData)>,
 }
 
-static HELD: ProcessLocal<Mutex<Held>> = ProcessLocal::new();
+/// The allocations that the program holds.
+static HELD: ProcessLocal<Mutex<AddressMap<u64, Allocation>>> = ProcessLocal::new();
 
 pub fn release_all() {
     let held = std::mem::take(&mut *HELD.get().lock());
@@ -46,14 +58,12 @@ conversions! {
 
 fn hold(memory: Memory, pointer: Out<*mut c_void>) -> Result {
     let address = memory.address.0;
-    HELD.get()
-        .lock()
-        .0
-        .insert(address, Allocation { memory: Described(memory), on_free: Vec::new() });
+    let range = address..address + memory.capacity();
+    HELD.get().lock().insert(range, Allocation { memory: Described(memory), on_free: Vec::new() });
     pointer.put(address as _)
 }
 
-pub fn allocate(
+fn allocate(
     pool: Pool,
     Size(size): Size,
     options: MemoryOptions,
@@ -63,38 +73,31 @@ pub fn allocate(
 }
 
 /// The standard has no call that grants access, so every GPU gets it to host memory at once.
-pub fn allocate_for_all(pool: Pool, Size(size): Size, pointer: Out<*mut c_void>) -> Result {
+fn allocate_for_all(pool: Pool, Size(size): Size, pointer: Out<*mut c_void>) -> Result {
     let memory = pool.allocate(size, MemoryOptions::empty())?;
     memory.allow(runtime()?.agents().filter(|_| pool.is_host()))?;
     hold(memory, pointer)
 }
 
-pub fn free(pointer: *mut c_void) -> Result {
+fn free(pointer: *mut c_void) -> Result {
     if pointer.is_null() {
         return Ok(());
     }
-    let allocation = HELD.get().lock().0.remove(&(pointer as u64));
-    let Allocation { memory: _memory, on_free } = allocation.ok_or(INVALID_ALLOCATION)?;
-    on_free.into_iter().for_each(|(Address(at), callback, data)| callback(at as _, data.pointer()));
+    let (_, allocation) = HELD.get().lock().remove(pointer as u64).ok_or(INVALID_ALLOCATION)?;
+    let Allocation { memory: _memory, on_free } = allocation;
+    for (Address(at), callback, data) in on_free {
+        call_program(|| callback(at as _, data.pointer()));
+    }
     Ok(())
 }
 
-/// Registering is a hint for agents of the full profile, which no GPU is.
-pub fn hint(pointer: *mut c_void, size: u64) -> Result {
-    require(size > 0 || pointer.is_null())
-}
-
-pub fn withdraw_hint(_pointer: *mut c_void, _size: u64) -> Result {
-    Ok(())
-}
-
-pub fn assign_agent(Address(address): Address, agent: Agent, _: Access) -> Result {
+fn assign_agent(Address(address): Address, agent: Agent, _: Access) -> Result {
     // Fine-grained memory that the runtime does not know needs no owner.
     let Some(extent) = runtime()?.extent_at(address) else { return Ok(()) };
     Ok(extent.allow(extent.pool.reaches(agent).then_some(agent))?)
 }
 
-pub fn allow_access(
+fn allow_access(
     count: u32,
     agents: Array<hsa_agent_t>,
     reserved: Array<u32>,
@@ -118,25 +121,15 @@ pub fn allow_access(
     }
 }
 
-impl Held {
-    fn allocation_around(&mut self, Address(address): Address) -> Option<&mut Allocation> {
-        let (start, allocation) = self.0.range_mut(..=address).next_back()?;
-        (address - start < allocation.memory.capacity()).then_some(allocation)
-    }
-}
-
-pub fn add_free_callback(pointer: Address, callback: FreeCallback, data: UserData) -> Result {
+fn add_free_callback(pointer: Address, callback: FreeCallback, data: UserData) -> Result {
     let mut held = HELD.get().lock();
-    held.allocation_around(pointer)
-        .ok_or(INVALID_ALLOCATION)?
-        .on_free
-        .push((pointer, callback, data));
+    held.at_mut(pointer.0).ok_or(INVALID_ALLOCATION)?.1.on_free.push((pointer, callback, data));
     Ok(())
 }
 
-pub fn remove_free_callback(pointer: Address, callback: FreeCallback) -> Result {
+fn remove_free_callback(pointer: Address, callback: FreeCallback) -> Result {
     let mut held = HELD.get().lock();
-    let callbacks = &mut held.allocation_around(pointer).ok_or(INVALID_ARGUMENT)?.on_free;
+    let callbacks = &mut held.at_mut(pointer.0).ok_or(INVALID_ARGUMENT)?.1.on_free;
     let before = callbacks.len();
     callbacks.retain(|&(at, other, _)| at != pointer || !std::ptr::fn_addr_eq(other, callback));
     require(callbacks.len() < before)

@@ -5,15 +5,22 @@ use std::ffi::c_void;
 use std::ops::Deref;
 
 use wavehost_abi::hsa::*;
+use wavehost_host::call_program;
 use wavehost_host::sync::Mutex;
 use wavehost_runtime::{
     Extent, Grain, Memory, MemoryOptions, Origin, PAGE_SIZE, PoolKind, ProcessLocal,
 };
 
 use crate::convert::{Address, Out, UserData};
+use crate::declare::exports;
 use crate::session::runtime;
 use crate::status::{INVALID_ARGUMENT, Result, ensure, require};
 use crate::{agent, virtual_memory};
+
+exports! {
+    hsa_amd_pointer_info => info;
+    hsa_amd_pointer_info_set_userdata => set_user_data;
+}
 
 /// By GPU address.
 static USER_DATA: ProcessLocal<Mutex<HashMap<u64, UserData>>> = ProcessLocal::new();
@@ -77,7 +84,7 @@ fn describe(extent: &Extent) -> hsa_amd_pointer_info_t {
     }
 }
 
-pub fn info(
+fn info(
     Address(address): Address,
     info: *mut hsa_amd_pointer_info_t,
     allocate: Option<extern "C" fn(usize) -> *mut c_void>,
@@ -102,7 +109,8 @@ pub fn info(
     let has_access = |gpu| extent.as_ref().is_some_and(|extent| extent.permission(gpu).is_some());
     let gpus = runtime()?.gpus().map(|gpu| *gpu).filter(|&gpu| has_access(gpu));
     let handles: Vec<_> = gpus.map(agent::handle).collect();
-    let list = allocate(size_of_val(handles.as_slice()).max(1)).cast::<hsa_agent_t>();
+    let list =
+        call_program(|| allocate(size_of_val(handles.as_slice()).max(1))).cast::<hsa_agent_t>();
     ensure(!list.is_null(), HSA_STATUS_ERROR_OUT_OF_RESOURCES)?;
     // SAFETY: the program's allocator has just made room for them.
     unsafe { list.copy_from(handles.as_ptr(), handles.len()) };
@@ -111,7 +119,7 @@ pub fn info(
 }
 
 /// AMD's runtime takes any address in an allocation's first page for its start.
-pub fn set_user_data(Address(address): Address, data: UserData) -> Result {
+fn set_user_data(Address(address): Address, data: UserData) -> Result {
     let extent = runtime()?.extent_at(address).ok_or(INVALID_ARGUMENT)?;
     let slack = if matches!(extent.origin, Origin::Locked { .. }) { 1 } else { PAGE_SIZE };
     require(offset_in(&extent, address) < slack)?;

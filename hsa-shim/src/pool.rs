@@ -5,10 +5,21 @@ use wavehost_runtime::topology::Link;
 use wavehost_runtime::{Access, Agent, Grain, PAGE_SIZE, Pool, PoolKind};
 
 use crate::convert::{Answer, Out, UserData, Visitor, conversions, visit_each};
+use crate::declare::exports;
 use crate::handles::Permanent;
 use crate::release::has_hip_before;
 use crate::session::runtime;
 use crate::status::{INVALID_ARGUMENT, Result, Status};
+
+exports! {
+    hsa_amd_agent_iterate_memory_pools => iterate;
+    hsa_agent_iterate_regions => iterate_regions;
+    hsa_region_get_info => region_info;
+    hsa_amd_memory_pool_get_info => info;
+    hsa_amd_agent_memory_pool_get_info => info_for_agent;
+    hsa_amd_memory_pool_can_migrate =>
+        |_from: Pool, _to: Pool, possible: Out<bool>| possible.put(false);
+}
 
 const POOLS_PER_AGENT: usize = 8;
 
@@ -29,13 +40,13 @@ conversions! {
     |region: hsa_region_t| -> Pool { find(region.handle, HSA_STATUS_ERROR_INVALID_REGION) }
 }
 
-pub fn iterate(agent: Agent, visit: Visitor<hsa_amd_memory_pool_t>, data: UserData) -> Result {
+fn iterate(agent: Agent, visit: Visitor<hsa_amd_memory_pool_t>, data: UserData) -> Result {
     visit_each(agent.pools().map(handle), visit, data)
 }
 
 /// A GPU's regions include those of the host, in which it finds its kernel arguments. Of those, the
 /// fine-grained come first.
-pub fn iterate_regions(agent: Agent, visit: Visitor<hsa_region_t>, data: UserData) -> Result {
+fn iterate_regions(agent: Agent, visit: Visitor<hsa_region_t>, data: UserData) -> Result {
     let own = agent.pools().filter(|pool| !pool.is_host());
     let mut host: Vec<_> = agent.nearest_cpu().pools().collect();
     host.sort_by_key(|pool| {
@@ -78,7 +89,7 @@ fn common_info(pool: Pool, attribute: u32, answer: Answer) -> Result {
     }
 }
 
-pub fn region_info(pool: Pool, attribute: hsa_region_info_t, answer: Answer) -> Result {
+fn region_info(pool: Pool, attribute: hsa_region_info_t, answer: Answer) -> Result {
     match attribute {
         HSA_REGION_INFO_ALLOC_MAX_SIZE => answer.is(pool.most()),
         HSA_AMD_REGION_INFO_HOST_ACCESSIBLE => answer.is(pool.is_host()),
@@ -92,7 +103,7 @@ pub fn region_info(pool: Pool, attribute: hsa_region_info_t, answer: Answer) -> 
     }
 }
 
-pub fn info(pool: Pool, attribute: hsa_amd_memory_pool_info_t, answer: Answer) -> Result {
+fn info(pool: Pool, attribute: hsa_amd_memory_pool_info_t, answer: Answer) -> Result {
     let is_global = pool.kind() != PoolKind::Group;
     match attribute {
         HSA_AMD_MEMORY_POOL_INFO_ALLOC_MAX_SIZE => answer.is(pool.most()),
@@ -108,7 +119,7 @@ pub fn info(pool: Pool, attribute: hsa_amd_memory_pool_info_t, answer: Answer) -
     }
 }
 
-pub fn info_for_agent(
+fn info_for_agent(
     agent: Agent,
     pool: Pool,
     attribute: hsa_amd_agent_memory_pool_info_t,
@@ -149,8 +160,4 @@ fn link_info(link: &Link) -> hsa_amd_memory_pool_link_info_t {
         },
         numa_distance: link.weight,
     }
-}
-
-pub fn can_migrate(_from: Pool, _to: Pool, possible: Out<bool>) -> Result {
-    possible.put(false)
 }

@@ -5,28 +5,53 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 use wavehost_abi::hsa::*;
-use wavehost_host::sync::Mutex;
+use wavehost_host::call_program;
+use wavehost_host::sync::ReentrantMutex;
 use wavehost_runtime::{
     Agent, Gpu, MaskOutcome, Priority, ProcessLocal, Queue, QueueError, QueueOptions, Ring, Signal,
     SignalRef,
 };
 
 use crate::convert::{Answer, Array, Out, UserData, conversions};
+use crate::declare::exports;
 use crate::handles::{AddressSet, Registry};
-use crate::intercept::Intercepted;
+use crate::intercept::{Intercepted, Interceptor};
 use crate::session::runtime;
 use crate::status::{INVALID_ARGUMENT, Result, Status, ensure, require};
 use crate::{agent, pool, signal, tools};
 
-pub const INVALID_QUEUE: Status = Status(HSA_STATUS_ERROR_INVALID_QUEUE);
+exports! {
+    hsa_queue_load_read_index => |queue: Indices| Ok(queue.read().load(Ordering::Acquire));
+    hsa_queue_load_write_index => |queue: Indices| Ok(queue.write().load(Ordering::Acquire));
+    hsa_queue_store_read_index => store_read_index;
+    hsa_queue_store_write_index => store_write_index;
+    hsa_queue_add_write_index =>
+        |queue: Indices, count: u64| Ok(queue.write().fetch_add(count, Ordering::SeqCst));
+    hsa_queue_cas_write_index => exchange_write_index_if;
+    hsa_queue_create => create;
+    hsa_amd_queue_intercept_create => create_intercepted;
+    hsa_amd_queue_intercept_register => add_interceptor;
+    hsa_soft_queue_create => create_soft;
+    hsa_queue_destroy => destroy;
+    hsa_queue_inactivate => inactivate;
+    hsa_amd_queue_set_priority => set_priority;
+    hsa_amd_profiling_set_profiler_enabled =>
+        |queue: Arc<AnyQueue>, on: i32| Ok(queue.hardware()?.set_profiling(on != 0)?);
+    hsa_amd_queue_cu_set_mask => set_compute_units;
+    hsa_amd_queue_cu_get_mask => compute_units;
+    #[in_order]
+    hsa_amd_queue_get_info => info;
+}
+
+const INVALID_QUEUE: Status = Status(HSA_STATUS_ERROR_INVALID_QUEUE);
 const INVALID_CREATION: Status = Status(HSA_STATUS_ERROR_INVALID_QUEUE_CREATION);
 const COOPERATIVE_CAPACITY: u32 = 1 << 14;
 /// For each work-item, as AMD's runtime has it.
 const MOST_PRIVATE_BYTES: u32 = 262_128;
 
-pub type ErrorCallback = extern "C" fn(hsa_status_t, *mut hsa_queue_t, *mut c_void);
+type ErrorCallback = extern "C" fn(hsa_status_t, *mut hsa_queue_t, *mut c_void);
 
-pub enum AnyQueue {
+enum AnyQueue {
     Hardware(Queue),
     /// The one queue of a GPU that holds its global wave sync, shared by all who ask for one.
     Cooperative {
@@ -44,14 +69,15 @@ pub enum AnyQueue {
 static QUEUES: Registry<AnyQueue> = Registry::new();
 /// The same addresses, for the calls that submit packets.
 static LIVE: ProcessLocal<AddressSet> = ProcessLocal::new();
-/// Held while the users of a cooperative queue change.
-static SHARING: ProcessLocal<Mutex<()>> = ProcessLocal::new();
+/// Held while the users of a cooperative queue change. It must outrank the lock that a new queue
+/// holds round its error callback.
+static SHARING: ProcessLocal<ReentrantMutex<()>> = ProcessLocal::new();
 
 pub fn release_all() {
     QUEUES.all().into_iter().for_each(|(address, _)| forget(address));
 }
 
-pub fn remember(address: u64, queue: AnyQueue) -> Result<*mut hsa_queue_t> {
+fn remember(address: u64, queue: AnyQueue) -> Result<*mut hsa_queue_t> {
     ensure(LIVE.get().insert(address), HSA_STATUS_ERROR_OUT_OF_RESOURCES)?;
     QUEUES.insert(address, Arc::new(queue));
     Ok(address as _)
@@ -77,7 +103,7 @@ impl AnyQueue {
 }
 
 /// The descriptor of a live queue.
-pub struct Indices(*mut amd_queue_t);
+struct Indices(*mut amd_queue_t);
 
 conversions! {
     |queue: *mut hsa_queue_t| -> Arc<AnyQueue> { find(queue as u64) }
@@ -99,29 +125,17 @@ impl Indices {
     }
 }
 
-pub fn load_read_index(queue: Indices) -> Result<u64> {
-    Ok(queue.read().load(Ordering::Acquire))
-}
-
-pub fn load_write_index(queue: Indices) -> Result<u64> {
-    Ok(queue.write().load(Ordering::Acquire))
-}
-
-pub fn store_read_index(queue: Indices, index: u64) -> Result {
+fn store_read_index(queue: Indices, index: u64) -> Result {
     queue.read().store(index, Ordering::Release);
     Ok(())
 }
 
-pub fn store_write_index(queue: Indices, index: u64) -> Result {
+fn store_write_index(queue: Indices, index: u64) -> Result {
     queue.write().store(index, Ordering::Release);
     Ok(())
 }
 
-pub fn add_to_write_index(queue: Indices, count: u64) -> Result<u64> {
-    Ok(queue.write().fetch_add(count, Ordering::SeqCst))
-}
-
-pub fn exchange_write_index_if(queue: Indices, expected: u64, index: u64) -> Result<u64> {
+fn exchange_write_index_if(queue: Indices, expected: u64, index: u64) -> Result<u64> {
     let (Ok(seen) | Err(seen)) =
         queue.write().compare_exchange(expected, index, Ordering::SeqCst, Ordering::SeqCst);
     Ok(seen)
@@ -129,7 +143,7 @@ pub fn exchange_write_index_if(queue: Indices, expected: u64, index: u64) -> Res
 
 /// Scratch is allocated when a dispatch needs it, so the two size hints are only checked.
 #[allow(clippy::too_many_arguments, reason = "they are the C function's")]
-pub fn create(
+fn create(
     agent: Agent,
     size: u32,
     kind: hsa_queue_type32_t,
@@ -150,7 +164,31 @@ pub fn create(
     queue.put(remember(reporter.speak_for(&created), AnyQueue::Hardware(created))?)
 }
 
-pub fn check_request(agent: Agent, size: u32, kind: hsa_queue_type32_t) -> Result<Gpu> {
+#[allow(clippy::too_many_arguments, reason = "they are the C function's")]
+fn create_intercepted(
+    agent: Agent,
+    size: u32,
+    kind: hsa_queue_type32_t,
+    on_error: Option<ErrorCallback>,
+    data: UserData,
+    _private_size: u32,
+    _group_size: u32,
+    queue: Out<*mut hsa_queue_t>,
+) -> Result {
+    let (gpu, reporter) = (check_request(agent, size, kind)?, Reporter::new(on_error, data));
+    let cooperative = kind == HSA_QUEUE_TYPE_COOPERATIVE;
+    let hardware = gpu.queue(QueueOptions { cooperative, ..reporter.options(size) })?;
+    let created = Intercepted::new(hardware, size, kind)?;
+    queue.put(remember(reporter.speak_for(&created.proxy), AnyQueue::Intercepted(created))?)
+}
+
+fn add_interceptor(queue: Arc<AnyQueue>, interceptor: Interceptor, data: UserData) -> Result {
+    let AnyQueue::Intercepted(queue) = &*queue else { return Err(INVALID_QUEUE) };
+    queue.add(interceptor, data);
+    Ok(())
+}
+
+fn check_request(agent: Agent, size: u32, kind: hsa_queue_type32_t) -> Result<Gpu> {
     require(size.is_power_of_two() && kind <= HSA_QUEUE_TYPE_COOPERATIVE)?;
     let gpu = agent.gpu().ok_or(INVALID_CREATION)?;
     let is_shared = kind == HSA_QUEUE_TYPE_COOPERATIVE;
@@ -158,27 +196,25 @@ pub fn check_request(agent: Agent, size: u32, kind: hsa_queue_type32_t) -> Resul
     Ok(gpu)
 }
 
-/// Passes a queue's error to the program and its events to tools, with the queue's address, which is known only later.
-pub struct Reporter {
+/// Passes a queue's error to the program and its events to tools, with the queue's address, which
+/// is known only later.
+struct Reporter {
     callback: Option<ErrorCallback>,
     data: UserData,
     address: Arc<AtomicU64>,
 }
 
 impl Reporter {
-    pub fn new(callback: Option<ErrorCallback>, data: UserData) -> Self {
+    fn new(callback: Option<ErrorCallback>, data: UserData) -> Self {
         Self { callback, data, address: Arc::default() }
     }
 
-    pub fn options(&self, capacity: u32) -> QueueOptions {
+    fn options(&self, capacity: u32) -> QueueOptions {
         let (data, address) = (self.data, self.address.clone());
         let on_error = self.callback.map(|callback| {
             Box::new(move |error: QueueError| {
-                callback(
-                    Status::from(error).0,
-                    address.load(Ordering::Acquire) as _,
-                    data.pointer(),
-                );
+                let (status, queue) = (Status::from(error).0, address.load(Ordering::Acquire));
+                call_program(|| callback(status, queue as _, data.pointer()));
             }) as _
         });
         let address = self.address.clone();
@@ -192,7 +228,7 @@ impl Reporter {
         }
     }
 
-    pub fn speak_for(&self, ring: &Ring) -> u64 {
+    fn speak_for(&self, ring: &Ring) -> u64 {
         self.address.store(ring.descriptor().0, Ordering::Release);
         ring.descriptor().0
     }
@@ -202,20 +238,23 @@ impl Reporter {
 fn share_cooperative(gpu: Gpu, reporter: Reporter) -> Result<*mut hsa_queue_t> {
     ensure(gpu.properties().num_gws > 0, HSA_STATUS_ERROR_INVALID_QUEUE_CREATION)?;
     let _alone = SHARING.get().lock();
-    for (address, existing) in QUEUES.all() {
-        if let AnyQueue::Cooperative { queue, users } = &*existing
-            && queue.gpu() == gpu
-        {
+    // No reference is taken, for dropping the last would wait for that queue's error callback.
+    let joined = QUEUES.find_map(|existing| match &**existing {
+        AnyQueue::Cooperative { queue, users } if queue.gpu() == gpu => {
             users.fetch_add(1, Ordering::Relaxed);
-            return Ok(address as _);
+            Some(queue.descriptor().0)
         }
+        _ => None,
+    });
+    if let Some(address) = joined {
+        return Ok(address as _);
     }
     let queue =
         gpu.queue(QueueOptions { cooperative: true, ..reporter.options(COOPERATIVE_CAPACITY) })?;
     remember(reporter.speak_for(&queue), AnyQueue::Cooperative { queue, users: AtomicU32::new(1) })
 }
 
-pub fn create_soft(
+fn create_soft(
     region: hsa_region_t,
     size: u32,
     kind: hsa_queue_type32_t,
@@ -231,7 +270,7 @@ pub fn create_soft(
     queue.put(remember(address, AnyQueue::Soft { _ring: ring, _doorbell })?)
 }
 
-pub fn destroy(address: *mut hsa_queue_t) -> Result {
+fn destroy(address: *mut hsa_queue_t) -> Result {
     require(!address.is_null())?;
     match &*find(address as u64)? {
         AnyQueue::Cooperative { queue, users } => {
@@ -246,13 +285,13 @@ pub fn destroy(address: *mut hsa_queue_t) -> Result {
     Ok(())
 }
 
-pub fn inactivate(address: *mut hsa_queue_t) -> Result {
+fn inactivate(address: *mut hsa_queue_t) -> Result {
     require(!address.is_null())?;
     _ = find(address as u64)?.hardware().map(Queue::stop);
     Ok(())
 }
 
-pub fn set_priority(address: *mut hsa_queue_t, priority: hsa_amd_queue_priority_t) -> Result {
+fn set_priority(address: *mut hsa_queue_t, priority: hsa_amd_queue_priority_t) -> Result {
     require(!address.is_null())?;
     Ok(find(address as u64)?.hardware()?.set_priority(match priority {
         HSA_AMD_QUEUE_PRIORITY_LOW => Priority::Low,
@@ -262,11 +301,7 @@ pub fn set_priority(address: *mut hsa_queue_t, priority: hsa_amd_queue_priority_
     })?)
 }
 
-pub fn set_profiling(queue: Arc<AnyQueue>, on: i32) -> Result {
-    Ok(queue.hardware()?.set_profiling(on != 0)?)
-}
-
-pub fn set_compute_units(queue: Arc<AnyQueue>, bits: u32, mask: Array<u32>) -> Result {
+fn set_compute_units(queue: Arc<AnyQueue>, bits: u32, mask: Array<u32>) -> Result {
     require(bits.is_multiple_of(u32::BITS))?;
     let wanted = Some(mask.first(bits / u32::BITS)?).filter(|_| bits > 0);
     ensure(
@@ -275,13 +310,13 @@ pub fn set_compute_units(queue: Arc<AnyQueue>, bits: u32, mask: Array<u32>) -> R
     )
 }
 
-pub fn compute_units(queue: Arc<AnyQueue>, bits: u32, mask: Array<u32>) -> Result {
+fn compute_units(queue: Arc<AnyQueue>, bits: u32, mask: Array<u32>) -> Result {
     require(bits > 0 && bits.is_multiple_of(u32::BITS))?;
     let words = queue.hardware()?.compute_units().into_iter().chain(std::iter::repeat(0));
     mask.fill(words.take((bits / u32::BITS) as usize))
 }
 
-pub fn info(queue: Arc<AnyQueue>, attribute: hsa_queue_info_attribute_t, answer: Answer) -> Result {
+fn info(queue: Arc<AnyQueue>, attribute: hsa_queue_info_attribute_t, answer: Answer) -> Result {
     match attribute {
         HSA_AMD_QUEUE_INFO_AGENT => answer.is(agent::handle(*queue.hardware()?.gpu())),
         HSA_AMD_QUEUE_INFO_DOORBELL_ID => answer.is(queue.hardware()?.doorbell_address()),

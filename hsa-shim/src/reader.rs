@@ -13,9 +13,24 @@ use wavehost_runtime::Error;
 use wavehost_runtime::loader::CodeObject;
 
 use crate::convert::{Address, Answer, Out, conversions};
+use crate::declare::exports;
 use crate::handles::Registry;
 use crate::isa;
-use crate::status::{INVALID_ARGUMENT, Result, Status, check, ensure, require};
+use crate::status::{INVALID_ARGUMENT, Result, Status, call_back, ensure, require};
+
+exports! {
+    hsa_code_object_reader_create_from_memory => from_memory;
+    hsa_code_object_reader_create_from_file => from_file;
+    hsa_ven_amd_loader_code_object_reader_create_from_file_with_offset_size => from_part_of_file;
+    hsa_code_object_reader_destroy => |reader: hsa_code_object_reader_t| {
+        READERS.remove(reader.handle).map(drop).ok_or(INVALID_READER)
+    };
+    hsa_code_object_deserialize => deserialize;
+    hsa_code_object_serialize => serialize;
+    hsa_code_object_destroy =>
+        |object: hsa_code_object_t| OBJECTS.remove(object.handle).map(drop).ok_or(INVALID_OBJECT);
+    hsa_code_object_get_info => object_info;
+}
 
 const INVALID_FILE: Status = Status(HSA_STATUS_ERROR_INVALID_FILE);
 const INVALID_READER: Status = Status(HSA_STATUS_ERROR_INVALID_CODE_OBJECT_READER);
@@ -71,7 +86,7 @@ impl Source {
     }
 }
 
-pub fn from_memory(
+fn from_memory(
     Address(address): Address,
     size: usize,
     reader: Out<hsa_code_object_reader_t>,
@@ -91,11 +106,11 @@ fn length(file: &File) -> Result<u64> {
     file.metadata().map(|metadata| metadata.len()).map_err(|_| INVALID_FILE)
 }
 
-pub fn from_file(descriptor: hsa_file_t, reader: Out<hsa_code_object_reader_t>) -> Result {
+fn from_file(descriptor: hsa_file_t, reader: Out<hsa_code_object_reader_t>) -> Result {
     from_part_of_file(descriptor, 0, length(&duplicate(descriptor)?)?, reader)
 }
 
-pub fn from_part_of_file(
+fn from_part_of_file(
     descriptor: hsa_file_t,
     offset: u64,
     size: u64,
@@ -125,11 +140,7 @@ fn escape(path: &[u8]) -> String {
     path.iter().map(escape).collect()
 }
 
-pub fn destroy(reader: hsa_code_object_reader_t) -> Result {
-    READERS.remove(reader.handle).map(drop).ok_or(INVALID_READER)
-}
-
-pub fn deserialize(
+fn deserialize(
     Address(address): Address,
     size: usize,
     _options: *const c_char,
@@ -140,7 +151,7 @@ pub fn deserialize(
     object.put(hsa_code_object_t { handle: OBJECTS.add(Source::Owned { bytes, uri: None }) })
 }
 
-pub fn serialize(
+fn serialize(
     object: Arc<Source>,
     allocate: extern "C" fn(usize, hsa_callback_data_t, *mut *mut c_void) -> hsa_status_t,
     data: hsa_callback_data_t,
@@ -149,7 +160,7 @@ pub fn serialize(
     size: Out<usize>,
 ) -> Result {
     let (bytes, mut room) = (object.bytes(), std::ptr::null_mut());
-    check(allocate(bytes.len(), data, &mut room))?;
+    call_back(|| allocate(bytes.len(), data, &mut room))?;
     ensure(!room.is_null(), HSA_STATUS_ERROR_OUT_OF_RESOURCES)?;
     // SAFETY: the program's allocator has just made room for them.
     unsafe { room.cast::<u8>().copy_from(bytes.as_ptr(), bytes.len()) };
@@ -157,15 +168,7 @@ pub fn serialize(
     size.put(bytes.len())
 }
 
-pub fn destroy_object(object: hsa_code_object_t) -> Result {
-    OBJECTS.remove(object.handle).map(drop).ok_or(INVALID_OBJECT)
-}
-
-pub fn object_info(
-    object: Arc<Source>,
-    attribute: hsa_code_object_info_t,
-    answer: Answer,
-) -> Result {
+fn object_info(object: Arc<Source>, attribute: hsa_code_object_info_t, answer: Answer) -> Result {
     let parsed = CodeObject::parse(object.bytes()).map_err(Error::from)?;
     match attribute {
         HSA_CODE_OBJECT_INFO_VERSION => answer.text(&format!("{}.0", parsed.version()), 64),

@@ -7,24 +7,34 @@ use std::os::fd::{BorrowedFd, IntoRawFd};
 use wavehost_abi::hsa::*;
 use wavehost_runtime::{Agent, Memory, Origin, SignalRef, Token};
 
-use crate::convert::{Address, Array, FromC, Out, Size};
+use crate::convert::{Address, Array, Out, Size};
+use crate::declare::exports;
 use crate::handles::Registry;
 use crate::pointer::Described;
 use crate::session::runtime;
 use crate::status::{INVALID_ALLOCATION, INVALID_ARGUMENT, Result, ensure, require};
+
+exports! {
+    hsa_amd_ipc_memory_create => create_token;
+    hsa_amd_ipc_signal_create =>
+        |signal: SignalRef, token: Out<hsa_amd_ipc_signal_t>| token.put(encode(signal.token()?));
+    hsa_amd_ipc_signal_attach => |token: &hsa_amd_ipc_signal_t, signal: Out<hsa_signal_t>| {
+        signal.put(hsa_signal_t { handle: runtime()?.attach_signal(&decode(token))?.into_handle() })
+    };
+    hsa_amd_ipc_memory_attach => attach;
+    hsa_amd_ipc_memory_detach => |pointer: Address| give_back(pointer, Origin::Attached);
+    hsa_amd_portable_export_dmabuf => export;
+    hsa_amd_portable_export_dmabuf_v2 => export_with;
+    hsa_amd_portable_close_dmabuf => close;
+    hsa_amd_interop_map_buffer => import;
+    hsa_amd_interop_unmap_buffer => forget_import;
+}
 
 /// Each with its metadata, by address.
 static BORROWED: Registry<(Described, Vec<u8>)> = Registry::new();
 
 pub fn release_all() {
     BORROWED.clear();
-}
-
-impl FromC<c_int> for BorrowedFd<'_> {
-    unsafe fn from_c(descriptor: c_int) -> Result<Self> {
-        // SAFETY: the caller keeps it open until the call returns.
-        require(descriptor >= 0).map(|()| unsafe { Self::borrow_raw(descriptor) })
-    }
 }
 
 fn encode(token: Token) -> hsa_amd_ipc_memory_t {
@@ -54,25 +64,13 @@ fn give_back(Address(address): Address, origin: Origin) -> Result {
     Ok(())
 }
 
-pub fn create_token(
-    Address(start): Address,
-    size: u64,
-    token: Out<hsa_amd_ipc_memory_t>,
-) -> Result {
+fn create_token(Address(start): Address, size: u64, token: Out<hsa_amd_ipc_memory_t>) -> Result {
     let extent = runtime()?.extent_at(start).ok_or(INVALID_ARGUMENT)?;
     require(extent.address.0 == start && [extent.size, extent.capacity()].contains(&size))?;
     token.put(encode(extent.token()?))
 }
 
-pub fn create_signal_token(signal: SignalRef, token: Out<hsa_amd_ipc_signal_t>) -> Result {
-    token.put(encode(signal.token()?))
-}
-
-pub fn attach_signal(token: &hsa_amd_ipc_signal_t, signal: Out<hsa_signal_t>) -> Result {
-    signal.put(hsa_signal_t { handle: runtime()?.attach_signal(&decode(token))?.into_handle() })
-}
-
-pub fn attach(
+fn attach(
     token: &hsa_amd_ipc_memory_t,
     size: u64,
     count: u32,
@@ -83,11 +81,7 @@ pub fn attach(
     hold(runtime()?.attach(&decode(token), size)?, Vec::new(), &agents, pointer)
 }
 
-pub fn detach(pointer: Address) -> Result {
-    give_back(pointer, Origin::Attached)
-}
-
-pub fn export(
+fn export(
     Address(start): Address,
     Size(size): Size,
     dmabuf: Out<c_int>,
@@ -104,7 +98,7 @@ pub fn export(
 }
 
 /// The one flag asks that other devices can reach the memory over PCIe.
-pub fn export_with(
+fn export_with(
     start: Address,
     size: Size,
     dmabuf: Out<c_int>,
@@ -118,13 +112,13 @@ pub fn export_with(
     export(start, size, dmabuf, offset)
 }
 
-pub fn close(dmabuf: c_int) -> Result {
+fn close(dmabuf: c_int) -> Result {
     // SAFETY: the program gives the descriptor up.
     ensure(unsafe { libc::close(dmabuf) } == 0, HSA_STATUS_ERROR_RESOURCE_FREE)
 }
 
 #[allow(clippy::too_many_arguments, reason = "they are the C function's")]
-pub fn import(
+fn import(
     count: u32,
     agents: Array<hsa_agent_t>,
     dmabuf: BorrowedFd<'_>,
@@ -144,7 +138,7 @@ pub fn import(
 }
 
 /// AMD's runtime takes any pointer.
-pub fn forget_import(pointer: *mut c_void) -> Result {
+fn forget_import(pointer: *mut c_void) -> Result {
     _ = give_back(Address(pointer as u64), Origin::Imported);
     Ok(())
 }

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 use std::ffi::c_void;
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::AtomicI64;
+use std::sync::atomic::Ordering::{self, SeqCst};
 use std::time::Duration;
 
 use smallvec::SmallVec;
@@ -12,9 +13,42 @@ use wavehost_runtime::{Agent, Comparison, Condition, Runtime, Signal, SignalRef,
 
 use crate::agent;
 use crate::convert::{Array, Out, UserData, conversions};
+use crate::declare::exports;
 use crate::handles::Registry;
 use crate::session::runtime;
 use crate::status::{INVALID_ARGUMENT, Result, Status, ensure, require};
+
+exports! {
+    hsa_signal_create =>
+        |value, count, consumers, signal| create(value, count, consumers, 0, signal);
+    hsa_amd_signal_create => create;
+    hsa_signal_destroy => |signal: SignalRef| {
+        ensure(runtime()?.release_signal(signal.handle()), HSA_STATUS_ERROR_INVALID_SIGNAL)
+    };
+    hsa_amd_signal_value_pointer => value_pointer;
+    hsa_signal_load => |signal: SignalRef| Ok(signal.get());
+    hsa_signal_store => store;
+    hsa_signal_silent_store => store_silently;
+    hsa_signal_add => update_by(AtomicI64::fetch_add);
+    hsa_signal_subtract => update_by(AtomicI64::fetch_sub);
+    hsa_signal_and => update_by(AtomicI64::fetch_and);
+    hsa_signal_or => update_by(AtomicI64::fetch_or);
+    hsa_signal_xor => update_by(AtomicI64::fetch_xor);
+    hsa_signal_exchange =>
+        |signal: SignalRef, new: i64| Ok(signal.update(|value| value.swap(new, SeqCst)));
+    hsa_signal_cas => exchange_if;
+    hsa_signal_wait => wait;
+    hsa_amd_signal_wait_any => wait_for_any;
+    hsa_amd_signal_wait_all => wait_for_all;
+    hsa_signal_group_create => create_group;
+    hsa_signal_group_destroy =>
+        |group: hsa_signal_group_t| GROUPS.remove(group.handle).map(drop).ok_or(INVALID_GROUP);
+    hsa_signal_group_wait_any => wait_for_group;
+    hsa_amd_signal_async_handler => on_condition;
+    hsa_amd_async_function => |function: extern "C" fn(*mut c_void), data: UserData| {
+        Ok(runtime()?.defer(move || call_program(|| function(data.pointer())))?)
+    };
+}
 
 const INVALID_SIGNAL: Status = Status(HSA_STATUS_ERROR_INVALID_SIGNAL);
 const INVALID_GROUP: Status = Status(HSA_STATUS_ERROR_INVALID_SIGNAL_GROUP);
@@ -46,16 +80,7 @@ pub fn retain(signal: SignalRef) -> Result<Signal> {
     signal.retain().ok_or(INVALID_SIGNAL)
 }
 
-pub fn create(
-    value: i64,
-    count: u32,
-    consumers: Array<hsa_agent_t>,
-    signal: Out<hsa_signal_t>,
-) -> Result {
-    create_with(value, count, consumers, 0, signal)
-}
-
-pub fn create_with(
+fn create(
     value: i64,
     count: u32,
     consumers: Array<hsa_agent_t>,
@@ -81,46 +106,32 @@ fn leaves_out_the_host(consumers: &[hsa_agent_t]) -> Result<bool> {
     Ok(!consumers.is_empty() && !consumers.iter().any(is_cpu))
 }
 
-pub fn destroy(signal: SignalRef) -> Result {
-    ensure(runtime()?.release_signal(signal.handle()), HSA_STATUS_ERROR_INVALID_SIGNAL)
-}
-
 /// Stores through the pointer wake nobody, so the signal must be one that waiters poll.
-pub fn value_pointer(signal: SignalRef, pointer: Out<*mut i64>) -> Result {
+fn value_pointer(signal: SignalRef, pointer: Out<*mut i64>) -> Result {
     require(signal.wakeup() == Wakeup::Polling)?;
     pointer.put(signal.value_address().0 as _)
 }
 
-pub fn load(signal: SignalRef) -> Result<i64> {
-    Ok(signal.get())
-}
-
-pub fn store(signal: SignalRef, value: i64) -> Result {
+fn store(signal: SignalRef, value: i64) -> Result {
     signal.set(value);
     Ok(())
 }
 
-pub fn store_silently(signal: SignalRef, value: i64) -> Result {
+fn store_silently(signal: SignalRef, value: i64) -> Result {
     signal.set_silently(value);
     Ok(())
 }
 
-macro_rules! updates {
-    ($($name:ident $operation:ident),*) => {$(
-        pub fn $name(signal: SignalRef, operand: i64) -> Result {
-            signal.update(|value| value.$operation(operand, SeqCst));
-            Ok(())
-        }
-    )*};
+fn update_by(
+    operation: impl FnOnce(&AtomicI64, i64, Ordering) -> i64,
+) -> impl FnOnce(SignalRef, i64) -> Result {
+    |signal, operand| {
+        signal.update(|value| operation(value, operand, SeqCst));
+        Ok(())
+    }
 }
 
-updates!(add fetch_add, subtract fetch_sub, and fetch_and, or fetch_or, xor fetch_xor);
-
-pub fn exchange(signal: SignalRef, new: i64) -> Result<i64> {
-    Ok(signal.update(|value| value.swap(new, SeqCst)))
-}
-
-pub fn exchange_if(signal: SignalRef, expected: i64, new: i64) -> Result<i64> {
+fn exchange_if(signal: SignalRef, expected: i64, new: i64) -> Result<i64> {
     let (Ok(seen) | Err(seen)) =
         signal.update(|value| value.compare_exchange(expected, new, SeqCst, SeqCst));
     Ok(seen)
@@ -131,7 +142,7 @@ fn patience(nanoseconds: u64, state: hsa_wait_state_t) -> Wait {
     Wait { timeout, eager: state == HSA_WAIT_STATE_ACTIVE }
 }
 
-pub fn wait(
+fn wait(
     signal: SignalRef,
     comparison: Comparison,
     operand: i64,
@@ -181,7 +192,7 @@ impl Conditions {
     }
 }
 
-pub fn wait_for_any(
+fn wait_for_any(
     count: u32,
     signals: Array<hsa_signal_t>,
     comparisons: Array<hsa_signal_condition_t>,
@@ -199,7 +210,7 @@ pub fn wait_for_any(
 }
 
 /// Each condition must have held at some time; they need not hold together.
-pub fn wait_for_all(
+fn wait_for_all(
     count: u32,
     signals: Array<hsa_signal_t>,
     comparisons: Array<hsa_signal_condition_t>,
@@ -221,7 +232,7 @@ pub fn wait_for_all(
     Ok(result.unwrap_or(u32::MAX))
 }
 
-pub fn create_group(
+fn create_group(
     count: u32,
     signals: Array<hsa_signal_t>,
     consumer_count: u32,
@@ -234,11 +245,7 @@ pub fn create_group(
     group.put(hsa_signal_group_t { handle: GROUPS.add(members) })
 }
 
-pub fn destroy_group(group: hsa_signal_group_t) -> Result {
-    GROUPS.remove(group.handle).map(drop).ok_or(INVALID_GROUP)
-}
-
-pub fn wait_for_group(
+fn wait_for_group(
     group: hsa_signal_group_t,
     comparisons: Array<hsa_signal_condition_t>,
     operands: Array<i64>,
@@ -255,7 +262,7 @@ pub fn wait_for_group(
     signal.put(handles[place])
 }
 
-pub fn on_condition(
+fn on_condition(
     signal: SignalRef,
     comparison: Comparison,
     operand: i64,
@@ -266,8 +273,4 @@ pub fn on_condition(
     Ok(retain(signal)?.on(Condition(comparison, operand), move |value| {
         call_program(|| handler(value, data.pointer()))
     })?)
-}
-
-pub fn defer(function: extern "C" fn(*mut c_void), data: UserData) -> Result {
-    Ok(runtime()?.defer(move || call_program(|| function(data.pointer())))?)
 }

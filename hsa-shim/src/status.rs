@@ -4,6 +4,7 @@ use std::ffi::CStr;
 use std::fmt;
 
 use wavehost_abi::hsa::*;
+use wavehost_host::call_program;
 use wavehost_runtime::{Error, QueueError, loader};
 
 pub type Result<T = (), E = Status> = std::result::Result<T, E>;
@@ -25,8 +26,9 @@ pub fn require(holds: bool) -> Result {
     ensure(holds, HSA_STATUS_ERROR_INVALID_ARGUMENT)
 }
 
-/// Passes on what a program's callback returned.
-pub fn check(status: hsa_status_t) -> Result {
+/// Passes on what a program's callback returns.
+pub fn call_back(callback: impl FnOnce() -> hsa_status_t) -> Result {
+    let status = call_program(callback);
     ensure(status == HSA_STATUS_SUCCESS, status)
 }
 

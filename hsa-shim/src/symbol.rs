@@ -9,8 +9,18 @@ use wavehost_runtime::loader::{KernelDescriptor, SymbolKind};
 
 use crate::agent;
 use crate::convert::{Answer, Out, UserData};
+use crate::declare::exports;
 use crate::executable::{Executable, PARTS, Part};
-use crate::status::{INVALID_ARGUMENT, Result, Status, check};
+use crate::status::{INVALID_ARGUMENT, Result, Status, call_back};
+
+exports! {
+    hsa_executable_get_symbol_by_name => find;
+    hsa_executable_get_symbol => find_in_module;
+    hsa_executable_iterate_symbols => iterate;
+    hsa_executable_iterate_program_symbols => iterate_shared;
+    hsa_executable_iterate_agent_symbols => iterate_for_agent;
+    hsa_executable_symbol_get_info => info;
+}
 
 /// What the kernel ABI guarantees to be enough.
 const ARGUMENT_ALIGNMENT: u32 = 16;
@@ -52,7 +62,7 @@ fn named(
     found.ok_or(Status(HSA_STATUS_ERROR_INVALID_SYMBOL_NAME))
 }
 
-pub fn find(
+fn find(
     executable: Arc<Executable>,
     name: &str,
     agent: Option<&hsa_agent_t>,
@@ -62,7 +72,7 @@ pub fn find(
     symbol.put(named(&executable, name, agent)?)
 }
 
-pub fn find_in_module(
+fn find_in_module(
     executable: Arc<Executable>,
     module: Option<&str>,
     name: &str,
@@ -78,17 +88,17 @@ pub fn find_in_module(
     }
 }
 
-pub fn iterate(executable: Arc<Executable>, visit: Visitor, data: UserData) -> Result {
+fn iterate(executable: Arc<Executable>, visit: Visitor, data: UserData) -> Result {
     let mut symbols = handles(&executable, |_| true).into_iter();
-    symbols.try_for_each(|symbol| check(visit(executable.handle, symbol, data.pointer())))
+    symbols.try_for_each(|symbol| call_back(|| visit(executable.handle, symbol, data.pointer())))
 }
 
-pub fn iterate_shared(executable: Arc<Executable>, visit: Visitor, data: UserData) -> Result {
+fn iterate_shared(executable: Arc<Executable>, visit: Visitor, data: UserData) -> Result {
     let mut symbols = handles(&executable, |part| part.agent.is_none()).into_iter();
-    symbols.try_for_each(|symbol| check(visit(executable.handle, symbol, data.pointer())))
+    symbols.try_for_each(|symbol| call_back(|| visit(executable.handle, symbol, data.pointer())))
 }
 
-pub fn iterate_for_agent(
+fn iterate_for_agent(
     executable: Arc<Executable>,
     agent: Agent,
     visit: extern "C" fn(
@@ -101,11 +111,11 @@ pub fn iterate_for_agent(
 ) -> Result {
     let mut symbols = handles(&executable, |part| part.agent == Some(agent)).into_iter();
     symbols.try_for_each(|symbol| {
-        check(visit(executable.handle, agent::handle(agent), symbol, data.pointer()))
+        call_back(|| visit(executable.handle, agent::handle(agent), symbol, data.pointer()))
     })
 }
 
-pub fn info(
+fn info(
     symbol: hsa_executable_symbol_t,
     attribute: hsa_executable_symbol_info_t,
     answer: Answer,

@@ -4,15 +4,24 @@ use wavehost_abi::hsa::*;
 use wavehost_runtime::{Gpu, SignalRef};
 
 use crate::convert::Out;
+use crate::declare::exports;
 use crate::session::runtime;
 use crate::status::{Result, Status};
 
-pub fn time_copies(on: bool) -> Result {
+exports! {
+    hsa_amd_profiling_async_copy_enable => time_copies;
+    hsa_amd_profiling_get_dispatch_time => of_dispatch;
+    hsa_amd_profiling_get_async_copy_time => of_copy;
+    hsa_amd_profiling_convert_tick_to_system_domain =>
+        |gpu: Gpu, tick: u64, time: Out<u64>| time.put(gpu.to_system_time(tick)?);
+}
+
+fn time_copies(on: bool) -> Result {
     runtime()?.time_copies(on);
     Ok(())
 }
 
-pub fn of_dispatch(
+fn of_dispatch(
     gpu: Gpu,
     signal: SignalRef,
     time: Out<hsa_amd_profiling_dispatch_time_t>,
@@ -21,11 +30,7 @@ pub fn of_dispatch(
     time.put(hsa_amd_profiling_dispatch_time_t { start, end })
 }
 
-pub fn of_copy(signal: SignalRef, time: Out<hsa_amd_profiling_async_copy_time_t>) -> Result {
+fn of_copy(signal: SignalRef, time: Out<hsa_amd_profiling_async_copy_time_t>) -> Result {
     let [start, end] = signal.copy_times()?.ok_or(Status(HSA_STATUS_ERROR))?;
     time.put(hsa_amd_profiling_async_copy_time_t { start, end })
-}
-
-pub fn to_system_time(gpu: Gpu, tick: u64, time: Out<u64>) -> Result {
-    time.put(gpu.to_system_time(tick)?)
 }

@@ -1,20 +1,38 @@
 //! Reserved addresses, memory without an address, and the mappings between them.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 use std::ffi::{c_int, c_void};
 use std::os::fd::{BorrowedFd, IntoRawFd};
 use std::sync::Arc;
 
 use wavehost_abi::hsa::*;
+use wavehost_host::AddressMap;
 use wavehost_host::sync::Mutex;
 use wavehost_runtime::{
     AddressRange, Agent, Extent, GpuAddress, PAGE_SIZE, Permission, PhysicalMemory, ProcessLocal,
 };
 
 use crate::convert::{Address, Array, Member, Out, Size, conversions};
+use crate::declare::exports;
 use crate::session::runtime;
 use crate::status::{INVALID_ALLOCATION, INVALID_ARGUMENT, Result, Status, ensure, require};
-use crate::{agent, pool};
+use crate::{agent, pool, rank};
+
+exports! {
+    hsa_amd_vmem_address_reserve => |start, size, wish, flags| reserve(start, size, wish, 0, flags);
+    hsa_amd_vmem_address_reserve_align => reserve;
+    hsa_amd_vmem_address_free => free;
+    hsa_amd_vmem_handle_create => create;
+    hsa_amd_vmem_handle_release => release;
+    hsa_amd_vmem_retain_alloc_handle => retain;
+    hsa_amd_vmem_get_alloc_properties_from_handle => properties;
+    hsa_amd_vmem_map => map;
+    hsa_amd_vmem_unmap => unmap;
+    hsa_amd_vmem_set_access => set_access;
+    hsa_amd_vmem_get_access => access;
+    hsa_amd_vmem_export_shareable_handle => export;
+    hsa_amd_vmem_import_shareable_handle => import;
+}
 
 type Handle = hsa_amd_vmem_alloc_handle_t;
 
@@ -22,7 +40,7 @@ const NO_ROOM: Status = Status(HSA_STATUS_ERROR_OUT_OF_RESOURCES);
 
 #[derive(Default)]
 struct Held {
-    ranges: BTreeMap<u64, Arc<AddressRange>>,
+    ranges: AddressMap<u64, Arc<AddressRange>>,
     /// By the object's own address, which a mapping can give again. Each has a count of references.
     memories: HashMap<u64, (Arc<PhysicalMemory>, usize)>,
     /// The mappings and agents, by index, that were to be granted only writing. No GPU can refuse
@@ -30,7 +48,7 @@ struct Held {
     write_only: BTreeSet<(u64, usize)>,
 }
 
-static HELD: ProcessLocal<Mutex<Held>> = ProcessLocal::new();
+static HELD: ProcessLocal<Mutex<Held, rank::VirtualMemory>> = ProcessLocal::new();
 
 pub fn release_all() {
     let held = std::mem::take(&mut *HELD.get().lock());
@@ -53,9 +71,7 @@ fn hold(memory: Arc<PhysicalMemory>, out: Out<Handle>) -> Result {
 }
 
 fn range_around(address: u64) -> Option<Arc<AddressRange>> {
-    let held = HELD.get().lock();
-    let (start, range) = held.ranges.range(..=address).next_back()?;
-    (address - start < range.size()).then(|| range.clone())
+    HELD.get().lock().ranges.at(address).map(|(_, range)| range.clone())
 }
 
 fn mapping_around(Address(address): Address) -> Result<Extent> {
@@ -74,12 +90,8 @@ pub fn describe(address: u64) -> Option<hsa_amd_pointer_info_t> {
     })
 }
 
-pub fn reserve(start: Out<*mut c_void>, size: Size, wish: u64, flags: u64) -> Result {
-    reserve_aligned(start, size, wish, 0, flags)
-}
-
 /// The one flag asks that the driver not be told of the range, which it never is.
-pub fn reserve_aligned(
+fn reserve(
     start: Out<*mut c_void>,
     Size(size): Size,
     wish: u64,
@@ -91,20 +103,20 @@ pub fn reserve_aligned(
     let range = runtime()?.reserve(size, alignment, GpuAddress(wish));
     let range = range.inspect_err(|error| log::info!("{error}")).or(Err(NO_ROOM))?;
     let address = range.start().0;
-    HELD.get().lock().ranges.insert(address, Arc::new(range));
+    HELD.get().lock().ranges.insert(address..address + range.size(), Arc::new(range));
     start.put(address as _)
 }
 
-pub fn free(Address(start): Address, Size(size): Size) -> Result {
+fn free(Address(start): Address, Size(size): Size) -> Result {
     let ranges = &mut HELD.get().lock().ranges;
-    let range = ranges.get(&start).ok_or(INVALID_ALLOCATION)?;
+    let range = ranges.starting_at(start).ok_or(INVALID_ALLOCATION)?;
     require(size == range.size())?;
     ensure(!range.has_mappings(), HSA_STATUS_ERROR_RESOURCE_FREE)?;
-    ranges.remove(&start);
+    ranges.remove(start);
     Ok(())
 }
 
-pub fn create(
+fn create(
     pool: hsa_amd_memory_pool_t,
     size: u64,
     Member(kind): Member<MEMORY_TYPE_NONE, MEMORY_TYPE_PINNED>,
@@ -116,7 +128,7 @@ pub fn create(
 }
 
 /// The memory lasts until its last mapping has gone too.
-pub fn release(Handle { handle }: Handle) -> Result {
+fn release(Handle { handle }: Handle) -> Result {
     let memories = &mut HELD.get().lock().memories;
     let (_, references) = memories.get_mut(&handle).ok_or(INVALID_ALLOCATION)?;
     *references -= 1;
@@ -126,13 +138,13 @@ pub fn release(Handle { handle }: Handle) -> Result {
     Ok(())
 }
 
-pub fn retain(handle: Out<Handle>, address: Address) -> Result {
+fn retain(handle: Out<Handle>, address: Address) -> Result {
     let mapping = mapping_around(address)?;
     ensure(mapping.address.0 == address.0, HSA_STATUS_ERROR_INVALID_ALLOCATION)?;
     hold(mapping.physical().cloned().ok_or(INVALID_ALLOCATION)?, handle)
 }
 
-pub fn properties(
+fn properties(
     memory: Arc<PhysicalMemory>,
     pool: Out<hsa_amd_memory_pool_t>,
     kind: Out<hsa_amd_memory_type_t>,
@@ -142,18 +154,12 @@ pub fn properties(
 }
 
 /// HSA has no offsets yet. As in AMD's runtime, the mapping shows the memory's start.
-pub fn map(
-    Address(start): Address,
-    size: u64,
-    _offset: u64,
-    memory: Handle,
-    _flags: u64,
-) -> Result {
+fn map(Address(start): Address, size: u64, _offset: u64, memory: Handle, _flags: u64) -> Result {
     let memory = find(memory).or(Err(INVALID_ARGUMENT))?;
     Ok(range_around(start).ok_or(INVALID_ARGUMENT)?.map(GpuAddress(start), size, memory)?)
 }
 
-pub fn unmap(Address(start): Address, Size(size): Size) -> Result {
+fn unmap(Address(start): Address, Size(size): Size) -> Result {
     range_around(start).ok_or(INVALID_ALLOCATION)?.unmap(GpuAddress(start), size)?;
     let ended = (start, 0)..(start + size, 0);
     HELD.get().lock().write_only.extract_if(ended, |_| true).for_each(drop);
@@ -191,7 +197,7 @@ pub fn open_from(first: Extent, agents: &[Agent]) -> Result {
 }
 
 /// The range may end within a mapping, all of which is then affected.
-pub fn set_access(
+fn set_access(
     Address(start): Address,
     Size(size): Size,
     grants: Array<hsa_amd_memory_access_desc_t>,
@@ -211,7 +217,7 @@ pub fn set_access(
     })
 }
 
-pub fn access(address: Address, access: Out<hsa_access_permission_t>, agent: Agent) -> Result {
+fn access(address: Address, access: Out<hsa_access_permission_t>, agent: Agent) -> Result {
     let mapping = mapping_around(address)?;
     let is_write_only = HELD.get().lock().write_only.contains(&(mapping.address.0, agent.index()));
     access.put(match mapping.permission(agent) {
@@ -222,11 +228,11 @@ pub fn access(address: Address, access: Out<hsa_access_permission_t>, agent: Age
     })
 }
 
-pub fn export(dmabuf: Out<c_int>, memory: Arc<PhysicalMemory>, _flags: u64) -> Result {
+fn export(dmabuf: Out<c_int>, memory: Arc<PhysicalMemory>, _flags: u64) -> Result {
     dmabuf.put(memory.export()?.into_raw_fd())
 }
 
-pub fn import(dmabuf: BorrowedFd<'_>, handle: Out<Handle>) -> Result {
+fn import(dmabuf: BorrowedFd<'_>, handle: Out<Handle>) -> Result {
     let memory = runtime()?.import_physical(dmabuf).map_err(|error| match Status::from(error) {
         INVALID_ARGUMENT => Status(HSA_STATUS_ERROR_INCOMPATIBLE_ARGUMENTS),
         other => other,

@@ -4,9 +4,7 @@ use std::ffi::c_void;
 use std::sync::OnceLock;
 
 use wavehost_abi::hsa::*;
-
-/// The rows of each table are in the order of its entries.
-const EXPORTS: &str = include_str!("../../../hsa-shim/exports.list");
+use wavehost_abi::tables;
 
 /// AMD's `HsaApiTable`, or one of those that it lists. Its entries follow.
 #[repr(C)]
@@ -21,9 +19,8 @@ impl Table {
     /// # Safety
     /// `root` must be what `OnLoad` was given.
     pub unsafe fn entry(root: *mut Self, name: &str) -> *mut *mut c_void {
-        let place = EXPORTS.split("\n[").skip(1).enumerate().find_map(|(table, text)| {
-            let rows = text.lines().filter(|row| row.starts_with("hsa_"));
-            Some((table, rows.map(|row| row.split(' ').next()).position(|it| it == Some(name))?))
+        let place = tables::HSA.iter().enumerate().find_map(|(table, (_, functions))| {
+            Some((table, functions.iter().position(|it| *it == name)?))
         });
         let (table, slot) = place.expect("the list has every function");
         // SAFETY: the tables have the layout that the list describes.

@@ -138,29 +138,3 @@ fn a_profiler_works() -> Result<()> {
     a_tool_starts_once_in_each_session_however_it_is_found(folder)?;
     rocprofiler_register_comes_before_other_tools(folder)
 }
-
-#[test]
-fn the_tables_have_the_order_of_amds() -> Result<()> {
-    let header =
-        std::fs::read_to_string(Toolchain::find()?.prefix().join("include/hsa/hsa_api_trace.h"))?;
-    let list = std::fs::read_to_string(workspace_root().join("hsa-shim/exports.list"))?;
-    for (section, structure) in [
-        ("CORE", "CoreApiTable"),
-        ("AMD", "AmdExtTable"),
-        ("FINALIZER", "FinalizerExtTable"),
-        ("IMAGES", "ImageExtTable"),
-        ("PC_SAMPLING", "PcSamplingExtTable"),
-    ] {
-        let between = |text: &str, start: String, end| {
-            Some(text.split_once(&start)?.1.split_once(end)?.0.to_owned())
-        };
-        let fields = between(&header, format!("struct {structure} {{"), "};").unwrap_or_default();
-        let theirs: Vec<_> =
-            fields.split([' ', '*', '\n']).filter_map(|word| word.strip_suffix("_fn;")).collect();
-        let rows = between(&list, format!("\n[{section} "), "\n\n").unwrap_or_default();
-        let ours: Vec<_> = rows.lines().skip(1).filter_map(|row| row.split(' ').next()).collect();
-        // A later release only adds to the end.
-        assert!(!ours.is_empty() && theirs.starts_with(&ours), "{structure}: {theirs:?}");
-    }
-    Ok(())
-}

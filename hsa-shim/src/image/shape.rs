@@ -21,6 +21,10 @@ pub enum Layout {
     Linear { row_pitch: usize, slice_pitch: usize },
 }
 
+pub fn is_supported_by(agent: Agent) -> bool {
+    agent.gpu().is_some_and(|gpu| wavehost_image::is_supported(gpu.version().parts()))
+}
+
 /// An image's most texels along each axis. HSA allows longer buffers than HIP does.
 pub fn largest(geometry: Geometry) -> [usize; 3] {
     if geometry == Geometry::Buffer { [u32::MAX as usize, 1, 1] } else { geometry.largest() }
@@ -36,7 +40,7 @@ impl Shape {
         const NO_FORMAT: Status = Status(HSA_EXT_STATUS_ERROR_IMAGE_FORMAT_UNSUPPORTED);
         let hsa_ext_image_descriptor_t { geometry, width, height, depth, array_size, format } =
             *descriptor;
-        let gpu = agent.gpu().filter(|_| super::is_supported_by(agent)).ok_or(NO_FORMAT)?;
+        let gpu = agent.gpu().filter(|_| is_supported_by(agent)).ok_or(NO_FORMAT)?;
         let Kind { geometry, format, order } = Kind::of(geometry, &format).ok_or(NO_FORMAT)?;
         let size = match geometry {
             Geometry::Buffer | Geometry::Line => [width, 1, 1],

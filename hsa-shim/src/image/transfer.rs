@@ -6,11 +6,24 @@ use wavehost_abi::hsa::*;
 use wavehost_image::{Geometry, Order};
 use wavehost_runtime::{Gpu, GpuAddress, Memory, MemoryOptions, Surface, Transfer};
 
+use super::objects::Image;
 use super::shape::Shape;
-use super::{Image, texel};
+use super::texel;
 use crate::convert::Address;
 use crate::copy;
+use crate::declare::exports;
 use crate::status::{Result, require};
+
+exports! {
+    #[in_order]
+    hsa_ext_image_import => import;
+    #[in_order]
+    hsa_ext_image_export => export;
+    #[in_order]
+    hsa_ext_image_clear => clear;
+    #[in_order]
+    hsa_ext_image_copy => between;
+}
 
 /// A box of texels: its first byte in an image, and its bytes, rows and slices.
 struct Part {
@@ -83,7 +96,7 @@ impl Part {
     }
 }
 
-pub fn import(
+fn import(
     gpu: Gpu,
     Address(from): Address,
     row_pitch: u64,
@@ -97,7 +110,7 @@ pub fn import(
     part.copy(gpu, part.surface, staging)
 }
 
-pub fn export(
+fn export(
     gpu: Gpu,
     from: Arc<Image>,
     Address(to): Address,
@@ -112,7 +125,7 @@ pub fn export(
 }
 
 /// `color` is four channels, or one of depth: floats, or integers if the components are.
-pub fn clear(
+fn clear(
     gpu: Gpu,
     image: Arc<Image>,
     Address(color): Address,
@@ -132,7 +145,7 @@ pub fn clear(
 }
 
 /// The formats must be the same: nothing is converted.
-pub fn between(
+fn between(
     gpu: Gpu,
     from: Arc<Image>,
     from_offset: &hsa_dim3_t,

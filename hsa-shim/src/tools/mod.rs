@@ -1,39 +1,27 @@
 //! Profilers and debuggers: finding them, and giving them the tables that the exports dispatch through.
 
-mod library;
 pub mod scratch;
 
-use std::ffi::{CStr, CString, c_char, c_void};
+use std::ffi::{CString, OsStr, c_char, c_void};
+use std::os::unix::ffi::OsStrExt;
 use std::ptr;
 
 use wavehost_host::settings::{Setting, or_ignore};
 use wavehost_host::sync::Mutex;
-use wavehost_runtime::ProcessLocal;
+use wavehost_host::{Binding, Library, ProcessLocal, call_program, objects};
 
-use self::library::Library;
-use crate::exports::{AMD, CORE, FINALIZER, IMAGES, PC_SAMPLING, Table};
+use crate::table::Table;
 
 /// A loaded library that defines this is a tool. Those with lower values start first.
-const PRIORITY: &CStr = c"HSA_AMD_TOOL_PRIORITY";
-const ROOT_VERSION: u32 = 3;
+const PRIORITY: &str = "HSA_AMD_TOOL_PRIORITY";
+pub const ROOT_VERSION: u32 = 3;
 /// The release of AMD's runtime whose tables these are, 1.15.0, as rocprofiler-register counts.
 const REGISTERED_VERSION: u32 = 11_500;
 
 /// AMD's `HsaApiTable`.
-static ROOT: Table<6> = Table::new(
-    ROOT_VERSION,
-    1,
-    [
-        &raw const CORE as _,
-        &raw const AMD as _,
-        &raw const FINALIZER as _,
-        &raw const IMAGES as _,
-        &raw const scratch::LISTENERS as _,
-        &raw const PC_SAMPLING as _,
-    ],
-);
+pub type Root = Table<6>;
 
-type OnLoad = extern "C" fn(*const Table<6>, u64, u64, *const *const c_char) -> bool;
+type OnLoad = extern "C" fn(*const Root, u64, u64, *const *const c_char) -> bool;
 type OnUnload = extern "C" fn();
 type Register = extern "C" fn(
     *const c_char,
@@ -57,6 +45,7 @@ pub struct Tools {
 }
 
 struct Tool {
+    library: Library,
     name: CString,
     on_load: Option<OnLoad>,
     on_unload: Option<OnUnload>,
@@ -66,30 +55,39 @@ impl Tools {
     pub fn find() -> Self {
         let may_register =
             or_ignore(Setting::read("HSA_TOOLS_DISABLE_REGISTER").switch()) != Some(true);
-        let registrar = may_register.then(|| Library::open(c"librocprofiler-register.so.0"));
+        let registrar = may_register.then(|| open(b"librocprofiler-register.so.0"));
         // SAFETY: this is the function's type.
         let register = registrar.and_then(|library| unsafe {
-            library.ok()?.symbol::<Register>(c"rocprofiler_register_library_api_table")
+            library.ok()?.symbol::<Register>("rocprofiler_register_library_api_table")
         });
         let (mut libraries, mut unopened) = (Vec::new(), Vec::new());
         for name in split(Setting::read("HSA_TOOLS_LIB").verbatim()) {
-            match Library::open(&name) {
-                Ok(library) => libraries.push(library),
+            match open(name.as_bytes()) {
+                Ok(library) => libraries.push((library, name)),
                 Err(why) => unopened.push((name, why)),
             }
         }
-        let mut present = Library::all_defining(PRIORITY);
+        let loaded = objects::filter_map(|object| Some(object.name().to_owned()));
+        let mut present = Vec::from_iter(loaded.into_iter().filter_map(|name| {
+            Some((Library::defining(OsStr::from_bytes(name.as_bytes()), PRIORITY)?, name))
+        }));
         // SAFETY: the name is that of a 32-bit constant.
-        present.sort_by_key(|library| unsafe { library.symbol::<&u32>(PRIORITY) });
-        libraries.extend(present);
-        let distinct =
-            libraries.iter().enumerate().filter(|(at, it)| !libraries[..*at].contains(it));
-        Self { register, tools: distinct.map(|(_, library)| Tool::of(library)).collect(), unopened }
+        present.sort_by_key(|(library, _)| unsafe { library.symbol::<&u32>(PRIORITY) });
+        let mut tools = Vec::<Tool>::new();
+        for (library, name) in libraries.into_iter().chain(present) {
+            if tools.iter().all(|tool| tool.library != library) {
+                // SAFETY: these are the types that the names stand for.
+                let (on_load, on_unload) =
+                    unsafe { (library.symbol("OnLoad"), library.symbol("OnUnload")) };
+                tools.push(Tool { library, name, on_load, on_unload });
+            }
+        }
+        Self { register, tools, unopened }
     }
 
     /// The tools may call any export meanwhile.
-    pub fn start(self) {
-        if self.register.is_some_and(is_taken_by_rocprofiler) {
+    pub fn start(self, root: &'static Root) {
+        if self.register.is_some_and(|register| is_taken_by_rocprofiler(register, root)) {
             return;
         }
         let mut failed = Vec::new();
@@ -98,7 +96,7 @@ impl Tools {
             failed.push(name);
         }
         for tool in self.tools {
-            if !tool.start(&failed) {
+            if !tool.start(root, &failed) {
                 let name = tool.name.to_string_lossy();
                 log::warn!("the tool {name} has no OnLoad, or refused to start");
                 failed.push(tool.name);
@@ -107,18 +105,16 @@ impl Tools {
     }
 }
 
-impl Tool {
-    fn of(library: &Library) -> Self {
-        // SAFETY: these are the types that the names stand for.
-        let (on_load, on_unload) =
-            unsafe { (library.symbol(c"OnLoad"), library.symbol(c"OnUnload")) };
-        Self { name: library.name.clone(), on_load, on_unload }
-    }
+fn open(name: &[u8]) -> Result<Library, String> {
+    // SAFETY: the user has asked for this library's constructors to run.
+    unsafe { Library::open(OsStr::from_bytes(name), Binding::Lazy) }
+}
 
-    fn start(&self, failed: &[CString]) -> bool {
+impl Tool {
+    fn start(&self, root: &Root, failed: &[CString]) -> bool {
         let names: Vec<_> = failed.iter().map(|name| name.as_ptr()).collect();
         let call = |on_load: OnLoad| {
-            on_load(&ROOT, ROOT_VERSION.into(), names.len() as u64, names.as_ptr())
+            call_program(|| on_load(root, ROOT_VERSION.into(), names.len() as u64, names.as_ptr()))
         };
         let started = self.on_load.is_some_and(call);
         UNLOADERS.get().lock().extend(self.on_unload.filter(|_| started));
@@ -127,12 +123,12 @@ impl Tool {
 }
 
 /// Offers the tables to rocprofiler-register. It takes them if it has a tool.
-fn is_taken_by_rocprofiler(register: Register) -> bool {
+fn is_taken_by_rocprofiler(register: Register, root: &Root) -> bool {
     const SUCCESS: u32 = 0;
     extern "C" fn version() -> u32 {
         REGISTERED_VERSION
     }
-    let (mut tables, mut id) = ([ptr::from_ref(&ROOT).cast()], 0);
+    let (mut tables, mut id) = ([ptr::from_ref(root).cast()], 0);
     register(c"hsa".as_ptr(), version, REGISTERED_VERSION, tables.as_mut_ptr(), 1, &mut id)
         == SUCCESS
 }
@@ -140,12 +136,7 @@ fn is_taken_by_rocprofiler(register: Register) -> bool {
 /// Stops the tools. They stay mapped, since a handler of theirs may still be running.
 pub fn unload() {
     let unloaders = std::mem::take(&mut *UNLOADERS.get().lock());
-    unloaders.into_iter().rev().for_each(|on_unload| on_unload());
-    CORE.restore();
-    AMD.restore();
-    FINALIZER.restore();
-    IMAGES.restore();
-    PC_SAMPLING.restore();
+    unloaders.into_iter().rev().for_each(|on_unload| call_program(|| on_unload()));
     scratch::LISTENERS.restore();
 }
 

@@ -6,7 +6,7 @@ use std::ptr::null_mut;
 use wavehost_abi::hsa::hsa_status_t;
 use wavehost_runtime::ScratchEvent;
 
-use crate::exports::Table;
+use crate::table::Table;
 
 /// AMD's `ToolsApiTable`. The last two are for asynchronous reclaim, which we do not use.
 pub static LISTENERS: Table<6> = Table::new(1, 0, [null_mut(); 6]);

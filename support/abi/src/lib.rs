@@ -12,3 +12,4 @@
 #[allow(clippy::all)]
 pub mod hip;
 pub mod hsa;
+pub mod tables;

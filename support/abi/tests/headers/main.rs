@@ -110,16 +110,44 @@ fn amd_headers() -> PathBuf {
         .expect("AMD's headers are missing: set WAVEHOST_ROCM to a ROCm toolchain")
 }
 
+fn expect_file(path: &Path, fresh: &str) {
+    if env::var_os("WAVEHOST_REGENERATE").is_some() {
+        fs::write(path, fresh).unwrap();
+    }
+    let is_current = fs::read_to_string(path).unwrap() == fresh;
+    assert!(is_current, "{path:?} is stale: rerun with WAVEHOST_REGENERATE=1");
+}
+
 #[test]
 fn committed_bindings_are_what_bindgen_generates() {
     for api in APIS {
-        let fresh = bindings::generate(api, &our_headers());
-        if env::var_os("WAVEHOST_REGENERATE").is_some() {
-            fs::write(api.module(), &fresh).unwrap();
-        }
-        let stale = fs::read_to_string(api.module()).unwrap() != fresh;
-        assert!(!stale, "src/{}.rs is stale: rerun with WAVEHOST_REGENERATE=1", api.name);
+        expect_file(&api.module(), &bindings::generate(api, &our_headers()));
     }
+}
+
+/// Ours have the lengths of ROCm 6.4's. A later release only adds to the end.
+#[test]
+fn the_tables_have_the_order_of_amds() {
+    let header = fs::read_to_string(amd_headers().join("hsa/hsa_api_trace.h")).unwrap();
+    let mut fresh = String::from(
+        "// @generated from AMD's hsa_api_trace.h; see tests/headers.\n\n\
+         /// The tables that HSA gives to tools, each with its functions in order.\n\
+         #[rustfmt::skip]\npub const HSA: &[(&str, &[&str])] = &[\n",
+    );
+    for (name, structure, length) in [
+        ("CORE", "CoreApiTable", 125),
+        ("AMD", "AmdExtTable", 72),
+        ("FINALIZER", "FinalizerExtTable", 6),
+        ("IMAGES", "ImageExtTable", 14),
+        ("PC_SAMPLING", "PcSamplingExtTable", 7),
+    ] {
+        let (_, fields) = header.split_once(&format!("struct {structure} {{")).unwrap();
+        let fields = fields.split_once("};").unwrap().0.split([' ', '*', '\n']);
+        let functions = fields.filter_map(|word| word.strip_suffix("_fn;")).take(length);
+        let rows = String::from_iter(functions.map(|name| format!("        {name:?},\n")));
+        fresh += &format!("    ({name:?}, &[\n{rows}    ]),\n");
+    }
+    expect_file(&workspace().join("support/abi/src/tables.rs"), &(fresh + "];\n"));
 }
 
 #[test]

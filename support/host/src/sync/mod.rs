@@ -25,7 +25,7 @@ mod ranked;
 mod order;
 
 pub(crate) use order::check_call_of_program;
-pub use order::{Leaf, Place, Rank, Tier};
+pub use order::{Leaf, Place, Program, Rank, Tier};
 pub use ranked::{Guard, Ranked};
 pub use reentrant::{ReentrantGuard, ReentrantMutex};
 pub use standard::{Condvar, Mutex, MutexGuard, RwLock, RwLockReadGuard, RwLockWriteGuard};

@@ -10,10 +10,7 @@ use std::panic::Location;
 const IS_CHECKED: bool = cfg!(debug_assertions);
 
 /// Crates that have not yet declared their ranks, and whose leaves are let off.
-const UNDECLARED: &[&str] = &[
-    "hsa-shim/",
-    //
-];
+const UNDECLARED: &[&str] = &[];
 
 /// The crates that share a library, from the top down. Each one's ranks are all above the next's.
 #[derive(Clone, Copy, Debug)]

@@ -5,9 +5,9 @@ use std::process::Command;
 
 use anyhow::Result;
 use wavehost_conformance::workspace_root;
-use wavehost_shim_build::{Api, Exports, HIP};
+use wavehost_shim_build::{Api, Exports, HIP, HSA};
 
-/// The library's own macros and pointer types, with nothing behind them.
+// Each library's own macros and pointer types, with nothing behind them.
 const HIP_CRATE: &str = r#"
     #[path = "ROOT/support/abi/src/hip.rs"] pub mod hip;
     #[path = "ROOT/hip-shim/src/error.rs"] mod error;
@@ -18,6 +18,21 @@ const HIP_CRATE: &str = r#"
         pub fn guard<T>(_: &str, body: impl FnOnce() -> Result<T, ()>) -> Result<T, ()> { body() }
     } }
     use {declare::*, ffi::*, hip::*};
+"#;
+const HSA_CRATE: &str = r#"
+    #[path = "ROOT/support/abi/src/hsa.rs"] pub mod hsa;
+    #[path = "ROOT/hsa-shim/src/convert.rs"] mod convert;
+    #[path = "ROOT/hsa-shim/src/declare.rs"] mod declare;
+    extern crate self as smallvec;
+    pub type SmallVec<A> = Vec<<A as IntoIterator>::Item>;
+    mod status {
+        pub type Result<T = ()> = std::result::Result<T, u32>;
+        pub const INVALID_ARGUMENT: u32 = 1;
+        pub fn require(_: bool) -> Result { Ok(()) }
+        pub fn call_back(_: impl FnOnce() -> u32) -> Result { Ok(()) }
+    }
+    mod entry { pub fn call(_: &str, _: impl FnOnce(crate::Blame) -> Result<(), u32>) -> u32 { 0 } }
+    use {convert::*, declare::*, hsa::*};
 "#;
 
 /// Compiles `head` and the declarations. Only those that come with a complaint may draw an error.
@@ -64,4 +79,19 @@ fn a_hip_call_takes_what_its_header_gives() -> Result<()> {
             ("exports! { hipUnheardOf() => Ok(()); }", "hipUnheardOf"),
         ],
     )
+}
+
+#[test]
+fn an_hsa_call_takes_what_its_header_gives() -> Result<()> {
+    let (count, kind) = ("expected to take", "FromC<");
+    let declarations = [
+        ("exports! { hsa_memory_copy => |_: Address, _: Address, _: Size| Ok(()); }", ""),
+        ("exports! { hsa_memory_free => || Ok(()); }", count),
+        ("exports! { hsa_shut_down => |_: u32| Ok(()); }", count),
+        ("exports! { hsa_memory_register => |_: Address, _: u32| Ok(()); }", kind),
+        ("exports! { hsa_signal_destroy => |_: hsa_agent_t| Ok(()); }", kind),
+        ("exports! { hsa_status_string => |_: u32, _: Out<u32>| Ok(()); }", kind),
+        ("exports! { hsa_isa_from_name => |_: Out<i8>, _: Out<hsa_isa_t>| Ok(()); }", kind),
+    ];
+    expect(&HSA, HSA_CRATE, &declarations)
 }
