@@ -12,6 +12,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use once_cell::sync::OnceCell;
+use rustix::rand::{GetRandomFlags, getrandom};
 use wavehost_host::sync::Mutex;
 use wavehost_host::thread;
 use wavehost_kfd::{Buffer, GpuAddress, Kfd};
@@ -71,7 +72,7 @@ impl Tokens {
         offset: u64,
     ) -> Result<Token> {
         let server = *self.server.get_or_try_init(|| self.listen())?;
-        let (fresh, mut issued) = (courier::random().map_err(failed)?, self.issued.lock());
+        let (fresh, mut issued) = (random()?, self.issued.lock());
         let secret = *issued.secrets.entry(address).or_insert(fresh);
         issued.buffers.insert(secret, buffer.clone());
         Ok(Token { server, secret, offset })
@@ -85,7 +86,7 @@ impl Tokens {
     }
 
     fn listen(&'static self) -> Result<u64> {
-        let name = u64::from_ne_bytes(courier::random().map_err(failed)?);
+        let name = u64::from_ne_bytes(random()?);
         let listener = socket(name).and_then(|at| UnixListener::bind_addr(&at)).map_err(failed)?;
         let serve = move || {
             for client in listener.incoming() {
@@ -108,6 +109,13 @@ impl Tokens {
         let buffer = found.ok_or(io::ErrorKind::NotFound)?;
         courier::send(&client, buffer.export().map_err(io::Error::other)?.as_fd())
     }
+}
+
+/// Bytes that nobody can guess. Requests this small are never cut short.
+fn random<const N: usize>() -> Result<[u8; N]> {
+    let mut bytes = [0; N];
+    getrandom(&mut bytes[..], GetRandomFlags::empty()).map_err(|error| failed(error.into()))?;
+    Ok(bytes)
 }
 
 fn socket(name: u64) -> io::Result<SocketAddr> {
