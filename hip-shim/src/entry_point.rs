@@ -1,8 +1,9 @@
 //! Finding our own exports by name.
 
-use std::ffi::{CString, c_int, c_uint};
+use std::ffi::{c_int, c_uint};
 
 use wavehost_abi::hip::*;
+use wavehost_host::Library;
 
 use crate::error::{Error, Result, valid};
 use crate::ffi::{Address, Out};
@@ -37,13 +38,6 @@ pub fn find(
 }
 
 fn own_symbol(name: &str) -> Option<Address> {
-    let own_path = process::own_path()?;
-    let (path, name) = (CString::new(own_path.as_str()).ok()?, CString::new(name).ok()?);
-    // SAFETY: the library is loaded already and is never unmapped, so its handle needs no closing.
-    let symbol = unsafe {
-        let library = libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD).as_mut()?;
-        Address::of(libc::dlsym(library, name.as_ptr()))
-    };
-    // The search goes on into the libraries that we depend on.
-    (process::object_path(symbol) == Some(own_path)).then_some(symbol)
+    // SAFETY: any symbol stands for an address.
+    unsafe { Library::defining(process::own_path()?, name)?.symbol(name) }
 }

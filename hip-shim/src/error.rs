@@ -1,6 +1,7 @@
 //! HIP's status codes.
 
 use std::ffi::CStr;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use wavehost_abi::hip::{self, hipError_t, hipSuccess};
 
@@ -153,4 +154,9 @@ pub fn ensure(condition: bool, error: Error) -> Result {
 /// Fails with [`Error::InvalidValue`] unless `condition` holds.
 pub fn valid(condition: bool) -> Result {
     ensure(condition, Error::InvalidValue)
+}
+
+/// Makes a panic an error.
+pub fn contain<T>(action: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(action)).unwrap_or(Err(Error::Unknown))
 }

@@ -6,7 +6,7 @@
 use std::sync::OnceLock;
 
 use crate::error::{Error, Result};
-use crate::services;
+use crate::process;
 use crate::settings::settings;
 
 static FAULT: OnceLock<Error> = OnceLock::new();
@@ -18,7 +18,7 @@ pub fn check() -> Result {
 pub fn raise(error: Error, description: std::fmt::Arguments<'_>) {
     log::error!("{description}");
     if !settings().sticky_faults {
-        services::flush_output();
+        process::flush_output();
         std::process::abort();
     }
     FAULT.get_or_init(|| error);

@@ -1,13 +1,11 @@
 //! Handles that can be checked without being dereferenced.
 //!
-//! A handle holds its table's tag, a slot's index and that slot's generation, so a stale one, or
+//! A handle holds its kind, a slot's index and that slot's generation, so a stale one, or
 //! one of another kind, finds nothing. A look-up locks only its own slot.
 
-use std::hash::{Hash, Hasher};
-use std::marker::PhantomData;
 use std::sync::{Arc, OnceLock};
 
-use parking_lot::{Mutex, RwLock};
+use wavehost_host::sync::parking::{Mutex, RwLock};
 
 use crate::error::{Error, Result};
 use crate::ffi::Address;
@@ -17,17 +15,31 @@ const INDEX_SHIFT: u32 = 4;
 const INDEX_BITS: u32 = 24;
 const GENERATION_SHIFT: u32 = INDEX_SHIFT + INDEX_BITS;
 const GENERATION_BITS: u32 = 24;
-const TAG_SHIFT: u32 = GENERATION_SHIFT + GENERATION_BITS;
+const KIND_SHIFT: u32 = GENERATION_SHIFT + GENERATION_BITS;
 
-/// What the program holds in place of a `T`.
+/// What the program holds in place of an object. `KIND` is a letter that no other kind has.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 #[repr(transparent)]
-pub struct Handle<T>(usize, PhantomData<fn() -> T>);
+pub struct Handle<const KIND: u8>(usize);
 
-impl<T> Handle<T> {
+pub type FatBinaryHandle = Handle<b'B'>;
+pub type EventHandle = Handle<b'E'>;
+pub type FunctionHandle = Handle<b'F'>;
+pub type GraphHandle = Handle<b'G'>;
+pub type LibraryHandle = Handle<b'L'>;
+pub type ModuleHandle = Handle<b'M'>;
+pub type NodeHandle = Handle<b'N'>;
+pub type PoolHandle = Handle<b'P'>;
+pub type StreamHandle = Handle<b'S'>;
+pub type UserObjectHandle = Handle<b'U'>;
+pub type PhysicalHandle = Handle<b'V'>;
+pub type ExecutableHandle = Handle<b'X'>;
+
+impl<const KIND: u8> Handle<KIND> {
     pub const NULL: Self = Self::from_bits(0);
 
     pub const fn from_bits(bits: usize) -> Self {
-        Self(bits, PhantomData)
+        Self(bits)
     }
 
     /// For a handle that arrives in a C structure.
@@ -54,68 +66,52 @@ impl<T> Handle<T> {
     }
 }
 
-impl<T> Clone for Handle<T> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<T> Copy for Handle<T> {}
-
-impl<T> PartialEq for Handle<T> {
-    fn eq(&self, other: &Self) -> bool {
-        self.0 == other.0
-    }
-}
-
-impl<T> Eq for Handle<T> {}
-
-impl<T> Hash for Handle<T> {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.0.hash(state);
-    }
-}
-
-type Slot<T> = RwLock<Option<(Handle<T>, Arc<T>)>>;
+type Slot<H, T> = RwLock<Option<(H, Arc<T>)>>;
 
 /// The live objects of one kind.
-pub struct Table<T> {
-    tag: u8,
+pub struct Table<H, T> {
     /// Block `n` has `1 << n` slots, so that the table grows without moving any.
-    blocks: [OnceLock<Box<[Slot<T>]>>; INDEX_BITS as usize + 1],
-    vacancies: Mutex<Vacancies<T>>,
+    blocks: [OnceLock<Box<[Slot<H, T>]>>; INDEX_BITS as usize + 1],
+    vacancies: Mutex<Vacancies<H>>,
 }
 
-struct Vacancies<T> {
-    released: Vec<Handle<T>>,
+struct Vacancies<H> {
+    released: Vec<H>,
     first_unused: usize,
 }
 
-impl<T> Table<T> {
-    /// `tag` is a letter that no other table has.
-    pub const fn new(tag: u8) -> Self {
+impl<const KIND: u8, T> Table<Handle<KIND>, T> {
+    pub const fn new() -> Self {
         Self {
-            tag,
             blocks: [const { OnceLock::new() }; _],
             vacancies: Mutex::new(Vacancies { released: Vec::new(), first_unused: 0 }),
         }
     }
 
-    pub fn insert(&self, object: Arc<T>) -> Result<Handle<T>> {
+    pub fn insert(&self, object: Arc<T>) -> Result<Handle<KIND>> {
+        self.insert_with(|_| object).map(|(handle, _)| handle)
+    }
+
+    /// For an object that knows its own handle.
+    pub fn insert_with(
+        &self,
+        make: impl FnOnce(Handle<KIND>) -> Arc<T>,
+    ) -> Result<(Handle<KIND>, Arc<T>)> {
         let handle = self.vacancy().ok_or(Error::OutOfMemory)?;
+        let object = make(handle);
         let (block, position) = place(handle.index());
         let slots =
             self.blocks[block].get_or_init(|| (0..1 << block).map(|_| Slot::default()).collect());
-        *slots[position].write() = Some((handle, object));
-        Ok(handle)
+        *slots[position].write() = Some((handle, object.clone()));
+        Ok((handle, object))
     }
 
-    pub fn get(&self, handle: Handle<T>) -> Option<Arc<T>> {
+    pub fn get(&self, handle: Handle<KIND>) -> Option<Arc<T>> {
         let slot = self.slot(handle.index())?.read();
         slot.as_ref().filter(|(current, _)| *current == handle).map(|(_, object)| object.clone())
     }
 
-    pub fn remove(&self, handle: Handle<T>) -> Option<Arc<T>> {
+    pub fn remove(&self, handle: Handle<KIND>) -> Option<Arc<T>> {
         let slot = self.slot(handle.index())?;
         let (_, object) = slot.write().take_if(|(current, _)| *current == handle)?;
         self.vacancies.lock().released.push(handle.next_generation());
@@ -123,21 +119,21 @@ impl<T> Table<T> {
     }
 
     /// The live objects, with their handles.
-    pub fn entries(&self) -> Vec<(Handle<T>, Arc<T>)> {
+    pub fn entries(&self) -> Vec<(Handle<KIND>, Arc<T>)> {
         let slots = self.blocks.iter().filter_map(OnceLock::get).flatten();
         slots.filter_map(|slot| slot.read().clone()).collect()
     }
 
-    fn vacancy(&self) -> Option<Handle<T>> {
+    fn vacancy(&self) -> Option<Handle<KIND>> {
         let mut vacancies = self.vacancies.lock();
         vacancies.released.pop().or_else(|| {
             let index = Some(vacancies.first_unused).filter(|index| index >> INDEX_BITS == 0)?;
             vacancies.first_unused += 1;
-            Some(Handle::from_bits(usize::from(self.tag) << TAG_SHIFT | index << INDEX_SHIFT))
+            Some(Handle::from_bits(usize::from(KIND) << KIND_SHIFT | index << INDEX_SHIFT))
         })
     }
 
-    fn slot(&self, index: usize) -> Option<&Slot<T>> {
+    fn slot(&self, index: usize) -> Option<&Slot<Handle<KIND>, T>> {
         let (block, position) = place(index);
         Some(&self.blocks[block].get()?[position])
     }
@@ -155,7 +151,7 @@ mod tests {
 
     #[test]
     fn every_object_is_found_by_its_own_handle() {
-        let table = Table::new(b'a');
+        let table = Table::<EventHandle, _>::new();
         let handles: Vec<_> = (0..1000).map(|n| table.insert(Arc::new(n)).unwrap()).collect();
         for (n, handle) in handles.into_iter().enumerate() {
             assert_eq!(table.get(handle).as_deref(), Some(&n));
@@ -164,7 +160,7 @@ mod tests {
 
     #[test]
     fn a_stale_handle_does_not_find_its_successor() {
-        let table = Table::new(b'a');
+        let table = Table::<EventHandle, _>::new();
         let stale = table.insert(Arc::new("first")).unwrap();
         assert!(table.remove(stale).is_some());
         let successor = table.insert(Arc::new("second")).unwrap();
@@ -175,9 +171,9 @@ mod tests {
 
     #[test]
     fn foreign_handles_find_nothing() {
-        let (ours, theirs) = (Table::new(b'a'), Table::new(b'b'));
+        let (ours, theirs) = (Table::<EventHandle, _>::new(), Table::<StreamHandle, _>::new());
         ours.insert(Arc::new(())).unwrap();
-        let foreign = theirs.insert(Arc::new(())).unwrap();
+        let foreign = Handle::from_bits(theirs.insert(Arc::new(())).unwrap().0);
         for handle in [foreign, Handle::NULL, Handle::from_bits(usize::MAX)] {
             assert!(ours.get(handle).is_none());
         }

@@ -10,7 +10,6 @@ use wavehost_journal::{self as journal, Id, Journal, Purpose, Record, Topic, now
 
 use crate::error::{Result, Texts, status};
 use crate::ffi::Address;
-use crate::stream::{Kind, Stream, Work};
 
 struct Journals {
     timeline: Option<Journal>,
@@ -19,7 +18,7 @@ struct Journals {
 
 thread_local! {
     static CALL: Cell<(Id, &'static str)> = const { Cell::new((Id::NONE, "")) };
-    static CAUSE: Cell<Cause> = const { Cell::new(Cause(Id::NONE)) };
+    static CAUSE: Cell<Cause> = const { Cell::new(Cause::NONE) };
 }
 
 #[inline]
@@ -73,28 +72,22 @@ impl Call {
 pub struct Cause(Id);
 
 impl Cause {
-    /// That of `work`, which the running call puts in `stream`.
-    #[inline]
-    pub fn of(work: &Work, stream: &Stream) -> Self {
-        timeline().map_or(Self(Id::NONE), |journal| Self::record(journal, work, stream))
-    }
+    pub const NONE: Self = Self(Id::NONE);
 
-    #[cold]
-    fn record(journal: &Journal, work: &Work, stream: &Stream) -> Self {
+    /// That of the work which the running call puts in `stream`. None is for the host's own work.
+    #[inline]
+    pub fn of(stream: journal::Stream, purpose: impl FnOnce() -> Option<Purpose>) -> Self {
+        let Some(journal) = timeline() else { return Self::NONE };
         // One command may be done as several.
         if CAUSE.get().0 != Id::NONE {
             return CAUSE.get();
         }
-        let transfer = |name, size| Purpose::Transfer { name, bytes: size as u64 };
-        let purpose = match work {
-            Work::Launch(_) | Work::Replay(_) => Purpose::Kernels,
-            Work::Copy(copy) => transfer(format!("copy {}", copy.direction()), copy.size()),
-            Work::Fill(fill) | Work::WriteValue(fill) => transfer("fill".to_owned(), fill.size()),
-            Work::WaitValue(_) | Work::Host(_) | Work::Call(_) => return Self(Id::NONE),
-        };
-        let (device, is_null) = (stream.device.ordinal, stream.kind == Kind::Null);
-        let (id, stream) =
-            (Id::new(), journal::Stream { device, id: (!is_null).then_some(stream.id) });
+        purpose().map_or(Self::NONE, |purpose| Self::record(journal, stream, purpose))
+    }
+
+    #[cold]
+    fn record(journal: &Journal, stream: journal::Stream, purpose: Purpose) -> Self {
+        let id = Id::new();
         journal.write(Record::Work { id, call: CALL.get().0, stream, purpose });
         Self(id)
     }

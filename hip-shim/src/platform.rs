@@ -1,78 +1,55 @@
-//! Starting HSA, and the devices that the program sees.
+//! All that HIP keeps for the process, and what each part is built on.
+//!
+//! The layers below have no such state of their own: they are handed the parts that they use.
 
-use std::ffi::c_int;
-use std::sync::OnceLock;
+use crate::code::{Builtins, Loader};
+use crate::device::PerDevice;
+use crate::graph::{Captures, Executable, Graphs, UserObjects};
+use crate::handle::{
+    EventHandle, ExecutableHandle, LibraryHandle, ModuleHandle, StreamHandle, Table,
+};
+use crate::memory::Memory;
+use crate::modules::{DynamicModule, Library, Registry};
+use crate::services::Services;
+use crate::stream::{Event, Stream, Streams};
+use crate::texture::Textures;
+use crate::transfer::Copier;
 
-use wavehost_host::settings::{Layer, visible_gpus};
-
-use crate::code::registry;
-use crate::device::Device;
-use crate::error::{Error, Result, ensure};
-use crate::forked::{self, is_forked};
-use crate::hsa::{self, Agent};
-use crate::settings::{self, start_log};
-use crate::thread;
-
-static DEVICES: OnceLock<Result<Vec<Device>>> = OnceLock::new();
-
-/// The visible devices, of which there is at least one. The first call starts HSA.
-pub fn devices() -> Result<&'static [Device]> {
-    let devices = DEVICES.get().map_or_else(start, Ok)?;
-    devices.as_deref().map_err(|error| *error)
+pub struct Platform {
+    pub captures: Captures,
+    pub executables: Table<ExecutableHandle, Executable>,
+    pub graphs: Graphs,
+    pub user_objects: UserObjects,
+    pub textures: Textures,
+    pub libraries: Table<LibraryHandle, Library>,
+    pub modules: Table<ModuleHandle, DynamicModule>,
+    pub registry: Registry,
+    pub copier: Copier,
+    pub builtins: Builtins,
+    pub loader: Loader,
+    pub services: Services,
+    pub memory: Memory,
+    pub events: Table<EventHandle, Event>,
+    pub created_streams: Table<StreamHandle, Stream>,
+    pub streams: Streams,
 }
 
-/// The devices if HSA is running in this process, and otherwise none.
-pub fn started_devices() -> &'static [Device] {
-    let devices = DEVICES.get().filter(|_| !is_forked());
-    devices.and_then(|devices| devices.as_deref().ok()).unwrap_or_default()
-}
-
-pub fn device(ordinal: c_int) -> Result<&'static Device> {
-    let devices = devices()?;
-    usize::try_from(ordinal).ok().and_then(|index| devices.get(index)).ok_or(Error::InvalidDevice)
-}
-
-pub fn current_device() -> Result<&'static Device> {
-    Ok(&devices()?[thread::with(|thread| thread.device.get().unwrap_or(0))])
-}
-
-pub fn gpu_agents() -> Result<Vec<Agent>> {
-    Ok(devices()?.iter().map(|device| device.agent).collect())
-}
-
-#[cold]
-fn start() -> Result<&'static Result<Vec<Device>>> {
-    start_log();
-    // The parent's thread that was starting HIP will never finish here.
-    forked::check_not_forked()?;
-    // HSA takes the dynamic loader's lock to start, and its holder may be on its way here. So no
-    // thread waits for another until it has started HSA for itself.
-    let started = settings::check().and_then(|()| hsa::initialize().map_err(|_| Error::NoDevice));
-    let mut is_first = false;
-    let devices = DEVICES.get_or_init(|| {
-        is_first = true;
-        started.and_then(|()| discover())
-    });
-    if started.is_ok() && !is_first {
-        hsa::release();
-    }
-    registry::load_eagerly_if_asked();
-    Ok(devices)
-}
-
-fn discover() -> Result<Vec<Device>> {
-    forked::claim_for_this_process();
-    hsa::watch_for_faults()?;
-    let agents = Agent::all()?;
-    let cpu = *agents.iter().find(|agent| agent.is_cpu()).ok_or(Error::NoDevice)?;
-    let open =
-        |gpu| Device::new(gpu, cpu).inspect_err(|error| log::warn!("skipping a GPU: {error:?}"));
-    let gpus = agents.into_iter().filter(|agent| agent.is_gpu());
-    let usable: Vec<_> = gpus.filter_map(|gpu| open(gpu).ok()).collect();
-    let uuids: Vec<_> = usable.iter().map(|device| &device.hardware.uuid).collect();
-    let chosen = visible_gpus(Layer::Hip, &uuids);
-    let mut usable: Vec<_> = usable.into_iter().map(Some).collect();
-    let mut devices: Vec<_> = chosen.into_iter().filter_map(|index| usable[index].take()).collect();
-    devices.iter_mut().enumerate().for_each(|(ordinal, device)| device.ordinal = ordinal);
-    ensure(!devices.is_empty(), Error::NoDevice).map(|()| devices)
-}
+/// It is a constant until the first call: nothing runs at load, and it is never destroyed.
+pub static HIP: Platform = Platform {
+    captures: Captures::new(),
+    executables: Table::new(),
+    graphs: Graphs::new(),
+    user_objects: Table::new(),
+    textures: Textures::new(),
+    libraries: Table::new(),
+    modules: Table::new(),
+    registry: Registry::new(&HIP.copier),
+    copier: Copier::new(&HIP.streams, &HIP.memory, &HIP.builtins),
+    builtins: Builtins { loader: &HIP.loader, loaded: PerDevice::new() },
+    loader: Loader { services: &HIP.services, functions: Table::new() },
+    services: Services::new(&HIP.streams, &HIP.memory),
+    memory: Memory::new(),
+    events: Table::new(),
+    created_streams: Table::new(),
+    streams: Streams::new(),
+};

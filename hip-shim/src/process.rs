@@ -59,6 +59,15 @@ pub fn readable_length(start: Address, size: usize) -> usize {
     size
 }
 
+/// Writes out what kernels and the program have printed.
+pub fn flush_output() {
+    unsafe extern "C" {
+        static stdout: *mut libc::FILE;
+    }
+    // SAFETY: the C library's streams are always valid.
+    unsafe { libc::fflush(stdout) };
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,17 +1,12 @@
-//! What HIP keeps for each thread of the program.
+//! What every call needs to know about its thread.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use wavehost_host::{per_thread, thread};
 
-use crate::code::KernelCache;
-use crate::device::Device;
 use crate::error::{Error, Result};
-use crate::graph::capture;
 use crate::last_error::LastError;
-use crate::launch::Configuration;
-use crate::stream::OwnedStream;
 
 /// Unique in the process, for ever.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -29,17 +24,8 @@ pub struct Thread {
     pub id: ThreadId,
     /// The ordinal of the current device, once the thread has chosen one.
     pub device: Cell<Option<usize>>,
-    pub contexts: RefCell<Vec<&'static Device>>,
     /// Whether the running export is one in which a null stream means this thread's own.
     pub default_stream_is_own: Cell<bool>,
-    /// This thread's own stream on each device where it has used one.
-    pub streams: RefCell<Vec<OwnedStream>>,
-    /// The `<<<>>>` launches whose arguments are still being evaluated.
-    pub configurations: RefCell<Vec<Configuration>>,
-    pub kernels: RefCell<KernelCache>,
-    /// Carries each launch's arguments in turn, so that a launch allocates nothing.
-    pub spare_arguments: Cell<Vec<u8>>,
-    pub capture_mode: Cell<capture::Mode>,
     /// How many times over this thread is in our code: once for each running export, and once more
     /// if it is a thread of ours.
     pub depth: Cell<u32>,

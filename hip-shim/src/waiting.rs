@@ -17,7 +17,7 @@ pub enum Promise {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Memory {
+pub enum MemoryKind {
     Pageable,
     /// Pinned, registered or managed.
     Host,
@@ -32,7 +32,7 @@ pub enum Form {
     Range,
     /// As rows or slices. If the call says that both sides are one kind of
     /// memory, its word is taken for it.
-    Rows(Option<Memory>),
+    Rows(Option<MemoryKind>),
     /// With an array on either side.
     Array,
 }
@@ -43,8 +43,8 @@ pub enum Movement {
     Nothing,
     Copy {
         form: Form,
-        to: Memory,
-        from: Memory,
+        to: MemoryKind,
+        from: MemoryKind,
         size: usize,
         /// Whether both sides were allocated with the same device current.
         has_one_owner: bool,
@@ -82,7 +82,7 @@ impl Movement {
     /// `insists` says that the memory has `HIP_POINTER_ATTRIBUTE_SYNC_MEMOPS`.
     #[rustfmt::skip]
     pub fn waits(self, promise: Promise, insists: bool) -> bool {
-        use {Form::*, Memory::*, Movement::*};
+        use {Form::*, MemoryKind::*, Movement::*};
         let as_promised = promise == Promise::Synchronous;
         let if_insisted = as_promised && insists;
         let is_before_hip_7 = Release::current() < Release::Hip7;
@@ -104,13 +104,15 @@ impl Movement {
 
     /// Whether the call waits for its stream's earlier work, even if not for its own.
     pub fn waits_its_turn(self) -> bool {
-        matches!(self, Self::Copy { form: Form::Rows(_) | Form::Array, from: Memory::Pageable, .. })
-            && Release::current() < Release::Hip7
+        matches!(
+            self,
+            Self::Copy { form: Form::Rows(_) | Form::Array, from: MemoryKind::Pageable, .. }
+        ) && Release::current() < Release::Hip7
     }
 
     /// Whether it comes after all that the null stream would, whichever stream it is in.
     pub fn follows_null_stream(self) -> bool {
-        use Memory::{Device, Host, Pageable};
+        use MemoryKind::{Device, Host, Pageable};
         matches!(self, Self::Copy { form: Form::Rows(_), to: Pageable, from: Host | Device, .. })
             && Release::current() < Release::Hip7
     }

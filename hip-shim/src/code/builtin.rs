@@ -2,135 +2,40 @@
 
 use std::sync::Arc;
 
-use bytemuck::NoUninit;
+use once_cell::sync::OnceCell;
 use wavehost_loader::Image;
 
-use super::{Kernel, Module, choice};
-use crate::device::Device;
+use super::choice::machine_code_for;
+use super::kernel::{Kernel, Loader};
+use super::module::Module;
+use crate::device::{Device, PerDevice};
 use crate::error::Result;
-use crate::launch::{Launch, Shape};
-use crate::transfer::{Extent, Layout};
 
-static BUNDLE: &[u8] = include_bytes!("../../kernels/builtin.bundle");
-
-const BLOCK_SIZE: usize = 256;
-/// Enough to fill any GPU. Each work-item then strides over its share.
-const MOST_BLOCKS: usize = 4096;
+pub static BUNDLE: &[u8] = include_bytes!("../../kernels/builtin.bundle");
 
 pub struct Builtins {
-    copy: Arc<Kernel>,
-    fill: Arc<Kernel>,
-    arm_grid_barrier: Arc<Kernel>,
+    pub loader: &'static Loader,
+    pub loaded: PerDevice<OnceCell<BuiltinKernels>>,
 }
 
-#[derive(Clone, Copy, NoUninit)]
-#[repr(C)]
-struct Sweep {
-    extent: [usize; 3],
-    block: [u32; 3],
-    grid: [u32; 3],
-    element_size: usize,
+pub struct BuiltinKernels {
+    pub copy: Arc<Kernel>,
+    pub fill: Arc<Kernel>,
+    pub arm_grid_barrier: Arc<Kernel>,
 }
 
 impl Builtins {
-    pub fn on(device: &'static Device) -> Result<&'static Self> {
-        device.builtins.get_or_try_init(|| {
-            let module = Image::parse(BUNDLE)
-                .map_err(Into::into)
-                .and_then(|image| Module::load(device, choice::machine_code_for(&image, device)?));
-            let module = module.map_err(|why| why.report("Wavehost's built-in module", device))?;
-            Ok(Self {
+    pub fn on(&self, device: &'static Device) -> Result<&BuiltinKernels> {
+        self.loaded.of(device).get_or_try_init(|| {
+            let load = || {
+                Module::load(self.loader, device, machine_code_for(&Image::parse(BUNDLE)?, device)?)
+            };
+            let module = load().map_err(|why| why.report("Wavehost's built-in module", device))?;
+            Ok(BuiltinKernels {
                 copy: module.kernel("wavehost_copy")?,
                 fill: module.kernel("wavehost_fill")?,
                 arm_grid_barrier: module.kernel("wavehost_arm_grid_barrier")?,
             })
         })
-    }
-
-    /// Copies in elements of `element_size` bytes, to which everything must be aligned.
-    pub fn copy(
-        &self,
-        to: Layout,
-        from: Layout,
-        extent: Extent,
-        element_size: usize,
-    ) -> Result<Launch> {
-        sweep(&self.copy, to, bytemuck::bytes_of(&words(from)), extent, element_size)
-    }
-
-    /// `pattern` is an element's value, repeated or cut to eight bytes.
-    pub fn fill(
-        &self,
-        to: Layout,
-        pattern: u64,
-        extent: Extent,
-        element_size: usize,
-    ) -> Result<Launch> {
-        sweep(&self.fill, to, &pattern.to_le_bytes(), extent, element_size)
-    }
-
-    pub fn arm_grid_barrier(&self, workgroups: u32) -> Result<Launch> {
-        Launch::internal(self.arm_grid_barrier.clone(), Shape::SINGLE, &[&workgroups.to_le_bytes()])
-    }
-}
-
-fn words(layout: Layout) -> [usize; 3] {
-    [layout.start.0, layout.row_pitch, layout.slice_pitch]
-}
-
-fn sweep(
-    kernel: &Arc<Kernel>,
-    to: Layout,
-    source: &[u8],
-    extent: Extent,
-    element_size: usize,
-) -> Result<Launch> {
-    let extent = [extent.width / element_size, extent.height, extent.depth];
-    let columns = extent[0].min(BLOCK_SIZE).next_power_of_two();
-    let block = [columns, (BLOCK_SIZE / columns).min(extent[1]), 1];
-    let mut spare_blocks = MOST_BLOCKS;
-    let grid = std::array::from_fn(|axis| {
-        let blocks = extent[axis].div_ceil(block[axis]).min(spare_blocks);
-        spare_blocks /= blocks;
-        (blocks * block[axis]) as u32
-    });
-    let sweep = Sweep { extent, block: block.map(|size| size as u32), grid, element_size };
-    let shape = Shape { grid, block: sweep.block, dynamic_lds: 0 };
-    Launch::internal(
-        kernel.clone(),
-        shape,
-        &[bytemuck::bytes_of(&sweep), bytemuck::bytes_of(&words(to)), source],
-    )
-}
-
-#[cfg(test)]
-mod tests {
-    use wavehost_loader::{CodeObject, Fit, Processor, TargetId};
-
-    use super::*;
-
-    #[test]
-    fn every_chip_has_kernels_that_take_our_structures() {
-        let image = Image::parse(BUNDLE).unwrap();
-        // No compiler supports these two prototypes of gfx942 any longer.
-        let is_driven = |chip: &Processor| {
-            chip.version()
-                .is_some_and(|version| version.0 >= 9 && !matches!(version, (9, 4, 0 | 1)))
-        };
-        for chip in Processor::all().filter(is_driven) {
-            let (entry, fit) = image.choose(&TargetId::new(chip)).unwrap();
-            assert_eq!(fit, Fit::Exact, "{chip}");
-            let metadata =
-                CodeObject::parse(&image.code(entry).unwrap()).unwrap().metadata().unwrap();
-            let copy =
-                metadata.kernels.iter().find(|kernel| kernel.name == "wavehost_copy").unwrap();
-            let sizes: Vec<_> =
-                copy.explicit_arguments().map(|argument| argument.size as usize).collect();
-            assert_eq!(
-                sizes,
-                [size_of::<Sweep>(), size_of::<Layout>(), size_of::<Layout>()],
-                "{chip}"
-            );
-        }
     }
 }

@@ -4,9 +4,8 @@ use std::borrow::Cow;
 
 use wavehost_loader::{self as loader, EntryTarget, Fit, Format, Image, TargetId};
 
-use crate::device::Device;
+use crate::device::{Device, started_devices};
 use crate::error::Error;
-use crate::platform::started_devices;
 use crate::settings::settings;
 
 const NO_SPIRV_COMPILER: &str = "Wavehost cannot compile SPIR-V";

@@ -4,37 +4,44 @@ use std::ffi::{CStr, CString, c_int};
 use std::sync::Arc;
 
 use once_cell::sync::OnceCell;
-use parking_lot::Mutex;
 use wavehost_abi::hip::*;
-use wavehost_loader::{self as loader, ArgumentKind};
+use wavehost_host::sync::parking::Mutex;
+use wavehost_loader::ArgumentKind;
 
-use super::module::Code;
 use crate::device::Device;
 use crate::error::{Error, Result, valid};
 use crate::ffi::Address;
-use crate::handle::{Handle, Table};
-use crate::services::{self, Formats};
+use crate::handle::{FunctionHandle, Table};
+use crate::hsa::Executable;
+use crate::services::{Formats, Services};
 
-static FUNCTIONS: Table<Kernel> = Table::new(b'F');
+/// What all loaded code shares.
+pub struct Loader {
+    pub services: &'static Services,
+    pub functions: Table<FunctionHandle, Kernel>,
+}
 
-pub type FunctionHandle = Handle<Kernel>;
-
-impl FunctionHandle {
-    pub fn get(self) -> Result<Arc<Kernel>> {
-        FUNCTIONS.get(self).ok_or(Error::InvalidHandle)
-    }
+/// What a module's kernels keep alive, so that a launch recorded in a graph outlives the module.
+pub struct Code {
+    pub loader: &'static Loader,
+    pub device: &'static Device,
+    pub executable: Executable,
+    /// Present if the module was built for buffered `printf`.
+    pub printf_formats: Option<Formats>,
+    /// The size of all its variables, which HIP calls a kernel's constant memory.
+    pub variable_bytes: usize,
 }
 
 pub struct Kernel {
-    pub(super) code: Arc<Code>,
-    pub metadata: loader::Kernel,
+    pub code: Arc<Code>,
+    pub metadata: wavehost_loader::Kernel,
     /// What a dispatch packet names it by.
     pub object: u64,
     /// Where the program's arguments end.
     pub explicit_size: usize,
     /// The state of device-side `malloc`, if the kernel may call it.
     pub heap: Address,
-    pub calls_host: bool,
+    calls_host: bool,
     takes_printf_buffer: bool,
     name: CString,
     handle: OnceCell<FunctionHandle>,
@@ -44,7 +51,7 @@ pub struct Kernel {
 
 impl Kernel {
     /// Setting up the heap here keeps it out of the time between a launch's events.
-    pub(super) fn new(code: Arc<Code>, metadata: loader::Kernel) -> Result<Self> {
+    pub(super) fn new(code: Arc<Code>, metadata: wavehost_loader::Kernel) -> Result<Self> {
         let takes = |kind| metadata.arguments.iter().any(|argument| argument.kind == kind);
         let ends = metadata.explicit_arguments().map(|argument| argument.offset + argument.size);
         Ok(Self {
@@ -53,7 +60,7 @@ impl Kernel {
             calls_host: takes(ArgumentKind::HiddenHostcallBuffer),
             takes_printf_buffer: takes(ArgumentKind::HiddenPrintfBuffer),
             heap: if takes(ArgumentKind::HiddenHeapV1) {
-                services::heap(code.device)?
+                code.loader.services.heap(code.device)?
             } else {
                 Address::NULL
             },
@@ -69,6 +76,15 @@ impl Kernel {
         self.code.device
     }
 
+    pub fn services(&self) -> &'static Services {
+        self.code.loader.services
+    }
+
+    /// What serves its calls to the host, if it makes any.
+    pub fn host(&self) -> Option<&'static Services> {
+        self.calls_host.then(|| self.services())
+    }
+
     pub fn name(&self) -> &CStr {
         &self.name
     }
@@ -79,11 +95,11 @@ impl Kernel {
     }
 
     pub fn handle(self: &Arc<Self>) -> Result<FunctionHandle> {
-        self.handle.get_or_try_init(|| FUNCTIONS.insert(self.clone())).copied()
+        self.handle.get_or_try_init(|| self.code.loader.functions.insert(self.clone())).copied()
     }
 
     pub(super) fn revoke_handle(&self) {
-        self.handle.get().and_then(|handle| FUNCTIONS.remove(*handle));
+        self.handle.get().and_then(|handle| self.code.loader.functions.remove(*handle));
     }
 
     pub fn largest_block(&self) -> u32 {

@@ -1,17 +1,13 @@
-//! Device code: what the compiler registers, what the program loads, and our own kernels.
+//! Device code as it is loaded on one device: modules, their kernels, and our own.
 
 mod builtin;
-mod choice;
-pub mod compiler;
-pub mod dynamic;
-mod image;
-mod kernel;
-pub mod library;
 mod module;
-pub mod registry;
+mod kernel;
+mod choice;
 
-pub use builtin::Builtins;
-pub use image::Image;
-pub use kernel::{FunctionHandle, Kernel};
+#[cfg(test)]
+pub use builtin::BUNDLE;
+pub use builtin::{BuiltinKernels, Builtins};
+pub use choice::{Refusal, code_for};
+pub use kernel::{Kernel, Loader};
 pub use module::{Module, Variable};
-pub use registry::KernelCache;

@@ -7,41 +7,28 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use once_cell::sync::OnceCell;
-use parking_lot::Mutex;
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use wavehost_loader::{self as loader, CodeObject, KernelKind, KernelOutline, SymbolKind};
+use wavehost_host::sync::parking::Mutex;
+use wavehost_loader::{CodeObject, KernelKind, KernelOutline, SymbolKind};
 
-use super::Kernel;
 use super::choice::Refusal;
+use super::kernel::{Code, Kernel, Loader};
 use crate::device::Device;
 use crate::error::{Error, Result, valid};
 use crate::ffi::Address;
 use crate::hsa::Executable;
-use crate::launch::{Launch, Shape};
-use crate::memory::{self, Allocation, Backing, Kind};
-use crate::services::Formats;
-use crate::{retirement, transfer};
+use crate::memory::{Allocation, Backing, Kind, Ledger};
 
 /// The compiler adds a variable of this name to each translation unit.
 const UNIT_ID_PREFIX: &str = "__hip_cuid_";
 
-/// What a module's kernels keep alive, so that a launch recorded in a graph outlives the module.
-pub struct Code {
-    pub device: &'static Device,
-    pub executable: Executable,
-    /// Present if the module was built for buffered `printf`.
-    pub printf_formats: Option<Formats>,
-    /// The size of all its variables, which HIP calls a kernel's constant memory.
-    pub variable_bytes: usize,
-}
-
 pub struct Module {
-    code: Arc<Code>,
+    pub code: Arc<Code>,
     /// In order of hash. A library has thousands, so they are small and own nothing until used.
     kernels: Vec<KernelEntry>,
     variables: FxHashMap<String, VariableEntry>,
     /// The kernels that destroy its variables, until they have run.
-    finalizers: Mutex<Vec<String>>,
+    pub finalizers: Mutex<Vec<String>>,
 }
 
 struct KernelEntry {
@@ -93,7 +80,11 @@ impl Variable {
 }
 
 impl Module {
-    pub fn load(device: &'static Device, file: Cow<'static, [u8]>) -> Result<Self, Refusal> {
+    pub fn load(
+        loader: &'static Loader,
+        device: &'static Device,
+        file: Cow<'static, [u8]>,
+    ) -> Result<Self, Refusal> {
         let object = CodeObject::parse(&file)?;
         let metadata = object.outline()?;
         let variables: FxHashMap<_, _> = (object.variables()?.into_iter())
@@ -120,7 +111,7 @@ impl Module {
         let programs_own = variables.iter().filter(|(name, _)| !name.starts_with(UNIT_ID_PREFIX));
         let variable_bytes = programs_own.map(|(_, entry)| entry.size).sum();
         let executable = Executable::load(device.agent, file)?;
-        let code = Code { device, executable, printf_formats, variable_bytes };
+        let code = Code { loader, device, executable, printf_formats, variable_bytes };
         Ok(Self { code: Arc::new(code), kernels, variables, finalizers: Mutex::default() })
     }
 
@@ -161,45 +152,28 @@ impl Module {
             if entry.size == 0 {
                 return Ok(address);
             }
-            Allocation::new(address, entry.size, Kind::Device, self.device(), Backing::Borrowed)
-                .publish()
+            let (size, device) = (entry.size, self.device());
+            self.ledger().publish(Allocation::new(
+                address,
+                size,
+                Kind::Device,
+                device,
+                Backing::Borrowed,
+            ))
         })?;
         Ok(Variable { address, size: entry.size })
     }
 
-    pub(super) fn variable_names(&self) -> impl Iterator<Item = &str> {
+    pub fn variable_names(&self) -> impl Iterator<Item = &str> {
         self.variables.keys().map(String::as_str)
     }
 
-    /// Points the module's managed variable `name` at the memory that all devices share.
-    pub(super) fn bind_managed(&self, name: &str, shared: Address) -> Result {
-        let pointer = shared.0.to_le_bytes();
-        transfer::upload(self.device(), self.variable(name)?.part(0, pointer.len())?, &pointer)
+    fn ledger(&self) -> &'static Ledger {
+        &self.code.loader.services.memory.ledger
     }
 
-    /// Runs the constructors of the module's variables.
-    pub fn initialize(&self) -> Result {
-        self.run_each(self.names_of(KernelKind::Init))?;
-        *self.finalizers.lock() = self.names_of(KernelKind::Fini);
-        Ok(())
-    }
-
-    /// Runs the destructors of the module's variables, once only, after the device's other work.
-    pub fn finalize(&self) -> Result {
-        let finalizers = std::mem::take(&mut *self.finalizers.lock());
-        if !finalizers.is_empty() {
-            self.device().streams.synchronize()?;
-        }
-        self.run_each(finalizers)
-    }
-
-    /// Makes it safe to drop the module. Its code stays until the launches so far have finished.
-    pub fn unload(&self) -> Result {
-        self.finalize()?;
-        retirement::retire(self.code.clone(), [self.device()])
-    }
-
-    fn names_of(&self, kind: KernelKind) -> Vec<String> {
+    /// In order.
+    pub fn names_of(&self, kind: KernelKind) -> Vec<String> {
         let file = self.code.executable.file();
         let entries = self.kernels.iter().filter(|entry| entry.kind == kind);
         let name = |entry: &KernelEntry| String::from_utf8_lossy(entry.name.within(file)).into();
@@ -209,16 +183,10 @@ impl Module {
         names.dedup();
         names
     }
-
-    fn run_each(&self, names: Vec<String>) -> Result {
-        names
-            .iter()
-            .try_for_each(|name| Launch::internal(self.kernel(name)?, Shape::SINGLE, &[])?.run())
-    }
 }
 
-fn describe(file: &[u8], metadata: &[u8]) -> loader::Result<loader::Kernel> {
-    let mut kernel = loader::Kernel::parse(metadata)?;
+fn describe(file: &[u8], metadata: &[u8]) -> wavehost_loader::Result<wavehost_loader::Kernel> {
+    let mut kernel = wavehost_loader::Kernel::parse(metadata)?;
     // Before code object v5 the metadata lacks these two facts, and hand-written metadata often does.
     let symbol = CodeObject::parse(file)?.symbol(&kernel.symbol)?;
     if let Some(SymbolKind::Kernel(descriptor)) = symbol.map(|symbol| symbol.kind) {
@@ -235,7 +203,7 @@ impl Drop for Module {
             .filter_map(|entry| entry.resolved.get())
             .for_each(|kernel| kernel.revoke_handle());
         for entry in self.variables.values().filter(|entry| entry.size > 0) {
-            entry.address.get().and_then(|address| memory::withdraw(*address));
+            entry.address.get().and_then(|address| self.ledger().withdraw(*address));
         }
     }
 }

@@ -4,7 +4,7 @@ use std::ffi::c_int;
 
 use wavehost_abi::hip::*;
 
-use super::Device;
+use super::gpu::Device;
 use crate::error::{Error, Result};
 use crate::ffi::Out;
 use crate::release::Release;

@@ -1,16 +1,19 @@
 //! Driver-style contexts. A device has exactly one, so a context is another name for its device.
 
+use std::cell::RefCell;
 use std::ffi::{c_int, c_uint};
 
 use wavehost_abi::hip::hipCtx_t;
+use wavehost_host::per_thread;
 
-use super::Device;
+use super::gpu::Device;
+use super::visible::device;
 use crate::error::{Error, Result};
-use crate::platform::device;
-use crate::thread;
 
 const FIRST: usize = (b'C' as usize) << 52;
 const STRIDE: usize = 16;
+
+per_thread!(static STACK: RefCell<Vec<&'static Device>>);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(transparent)]
@@ -47,20 +50,20 @@ pub fn create(flags: c_uint, ordinal: c_int) -> Result<Context> {
 
 pub fn destroy(context: Context) -> Result {
     let device = context.device().map_err(|_| Error::InvalidValue)?;
-    if thread::with(|thread| thread.contexts.borrow().last() == Some(&device)) {
+    if STACK.with(|stack| stack.borrow().last() == Some(&device)) {
         pop()?;
     }
     Ok(())
 }
 
 pub fn push(device: &'static Device) {
-    thread::with(|thread| thread.contexts.borrow_mut().push(device));
+    STACK.with(|stack| stack.borrow_mut().push(device));
     device.make_current();
 }
 
 pub fn pop() -> Result<Context> {
-    thread::with(|thread| {
-        let mut contexts = thread.contexts.borrow_mut();
+    STACK.with(|stack| {
+        let mut contexts = stack.borrow_mut();
         let popped = contexts.pop().ok_or(Error::InvalidContext)?;
         contexts.last().inspect(|device| device.make_current());
         Ok(Context::of(popped))

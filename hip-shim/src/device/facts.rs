@@ -6,10 +6,11 @@ use std::ffi::c_int;
 
 use wavehost_abi::hsa::HSA_AMD_MEMORY_PROPERTY_AGENT_IS_APU;
 
-use super::Pools;
+use super::hardware::HsaPools;
 use crate::error::Result;
 use crate::ffi::Address;
-use crate::hsa::{self, Agent, Attribute};
+use crate::hsa;
+use crate::hsa::{Agent, Attribute};
 
 /// A PCI address: domain, bus, device and function.
 pub type PciId = [u32; 4];
@@ -36,7 +37,7 @@ pub struct Facts {
 }
 
 impl Facts {
-    pub fn query(agent: Agent, cpu: Agent, pools: &Pools) -> Result<Self> {
+    pub fn query(agent: Agent, cpu: Agent, pools: &HsaPools) -> Result<Self> {
         let number = |attribute| agent.get::<u32>(attribute).map(|value| value as c_int);
         let (domain, place) =
             (agent.get(Attribute::PCI_DOMAIN)?, agent.get(Attribute::PCI_LOCATION)?);

@@ -6,6 +6,9 @@ use wavehost_loader::TargetId;
 use crate::error::{Error, Result};
 use crate::hsa::{Agent, Attribute, Pool};
 
+/// What rows are padded to, so that pitched memory can be a texture.
+pub const PITCH_ALIGNMENT: usize = 256;
+
 pub struct Hardware {
     pub target: TargetId,
     /// Major, minor and stepping.
@@ -130,7 +133,7 @@ fn bit_mask(bits: u32, is_set: impl Fn(u32) -> bool) -> Vec<u32> {
 }
 
 /// Fine-grained memory is coherent while kernels run; coarse-grained only between them.
-pub struct Pools {
+pub struct HsaPools {
     pub device: Pool,
     pub device_fine: Option<Pool>,
     pub device_uncached: Option<Pool>,
@@ -140,7 +143,7 @@ pub struct Pools {
     pub kernarg: Pool,
 }
 
-impl Pools {
+impl HsaPools {
     pub(super) fn find(gpu: Agent, cpu: Agent) -> Result<Self> {
         const COARSE: u32 = HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED;
         const FINE: u32 = HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED;

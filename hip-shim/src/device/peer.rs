@@ -5,10 +5,8 @@ use std::ffi::c_int;
 use wavehost_abi::hip::*;
 use wavehost_abi::hsa::{HSA_AMD_LINK_INFO_TYPE_XGMI, hsa_amd_memory_pool_link_info_t};
 
-use super::Device;
+use super::gpu::Device;
 use crate::error::{Error, Result, ensure};
-use crate::memory;
-use crate::platform::devices;
 
 /// The NUMA distance of one XGMI hop, and of one hop of any other link.
 const XGMI_HOP_DISTANCE: u32 = 15;
@@ -29,14 +27,11 @@ impl Device {
     }
 }
 
-pub fn enable(device: &'static Device, owner: &'static Device) -> Result {
+/// Covers what is allocated from now on.
+pub fn enable(device: &'static Device, owner: &Device) -> Result {
     ensure(device.can_access(owner), Error::InvalidDevice)?;
-    {
-        let peers = &mut owner.options.lock().peers;
-        ensure(!peers.contains(&device), Error::PeerAccessAlreadyEnabled)?;
-        peers.push(device);
-    }
-    memory::open_all(owner, device)
+    let peers = &mut owner.options.lock().peers;
+    ensure(!peers.contains(&device), Error::PeerAccessAlreadyEnabled).map(|()| peers.push(device))
 }
 
 /// Existing allocations stay mapped, as copies between the two may be using them.
@@ -45,13 +40,6 @@ pub fn disable(device: &Device, owner: &Device) -> Result {
     let peers = &mut owner.options.lock().peers;
     let index = peers.iter().position(|peer| *peer == device).ok_or(Error::PeerAccessNotEnabled)?;
     peers.remove(index);
-    Ok(())
-}
-
-pub(super) fn disable_all(device: &Device) -> Result {
-    for owner in devices()? {
-        owner.options.lock().peers.retain(|peer| *peer != device);
-    }
     Ok(())
 }
 

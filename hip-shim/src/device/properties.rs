@@ -5,14 +5,13 @@ use std::ffi::c_int;
 use wavehost_abi::hip::*;
 use wavehost_loader::Feature;
 
-use super::Device;
 use super::facts::PciId;
+use super::gpu::Device;
+use super::hardware::PITCH_ALIGNMENT;
+use super::visible::devices;
 use crate::error::{Error, Result};
 use crate::ffi::c_array;
-use crate::memory::PITCH_ALIGNMENT;
-use crate::platform::devices;
 use crate::release::Release;
-use crate::texture;
 
 /// What programs are told; the hardware's own limit depends on the launch.
 const GRID_SIZE: [c_int; 3] = [c_int::MAX, 1 << 16, 1 << 16];
@@ -23,8 +22,8 @@ const CLOCK_INSTRUCTION_RATE: c_int = 1_000_000;
 /// What AMD's runtime states for every GPU.
 const ASYNC_ENGINES: c_int = 8;
 const LARGEST_TEXEL: c_int = 16;
-const IMAGE_SIDE: c_int = texture::LARGEST_SIDE as c_int;
-const IMAGE_DEPTH: c_int = texture::LARGEST_DEPTH as c_int;
+const IMAGE_SIDE: c_int = wavehost_image::LARGEST_SIDE as c_int;
+const IMAGE_DEPTH: c_int = wavehost_image::LARGEST_DEPTH as c_int;
 
 impl Device {
     pub fn name(&self) -> Result<String> {
@@ -161,8 +160,8 @@ fn instruction_features() -> hipDeviceArch_t {
 fn image_limits() -> hipDeviceProp_tR0600 {
     let (plane, volume) = ([IMAGE_SIDE; 2], [IMAGE_SIDE, IMAGE_SIDE, IMAGE_DEPTH]);
     hipDeviceProp_tR0600 {
-        maxTexture1DLinear: texture::LARGEST_BUFFER as c_int,
-        maxTexture1DMipmap: texture::LARGEST_BUFFER as c_int,
+        maxTexture1DLinear: wavehost_image::LARGEST_BUFFER as c_int,
+        maxTexture1DMipmap: wavehost_image::LARGEST_BUFFER as c_int,
         maxTexture2DLinear: [IMAGE_SIDE, IMAGE_SIDE, IMAGE_SIDE * LARGEST_TEXEL],
         maxTexture2DGather: plane,
         maxTexture1D: IMAGE_SIDE,

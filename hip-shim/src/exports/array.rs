@@ -6,15 +6,16 @@ use wavehost_abi::hip::*;
 
 use super::copy::{copy, copy_despite_capture, forbid_capture, start_copy};
 use super::declare::*;
+use crate::calls::capture;
+use crate::calls::texture::array;
+use crate::calls::texture::transfer::Direction::{FromArray, ToArray};
+use crate::calls::texture::transfer::{Direction, rectangle_between, row_between};
 use crate::device::Device;
 use crate::error::{Error, Result, valid};
 use crate::ffi::{Address, In, Out};
-use crate::graph::capture::forbid_unsafe_call;
-use crate::stream::StreamHandle;
-use crate::texture::Format;
-use crate::texture::array::{self, ArrayHandle};
-use crate::texture::transfer::Direction::{self, FromArray, ToArray};
-use crate::texture::transfer::{rectangle_between, row_between};
+use crate::handle::StreamHandle;
+use crate::lookup::Lookup;
+use crate::texture::{ArrayHandle, Format};
 use crate::transfer::{Extent, Layout, Transfer};
 
 const DEFAULT: StreamHandle = StreamHandle::NULL;
@@ -39,13 +40,13 @@ exports! {
     hipArrayCreate(array: Out<ArrayHandle>, description: In<HIP_ARRAY_DESCRIPTOR>) => {
         let HIP_ARRAY_DESCRIPTOR { Width, Height, Format, NumChannels } = description.read()?;
         let flat = HIP_ARRAY3D_DESCRIPTOR { Width, Height, Depth: 0, Format, NumChannels, Flags: 0 };
-        forbid_unsafe_call().and_then(|()| array.set_with(|| array::create(flat)))
+        capture::forbid_unsafe_call().and_then(|()| array.set_with(|| array::create(flat)))
     };
     hipArray3DCreate(array: Out<ArrayHandle>, description: In<HIP_ARRAY3D_DESCRIPTOR>) =>
-        forbid_unsafe_call().and_then(|()| array.set_with(|| array::create(description.read()?)));
+        capture::forbid_unsafe_call().and_then(|()| array.set_with(|| array::create(description.read()?)));
     #[skipped_in_child]
     hipArrayDestroy,
-    hipFreeArray(array: ArrayHandle) => array.destroy();
+    hipFreeArray(array: ArrayHandle) => array::destroy(array);
 
     hipGetChannelDesc(channels: Out<hipChannelFormatDesc>, array: ArrayHandle) =>
         channels.set_with(|| Ok(array.get()?.format().to_channels()));
@@ -53,16 +54,17 @@ exports! {
         channels: Out<hipChannelFormatDesc>, size: Out<hipExtent>, flags: Out<c_uint>,
         array: ArrayHandle
     ) => {
-        let HIP_ARRAY3D_DESCRIPTOR { Width, Height, Depth, Flags, .. } = array.describe()?;
+        let HIP_ARRAY3D_DESCRIPTOR { Width, Height, Depth, Flags, .. } = array::describe(array)?;
         channels.offer(array.get()?.format().to_channels())?;
         size.offer(hipExtent { width: Width, height: Height, depth: Depth }).and(flags.offer(Flags))
     };
     hipArrayGetDescriptor(description: Out<HIP_ARRAY_DESCRIPTOR>, array: ArrayHandle) => {
-        let HIP_ARRAY3D_DESCRIPTOR { Width, Height, Format, NumChannels, .. } = array.describe()?;
+        let HIP_ARRAY3D_DESCRIPTOR { Width, Height, Format, NumChannels, .. } =
+            array::describe(array)?;
         description.set(HIP_ARRAY_DESCRIPTOR { Width, Height, Format, NumChannels })
     };
     hipArray3DGetDescriptor(description: Out<HIP_ARRAY3D_DESCRIPTOR>, array: ArrayHandle) =>
-        description.set(array.describe()?);
+        description.set(array::describe(array)?);
 
     hipMemcpy2DToArray(
         to: ArrayHandle, x: usize, y: usize, from: Address, pitch: usize, width: usize,
@@ -116,7 +118,7 @@ exports! {
 unbuilt! {
     hipMallocMipmappedArray(array: Address, channels: In<hipChannelFormatDesc>, ..) => {
         let channels = array.non_null().and(channels.read())?;
-        forbid_unsafe_call().and(valid(Format::are_alike(channels)))
+        capture::forbid_unsafe_call().and(valid(Format::are_alike(channels)))
     };
     #[skipped_in_child]
     hipFreeMipmappedArray, hipMipmappedArrayDestroy(array: Address) => array.non_null();

@@ -3,11 +3,11 @@
 use std::ffi::{c_int, c_uint};
 
 use super::declare::*;
-use crate::device::context::{self, Context};
-use crate::device::peer;
+use crate::calls::{enable_peer, finish, is_active};
+use crate::device::context::Context;
+use crate::device::{context, current_device, device, peer};
 use crate::error::valid;
 use crate::ffi::Out;
-use crate::platform::{current_device, device};
 use crate::release::Release;
 
 exports! {
@@ -23,9 +23,9 @@ exports! {
     hipCtxGetFlags(flags: Out<c_uint>) => flags.set(current_device()?.flags());
     hipCtxGetApiVersion(_context: Context, version: Out<c_int>) =>
         version.set(Release::current().version());
-    hipCtxSynchronize() => current_device()?.finish();
+    hipCtxSynchronize() => finish(current_device()?);
     hipCtxEnablePeerAccess(owner: Context, flags: c_uint) =>
-        valid(flags == 0).and_then(|()| peer::enable(current_device()?, owner.device()?));
+        valid(flags == 0).and_then(|()| enable_peer(current_device()?, owner.device()?));
     hipCtxDisablePeerAccess(owner: Context) => peer::disable(current_device()?, owner.device()?);
 
     // The primary context lasts as long as the process, so there is nothing to count or to reset.
@@ -38,6 +38,6 @@ exports! {
     hipDevicePrimaryCtxSetFlags(id: c_int, flags: c_uint) => device(id)?.set_flags(flags);
     hipDevicePrimaryCtxGetState(id: c_int, flags: Out<c_uint>, active: Out<c_int>) => {
         let device = device(id)?;
-        flags.offer(device.flags()).and(active.offer(device.is_active().into()))
+        flags.offer(device.flags()).and(active.offer(is_active(device).into()))
     };
 }

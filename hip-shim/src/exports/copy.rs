@@ -5,14 +5,19 @@ use std::ffi::c_int;
 use wavehost_abi::hip::*;
 
 use super::declare::*;
-use crate::device::Device;
+use crate::calls::copies::{
+    driver_2d, driver_3d, fill_3d, from_symbol, peer, peer_3d, planar, read_driver_3d, runtime_3d,
+    to_symbol,
+};
+use crate::calls::{capture, enqueue_copy, enqueue_fill};
+use crate::device::{Device, current_device};
 use crate::error::{Result, valid};
 use crate::ffi::{Address, In, Out};
-use crate::graph::capture;
-use crate::platform::current_device;
+use crate::handle::StreamHandle;
+use crate::lookup::Lookup;
+use crate::platform::HIP;
 use crate::release::Release;
-use crate::stream::{Stream, StreamHandle};
-use crate::transfer::descriptors::*;
+use crate::stream::Stream;
 use crate::transfer::{Extent, Fill, Layout, Pattern, Transfer, stated_sides};
 use crate::waiting::Promise;
 
@@ -20,24 +25,24 @@ const DEFAULT: StreamHandle = StreamHandle::NULL;
 
 exports! {
     hipMemcpy(to: Address, from: Address, size: usize, kind: hipMemcpyKind) =>
-        copy(DEFAULT, |on| Transfer::linear(on, to, from, size, kind));
+        copy(DEFAULT, |on| HIP.copier.copy_range(on, to, from, size, kind));
     hipMemcpyWithStream(
         to: Address, from: Address, size: usize, kind: hipMemcpyKind, stream: StreamHandle
     ) => {
         if Release::current() >= Release::Hip7 {
             capture::forbid_stream_wait(&*stream.get()?)?;
         }
-        copy_despite_capture(stream, |on| Transfer::linear(on, to, from, size, kind))
+        copy_despite_capture(stream, |on| HIP.copier.copy_range(on, to, from, size, kind))
     };
     hipMemcpyAsync(
         to: Address, from: Address, size: usize, kind: hipMemcpyKind, stream: StreamHandle
     ) => start_range(stream, to, from, size, kind);
     hipMemcpyHtoD(to: Address, from: Address, size: usize) =>
-        copy(DEFAULT, |on| Transfer::linear(on, to, from, size, hipMemcpyHostToDevice));
+        copy(DEFAULT, |on| HIP.copier.copy_range(on, to, from, size, hipMemcpyHostToDevice));
     hipMemcpyDtoH(to: Address, from: Address, size: usize) =>
-        copy(DEFAULT, |on| Transfer::linear(on, to, from, size, hipMemcpyDeviceToHost));
+        copy(DEFAULT, |on| HIP.copier.copy_range(on, to, from, size, hipMemcpyDeviceToHost));
     hipMemcpyDtoD(to: Address, from: Address, size: usize) =>
-        copy(DEFAULT, |on| Transfer::linear(on, to, from, size, hipMemcpyDeviceToDevice));
+        copy(DEFAULT, |on| HIP.copier.copy_range(on, to, from, size, hipMemcpyDeviceToDevice));
     hipMemcpyHtoDAsync(to: Address, from: Address, size: usize, stream: StreamHandle) =>
         start_range(stream, to, from, size, hipMemcpyHostToDevice);
     hipMemcpyDtoHAsync(to: Address, from: Address, size: usize, stream: StreamHandle) =>
@@ -60,7 +65,7 @@ exports! {
         (0..count).try_for_each(|index| {
             let (to, from, size) =
                 (to.element(index)?, from.element(index)?, sizes.element(index)?);
-            let copy = |on| Transfer::linear(on, to, from, size, hipMemcpyDefault);
+            let copy = |on| HIP.copier.copy_range(on, to, from, size, hipMemcpyDefault);
             let started = valid(size > 0).and_then(|()| start_copy(stream, copy));
             started.or_else(|error| failed.set(index).and(Err(error)))
         })
@@ -85,30 +90,16 @@ exports! {
         to: Address, to_pitch: usize, from: Address, from_pitch: usize, width: usize, height: usize,
         kind: hipMemcpyKind
     ) => {
-        copy(DEFAULT, |on| {
-            planar(
-                on,
-                Layout::planar(to, to_pitch),
-                Layout::planar(from, from_pitch),
-                Extent::planar(width, height),
-                kind,
-            )
-        })
+        let (to, from) = (Layout::planar(to, to_pitch), Layout::planar(from, from_pitch));
+        copy(DEFAULT, |on| planar(on, to, from, Extent::planar(width, height), kind))
     };
     hipMemcpy2DAsync(
         to: Address, to_pitch: usize, from: Address, from_pitch: usize, width: usize, height: usize,
         kind: hipMemcpyKind, stream: StreamHandle
     ) => {
         check_capturable(stream, to, from)?;
-        start_copy(stream, |on| {
-            planar(
-                on,
-                Layout::planar(to, to_pitch),
-                Layout::planar(from, from_pitch),
-                Extent::planar(width, height),
-                kind,
-            )
-        })
+        let (to, from) = (Layout::planar(to, to_pitch), Layout::planar(from, from_pitch));
+        start_copy(stream, |on| planar(on, to, from, Extent::planar(width, height), kind))
     };
     hipDrvMemcpy2DUnaligned(description: In<hip_Memcpy2D>) =>
         copy_despite_capture(DEFAULT, |on| driver_2d(on, &description.read()?));
@@ -180,7 +171,7 @@ pub(super) fn copy_despite_capture(
     describe: impl FnOnce(&'static Device) -> Result<Transfer>,
 ) -> Result {
     let stream = stream.get()?;
-    describe(stream.device)?.enqueue(&stream, Promise::Synchronous)
+    enqueue_copy(&stream, describe(stream.device)?, Promise::Synchronous)
 }
 
 pub(super) fn start_copy(
@@ -188,7 +179,7 @@ pub(super) fn start_copy(
     describe: impl FnOnce(&'static Device) -> Result<Transfer>,
 ) -> Result {
     let stream = stream.get()?;
-    describe(stream.device)?.enqueue(&stream, Promise::Asynchronous)
+    enqueue_copy(&stream, describe(stream.device)?, Promise::Asynchronous)
 }
 
 fn start_range(
@@ -199,7 +190,7 @@ fn start_range(
     kind: hipMemcpyKind,
 ) -> Result {
     check_capturable(stream, to, from).and(stated_sides(kind))?;
-    start_copy(stream, |on| Transfer::linear(on, to, from, size, kind))
+    start_copy(stream, |on| HIP.copier.copy_range(on, to, from, size, kind))
 }
 
 /// A capture refuses a null side before anything else, even in a copy of nothing.
@@ -214,23 +205,23 @@ fn copy_to_peer(describe: impl FnOnce(&'static Device) -> Result<Transfer>) -> R
     }
     let stream = DEFAULT.get()?;
     let transfer = describe(stream.device)?;
-    let destination = transfer.destination().filter(|it| *it != stream.device);
-    transfer.enqueue(&stream, Promise::Asynchronous)?;
-    destination.map_or(Ok(()), |it| it.null_stream().wait_for(stream.fence()?))
+    let destination = transfer.owners[0].filter(|it| *it != stream.device);
+    enqueue_copy(&stream, transfer, Promise::Asynchronous)?;
+    destination.map_or(Ok(()), |it| HIP.streams.null(it).wait_for(stream.fence()?))
 }
 
 fn fill(describe: impl FnOnce(&Stream) -> Result<Fill>) -> Result {
     let stream = forbid_capture().and_then(|()| DEFAULT.get())?;
-    describe(&stream)?.enqueue(&stream, Promise::Synchronous)
+    enqueue_fill(&stream, describe(&stream)?, Promise::Synchronous)
 }
 
 fn start_fill(stream: StreamHandle, describe: impl FnOnce(&Stream) -> Result<Fill>) -> Result {
     let stream = stream.get()?;
-    describe(&stream)?.enqueue(&stream, Promise::Asynchronous)
+    enqueue_fill(&stream, describe(&stream)?, Promise::Asynchronous)
 }
 
 pub(super) fn forbid_capture() -> Result {
-    capture::forbid_synchronous_work(current_device()?.null_stream())
+    capture::forbid_synchronous_work(HIP.streams.null(current_device()?))
 }
 
 fn values(
@@ -238,7 +229,8 @@ fn values(
     value: impl Into<Pattern>,
     count: usize,
 ) -> impl FnOnce(&Stream) -> Result<Fill> {
-    move |stream| capturable(stream, Fill::linear(stream.device, to, value, count)?)
+    let (layout, extent) = (Layout::linear(to), Extent::linear(count));
+    move |stream| capturable(stream, Fill::new(&HIP.copier, stream.device, layout, value, extent)?)
 }
 
 /// `height` rows of `width` values.
@@ -254,7 +246,7 @@ fn rows(
         let value = value.into();
         let is_in_bytes = width.saturating_mul(value.size()) > pitch && width <= pitch;
         let extent = Extent::planar(if is_in_bytes { width / value.size() } else { width }, height);
-        let fill = Fill::new(stream.device, Layout::planar(to, pitch), value, extent)?;
+        let fill = Fill::new(&HIP.copier, stream.device, Layout::planar(to, pitch), value, extent)?;
         // A graph's node ignores the pitch of a single row, and a call does not.
         valid(stream.is_capturing() || fill.is_empty() || fill.size() / height <= pitch)?;
         capturable(stream, fill)

@@ -82,7 +82,11 @@ macro_rules! implement {
     };
 }
 
-pub(super) use {exports, implement, plain_exports, through, unbuilt};
+pub(super) use exports;
+pub(super) use implement;
+pub(super) use plain_exports;
+pub(super) use through;
+pub(super) use unbuilt;
 
 /// A type of ours that may stand where a header has `C`. `Why` only keeps the rules apart.
 ///

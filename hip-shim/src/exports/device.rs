@@ -6,12 +6,14 @@ use wavehost_abi::hip::*;
 
 use super::declare::*;
 use super::entry::is_per_thread;
-use crate::device::{check_bank_size, check_cache_preference, choose, peer, with_pci_id};
+use crate::calls::{capture, enable_peer, finish, reset};
+use crate::device::{
+    check_bank_size, check_cache_preference, choose, current_device, device, devices, peer,
+    with_pci_id,
+};
 use crate::entry_point;
 use crate::error::valid;
 use crate::ffi::{Address, In, Out, Text};
-use crate::graph::capture::refuse_since_hip_7;
-use crate::platform::{current_device, device, devices};
 use crate::release::Release;
 
 /// These calls look a name up as it is, whatever the headers make of it.
@@ -91,9 +93,9 @@ exports! {
     };
 
     #[skipped_in_child]
-    hipDeviceSynchronize() => current_device()?.finish();
+    hipDeviceSynchronize() => finish(current_device()?);
     #[skipped_in_child]
-    hipDeviceReset() => current_device()?.reset();
+    hipDeviceReset() => reset(current_device()?);
     hipGetDeviceFlags(flags: Out<c_uint>) => flags.set(current_device()?.flags());
     hipSetDeviceFlags(flags: c_uint) => current_device()?.set_schedule(flags);
     hipDeviceGetLimit(value: Out<usize>, limit: hipLimit_t) =>
@@ -105,19 +107,19 @@ exports! {
     hipCtxSetCacheConfig,
     hipDeviceSetCacheConfig(preference: hipFuncCache_t) =>
         check_cache_preference(preference)
-            .and_then(|()| refuse_since_hip_7())
+            .and_then(|()| capture::refuse_since_hip_7())
             .and_then(|()| current_device().map(|device| device.set_cache_preference(preference)));
     hipCtxGetSharedMemConfig,
     hipDeviceGetSharedMemConfig(banks: Out<hipSharedMemConfig>) =>
         banks.set(hipSharedMemBankSizeFourByte);
     hipCtxSetSharedMemConfig,
     hipDeviceSetSharedMemConfig(banks: hipSharedMemConfig) =>
-        check_bank_size(banks).and_then(|()| refuse_since_hip_7());
+        check_bank_size(banks).and_then(|()| capture::refuse_since_hip_7());
 
     hipDeviceCanAccessPeer(possible: Out<c_int>, id: c_int, owner: c_int) =>
         possible.set_with(|| Ok((id != owner && device(id)?.can_access(device(owner)?)).into()));
     hipDeviceEnablePeerAccess(owner: c_int, flags: c_uint) =>
-        valid(flags == 0).and_then(|()| peer::enable(current_device()?, device(owner)?));
+        valid(flags == 0).and_then(|()| enable_peer(current_device()?, device(owner)?));
     hipDeviceDisablePeerAccess(owner: c_int) => peer::disable(current_device()?, device(owner)?);
     hipDeviceGetP2PAttribute(
         value: Out<c_int>, attribute: hipDeviceP2PAttr, id: c_int, owner: c_int

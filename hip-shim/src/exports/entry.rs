@@ -2,13 +2,14 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use parking_lot::Mutex;
 use wavehost_abi::hip::hipError_t;
 use wavehost_host::sanitizer::Unseen;
+use wavehost_host::sync::parking::Mutex;
 
 use crate::error::{Error, Result, status};
 use crate::forked;
 use crate::journal::Call;
+use crate::platform::HIP;
 use crate::settings::start_log;
 use crate::thread::{self, Thread};
 
@@ -49,7 +50,7 @@ fn record<const IN_CHILD: u8>(name: &'static str, body: impl FnOnce() -> Result)
                 match IN_CHILD {
                     REFUSED if forked::is_forked() => forked::check_not_forked(),
                     SKIPPED if forked::is_forked() => Ok(()),
-                    _ => body(),
+                    _ => body().inspect(|()| HIP.registry.load_eagerly_if_asked()),
                 }
             });
             thread.last_error.record(result);

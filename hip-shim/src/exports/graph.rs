@@ -1,19 +1,21 @@
 //! Graphs and stream capture.
 
 use std::ffi::{c_char, c_int, c_uint};
+use std::sync::Arc;
 
 use wavehost_abi::hip::*;
 
 use super::declare::*;
+use crate::calls::capture;
+use crate::device::{current_device, device};
 use crate::error::{Error, Result, ensure, valid};
 use crate::ffi::{Address, In, InOut, Out, Text};
-use crate::graph::capture::{self, Mode};
-use crate::graph::user_object::{self, ObjectHandle};
-use crate::graph::{Executable, ExecutableHandle, Graph, GraphHandle, NodeHandle};
-use crate::platform::{current_device, device};
+use crate::graph::{Count, Executable, Mode, UserObject};
+use crate::handle::{ExecutableHandle, GraphHandle, NodeHandle, StreamHandle, UserObjectHandle};
+use crate::lookup::Lookup;
+use crate::platform::HIP;
 use crate::release::Release;
-use crate::stream::{HostCall, StreamHandle};
-use crate::thread;
+use crate::stream::HostCall;
 
 /// The flags that every way of instantiating takes. Priorities are hints.
 const PLAIN_FLAGS: u64 =
@@ -23,15 +25,17 @@ const UPLOAD: u64 = hipGraphInstantiateFlagUpload as u64;
 const DEVICE_LAUNCH: u64 = hipGraphInstantiateFlagDeviceLaunch as u64;
 
 exports! {
-    hipGraphCreate(graph: Out<GraphHandle>, flags: c_uint) =>
-        valid(flags == 0).and_then(|()| graph.set_with(|| Graph::create(current_device()?)));
+    hipGraphCreate(graph: Out<GraphHandle>, flags: c_uint) => {
+        valid(flags == 0)?;
+        graph.set_with(|| Ok(HIP.graphs.create(current_device()?, false)?.handle))
+    };
     #[skipped_in_child]
-    hipGraphDestroy(graph: GraphHandle) => graph.destroy();
+    hipGraphDestroy(graph: GraphHandle) => HIP.graphs.destroy(graph);
     hipGraphClone(clone: Out<GraphHandle>, original: GraphHandle) =>
         clone.set_with(|| original.get()?.duplicate());
     hipGraphNodeFindInClone(found: Out<NodeHandle>, original: NodeHandle, clone: GraphHandle) =>
         found.set(clone.get()?.counterpart(original)?);
-    hipGraphDestroyNode(node: NodeHandle) => node.destroy();
+    hipGraphDestroyNode(node: NodeHandle) => node.get()?.destroy();
     hipGraphAddDependencies(
         graph: GraphHandle, from: In<NodeHandle>, to: In<NodeHandle>, count: usize
     ) => graph.get()?.connect(from.slice(count)?, to.slice(count)?);
@@ -39,7 +43,7 @@ exports! {
         graph: GraphHandle, from: In<NodeHandle>, to: In<NodeHandle>, count: usize
     ) => graph.get()?.disconnect(from.slice(count)?, to.slice(count)?);
     hipGraphDebugDotPrint(graph: GraphHandle, path: Text, flags: c_uint) =>
-        graph.get()?.write_dot(path.get()?, flags);
+        graph.get()?.write_dot(&HIP.memory, path.get()?, flags);
 
     hipGraphGetNodes(graph: GraphHandle, nodes: Out<NodeHandle>, count: InOut<usize>) =>
         count.set(list(graph.get()?.nodes()?, nodes, count)?);
@@ -53,9 +57,9 @@ exports! {
         count.set(list(starts, from, count).and(list(ends, to, count))?)
     };
     hipGraphNodeGetDependencies(node: NodeHandle, nodes: Out<NodeHandle>, count: InOut<usize>) =>
-        count.set(list(node.dependencies()?, nodes, count)?);
+        count.set(list(node.get()?.dependencies()?, nodes, count)?);
     hipGraphNodeGetDependentNodes(node: NodeHandle, nodes: Out<NodeHandle>, count: InOut<usize>) =>
-        count.set(list(node.dependents()?, nodes, count)?);
+        count.set(list(node.get()?.dependents()?, nodes, count)?);
 
     hipStreamBeginCapture(stream: StreamHandle, mode: hipStreamCaptureMode) =>
         capture::begin(&stream.get()?, Mode::new(mode)?, None);
@@ -72,7 +76,7 @@ exports! {
         valid(!graph.is_null() || Release::current() == Release::Hip7)?;
         graph.offer(GraphHandle::NULL)?;
         let made = capture::end(&*stream.get()?)?;
-        graph.set(made).or_else(|_| made.destroy())
+        graph.set(made).or_else(|_| HIP.graphs.destroy(made))
     };
     hipStreamIsCapturing(stream: StreamHandle, status: Out<hipStreamCaptureStatus>) =>
         report_status(stream, status).map(drop);
@@ -93,18 +97,18 @@ exports! {
     ) => capture::update_dependencies(&stream.get()?, after.slice(count)?.to_vec(), flags);
     hipThreadExchangeStreamCaptureMode(mode: InOut<hipStreamCaptureMode>) => {
         let new = Mode::new(mode.read()?)?;
-        mode.set(thread::with(|thread| thread.capture_mode.replace(new)) as hipStreamCaptureMode)
+        mode.set(capture::exchange_mode(new) as hipStreamCaptureMode)
     };
 
     hipGraphInstantiate(
         executable: Out<ExecutableHandle>, graph: GraphHandle, _culprit: Out<NodeHandle>,
         _log: Out<c_char>, _log_size: usize
-    ) => executable.set_with(|| Executable::instantiate(&*graph.get()?, 0));
+    ) => executable.set_with(|| instantiate(graph, 0));
     hipGraphInstantiateWithFlags(
         executable: Out<ExecutableHandle>, graph: GraphHandle, flags: u64
     ) => {
         valid(is_one_of(PLAIN_FLAGS, flags))?;
-        executable.set_with(|| Executable::instantiate(&*graph.get()?, flags))
+        executable.set_with(|| instantiate(graph, flags))
     };
     hipGraphInstantiateWithParams(
         executable: Out<ExecutableHandle>, graph: GraphHandle,
@@ -133,32 +137,58 @@ exports! {
         }
     };
     #[skipped_in_child]
-    hipGraphExecDestroy(executable: ExecutableHandle) => executable.destroy();
+    hipGraphExecDestroy(executable: ExecutableHandle) =>
+        valid(HIP.executables.remove(executable).is_some());
     hipGraphUpload(executable: ExecutableHandle, stream: StreamHandle) =>
         executable.get()?.upload(&*stream.get()?);
-    hipGraphLaunch(executable: ExecutableHandle, stream: StreamHandle) =>
-        executable.get()?.launch(&stream.get()?);
+    hipGraphLaunch(executable: ExecutableHandle, stream: StreamHandle) => {
+        let (executable, stream) = (executable.get()?, stream.get()?);
+        match stream.is_capturing() {
+            true => capture::add(&stream, executable.as_child()),
+            false => executable.launch(&stream),
+        }
+    };
 
     hipDeviceGetGraphMemAttribute(
         id: c_int, attribute: hipGraphMemAttributeType, value: Out<u64>
-    ) => value.set(device(id)?.graph_memory.attribute(attribute)?);
+    ) => value.set(HIP.memory.of_graphs.of(device(id)?).attribute(attribute)?);
     hipDeviceSetGraphMemAttribute(id: c_int, attribute: hipGraphMemAttributeType, value: In<u64>) =>
-        device(id)?.graph_memory.set_attribute(attribute, value);
+        HIP.memory.of_graphs.of(device(id)?).set_attribute(attribute, value);
     // Graphs hold no memory but what is allocated.
     hipDeviceGraphMemTrim(id: c_int) => device(id).map(drop);
 
     hipUserObjectCreate(
-        object: Out<ObjectHandle>, data: Address, destructor: hipHostFn_t, references: c_uint,
+        object: Out<UserObjectHandle>, data: Address, destructor: hipHostFn_t, references: c_uint,
         flags: c_uint
-    ) => object.set_with(|| user_object::create(HostCall::new(destructor, data)?, references, flags));
-    hipUserObjectRetain(object: ObjectHandle, count: c_uint) => object.retain(count);
+    ) => {
+        valid(flags == hipUserObjectNoDestructorSync)?;
+        let (destructor, count) = (HostCall::new(destructor, data)?, Count::new(references)?);
+        object.set_with(|| UserObject::create(&HIP.user_objects, destructor, count))
+    };
+    hipUserObjectRetain(object: UserObjectHandle, count: c_uint) =>
+        with_object(object, count, |object, count| object.retain(count));
     #[skipped_in_child]
-    hipUserObjectRelease(object: ObjectHandle, count: c_uint) => object.release(count);
+    hipUserObjectRelease(object: UserObjectHandle, count: c_uint) =>
+        with_object(object, count, |object, count| object.release(count));
     hipGraphRetainUserObject(
-        graph: GraphHandle, object: ObjectHandle, count: c_uint, flags: c_uint
-    ) => graph.get()?.retain(object, count, flags);
-    hipGraphReleaseUserObject(graph: GraphHandle, object: ObjectHandle, count: c_uint) =>
-        graph.get()?.release(object, count);
+        graph: GraphHandle, object: UserObjectHandle, count: c_uint, flags: c_uint
+    ) => {
+        let graph = valid(flags == 0 || flags == hipGraphUserObjectMove).and(graph.get())?;
+        with_object(object, count, |object, count| {
+            if flags != hipGraphUserObjectMove {
+                object.retain(count);
+            }
+            graph.objects.lock().adopt(object, count);
+        })
+    };
+    hipGraphReleaseUserObject(graph: GraphHandle, object: UserObjectHandle, count: c_uint) => {
+        let graph = graph.get()?;
+        with_object(object, count, |object, count| {
+            if graph.objects.lock().give_up(&object, count) {
+                object.release(count);
+            }
+        })
+    };
 }
 
 /// Fills all the room in `out`, with nulls after the last node, and says how many nodes it took.
@@ -186,16 +216,36 @@ fn report_status(
     status.set(progress.status).map(|()| progress.active)
 }
 
+fn instantiate(graph: GraphHandle, flags: u64) -> Result<ExecutableHandle> {
+    let graph = graph.get()?;
+    let (snapshot, earlier) = (graph.snapshot(), *graph.instance.lock());
+    // Two executables would allocate the same addresses.
+    ensure(!snapshot.has_memory_nodes() || earlier.get().is_err(), Error::NotSupported)?;
+    let executable = Arc::new(Executable::new(snapshot, flags, &HIP.registry)?);
+    HIP.executables.insert(executable).inspect(|handle| *graph.instance.lock() = *handle)
+}
+
+/// As with AMD's runtime, it is no error to name an object that has been destroyed.
+fn with_object(
+    object: UserObjectHandle,
+    count: c_uint,
+    action: impl FnOnce(Arc<UserObject>, Count),
+) -> Result {
+    let count = valid(!object.is_null()).and(Count::new(count))?;
+    HIP.user_objects.get(object).map(|object| action(object, count));
+    Ok(())
+}
+
 fn instantiate_as(
     graph: GraphHandle,
     given: &hipGraphInstantiateParams,
 ) -> Result<ExecutableHandle> {
     valid(is_one_of(PLAIN_FLAGS | UPLOAD | DEVICE_LAUNCH, given.flags))?;
-    let executable = Executable::instantiate(&*graph.get()?, given.flags)?;
+    let executable = instantiate(graph, given.flags)?;
     if given.flags & UPLOAD != 0 {
         let stream = StreamHandle::from_pointer(given.uploadStream).get();
         let uploaded = stream.and_then(|stream| executable.get()?.upload(&stream));
-        uploaded.or_else(|error| executable.destroy().and(Err(error)))?;
+        uploaded.inspect_err(|_| drop(HIP.executables.remove(executable)))?;
     }
     Ok(executable)
 }

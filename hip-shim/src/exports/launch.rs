@@ -5,11 +5,12 @@ use std::ffi::{c_int, c_uint};
 use wavehost_abi::hip::*;
 
 use super::declare::*;
-use crate::code::FunctionHandle;
+use crate::calls::launch::{Configuration, Entry, Request, launch_on_each};
+use crate::device::devices;
 use crate::error::{Error, Result, ensure};
 use crate::ffi::{Address, In, Out};
-use crate::launch::{Configuration, Entry, Request, Shape, Source, cooperative, sides};
-use crate::stream::{EventHandle, StreamHandle};
+use crate::handle::{EventHandle, FunctionHandle, StreamHandle};
+use crate::launch::{Shape, Source, sides};
 
 type Pointers = In<In<u8>>;
 
@@ -18,26 +19,17 @@ exports! {
         kernel: Address, blocks: dim3, block: dim3, arguments: Pointers, dynamic_lds: usize,
         stream: StreamHandle
     ) => {
-        Request::registered(
-            kernel,
-            Shape::from_dimensions(blocks, block, dynamic_lds)?,
-            Source::Pointers(arguments),
-            stream,
-        )?
-        .enqueue()
+        let shape = Shape::from_dimensions(blocks, block, dynamic_lds)?;
+        Request::registered(kernel, shape, Source::Pointers(arguments), stream)?.enqueue()
     };
     hipExtLaunchKernel(
         kernel: Address, blocks: dim3, block: dim3, arguments: Pointers, dynamic_lds: usize,
         stream: StreamHandle, start: EventHandle, end: EventHandle, flags: c_uint
     ) => {
-        Request::registered(
-            kernel,
-            Shape::from_dimensions(blocks, block, dynamic_lds)?,
-            Source::Pointers(arguments),
-            stream,
-        )?
-        .with_flags(flags)
-        .enqueue_between(start, end)
+        let shape = Shape::from_dimensions(blocks, block, dynamic_lds)?;
+        Request::registered(kernel, shape, Source::Pointers(arguments), stream)?
+            .with_flags(flags)
+            .enqueue_between(start, end)
     };
     hipLaunchKernelExC(config: In<hipLaunchConfig_t>, kernel: Address, arguments: Pointers) => {
         ensure(!kernel.is_null(), Error::InvalidDeviceFunction)?;
@@ -147,11 +139,8 @@ fn on_each_device<Grid: Copy>(
     flags: c_uint,
     request: impl Fn(&Grid) -> Result<Request>,
 ) -> Result {
-    let devices = crate::platform::devices()?.len();
+    let devices = devices()?.len();
     let count =
         usize::try_from(count).ok().filter(|count| *count <= devices).ok_or(Error::InvalidValue)?;
-    cooperative::launch_on_each(
-        grids.slice(count)?.iter().map(request).collect::<Result<_>>()?,
-        flags,
-    )
+    launch_on_each(grids.slice(count)?.iter().map(request).collect::<Result<_>>()?, flags)
 }

@@ -5,14 +5,16 @@ use std::ffi::{c_int, c_uint};
 use wavehost_abi::hip::*;
 
 use super::declare::*;
+use crate::calls::memory::ipc::MemoryTicket;
+use crate::calls::memory::{advice, ipc, pointer};
+use crate::calls::{capture, memory};
+use crate::device::current_device;
 use crate::error::{Result, valid};
 use crate::ffi::{Address, AnyOut, In, Out};
-use crate::graph::capture::forbid_unsafe_call;
-use crate::memory::ipc::{self, MemoryTicket};
-use crate::memory::{self, advice, pointer};
-use crate::platform::current_device;
+use crate::handle::StreamHandle;
+use crate::lookup::Lookup;
+use crate::platform::HIP;
 use crate::release::{Release, since_hip_7};
-use crate::stream::StreamHandle;
 
 exports! {
     hipMalloc(pointer: Out<Address>, size: usize) =>
@@ -24,12 +26,12 @@ exports! {
     hipMemAllocPitch(
         pointer: Out<Address>, pitch: Out<usize>, width: usize, height: usize, element_size: c_uint
     ) => {
-        forbid_unsafe_call()?;
+        capture::forbid_unsafe_call()?;
         valid(width > 0 && height > 0 && matches!(element_size, 4 | 8 | 16))?;
         allocate_rows(pointer, pitch, width, height)
     };
     hipMalloc3D(pointer: Out<hipPitchedPtr>, extent: hipExtent) => {
-        forbid_unsafe_call()?;
+        capture::forbid_unsafe_call()?;
         pointer.set_with(|| {
             let (start, pitch) =
                 memory::pitched(extent.width, extent.height.saturating_mul(extent.depth))?;
@@ -56,12 +58,12 @@ exports! {
     #[skipped_in_child]
     hipFree,
     hipFreeHost,
-    hipHostFree(pointer: Address) => forbid_unsafe_call().and_then(|()| memory::free(pointer));
+    hipHostFree(pointer: Address) => capture::forbid_unsafe_call().and_then(|()| memory::free(pointer));
     hipHostRegister(pointer: Address, size: usize, flags: c_uint) =>
-        forbid_unsafe_call().and_then(|()| memory::register(pointer, size, flags));
+        capture::forbid_unsafe_call().and_then(|()| memory::register(pointer, size, flags));
     #[skipped_in_child]
     hipHostUnregister(pointer: Address) =>
-        forbid_unsafe_call().and_then(|()| memory::unregister(pointer));
+        capture::forbid_unsafe_call().and_then(|()| memory::unregister(pointer));
     hipMemGetInfo(free: Out<usize>, total: Out<usize>) => {
         let device = current_device()?;
         free.offer(device.free_memory()?).and(total.offer(device.pools.device.size))
@@ -69,7 +71,7 @@ exports! {
 
     hipHostGetDevicePointer(on_device: Out<Address>, on_host: Address, flags: c_uint) => {
         valid(flags == 0)
-            .and_then(|()| on_device.set(memory::find_range(on_host, 1)?.gpu_address(on_host)))
+            .and_then(|()| on_device.set(HIP.memory.find_range(on_host, 1)?.gpu_address(on_host)))
     };
     hipHostGetFlags(flags: Out<c_uint>, pointer: Address) =>
         flags.set(pointer::host_flags(pointer)?);
@@ -77,7 +79,7 @@ exports! {
         pointer::range(pointer).and_then(|range| start.offer(range.0).and(size.offer(range.1)));
     hipMemPtrGetInfo(pointer: Address, size: Out<usize>) => {
         let is_nothing = pointer.is_null() && Release::current() >= Release::Hip7;
-        size.set(if is_nothing { 0 } else { memory::find_range(pointer, 1)?.size })
+        size.set(if is_nothing { 0 } else { HIP.memory.find_range(pointer, 1)?.size })
     };
     hipPointerGetAttributes(attributes: Out<hipPointerAttribute_t>, pointer: Address) =>
         attributes.set(pointer::attributes(pointer)?);
@@ -120,7 +122,7 @@ exports! {
         values: In<Out<c_int>>, value_sizes: In<usize>, attributes: In<hipMemRangeAttribute>,
         count: usize, start: Address, size: usize
     ) => {
-        valid(count > 0 && memory::find_range(start, 1)?.is_shared())?;
+        valid(count > 0 && HIP.memory.find_range(start, 1)?.is_shared())?;
         (0..count).try_for_each(|at| {
             advice::query(
                 start,
@@ -148,14 +150,14 @@ pub(super) fn allocate(pointer: Out<Address>, make: impl FnOnce() -> Result<Addr
 
 /// For the calls that AMD's runtime forbids during a capture, which are not all that allocate.
 fn allocate_now(pointer: Out<Address>, make: impl FnOnce() -> Result<Address>) -> Result {
-    pointer.offer(Address::NULL).and_then(|()| forbid_unsafe_call())?;
+    pointer.offer(Address::NULL).and_then(|()| capture::forbid_unsafe_call())?;
     allocate(pointer, make)
 }
 
 /// For the calls that it forbids from HIP 7 on.
 fn about_managed_memory(call: impl FnOnce() -> Result) -> Result {
     if Release::current() >= Release::Hip7 {
-        forbid_unsafe_call()?;
+        capture::forbid_unsafe_call()?;
     }
     call()
 }

@@ -7,35 +7,36 @@ use std::sync::Arc;
 use wavehost_abi::hip::*;
 
 use super::declare::*;
-use crate::code::Image;
-use crate::code::dynamic::ModuleHandle;
-use crate::code::{FunctionHandle, Kernel, registry};
-use crate::device::{check_bank_size, check_cache_preference};
-use crate::error::{Result, valid};
+use crate::calls::capture;
+use crate::code::Kernel;
+use crate::device::{check_bank_size, check_cache_preference, current_device};
+use crate::error::{Error, Result, ensure, valid};
 use crate::ffi::{Address, Out, Text};
 use crate::forked::check_not_forked;
-use crate::graph::capture;
+use crate::handle::{FunctionHandle, ModuleHandle, StreamHandle};
 use crate::launch::occupancy;
-use crate::platform::current_device;
+use crate::lookup::Lookup;
+use crate::modules::{DynamicModule, Image};
+use crate::platform::HIP;
 use crate::release::Release;
-use crate::stream::StreamHandle;
 
 exports! {
     hipModuleLoad(module: Out<ModuleHandle>, path: Text) =>
-        module.set_with(|| ModuleHandle::load(Image::from_file(path.get()?)?));
+        module.set_with(|| load(Image::from_file(path.get()?)?));
     hipModuleLoadFatBinary,
     hipModuleLoadData(module: Out<ModuleHandle>, image: Address) =>
-        module.set_with(|| ModuleHandle::load(Image::in_memory(image)?));
+        module.set_with(|| load(Image::in_memory(image)?));
     hipModuleLoadDataEx(
         module: Out<ModuleHandle>, image: Address, _count: c_uint, _options: Address,
         _values: Address
-    ) => module.set_with(|| ModuleHandle::load(Image::in_memory(image)?));
+    ) => module.set_with(|| load(Image::in_memory(image)?));
     #[skipped_in_child]
     hipModuleUnload(module: ModuleHandle) => {
-        if Release::current() >= Release::Hip7 && !module.is_null() {
+        ensure(!module.is_null(), Error::InvalidHandle)?;
+        if Release::current() >= Release::Hip7 {
             capture::forbid_unsafe_call()?;
         }
-        module.unload()
+        HIP.modules.remove(module).ok_or(Error::NotFound)?.unload()
     };
     hipModuleGetFunction(function: Out<FunctionHandle>, module: ModuleHandle, name: Text) => {
         function
@@ -52,9 +53,9 @@ exports! {
     };
 
     hipGetSymbolAddress(address: Out<Address>, symbol: Address) =>
-        address.set_with(|| Ok(registry::variable(symbol, current_device()?)?.address));
+        address.set_with(|| Ok(HIP.registry.variable(symbol, current_device()?)?.address));
     hipGetSymbolSize(size: Out<usize>, symbol: Address) =>
-        size.set_with(|| Ok(registry::variable(symbol, current_device()?)?.size));
+        size.set_with(|| Ok(HIP.registry.variable(symbol, current_device()?)?.size));
     hipGetFuncBySymbol(function: Out<FunctionHandle>, kernel: Address) =>
         function.set(registered(kernel)?.handle()?);
 
@@ -108,12 +109,16 @@ plain_exports! {
         else ptr::null();
     hipKernelNameRefByPtr(kernel: Address, stream: StreamHandle) -> *const c_char => {
         check_not_forked()?;
-        Ok(registry::kernel(kernel, stream.get()?.device)?.name().as_ptr())
+        Ok(HIP.registry.kernel(kernel, stream.get()?.device)?.name().as_ptr())
     }, else ptr::null();
 }
 
+fn load(image: Image) -> Result<ModuleHandle> {
+    HIP.modules.insert(Arc::new(DynamicModule::load(&HIP.copier, &image, current_device()?)?))
+}
+
 fn registered(kernel: Address) -> Result<Arc<Kernel>> {
-    registry::kernel(kernel, current_device()?)
+    HIP.registry.kernel(kernel, current_device()?)
 }
 
 /// For the calls that take a function handle, where null is merely an invalid value.

@@ -5,14 +5,16 @@ use std::ffi::c_uint;
 use wavehost_abi::hip::*;
 
 use super::declare::*;
+use crate::calls::node::copies::SymbolCopy;
+use crate::calls::node::{Site, copies, parameters};
 use crate::device::context::Context;
+use crate::device::current_device;
 use crate::error::{Error, Result, ensure, valid};
 use crate::ffi::{Address, In, InOut, Out};
-use crate::graph::copies::{self, SymbolCopy};
-use crate::graph::parameters::{self, Site};
-use crate::graph::{EventNode, ExecutableHandle, GraphHandle, NodeHandle, Operation};
-use crate::platform::current_device;
-use crate::stream::EventHandle;
+use crate::graph::Operation;
+use crate::handle::{EventHandle, ExecutableHandle, GraphHandle, NodeHandle};
+use crate::lookup::Lookup;
+use crate::platform::HIP;
 
 /// Declares the three exports that take one description of a node: to add a node, to change one,
 /// and to change one in an executable. Each body makes an [`Operation`] for a [`Site`].
@@ -82,11 +84,11 @@ descriptions! {
     hipGraphAddEventRecordNode,
     hipGraphEventRecordNodeSetEvent,
     hipGraphExecEventRecordNodeSetEvent(event: EventHandle) =>
-        |_| EventNode::new(event).map(Operation::Record);
+        |_| parameters::event(event).map(Operation::Record);
     hipGraphAddEventWaitNode,
     hipGraphEventWaitNodeSetEvent,
     hipGraphExecEventWaitNodeSetEvent(event: EventHandle) =>
-        |_| EventNode::new(event).map(Operation::Wait);
+        |_| parameters::event(event).map(Operation::Wait);
 }
 
 exports! {
@@ -163,47 +165,50 @@ exports! {
         pointer: Address
     ) => {
         valid(after.is_null() == (count == 0))?;
-        node.set_with(|| graph.get()?.add_free(after.slice(count)?, pointer))
+        let free = Operation::free(&HIP.memory, pointer)?;
+        node.set_with(|| graph.get()?.add(after.slice(count)?, free))
     };
 
     hipGraphNodeGetType(node: NodeHandle, kind: Out<hipGraphNodeType>) =>
-        kind.set(node.operation()?.node_type());
+        kind.set(node.get()?.operation()?.node_type());
     hipGraphKernelNodeGetParams(node: NodeHandle, out: Out<hipKernelNodeParams>) =>
-        out.set(node.kernel_parameters()?);
+        out.set(node.get()?.with_kernel(|node, lent| node.parameters(lent))?);
     hipGraphMemcpyNodeGetParams(node: NodeHandle, out: Out<hipMemcpy3DParms>) =>
-        out.set(node.operation()?.copy_parameters()?);
+        out.set(node.get()?.operation()?.copy_parameters()?);
     hipDrvGraphMemcpyNodeGetParams(node: NodeHandle, out: Out<HIP_MEMCPY3D>) =>
-        out.set(node.operation()?.driver_copy_parameters()?);
+        out.set(node.get()?.operation()?.driver_copy_parameters()?);
     hipGraphMemsetNodeGetParams(node: NodeHandle, out: Out<hipMemsetParams>) =>
-        out.set(node.operation()?.fill_parameters()?);
+        out.set(node.get()?.operation()?.fill_parameters()?);
     hipGraphHostNodeGetParams(node: NodeHandle, out: Out<hipHostNodeParams>) =>
-        out.set(node.operation()?.host_parameters()?);
+        out.set(node.get()?.operation()?.host_parameters()?);
     hipGraphBatchMemOpNodeGetParams(node: NodeHandle, out: Out<hipBatchMemOpNodeParams>) =>
-        out.set(node.operation()?.values_parameters()?);
+        out.set(node.get()?.operation()?.values_parameters()?);
     hipGraphEventRecordNodeGetEvent(node: NodeHandle, event: Out<EventHandle>) =>
-        event.set(node.operation()?.recorded_event()?);
+        event.set(node.get()?.operation()?.recorded_event()?);
     hipGraphEventWaitNodeGetEvent(node: NodeHandle, event: Out<EventHandle>) =>
-        event.set(node.operation()?.awaited_event()?);
+        event.set(node.get()?.operation()?.awaited_event()?);
     hipGraphChildGraphNodeGetGraph(node: NodeHandle, child: Out<GraphHandle>) =>
-        child.set(node.child_graph()?);
+        child.set(node.get()?.child_graph()?);
     hipGraphMemAllocNodeGetParams(node: NodeHandle, out: Out<hipMemAllocNodeParams>) =>
-        out.set(node.operation()?.allocation_parameters()?);
+        out.set(node.get()?.operation()?.allocation_parameters()?);
     hipGraphMemFreeNodeGetParams(node: NodeHandle, pointer: Out<Address>) =>
-        pointer.set(node.operation()?.freed_address()?);
+        pointer.set(node.get()?.operation()?.freed_address()?);
 
     hipGraphKernelNodeGetAttribute(
         node: NodeHandle, which: hipLaunchAttributeID, value: Out<hipLaunchAttributeValue>
-    ) => value.set(node.attribute(which)?);
+    ) => value.set(node.get()?.attributes()?.get(which)?);
     hipGraphKernelNodeSetAttribute(
         node: NodeHandle, which: hipLaunchAttributeID, value: In<hipLaunchAttributeValue>
-    ) => node.set_attribute(which, value);
-    hipGraphKernelNodeCopyAttributes(from: NodeHandle, to: NodeHandle) =>
-        from.copy_attributes_to(to);
+    ) => node.get()?.change_attributes(|it| it.set(which, value));
+    hipGraphKernelNodeCopyAttributes(from: NodeHandle, to: NodeHandle) => {
+        let attributes = from.get()?.attributes()?;
+        to.get()?.change_attributes(|it| it.copy_from(attributes))
+    };
     hipGraphNodeGetEnabled(
         executable: ExecutableHandle, node: NodeHandle, is_enabled: Out<c_uint>
-    ) => is_enabled.set(executable.get()?.is_enabled(node)?.into());
+    ) => is_enabled.set(executable.get()?.is_enabled(&node.get()?)?.into());
     hipGraphNodeSetEnabled(executable: ExecutableHandle, node: NodeHandle, is_enabled: c_uint) =>
-        executable.get()?.set_enabled(node, is_enabled != 0);
+        executable.get()?.set_enabled(&node.get()?, is_enabled != 0);
 }
 
 fn add(
@@ -217,6 +222,7 @@ fn add(
 }
 
 fn set(node: NodeHandle, describe: impl FnOnce(Site<'_>) -> Result<Operation>) -> Result {
+    let node = node.get()?;
     node.set_operation(describe(site(Some(&node.operation()?), false)?)?)
 }
 
@@ -225,7 +231,7 @@ fn set_in(
     node: NodeHandle,
     describe: impl FnOnce(Site<'_>) -> Result<Operation>,
 ) -> Result {
-    let executable = executable.get()?;
+    let (executable, node) = (executable.get()?, &node.get()?);
     executable.set_operation(node, describe(site(Some(&executable.operation(node)?), true)?)?)
 }
 

@@ -7,27 +7,31 @@ use wavehost_abi::hip::*;
 
 use super::declare::*;
 use super::memory::allocate;
+use crate::calls::capture;
+use crate::calls::memory::ipc::MemoryTicket;
+use crate::calls::memory::{ipc, pool};
+use crate::device::{device, devices};
 use crate::error::{Error, Result, ensure, valid};
 use crate::ffi::{Address, AnyOut, In, Out};
-use crate::graph::capture;
-use crate::memory::access::{self, Grant};
-use crate::memory::ipc::{self, MemoryTicket};
-use crate::memory::pool::{self, PoolHandle};
-use crate::platform::{device, devices};
+use crate::handle::{PoolHandle, StreamHandle};
+use crate::lookup::Lookup;
+use crate::memory::access;
+use crate::memory::access::Grant;
+use crate::platform::HIP;
 use crate::release::Release;
-use crate::stream::{Stream, StreamHandle};
+use crate::stream::Stream;
 
 exports! {
     hipMallocAsync(pointer: Out<Address>, size: usize, stream: StreamHandle) => {
         allocate(pointer, || {
             let stream = resolve(stream)?;
             check_captures(&stream, size > 0)?;
-            stream.device.current_pool()?.get()?.allocate(size, &stream)
+            pool::allocate(&HIP.memory.pools.current(stream.device)?.get()?, size, &stream)
         })
     };
     hipMallocFromPoolAsync(
         pointer: Out<Address>, size: usize, pool: PoolHandle, stream: StreamHandle
-    ) => allocate(pointer, || pool.get()?.allocate(size, &resolve(stream)?));
+    ) => allocate(pointer, || pool::allocate(&pool.get()?, size, &resolve(stream)?));
     #[skipped_in_child]
     hipFreeAsync(pointer: Address, stream: StreamHandle) => {
         let stream = resolve(stream)?;
@@ -39,16 +43,22 @@ exports! {
     };
 
     hipDeviceGetDefaultMemPool(pool: Out<PoolHandle>, id: c_int) =>
-        pool.set_with(|| device(id)?.default_pool());
+        pool.set_with(|| HIP.memory.pools.default(device(id)?));
     hipDeviceGetMemPool(pool: Out<PoolHandle>, id: c_int) =>
-        pool.set_with(|| device(id).map_err(|_| Error::InvalidValue)?.current_pool());
-    hipDeviceSetMemPool(id: c_int, pool: PoolHandle) =>
-        device(id).map_err(|_| Error::InvalidValue)?.choose_pool(pool);
+        pool.set_with(|| HIP.memory.pools.current(device(id).map_err(|_| Error::InvalidValue)?));
+    hipDeviceSetMemPool(id: c_int, pool: PoolHandle) => {
+        let (device, pool) = (device(id).map_err(|_| Error::InvalidValue)?, pool.get()?);
+        capture::refuse_since_hip_7().and_then(|()| HIP.memory.pools.choose(device, &pool))
+    };
     hipMemPoolCreate(pool: Out<PoolHandle>, properties: In<hipMemPoolProps>) =>
         pool.set_with(|| pool::create(&properties.read()?));
     #[skipped_in_child]
-    hipMemPoolDestroy(pool: PoolHandle) => pool.destroy();
-    hipMemPoolTrimTo(pool: PoolHandle, bytes_to_keep: u64) => pool.get()?.trim_to(bytes_to_keep);
+    hipMemPoolDestroy(pool: PoolHandle) => {
+        let pool = pool.get()?;
+        capture::refuse_since_hip_7().and_then(|()| HIP.memory.pools.destroy(&pool))
+    };
+    hipMemPoolTrimTo(pool: PoolHandle, bytes_to_keep: u64) =>
+        pool::trim(&*pool.get()?, bytes_to_keep);
     hipMemPoolGetAttribute(pool: PoolHandle, attribute: hipMemPoolAttr, value: AnyOut) =>
         pool.get()?.attribute(attribute, value);
     hipMemPoolSetAttribute(pool: PoolHandle, attribute: hipMemPoolAttr, value: In<u64>) =>
@@ -57,12 +67,12 @@ exports! {
         flags: Out<hipMemAccessFlags>, pool: PoolHandle, location: In<hipMemLocation>
     ) => {
         let device = access::device_at(location.read()?).map_err(|_| Error::InvalidValue)?;
-        flags.set(pool.get()?.access(device) as hipMemAccessFlags)
+        flags.set(pool.get()?.grants().of(device) as hipMemAccessFlags)
     };
     hipMemPoolSetAccess(pool: PoolHandle, grants: In<hipMemAccessDesc>, count: usize) => {
         let pool = valid(!grants.is_null()).and(pool.get())?;
         ensure(count <= devices()?.len(), Error::InvalidDevice)?;
-        Grant::all(grants.slice(count)?)?.into_iter().try_for_each(|grant| pool.grant(grant))
+        Grant::all(grants.slice(count)?)?.into_iter().try_for_each(|it| pool::grant(&pool, it))
     };
 
     hipMemPoolExportToShareableHandle(
@@ -76,7 +86,7 @@ exports! {
         pool: Out<PoolHandle>, file: Address, kind: hipMemAllocationHandleType, flags: c_uint
     ) => {
         valid(flags == 0 && kind == hipMemHandleTypePosixFileDescriptor)?;
-        pool.set_with(|| pool::import(file.0 as c_int))
+        pool.set_with(|| HIP.memory.pools.import(file.0 as c_int))
     };
     hipMemPoolExportPointer(ticket: Out<MemoryTicket>, pointer: Address) => {
         ticket.required().and(pointer.non_null())?;

@@ -3,7 +3,8 @@
 use std::ffi::{c_char, c_int, c_uint};
 
 use super::declare::*;
-use crate::code::compiler::{self, Status};
+use crate::compiler;
+use crate::compiler::Status;
 use crate::error::{Error, Result};
 use crate::ffi::Address;
 

@@ -6,36 +6,34 @@ use std::ptr;
 use half::f16;
 
 use super::declare::*;
-use crate::code::registry::{self, FatBinaryHandle};
 use crate::ffi::{Address, In, Out, Text};
+use crate::handle::FatBinaryHandle;
+use crate::modules::SymbolKind;
+use crate::platform::HIP;
 
 const BUILD_NAME: &str = concat!("Wavehost ", env!("CARGO_PKG_VERSION"), "\0");
 
 // The registration calls take further arguments, which repeat these or mean nothing on AMD GPUs.
 plain_exports! {
     __hipRegisterFatBinary(wrapper: Address) -> FatBinaryHandle =>
-        registry::register_binary(wrapper),
+        HIP.registry.register_binary(wrapper),
         else FatBinaryHandle::NULL;
     __hipUnregisterFatBinary(binary: FatBinaryHandle) -> () =>
-        binary.unregister(),
+        HIP.registry.unregister(binary),
         else ();
     __hipRegisterFunction(binary: FatBinaryHandle, key: Address, name: Text, ..) -> () =>
-        binary.register_kernel(key, name),
+        HIP.registry.register(binary, key, name, SymbolKind::Kernel),
         else ();
     __hipRegisterVar(binary: FatBinaryHandle, key: Address, name: Text, ..) -> () =>
-        binary.register_variable(key, name),
+        HIP.registry.register(binary, key, name, SymbolKind::Variable),
         else ();
     __hipRegisterManagedVar(
         binary: FatBinaryHandle, pointer: Out<Address>, first_value: In<u8>, name: Text,
         size: usize, alignment: c_uint
     ) -> () => {
         // Without a GPU, host code can still use the variable where its first value lies.
-        let shared = binary.register_managed(
-            pointer.address(),
-            name,
-            first_value.slice(size)?,
-            alignment as usize,
-        );
+        let (key, bytes) = (pointer.address(), first_value.slice(size)?);
+        let shared = HIP.registry.register_managed(binary, key, name, bytes, alignment as usize);
         pointer.set(shared.unwrap_or(first_value.address()))
     }, else ();
 

@@ -8,29 +8,41 @@ use wavehost_abi::hip::*;
 use super::declare::*;
 use super::entry::is_per_thread;
 use super::types::StreamCallback;
+use crate::calls::node::parameters;
+use crate::calls::{batch, capture, enqueue, record};
+use crate::command::Command;
+use crate::device::current_device;
 use crate::error::{Error, Result, ensure, valid};
 use crate::ffi::{Address, In, Out};
 use crate::forked::check_not_forked;
-use crate::graph::{EventNode, Operation, capture};
+use crate::graph::Operation;
+use crate::handle::{EventHandle, StreamHandle};
+use crate::lookup::{Lookup, is_default_stream};
+use crate::platform::HIP;
 use crate::queue::Priority;
-use crate::stream::{
-    self, Command, Event, EventHandle, EventTicket, HostCall, Stream, StreamHandle, ValueWait, Work,
-};
-use crate::transfer::Pattern;
+use crate::stream::{Callback, Event, EventTicket, HostCall, Stream, StreamKind};
+use crate::transfer::{Pattern, ValueWait, ValueWrite};
 
 exports! {
     hipStreamCreate(stream: Out<StreamHandle>) =>
-        stream.set_with(|| stream::create(hipStreamDefault, Priority::Normal));
+        stream.set_with(|| create(hipStreamDefault, Priority::Normal));
     hipStreamCreateWithFlags(stream: Out<StreamHandle>, flags: c_uint) =>
-        stream.set_with(|| stream::create(flags, Priority::Normal));
+        stream.set_with(|| create(flags, Priority::Normal));
     hipStreamCreateWithPriority(stream: Out<StreamHandle>, flags: c_uint, priority: c_int) =>
-        stream.set_with(|| stream::create(flags, Priority::nearest(priority)));
+        stream.set_with(|| create(flags, Priority::nearest(priority)));
     hipExtStreamCreateWithCUMask(stream: Out<StreamHandle>, words: u32, mask: In<u32>) => {
         ensure(!stream.is_null(), Error::InvalidHandle)?;
-        stream.set(stream::create_masked(mask.slice(words as usize)?)?)
+        let mask = valid(words > 0).and(mask.slice(words as usize))?;
+        stream.set(HIP.created_streams.insert(HIP.streams.create_masked(current_device()?, mask)?)?)
     };
+    // It waits for the stream's work, as AMD's runtime does and programs have come to expect.
     #[skipped_in_child]
-    hipStreamDestroy(stream: StreamHandle) => stream::destroy(stream);
+    hipStreamDestroy(stream: StreamHandle) => {
+        ensure(!is_default_stream(stream), Error::InvalidHandle)?;
+        let stream = HIP.created_streams.remove(stream).ok_or(Error::ContextIsDestroyed)?;
+        capture::leave(&stream);
+        stream.close()
+    };
 
     hipDeviceGetStreamPriorityRange(least: Out<c_int>, greatest: Out<c_int>) =>
         least.offer(Priority::Low as c_int).and(greatest.offer(Priority::High as c_int));
@@ -45,10 +57,8 @@ exports! {
     hipStreamGetId(stream: StreamHandle, id: Out<u64>) => id.set_with(|| Ok(stream.get()?.id));
     hipExtStreamGetCUMask(stream: StreamHandle, words: u32, mask: Out<u32>) => {
         let stream = stream.get()?;
-        let units = stream
-            .compute_units
-            .clone()
-            .unwrap_or_else(|| stream.device.hardware.multiprocessor_mask());
+        let all = || stream.device.hardware.multiprocessor_mask();
+        let units = stream.compute_units.clone().unwrap_or_else(all);
         valid(units.len() <= words as usize).and_then(|()| mask.set_all(&units))
     };
 
@@ -56,46 +66,33 @@ exports! {
     #[skipped_in_child]
     hipStreamSynchronize(stream: StreamHandle) => {
         let stream = awaitable(stream)?;
-        stream.synchronize().map(|()| stream.device.memory_pools.release_excess())
+        stream.synchronize().map(|()| HIP.memory.pools.release_excess(stream.device))
     };
     hipStreamWaitEvent(stream: StreamHandle, event: EventHandle, flags: c_uint) => {
         valid(flags <= hipEventWaitExternal)?;
         let (stream, awaited) = (stream.get_or(Error::InvalidHandle)?, event.get()?);
         if flags == hipEventWaitExternal && stream.is_capturing() {
-            return capture::add(&stream, Operation::Wait(EventNode::new(event)?));
+            return capture::add(&stream, Operation::Wait(parameters::event(event)?));
         }
-        stream.enqueue(Command::Wait(awaited))
+        enqueue(&stream, Command::Wait(awaited))
     };
 
     hipLaunchHostFunc(stream: StreamHandle, function: hipHostFn_t, data: Address) =>
-        HostCall::new(function, data).and_then(|call| stream.get()?.enqueue(Work::Host(call)));
+        HostCall::new(function, data).and_then(|call| enqueue(&stream.get()?, Command::Host(call)));
     hipStreamAddCallback(
         stream: StreamHandle, callback: StreamCallback, data: Address, flags: c_uint
     ) => {
         let callback = callback.filter(|_| flags == 0).ok_or(Error::InvalidValue)?;
-        stream.get()?.enqueue(Work::Call(Arc::new(move || callback(stream, hipSuccess, data))))
+        let callback = Callback::new(move || callback(stream, hipSuccess, data));
+        enqueue(&stream.get()?, Command::Callback(callback))
     };
 
     hipStreamWaitValue32(
         stream: StreamHandle, word: Address, value: u32, comparison: c_uint, mask: u32
-    ) => {
-        stream.get()?.enqueue(Work::WaitValue(ValueWait::new(
-            word,
-            value.into(),
-            comparison,
-            mask.into(),
-        )?))
-    };
+    ) => wait_for_value(stream, word, value.into(), comparison, mask.into());
     hipStreamWaitValue64(
         stream: StreamHandle, word: Address, value: u64, comparison: c_uint, mask: u64
-    ) => {
-        stream.get()?.enqueue(Work::WaitValue(ValueWait::new(
-            word,
-            value.into(),
-            comparison,
-            mask,
-        )?))
-    };
+    ) => wait_for_value(stream, word, value.into(), comparison, mask);
     hipStreamWriteValue32(stream: StreamHandle, word: Address, value: u32, _flags: c_uint) =>
         write_value(stream, word, value.into());
     hipStreamWriteValue64(stream: StreamHandle, word: Address, value: u64, _flags: c_uint) =>
@@ -106,33 +103,43 @@ exports! {
     ) => {
         valid(count > 0 && flags == 0)?;
         let (stream, entries) = (stream.get()?, operations.slice(count as usize)?);
-        let works: Result<Vec<_>> =
-            entries.iter().map(|entry| stream::batch_operation(stream.device, entry)).collect();
-        works?.into_iter().try_for_each(|work| stream.enqueue(work))
+        let commands = batch(stream.device, entries)?;
+        commands.into_iter().try_for_each(|command| enqueue(&stream, command))
     };
 
-    hipEventCreate(event: Out<EventHandle>) => event.set_with(|| Event::create(hipEventDefault));
+    hipEventCreate(event: Out<EventHandle>) =>
+        event.set_with(|| HIP.events.insert(Event::create(hipEventDefault)?));
     hipEventCreateWithFlags(event: Out<EventHandle>, flags: c_uint) =>
-        event.set_with(|| Event::create(flags));
+        event.set_with(|| HIP.events.insert(Event::create(flags)?));
     #[skipped_in_child]
-    hipEventDestroy(event: EventHandle) => event.destroy();
+    hipEventDestroy(event: EventHandle) => {
+        ensure(!event.is_null(), Error::InvalidHandle)?;
+        HIP.events.remove(event).map(drop).ok_or(Error::ContextIsDestroyed)
+    };
     hipEventRecord(event: EventHandle, stream: StreamHandle) =>
-        event.get()?.record_in(&stream.get()?);
+        record(event.get()?, &stream.get()?);
     hipEventRecordWithFlags(event: EventHandle, stream: StreamHandle, flags: c_uint) => {
         valid(flags <= hipEventRecordExternal)?;
         let (recorded, stream) = (event.get()?, stream.get()?);
         if flags == hipEventRecordExternal && stream.is_capturing() {
-            return capture::add(&stream, Operation::Record(EventNode::new(event)?));
+            return capture::add(&stream, Operation::Record(parameters::event(event)?));
         }
-        recorded.record_in(&stream)
+        record(recorded, &stream)
     };
     hipIpcGetEventHandle(ticket: Out<EventTicket>, event: EventHandle) =>
-        ticket.set_with(|| event.get().map_err(|_| Error::InvalidValue)?.ticket());
+        ticket.set_with(|| event.get_or(Error::InvalidValue)?.ticket());
     hipIpcOpenEventHandle(event: Out<EventHandle>, ticket: EventTicket) =>
-        event.set_with(|| Event::open(&ticket));
-    hipEventQuery(event: EventHandle) => event.get()?.query();
+        event.set_with(|| HIP.events.insert(Event::open(&ticket)?));
+    hipEventQuery(event: EventHandle) => {
+        let event = event.get()?;
+        capture::forbid_event_wait(&event, false).and_then(|()| event.query())
+    };
     #[skipped_in_child]
-    hipEventSynchronize(event: EventHandle) => event.get()?.synchronize();
+    hipEventSynchronize(event: EventHandle) => {
+        let event = event.get()?;
+        capture::forbid_event_wait(&event, true)?;
+        event.synchronize().map(|()| HIP.memory.pools.release_excess(event.device))
+    };
     hipEventElapsedTime(milliseconds: Out<f32>, start: EventHandle, end: EventHandle) =>
         milliseconds.set_with(|| start.get()?.milliseconds_until(&*end.get()?));
 }
@@ -143,6 +150,15 @@ plain_exports! {
         else -1;
 }
 
+fn create(flags: c_uint, priority: Priority) -> Result<StreamHandle> {
+    let kind = match flags {
+        hipStreamDefault => StreamKind::Blocking,
+        hipStreamNonBlocking => StreamKind::NonBlocking,
+        _ => return Err(Error::InvalidValue),
+    };
+    HIP.created_streams.insert(HIP.streams.create(current_device()?, kind, priority))
+}
+
 /// A stream that the host may wait for.
 fn awaitable(stream: StreamHandle) -> Result<Arc<Stream>> {
     let stream = stream.get()?;
@@ -151,5 +167,17 @@ fn awaitable(stream: StreamHandle) -> Result<Arc<Stream>> {
 
 fn write_value(stream: StreamHandle, word: Address, value: Pattern) -> Result {
     let stream = stream.get()?;
-    stream.enqueue(stream::write_value(stream.device, word, value)?)
+    enqueue(&stream, Command::WriteValue(ValueWrite::new(&HIP.copier, stream.device, word, value)?))
+}
+
+fn wait_for_value(
+    stream: StreamHandle,
+    word: Address,
+    value: Pattern,
+    comparison: c_uint,
+    mask: u64,
+) -> Result {
+    let (stream, wait) =
+        (stream.get()?, ValueWait::new(&HIP.copier, word, value, comparison, mask)?);
+    enqueue(&stream, Command::WaitValue(wait))
 }

@@ -3,18 +3,22 @@
 use std::ffi::{c_int, c_uint};
 
 use wavehost_abi::hip::*;
+use wavehost_image::LARGEST_BUFFER;
 
 use super::declare::*;
-use crate::code::dynamic::ModuleHandle;
-use crate::code::registry::FatBinaryHandle;
+use crate::calls::texture::array::invalid_or_since_hip_7;
+use crate::calls::texture::object::{check_arguments, create_surface, create_texture};
+use crate::calls::texture::reference::{Reference, axis};
+use crate::calls::texture::{object, reference};
+use crate::device::device;
 use crate::error::{Error, ensure, valid};
 use crate::ffi::{Address, In, Out, Text};
-use crate::platform::device;
+use crate::handle::{FatBinaryHandle, ModuleHandle};
+use crate::lookup::Lookup;
+use crate::modules::SymbolKind;
+use crate::platform::HIP;
 use crate::release::Release;
-use crate::texture::array::ArrayHandle;
-use crate::texture::object::{ObjectHandle, check_arguments, create_surface, create_texture};
-use crate::texture::reference::{self, Reference, axis};
-use crate::texture::{Format, LARGEST_BUFFER, Resource, driver, invalid_or_since_hip_7};
+use crate::texture::{ArrayHandle, Format, ObjectHandle, Resource, driver};
 use crate::transfer::Layout;
 
 type Channels = In<hipChannelFormatDesc>;
@@ -43,10 +47,10 @@ exports! {
     hipCreateSurfaceObject(surface: Out<ObjectHandle>, resource: In<hipResourceDesc>) =>
         surface.set_with(|| create_surface(&resource.read()?));
     #[skipped_in_child]
-    hipDestroySurfaceObject(surface: ObjectHandle) => surface.destroy_surface();
+    hipDestroySurfaceObject(surface: ObjectHandle) => object::destroy_surface(surface);
     #[skipped_in_child]
     hipTexObjectDestroy,
-    hipDestroyTextureObject(object: ObjectHandle) => object.destroy();
+    hipDestroyTextureObject(object: ObjectHandle) => object::destroy(object);
 
     hipGetTextureObjectResourceDesc(resource: Out<hipResourceDesc>, texture: ObjectHandle) =>
         resource.set(texture.get()?.resource.describe());
@@ -164,7 +168,7 @@ exports! {
 plain_exports! {
     __hipRegisterSurface,
     __hipRegisterTexture(binary: FatBinaryHandle, key: Address, name: Text, ..) -> () =>
-        binary.register_variable(key, name),
+        HIP.registry.register(binary, key, name, SymbolKind::Variable),
         else ();
 }
 

@@ -5,21 +5,16 @@ use std::ffi::c_void;
 use wavehost_abi::hip::*;
 
 use super::declare::{StandsFor, stand_for};
-use crate::code::FunctionHandle;
-use crate::code::dynamic::ModuleHandle;
-use crate::code::library::LibraryHandle;
-use crate::code::registry::FatBinaryHandle;
+use crate::calls::memory::ipc::MemoryTicket;
+use crate::calls::texture::reference::Reference;
 use crate::device::context::Context;
 use crate::ffi::{Address, In, Out};
-use crate::graph::user_object::ObjectHandle as UserObjectHandle;
-use crate::graph::{ExecutableHandle, GraphHandle, NodeHandle};
-use crate::memory::ipc::MemoryTicket;
-use crate::memory::mapped::PhysicalHandle;
-use crate::memory::pool::PoolHandle;
-use crate::stream::{EventHandle, EventTicket, StreamHandle};
-use crate::texture::array::ArrayHandle;
-use crate::texture::object::ObjectHandle;
-use crate::texture::reference::Reference;
+use crate::handle::{
+    EventHandle, ExecutableHandle, FatBinaryHandle, FunctionHandle, GraphHandle, LibraryHandle,
+    ModuleHandle, NodeHandle, PhysicalHandle, PoolHandle, StreamHandle, UserObjectHandle,
+};
+use crate::stream::EventTicket;
+use crate::texture::{ArrayHandle, ObjectHandle};
 
 pub type StreamCallback =
     Option<extern "C" fn(stream: StreamHandle, status: hipError_t, data: Address)>;

@@ -5,10 +5,11 @@ use std::ffi::c_int;
 use wavehost_abi::hip::*;
 
 use super::declare::*;
+use crate::calls::memory::{ipc, mapped, placement};
 use crate::error::{Error, valid};
 use crate::ffi::{Address, FileArgument, In, Out};
-use crate::memory::mapped::{self, PhysicalHandle};
-use crate::memory::{access, ipc, placement};
+use crate::handle::PhysicalHandle;
+use crate::memory::access;
 
 exports! {
     hipMemGetAllocationGranularity(
@@ -32,21 +33,21 @@ exports! {
         memory.set_with(|| mapped::create(size, placement::read(properties)?))
     };
     #[skipped_in_child]
-    hipMemRelease(memory: PhysicalHandle) => memory.release();
+    hipMemRelease(memory: PhysicalHandle) => mapped::release(memory);
     hipMemRetainAllocationHandle(memory: Out<PhysicalHandle>, address: Address) =>
         memory.set_with(|| mapped::retain(address));
     hipMemGetAllocationPropertiesFromHandle(
         properties: Out<hipMemAllocationProp>, memory: PhysicalHandle
-    ) => placement::write(properties, memory.properties()?);
+    ) => placement::write(properties, mapped::properties(memory)?);
     hipMemExportToShareableHandle(
         file: Out<c_int>, memory: PhysicalHandle, kind: hipMemAllocationHandleType, flags: u64
-    ) => valid(flags == 0).and_then(|()| file.set_with(|| memory.export(kind)));
+    ) => valid(flags == 0).and_then(|()| file.set_with(|| mapped::export(memory, kind)));
     hipMemImportFromShareableHandle(
         memory: Out<PhysicalHandle>, file: FileArgument, kind: hipMemAllocationHandleType
     ) => memory.set_with(|| mapped::import(file.get()?, kind));
 
     hipMemMap(start: Address, size: usize, offset: usize, memory: PhysicalHandle, flags: u64) =>
-        valid(offset == 0 && flags == 0).and_then(|()| memory.map(start, size));
+        valid(offset == 0 && flags == 0).and_then(|()| mapped::map(memory, start, size));
     #[skipped_in_child]
     hipMemUnmap(start: Address, size: usize) => mapped::unmap(start, size);
     hipMemSetAccess(start: Address, size: usize, grants: In<hipMemAccessDesc>, count: usize) =>

@@ -4,19 +4,18 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use super::operation::{Operation, Snapshot};
 use super::order::{Dependencies, Edge};
 use super::program::{Action, KernelPlace, Program};
 use super::schedule::{Assignment, Demands, END, START, Schedule};
-use super::{Operation, Snapshot};
-use crate::device::Device;
+use crate::command::Command;
+use crate::device::{Device, devices};
 use crate::error::{Error, Result};
 use crate::launch::{Batch, Launch};
-use crate::platform::devices;
+use crate::modules::Registry;
 use crate::release::Release;
-use crate::stream::{Branch, Command, Work};
+use crate::stream::Branch;
 use crate::transfer::Transfer;
-
-static NOTHING: Operation = Operation::Empty;
 
 /// The graph's own steps are the tasks from this one on. Its children's come after them.
 const FIRST_STEP: usize = END + 1;
@@ -31,7 +30,7 @@ struct Flat<'a> {
 impl<'a> Flat<'a> {
     /// A child's node becomes the task that its roots follow, and another follows its leaves.
     fn new(graph: &'a Snapshot) -> Self {
-        let (mut tasks, mut edges) = (vec![Cow::Borrowed(&NOTHING); FIRST_STEP], Vec::new());
+        let (mut tasks, mut edges) = (vec![Cow::Owned(Operation::Empty); FIRST_STEP], Vec::new());
         let (mut pending, mut has_objects) = (vec![(graph, START, END)], false);
         while let Some((graph, start, end)) = pending.pop() {
             has_objects |= graph.has_objects();
@@ -41,7 +40,7 @@ impl<'a> Flat<'a> {
             for (step, last) in graph.steps.iter().zip(&mut ends) {
                 if let Operation::Child(child) = &step.operation {
                     pending.push((child, std::mem::replace(last, tasks.len()), tasks.len()));
-                    tasks.push(Cow::Borrowed(&NOTHING));
+                    tasks.push(Cow::Owned(Operation::Empty));
                 }
             }
             let (mut is_root, mut is_leaf) = (vec![true; ends.len()], vec![true; ends.len()]);
@@ -60,16 +59,21 @@ impl<'a> Flat<'a> {
 }
 
 /// The program that runs `graph` in a stream of `device`, but for the steps that are disabled.
-pub fn compile(graph: &Snapshot, is_enabled: &[bool], device: &'static Device) -> Result<Program> {
+pub fn compile(
+    graph: &Snapshot,
+    is_enabled: &[bool],
+    device: &'static Device,
+    registry: &Registry,
+) -> Result<Program> {
     let Flat { mut tasks, edges, has_objects } = Flat::new(graph);
     for (task, _) in tasks[FIRST_STEP..].iter_mut().zip(is_enabled).filter(|(_, is)| !**is) {
-        *task = Cow::Borrowed(&NOTHING);
+        *task = Cow::Owned(Operation::Empty);
     }
     for task in &mut tasks {
         if let Operation::Kernel(node) = &**task
-            && let Some(moved) = node.moved_to(device)
+            && let Some(prepared) = node.prepared_for(device, registry)
         {
-            *task = Cow::Owned(Operation::Kernel(Arc::new(moved)));
+            *task = Cow::Owned(Operation::Kernel(Arc::new(prepared)));
         }
     }
     let dependencies = Dependencies::new(tasks.len(), &edges);
@@ -162,12 +166,12 @@ impl Compiler {
                 let place = self.packet(lane, &node.launch);
                 self.program.kernels.get_mut(task - FIRST_STEP).map(|known| known.insert(place));
             }
-            Operation::Kernel(node) => self.command(lane, Work::Launch(node.launch.clone())),
+            Operation::Kernel(node) => self.command(lane, Command::Launch(node.launch.clone())),
             Operation::Copy(node) => self.copy(lane, &node.transfer, follows_host)?,
             Operation::Fill(node) => node.fill.each_launch(|launch| self.launch(lane, launch))?,
-            Operation::Host(call) => self.command(lane, Work::Host(*call)),
+            Operation::Host(call) => self.command(lane, Command::Host(*call)),
             Operation::Values(node) => {
-                node.works.iter().for_each(|it| self.command(lane, it.clone()))
+                node.commands.iter().for_each(|it| self.command(lane, it.clone()))
             }
             Operation::Record(node) => self.command(lane, Command::Record(node.event.clone())),
             Operation::Wait(node) => self.command(lane, Command::Wait(node.event.clone())),
@@ -185,15 +189,16 @@ impl Compiler {
     /// a host node must see what that writes.
     fn copy(&mut self, lane: usize, transfer: &Transfer, follows_host: bool) -> Result {
         if transfer.suits_kernels() {
-            return transfer.each_launch(|launch| self.launch(lane, launch));
+            return transfer.route.each_launch(|launch| self.launch(lane, launch));
         }
-        let (work, is_small_upload) = (Work::Copy(transfer.clone()), transfer.is_small_upload());
+        let (work, is_small_upload) = (Command::Copy(transfer.clone()), transfer.is_small_upload());
         if is_small_upload && !follows_host {
             self.act(lane, Action::Upload(work));
             return Ok(());
         }
         self.command(lane, work);
-        let is_read_in_place = !transfer.is_linear() && Release::current() == Release::Hip7;
+        let is_read_in_place =
+            !transfer.route.extent.is_linear() && Release::current() == Release::Hip7;
         if transfer.writes_pageable()
             || transfer.is_pageable() && !is_small_upload && !is_read_in_place
         {
@@ -212,10 +217,10 @@ impl Compiler {
         KernelPlace { action: *action, command: commands.len(), packet: batch.push(launch) }
     }
 
-    fn command(&mut self, lane: usize, command: impl Into<Command>) {
+    fn command(&mut self, lane: usize, command: Command) {
         let stretch = self.stretch(lane);
         stretch.end_batch();
-        stretch.commands.push(command.into());
+        stretch.commands.push(command);
     }
 
     fn mark(&mut self, lane: usize, task: usize) {
@@ -248,7 +253,7 @@ impl Compiler {
 impl Stretch {
     fn end_batch(&mut self) {
         if !self.batch.is_empty() {
-            self.commands.push(Work::Replay(Arc::new(std::mem::take(&mut self.batch))).into());
+            self.commands.push(Command::Replay(Arc::new(std::mem::take(&mut self.batch))));
         }
     }
 }

@@ -6,18 +6,19 @@ use std::os::unix::ffi::OsStrExt;
 
 use wavehost_abi::hip::*;
 
+use super::editable::Graph;
+use super::operation::{Operation, Snapshot};
 use super::order::Edge;
-use super::{Graph, Operation, Snapshot};
 use crate::error::{Error, Result};
 use crate::ffi::Address;
-use crate::memory::{self, Kind};
+use crate::memory::{Kind, Memory};
 
 impl Graph {
     /// `flags` choose the kinds of node whose parameters are shown.
-    pub fn write_dot(&self, path: &CStr, flags: c_uint) -> Result {
+    pub fn write_dot(&self, memory: &Memory, path: &CStr, flags: c_uint) -> Result {
         let flags = if flags & hipGraphDebugDotFlagsVerbose == 0 { flags } else { c_uint::MAX };
         let mut text = String::from("digraph dot {\n");
-        write_body(&Snapshot::of(self), &mut text, flags).map_err(|_| Error::Unknown)?;
+        write_body(&self.snapshot(), memory, &mut text, flags).map_err(|_| Error::Unknown)?;
         std::fs::write(OsStr::from_bytes(path.to_bytes()), text + "}\n").map_err(|error| {
             log::warn!("cannot write {path:?}: {error}");
             Error::OperatingSystem
@@ -26,12 +27,12 @@ impl Graph {
 }
 
 /// The graph is a cluster, and so is each child.
-fn write_body(graph: &Snapshot, text: &mut String, flags: c_uint) -> fmt::Result {
+fn write_body(graph: &Snapshot, memory: &Memory, text: &mut String, flags: c_uint) -> fmt::Result {
     let (mut pending, mut first) = (vec![(graph, "the graph".to_owned())], 0);
     while let Some((graph, title)) = pending.pop() {
         writeln!(text, "subgraph cluster{first} {{\nlabel={title:?};")?;
         for (id, step) in (first..).zip(&graph.steps) {
-            let (mut label, flag, details) = describe(&step.operation);
+            let (mut label, flag, details) = describe(&step.operation, memory);
             if flags & flag != 0 {
                 write!(label, "\n{details}")?;
             }
@@ -53,7 +54,7 @@ fn write_body(graph: &Snapshot, text: &mut String, flags: c_uint) -> fmt::Result
 }
 
 /// A title, the flag that asks for details, and the details.
-fn describe(operation: &Operation) -> (String, c_uint, String) {
+fn describe(operation: &Operation, memory: &Memory) -> (String, c_uint, String) {
     let verbose = hipGraphDebugDotFlagsVerbose;
     let (title, flag, details) = match operation {
         Operation::Kernel(node) => {
@@ -67,7 +68,8 @@ fn describe(operation: &Operation) -> (String, c_uint, String) {
             let [from, to] = [copy.srcPtr.ptr, copy.dstPtr.ptr].map(|side| Address::of(side));
             let hipExtent { width, height, depth } = copy.extent;
             let details = format!("{width} x {height} x {depth}\n{from:?} to {to:?}");
-            let (source, target) = (letter(copy.srcArray, from), letter(copy.dstArray, to));
+            let (source, target) =
+                (letter(memory, copy.srcArray, from), letter(memory, copy.dstArray, to));
             let title = format!("MEMCPY\n{source}to{target}");
             return (title, hipGraphDebugDotFlagsMemcpyNodeParams, details);
         }
@@ -82,7 +84,7 @@ fn describe(operation: &Operation) -> (String, c_uint, String) {
             (title, hipGraphDebugDotFlagsEventNodeParams, format!("{:?}", node.handle.address()))
         }
         Operation::Values(node) => {
-            ("BATCH_MEM_OP", verbose, format!("{} operations", node.works.len()))
+            ("BATCH_MEM_OP", verbose, format!("{} operations", node.commands.len()))
         }
         Operation::Allocate(node) => (
             "MEM_ALLOC",
@@ -97,8 +99,8 @@ fn describe(operation: &Operation) -> (String, c_uint, String) {
 }
 
 /// Whether one side of a copy is an array, a device's memory or the host's.
-fn letter(array: hipArray_t, address: Address) -> char {
-    match memory::find_any(address) {
+fn letter(memory: &Memory, array: hipArray_t, address: Address) -> char {
+    match memory.find_spanning(address, 1) {
         _ if !array.is_null() => 'A',
         Some(allocation) if allocation.kind == Kind::Device => 'D',
         _ => 'H',

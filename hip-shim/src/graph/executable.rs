@@ -1,45 +1,36 @@
-//! An instantiated graph.
+//! An instantiated graph. Launches in flight hold all that they need, and go on without it.
 
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use wavehost_abi::hip::*;
+use wavehost_host::sync::parking::Mutex;
 
 use super::compile::compile;
+use super::editable::Graph;
+use super::node::Node;
+use super::operation::{Operation, Snapshot};
 use super::program::Program;
-use super::update::{self, Mismatch};
-use super::{Graph, NodeHandle, Operation, Snapshot, capture};
-use crate::device::Device;
+use super::update;
+use super::update::Mismatch;
+use crate::device::{Device, current_device};
 use crate::error::{Error, Result, ensure, valid};
-use crate::handle::{Handle, Table};
-use crate::platform::current_device;
+use crate::handle::NodeHandle;
+use crate::modules::Registry;
 use crate::queue::Fence;
+use crate::rank;
 use crate::release::Release;
-use crate::stream::{Stream, worker};
-
-static EXECUTABLES: Table<Executable> = Table::new(b'X');
-
-pub type ExecutableHandle = Handle<Executable>;
-
-impl ExecutableHandle {
-    pub fn get(self) -> Result<Arc<Executable>> {
-        EXECUTABLES.get(self).ok_or(Error::InvalidValue)
-    }
-
-    /// Launches in flight go on: they hold all that they need.
-    pub fn destroy(self) -> Result {
-        EXECUTABLES.remove(self).map(drop).ok_or(Error::InvalidValue)
-    }
-}
+use crate::settings::settings;
+use crate::stream::{Stream, Workers};
 
 pub struct Executable {
     pub flags: u64,
-    state: Mutex<State>,
+    state: Mutex<State, rank::Executable>,
 }
 
 struct State {
+    registry: &'static Registry,
     graph: Snapshot,
     /// The step that answers to each node of the graph that was instantiated.
     steps: FxHashMap<NodeHandle, usize>,
@@ -51,17 +42,14 @@ struct State {
 }
 
 impl Executable {
-    pub fn instantiate(source: &Graph, flags: u64) -> Result<ExecutableHandle> {
-        let mut graph = Snapshot::of(source);
-        // Two executables would allocate the same addresses.
-        let is_alone = || source.instance.lock().get().is_err();
-        ensure(!graph.has_memory_nodes() || is_alone(), Error::NotSupported)?;
+    pub fn new(mut graph: Snapshot, flags: u64, registry: &'static Registry) -> Result<Self> {
         if Release::current() == Release::Hip7 {
             graph.device = current_device()?;
         }
         let device =
             graph.steps.iter().find_map(|it| it.operation.device()).unwrap_or(graph.device);
         let mut state = State {
+            registry,
             steps: graph.steps.iter().map(|step| step.node).zip(0..).collect(),
             is_enabled: vec![true; graph.steps.len()],
             graph,
@@ -69,9 +57,17 @@ impl Executable {
             launches: Vec::new(),
         };
         state.program_for(device)?;
-        let handle = EXECUTABLES.insert(Arc::new(Self { flags, state: Mutex::new(state) }))?;
-        *source.instance.lock() = handle;
-        Ok(handle)
+        Ok(Self { flags, state: Mutex::new(state) })
+    }
+
+    /// The graph as it stands, as the operation of a child graph node.
+    pub fn as_child(&self) -> Operation {
+        let state = self.state.lock();
+        let mut graph = state.graph.clone();
+        for (step, _) in graph.steps.iter_mut().zip(&state.is_enabled).filter(|(_, is)| !**is) {
+            step.operation = Operation::Empty;
+        }
+        Operation::Child(Arc::new(graph))
     }
 
     /// Does beforehand what the first launch in `stream` would have to.
@@ -81,26 +77,22 @@ impl Executable {
 
     pub fn launch(&self, stream: &Arc<Stream>) -> Result {
         let mut state = self.state.lock();
-        if stream.is_capturing() {
-            let child = state.as_child();
-            drop(state);
-            return capture::add(stream, child);
-        }
         let frees_first = self.flags & u64::from(hipGraphInstantiateFlagAutoFreeOnLaunch) != 0;
+        let copier = state.registry.copier;
         let program = state.program_for(stream.device)?;
-        let mut debts = program.run(stream, frees_first)?;
+        let mut debts = program.run(copier, stream, frees_first)?;
         if program.has_objects {
             state.launches.retain(|launch| !launch.is_complete());
             state.launches.extend(stream.fence()?);
         }
         drop(state);
         debts.settle()?;
-        stream.finish_if_launches_block()
+        if settings().serialize_kernels.after { stream.synchronize() } else { Ok(()) }
     }
 
     /// Takes on a graph with like nodes. The steps go on answering to the nodes that they did.
     pub fn update(&self, graph: &Graph) -> Result<(), Mismatch> {
-        let mut graph = Snapshot::of(graph);
+        let mut graph = graph.snapshot();
         let mut state = self.state.lock();
         let pairs = update::pair_steps(&state.graph, &graph)?;
         let (mut partners, was_enabled) = (vec![0; pairs.len()], state.is_enabled.clone());
@@ -110,19 +102,19 @@ impl Executable {
         state.steps.values_mut().for_each(|step| *step = partners[*step]);
         std::mem::swap(&mut state.graph, &mut graph);
         state.program = None;
-        let launches = state.launches.clone();
+        let (workers, launches) = (state.workers(), state.launches.clone());
         drop(state);
-        drop_after(launches, graph);
+        drop_after(workers, launches, graph);
         Ok(())
     }
 
-    pub fn operation(&self, node: NodeHandle) -> Result<Operation> {
+    pub fn operation(&self, node: &Node) -> Result<Operation> {
         let state = self.state.lock();
         Ok(state.graph.steps[state.step(node)?].operation.clone())
     }
 
     /// Changes one node for later launches. The graph's own node stays as it is.
-    pub fn set_operation(&self, node: NodeHandle, operation: Operation) -> Result {
+    pub fn set_operation(&self, node: &Node, operation: Operation) -> Result {
         let mut guard = self.state.lock();
         let state = &mut *guard;
         let step = state.step(node)?;
@@ -132,23 +124,23 @@ impl Executable {
         }
         let old = std::mem::replace(current, operation.in_place_of(current)?);
         state.program.take_if(|program| match current {
-            Operation::Kernel(node) => !program.patch(step, &node.launch),
+            Operation::Kernel(node) => node.cooperates() || !program.patch(step, &node.launch),
             _ => true,
         });
         if matches!(old, Operation::Child(_)) {
-            let launches = state.launches.clone();
+            let (workers, launches) = (state.workers(), state.launches.clone());
             drop(guard);
-            drop_after(launches, old);
+            drop_after(workers, launches, old);
         }
         Ok(())
     }
 
-    pub fn is_enabled(&self, node: NodeHandle) -> Result<bool> {
+    pub fn is_enabled(&self, node: &Node) -> Result<bool> {
         let state = self.state.lock();
         Ok(state.is_enabled[state.optional_step(node)?])
     }
 
-    pub fn set_enabled(&self, node: NodeHandle, is_enabled: bool) -> Result {
+    pub fn set_enabled(&self, node: &Node, is_enabled: bool) -> Result {
         let mut state = self.state.lock();
         let step = state.optional_step(node)?;
         if std::mem::replace(&mut state.is_enabled[step], is_enabled) != is_enabled {
@@ -163,40 +155,40 @@ impl State {
         self.program.take_if(|program| program.device != device);
         Ok(match &mut self.program {
             Some(program) => program,
-            missing => missing.insert(compile(&self.graph, &self.is_enabled, device)?),
+            missing => {
+                missing.insert(compile(&self.graph, &self.is_enabled, device, self.registry)?)
+            }
         })
     }
 
-    fn step(&self, node: NodeHandle) -> Result<usize> {
-        node.place()?;
-        self.steps.get(&node).copied().ok_or(Error::InvalidValue)
+    fn workers(&self) -> &'static Workers {
+        &self.registry.copier.streams.workers
+    }
+
+    fn step(&self, node: &Node) -> Result<usize> {
+        self.steps.get(&node.handle).copied().ok_or(Error::InvalidValue)
     }
 
     /// A step that may be turned off.
-    fn optional_step(&self, node: NodeHandle) -> Result<usize> {
+    fn optional_step(&self, node: &Node) -> Result<usize> {
         let step = self.step(node)?;
         valid(self.graph.steps[step].operation.device().is_some()).map(|()| step)
-    }
-
-    /// The graph as it stands, as the operation of a child graph node.
-    fn as_child(&self) -> Operation {
-        let mut graph = self.graph.clone();
-        for (step, _) in graph.steps.iter_mut().zip(&self.is_enabled).filter(|(_, is)| !**is) {
-            step.operation = Operation::Empty;
-        }
-        Operation::Child(Arc::new(graph))
     }
 }
 
 impl Drop for State {
     fn drop(&mut self) {
         let nothing = Snapshot::empty(self.graph.device);
-        drop_after(std::mem::take(&mut self.launches), std::mem::replace(&mut self.graph, nothing));
+        drop_after(
+            self.workers(),
+            std::mem::take(&mut self.launches),
+            std::mem::replace(&mut self.graph, nothing),
+        );
     }
 }
 
 /// Drops `holder`, and so its user objects, once `launches` have finished.
-fn drop_after(mut launches: Vec<Fence>, holder: impl Send + 'static) {
+fn drop_after(workers: &'static Workers, mut launches: Vec<Fence>, holder: impl Send + 'static) {
     let mut have_finished = move || {
         launches.retain(|launch| !launch.is_complete());
         launches.is_empty()
@@ -204,9 +196,7 @@ fn drop_after(mut launches: Vec<Fence>, holder: impl Send + 'static) {
     if !have_finished() {
         // If no thread can be had, a leak is better than a destructor that runs too early.
         let holder = ManuallyDrop::new(holder);
-        _ = worker::run_when(
-            move || Ok(have_finished()),
-            |_| drop(ManuallyDrop::into_inner(holder)),
-        );
+        _ = workers
+            .run_when(move || Ok(have_finished()), |_| drop(ManuallyDrop::into_inner(holder)));
     }
 }

@@ -4,23 +4,23 @@ use std::sync::Arc;
 
 use wavehost_abi::hip::*;
 
-use super::{NodeHandle, Operation};
-use crate::code::{Kernel, registry};
+use crate::code::Kernel;
 use crate::device::Device;
 use crate::error::{Error, Result, ensure, valid};
 use crate::ffi::{Address, In, Verbatim};
-use crate::launch::{EXTRA_BUFFER, EXTRA_END, EXTRA_SIZE, Launch, Shape, Source};
-use crate::memory::{self, Kind};
+use crate::launch::{EXTRA_BUFFER, EXTRA_END, EXTRA_SIZE, Launch, Source};
+use crate::memory::Kind;
+use crate::modules::Registry;
 
 #[derive(Clone)]
 pub struct KernelNode {
     pub launch: Launch,
-    attributes: Attributes,
+    pub attributes: Attributes,
 }
 
 /// All but cooperation are hints, which are only remembered.
 #[derive(Clone, Copy, Default)]
-struct Attributes {
+pub struct Attributes {
     window: Verbatim<hipAccessPolicyWindow>,
     cooperative: i32,
     priority: i32,
@@ -29,54 +29,63 @@ struct Attributes {
 }
 
 impl KernelNode {
-    pub fn new(launch: Launch) -> Self {
-        let cooperative = launch.cooperation.is_some().into();
+    /// Cooperation becomes an attribute, which takes effect when the graph is compiled.
+    pub fn new(mut launch: Launch) -> Self {
+        let cooperative = launch.cooperation.take().is_some().into();
         Self { launch, attributes: Attributes { cooperative, ..Attributes::default() } }
     }
 
-    pub fn from_parameters(device: &'static Device, given: &hipKernelNodeParams) -> Result<Self> {
-        let key = Address::of(given.func).non_null()?;
-        let lds = given.sharedMemBytes as usize;
-        let shape = Shape::from_dimensions(given.gridDim, given.blockDim, lds)?;
-        // SAFETY: the program put both pointers in its parameters.
-        let source = unsafe {
-            let (pointers, extra) = (given.kernelParams.cast(), given.extra.cast());
-            Source::either(In::from_field(pointers), In::from_field(extra))
+    /// The node as a stream of `device` would run it, if that is not its launch as it stands.
+    pub(super) fn prepared_for(
+        &self,
+        device: &'static Device,
+        registry: &Registry,
+    ) -> Option<Self> {
+        let moved = self.moved_to(device, registry);
+        // AMD's runtime never checks that a node can cooperate, so one that cannot is an ordinary launch.
+        let cooperate = || {
+            moved
+                .as_ref()
+                .unwrap_or(&self.launch)
+                .clone()
+                .cooperative(registry.copier.builtins)
+                .ok()
         };
-        Ok(Self::new(Launch::new(registry::kernel(key, device)?, shape, source)?.known_as(key)))
+        let launch = self.cooperates().then(cooperate).flatten().or(moved)?;
+        Some(Self { launch, ..*self })
     }
 
-    pub(super) fn take_attributes_of(&mut self, other: &Self) {
-        self.set_attributes(other.attributes);
+    pub(super) fn cooperates(&self) -> bool {
+        self.attributes.cooperative != 0
     }
 
-    /// AMD's runtime never checks that a node can cooperate, so one that cannot is an ordinary launch.
-    fn set_attributes(&mut self, attributes: Attributes) {
-        self.attributes = attributes;
-        let is_wanted = attributes.cooperative != 0;
-        if is_wanted || self.launch.cooperation.is_some() {
-            let launch = |is_wanted| self.launch.clone().cooperative_if(is_wanted);
-            if let Ok(launch) = launch(is_wanted).or_else(|_| launch(false)) {
-                self.launch = launch;
-            }
-        }
-    }
-
-    /// The node as `device` would run it, if it is given memory that only `device` can use.
+    /// The launch on `device`, if it is given memory that only `device` can use.
     ///
     /// AMD's runtime runs a kernel on the device of the stream that its graph is launched in, so a
     /// program need not make the right device current when it adds the node.
-    pub(super) fn moved_to(&self, device: &'static Device) -> Option<Self> {
+    fn moved_to(&self, device: &'static Device, registry: &Registry) -> Option<Launch> {
         let Launch { kernel, shape, arguments, .. } = &self.launch;
         if kernel.device() == device || device.peers().contains(&kernel.device()) {
             return None;
         }
         let words = arguments.as_chunks().0.iter().map(|word| Address(usize::from_ne_bytes(*word)));
-        words.filter_map(memory::find).find(|it| it.kind == Kind::Device && it.device == device)?;
-        let kernel = registry::kernel(self.launch.key().ok()?, device).ok()?;
-        let mut moved = Self::new(Launch::new(kernel, *shape, Source::Packed(arguments)).ok()?);
-        moved.take_attributes_of(self);
-        Some(moved)
+        let mut allocations = words.filter_map(|word| registry.copier.memory.ledger.find(word));
+        allocations.find(|it| it.kind == Kind::Device && it.device == device)?;
+        let kernel = registry.kernel(self.launch.key().ok()?, device).ok()?;
+        Launch::new(kernel, *shape, Source::Packed(arguments)).ok()
+    }
+
+    pub fn parameters(&self, lent: &mut LentArguments) -> Result<hipKernelNodeParams> {
+        let (launch, dimensions) = (&self.launch, |[x, y, z]: [u32; 3]| dim3 { x, y, z });
+        let (pointers, extra) = lent.lend(launch);
+        Ok(hipKernelNodeParams {
+            func: launch.key()?.pointer(),
+            gridDim: dimensions(launch.shape.blocks()),
+            blockDim: dimensions(launch.shape.block),
+            sharedMemBytes: launch.shape.dynamic_lds,
+            kernelParams: pointers.pointer(),
+            extra: extra.pointer(),
+        })
     }
 }
 
@@ -124,79 +133,42 @@ impl LentArguments {
     }
 }
 
-impl NodeHandle {
-    fn with_kernel<T>(
-        self,
-        action: impl FnOnce(&mut Arc<KernelNode>, &mut LentArguments) -> Result<T>,
-    ) -> Result<T> {
-        self.with(|shape, slot| {
-            let node = &mut shape[slot];
-            let Operation::Kernel(kernel) = &mut node.operation else {
-                return Err(Error::InvalidValue);
-            };
-            action(kernel, &mut node.lent)
-        })
-    }
-
-    pub fn kernel_parameters(self) -> Result<hipKernelNodeParams> {
-        let dimensions = |[x, y, z]: [u32; 3]| dim3 { x, y, z };
-        self.with_kernel(|node, lent| {
-            let launch = &node.launch;
-            let (pointers, extra) = lent.lend(launch);
-            Ok(hipKernelNodeParams {
-                func: launch.key()?.pointer(),
-                gridDim: dimensions(launch.shape.blocks()),
-                blockDim: dimensions(launch.shape.block),
-                sharedMemBytes: launch.shape.dynamic_lds,
-                kernelParams: pointers.pointer(),
-                extra: extra.pointer(),
-            })
-        })
-    }
-
-    pub fn attribute(self, which: hipLaunchAttributeID) -> Result<hipLaunchAttributeValue> {
-        let attributes = self.with_kernel(|node, _| Ok(node.attributes))?;
-        valid(attributes.chosen.is_none_or(|chosen| chosen == which))?;
+impl Attributes {
+    pub fn get(&self, which: hipLaunchAttributeID) -> Result<hipLaunchAttributeValue> {
+        valid(self.chosen.is_none_or(|chosen| chosen == which))?;
         let mut value = hipLaunchAttributeValue::default();
         match which {
-            hipLaunchAttributeAccessPolicyWindow => value.accessPolicyWindow = attributes.window.0,
-            hipLaunchAttributeCooperative => value.cooperative = attributes.cooperative,
-            hipLaunchAttributePriority => value.priority = attributes.priority,
+            hipLaunchAttributeAccessPolicyWindow => value.accessPolicyWindow = self.window.0,
+            hipLaunchAttributeCooperative => value.cooperative = self.cooperative,
+            hipLaunchAttributePriority => value.priority = self.priority,
             _ => return Err(Error::InvalidValue),
         }
         Ok(value)
     }
 
-    pub fn set_attribute(
-        self,
+    pub fn set(
+        &mut self,
         which: hipLaunchAttributeID,
         value: In<hipLaunchAttributeValue>,
     ) -> Result {
-        self.with_kernel(|node, _| {
-            let mut attributes = Attributes { chosen: Some(which), ..node.attributes };
-            match which {
-                hipLaunchAttributeAccessPolicyWindow => {
-                    attributes.window = Verbatim(checked_window(value.cast().read()?)?)
-                }
-                hipLaunchAttributeCooperative => attributes.cooperative = value.cast().read()?,
-                hipLaunchAttributePriority => attributes.priority = value.cast().read()?,
-                _ => return Err(Error::InvalidValue),
+        match which {
+            hipLaunchAttributeAccessPolicyWindow => {
+                self.window = Verbatim(checked_window(value.cast().read()?)?)
             }
-            Arc::make_mut(node).set_attributes(attributes);
-            Ok(())
-        })
+            hipLaunchAttributeCooperative => self.cooperative = value.cast().read()?,
+            hipLaunchAttributePriority => self.priority = value.cast().read()?,
+            _ => return Err(Error::InvalidValue),
+        }
+        self.chosen = Some(which);
+        Ok(())
     }
 
-    pub fn copy_attributes_to(self, other: Self) -> Result {
-        let attributes = self.with_kernel(|node, _| Ok(node.attributes))?;
-        other.with_kernel(|node, _| {
-            let is_alike = node.attributes.chosen.is_none_or(|it| attributes.chosen == Some(it));
-            ensure(is_alike, Error::InvalidContext)?;
-            if attributes.chosen.is_some() {
-                Arc::make_mut(node).set_attributes(attributes);
-            }
-            Ok(())
-        })
+    pub fn copy_from(&mut self, other: Self) -> Result {
+        ensure(self.chosen.is_none_or(|it| other.chosen == Some(it)), Error::InvalidContext)?;
+        if other.chosen.is_some() {
+            *self = other;
+        }
+        Ok(())
     }
 }
 

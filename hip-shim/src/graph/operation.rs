@@ -1,19 +1,23 @@
-//! What a node does.
+//! What a node does. That may be to run another graph, of which it then holds a snapshot.
 
 use std::ffi::c_uint;
 use std::sync::Arc;
 
 use wavehost_abi::hip::*;
 
-use super::{Graph, KernelNode, NodeHandle, Snapshot};
+use super::kernel::KernelNode;
+use super::order::{Dependencies, Edge};
+use super::user_object::References;
+use crate::command::Command;
 use crate::device::Device;
 use crate::device::context::Context;
 use crate::error::{Error, Result, ensure, valid};
 use crate::ffi::{Address, Verbatim};
-use crate::memory::access::{self, Grant};
-use crate::memory::planned::Block;
+use crate::handle::{EventHandle, NodeHandle};
+use crate::memory::access::{Grant, Grants};
+use crate::memory::{Memory, PlannedBlock, access};
 use crate::release::Release;
-use crate::stream::{Event, EventHandle, HostCall, Work};
+use crate::stream::{Event, HostCall};
 use crate::transfer::{Fill, Transfer};
 
 /// An operation has been checked, and holds copies of all its parameters.
@@ -29,7 +33,7 @@ pub enum Operation {
     Wait(EventNode),
     Child(Arc<Snapshot>),
     Allocate(Arc<AllocateNode>),
-    Free(Arc<Block>),
+    Free(Arc<PlannedBlock>),
 }
 
 pub struct CopyNode {
@@ -51,7 +55,7 @@ pub struct FillNode {
 
 /// Writes of words, and waits for them.
 pub struct ValuesNode {
-    pub works: Vec<Work>,
+    pub commands: Vec<Command>,
     pub entries: Vec<Verbatim<hipStreamBatchMemOpParams>>,
     pub context: Context,
     pub flags: c_uint,
@@ -64,15 +68,58 @@ pub struct EventNode {
 }
 
 pub struct AllocateNode {
-    pub block: Arc<Block>,
+    pub block: Arc<PlannedBlock>,
     pub stated: Verbatim<hipMemAllocNodeParams>,
     /// What the parameters of a captured allocation point to.
     _access: Vec<hipMemAccessDesc>,
 }
 
-impl EventNode {
-    pub fn new(handle: EventHandle) -> Result<Self> {
-        Ok(Self { handle, event: handle.get().map_err(|_| Error::InvalidValue)? })
+/// A graph as it was at one moment.
+#[derive(Clone)]
+pub struct Snapshot {
+    pub device: &'static Device,
+    /// Oldest first, as the edges are.
+    pub steps: Vec<Step>,
+    pub edges: Vec<Edge>,
+    pub(super) objects: References,
+}
+
+#[derive(Clone)]
+pub struct Step {
+    /// The node that it was taken from.
+    pub node: NodeHandle,
+    pub operation: Operation,
+}
+
+impl AllocateNode {
+    /// Other devices may use the memory as far as `access` says, and they can.
+    pub fn new(
+        memory: &'static Memory,
+        mut stated: hipMemAllocNodeParams,
+        access: Vec<hipMemAccessDesc>,
+    ) -> Result<Self> {
+        valid(stated.bytesize > 0 && stated.poolProps.allocType == hipMemAllocationTypePinned)?;
+        let device =
+            access::device_at(stated.poolProps.location).map_err(|_| Error::InvalidValue)?;
+        let block = memory.plan(device, stated.bytesize)?;
+        access.iter().flat_map(Grant::read).for_each(|grant| _ = block.pages.grant(grant));
+        stated.dptr = block.address().pointer();
+        Ok(Self { block, stated: Verbatim(stated), _access: access })
+    }
+
+    /// The node that stands for an allocation from a pool.
+    pub fn for_pool(
+        memory: &'static Memory,
+        device: &Device,
+        size: usize,
+        grants: &Grants,
+    ) -> Result<Self> {
+        let access: Vec<_> = grants.iter().map(|grant| grant.describe()).collect();
+        let mut stated = hipMemAllocNodeParams { bytesize: size, ..Default::default() };
+        (stated.accessDescs, stated.accessDescCount) = (access.as_ptr(), access.len());
+        stated.poolProps.allocType = hipMemAllocationTypePinned;
+        stated.poolProps.location = access::location_of(device);
+        Self::new(memory, stated, access)
     }
 }
 
@@ -85,23 +132,27 @@ impl Operation {
         Self::Fill(Arc::new(FillNode { fill, stated: Verbatim(stated) }))
     }
 
+    pub fn free(memory: &Memory, address: Address) -> Result<Self> {
+        memory.planned_at(address).map(Self::Free).ok_or(Error::InvalidValue)
+    }
+
     /// The node that stands for `work` in a capture. Work that does nothing has none.
-    pub(super) fn capturing(work: Work, device: &Device) -> Result<Option<Self>> {
+    pub fn capturing(work: &Command, device: &Device) -> Result<Option<Self>> {
         let values = |entry| {
-            let (works, entries) = (vec![work.clone()], vec![Verbatim(entry)]);
+            let (commands, entries) = (vec![work.clone()], vec![Verbatim(entry)]);
             let context = Context::of(device);
-            Self::Values(Arc::new(ValuesNode { works, entries, context, flags: 0 }))
+            Self::Values(Arc::new(ValuesNode { commands, entries, context, flags: 0 }))
         };
-        Ok(Some(match &work {
-            Work::Copy(transfer) if transfer.is_empty() => return Ok(None),
-            Work::Fill(fill) if fill.is_empty() => return Ok(None),
-            Work::Launch(launch) => Self::Kernel(Arc::new(KernelNode::new(launch.clone()))),
-            Work::Copy(transfer) => Self::copy(transfer.clone(), StatedCopy::Otherwise),
-            Work::Fill(fill) => Self::fill(fill.clone(), fill.describe()),
-            Work::Host(call) => Self::Host(*call),
-            Work::WriteValue(fill) => values(crate::stream::describe_write(fill)),
-            Work::WaitValue(wait) => values(wait.describe()),
-            Work::Call(_) | Work::Replay(_) => return Err(Error::StreamCaptureUnsupported),
+        Ok(Some(match work {
+            Command::Copy(transfer) if transfer.route.is_empty() => return Ok(None),
+            Command::Fill(fill) if fill.is_empty() => return Ok(None),
+            Command::Launch(launch) => Self::Kernel(Arc::new(KernelNode::new(launch.clone()))),
+            Command::Copy(transfer) => Self::copy(transfer.clone(), StatedCopy::Otherwise),
+            Command::Fill(fill) => Self::fill(fill.clone(), fill.describe()),
+            Command::Host(call) => Self::Host(*call),
+            Command::WriteValue(write) => values(write.describe()),
+            Command::WaitValue(wait) => values(wait.describe()),
+            _ => return Err(Error::StreamCaptureUnsupported),
         }))
     }
 
@@ -130,8 +181,8 @@ impl Operation {
     pub fn device(&self) -> Option<&'static Device> {
         match self {
             Self::Kernel(node) => Some(node.launch.kernel.device()),
-            Self::Copy(node) => Some(node.transfer.device()),
-            Self::Fill(node) => Some(node.fill.device()),
+            Self::Copy(node) => Some(node.transfer.route.device),
+            Self::Fill(node) => Some(node.fill.device),
             _ => None,
         }
     }
@@ -143,7 +194,9 @@ impl Operation {
     pub(super) fn waits(&self) -> bool {
         match self {
             Self::Wait(_) => true,
-            Self::Values(node) => node.works.iter().any(|work| matches!(work, Work::WaitValue(_))),
+            Self::Values(node) => {
+                node.commands.iter().any(|it| matches!(it, Command::WaitValue(_)))
+            }
             _ => false,
         }
     }
@@ -154,7 +207,7 @@ impl Operation {
         ensure(!self.is_about_memory(), Error::NotSupported)?;
         Ok(match (self, old) {
             (Self::Kernel(mut new), Self::Kernel(old)) => {
-                Arc::make_mut(&mut new).take_attributes_of(old);
+                Arc::make_mut(&mut new).attributes = old.attributes;
                 Self::Kernel(new)
             }
             (new, _) => new,
@@ -162,51 +215,48 @@ impl Operation {
     }
 
     /// The direction that the program stated, if this is a copy that has one.
-    pub(super) fn direction(&self) -> Option<hipMemcpyKind> {
+    pub fn direction(&self) -> Option<hipMemcpyKind> {
         let Self::Copy(node) = self else { return None };
         (!matches!(node.stated, StatedCopy::Driver(_))).then_some(node.transfer.kind)
     }
 }
 
-impl Graph {
-    /// Adds a node that allocates, and notes its address in `stated`. Other devices may use the
-    /// memory as far as `access` says, and they can.
-    pub(super) fn add_stated_allocation(
-        &self,
-        after: &[NodeHandle],
-        stated: &mut hipMemAllocNodeParams,
-        access: Vec<hipMemAccessDesc>,
-    ) -> Result<NodeHandle> {
-        valid(stated.bytesize > 0 && stated.poolProps.allocType == hipMemAllocationTypePinned)?;
-        let device =
-            access::device_at(stated.poolProps.location).map_err(|_| Error::InvalidValue)?;
-        let block = Block::new(device, stated.bytesize)?;
-        for grant in access.chunks(1).flat_map(Grant::all).flatten() {
-            _ = block.grant(grant);
+impl Snapshot {
+    pub fn empty(device: &'static Device) -> Self {
+        Self { device, steps: Vec::new(), edges: Vec::new(), objects: References::default() }
+    }
+
+    pub fn dependencies(&self) -> Dependencies {
+        Dependencies::new(self.steps.len(), &self.edges)
+    }
+
+    pub fn has_objects(&self) -> bool {
+        !self.objects.is_empty()
+    }
+
+    pub fn has_memory_nodes(&self) -> bool {
+        self.steps.iter().any(|step| step.operation.is_about_memory())
+    }
+}
+
+impl Drop for Snapshot {
+    fn drop(&mut self) {
+        dismantle(self, |snapshot| {
+            let children = snapshot.steps.drain(..).filter_map(|step| match step.operation {
+                Operation::Child(child) => Some(child),
+                _ => None,
+            });
+            children.collect()
+        });
+    }
+}
+
+/// Drops all that is nested in `root`, with no recursion. `detach` takes the children out of one.
+pub(super) fn dismantle<T>(root: &mut T, detach: impl Fn(&mut T) -> Vec<Arc<T>>) {
+    let mut pending = detach(root);
+    while let Some(child) = pending.pop() {
+        if let Some(mut child) = Arc::into_inner(child) {
+            pending.extend(detach(&mut child));
         }
-        stated.dptr = block.address().pointer();
-        let node = AllocateNode { block, stated: Verbatim(*stated), _access: access };
-        self.add(after, Operation::Allocate(Arc::new(node)))
-    }
-
-    /// Adds the node that stands for an allocation from a pool.
-    pub fn add_allocation(
-        &self,
-        after: &[NodeHandle],
-        device: &'static Device,
-        size: usize,
-        grants: &[Grant],
-    ) -> Result<(NodeHandle, Address)> {
-        let access: Vec<_> = grants.iter().map(Grant::describe).collect();
-        let mut stated = hipMemAllocNodeParams { bytesize: size, ..Default::default() };
-        (stated.accessDescs, stated.accessDescCount) = (access.as_ptr(), access.len());
-        stated.poolProps.allocType = hipMemAllocationTypePinned;
-        stated.poolProps.location = access::location_of(device);
-        Ok((self.add_stated_allocation(after, &mut stated, access)?, Address::of(stated.dptr)))
-    }
-
-    /// Adds a node that frees what a node of this graph, or of another, allocates.
-    pub fn add_free(&self, after: &[NodeHandle], address: Address) -> Result<NodeHandle> {
-        self.add(after, Operation::Free(Block::at(address).ok_or(Error::InvalidValue)?))
     }
 }

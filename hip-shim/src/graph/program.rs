@@ -7,12 +7,14 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use crate::command::Command;
 use crate::device::Device;
 use crate::error::{Result, valid};
 use crate::launch::{BatchPlace, Launch};
-use crate::memory::planned::Block;
+use crate::memory::{Memory, PlannedBlock};
 use crate::queue::Fence;
-use crate::stream::{Branch, Command, Stream, Work};
+use crate::stream::{Branch, Stream};
+use crate::transfer::Copier;
 
 pub struct Program {
     /// The device whose streams it is for.
@@ -22,7 +24,7 @@ pub struct Program {
     /// Where each of the graph's steps has its packet, if it is a kernel that has one.
     pub kernels: Vec<Option<KernelPlace>>,
     /// What the program allocates.
-    pub blocks: Vec<Arc<Block>>,
+    pub blocks: Vec<Arc<PlannedBlock>>,
     pub has_objects: bool,
 }
 
@@ -35,10 +37,10 @@ pub enum Action {
     /// The launch must not return before the lane has got here.
     Finish,
     /// A copy whose pageable source is read at once.
-    Upload(Work),
-    Allocate(Arc<Block>),
+    Upload(Command),
+    Allocate(Arc<PlannedBlock>),
     /// Like [`Self::Finish`], and then the memory is released.
-    Free(Arc<Block>),
+    Free(Arc<PlannedBlock>),
 }
 
 #[derive(Clone, Copy)]
@@ -52,7 +54,7 @@ pub struct KernelPlace {
 /// waits are put off for as long as they can be, so that other branches get under way.
 #[derive(Default)]
 #[must_use]
-pub struct Debts(Vec<(Option<Fence>, Option<Arc<Block>>)>);
+pub struct Debts(Vec<(Option<Fence>, Option<Arc<PlannedBlock>>)>);
 
 impl Debts {
     pub fn settle(&mut self) -> Result {
@@ -66,17 +68,17 @@ impl Debts {
 
 impl Program {
     /// With `frees_first`, what the previous launch left allocated is no obstacle.
-    pub fn run(&self, stream: &Arc<Stream>, frees_first: bool) -> Result<Debts> {
-        if self.blocks.iter().any(|block| block.is_allocated()) {
+    pub fn run(&self, copier: &Copier, stream: &Arc<Stream>, frees_first: bool) -> Result<Debts> {
+        if self.blocks.iter().any(|block| block.pages.are_mapped()) {
             valid(frees_first)?;
             stream.turn()?.map_or(Ok(()), |turn| turn.wait())?;
         }
         let branches: SmallVec<[_; 4]> =
-            self.branches.iter().map(|it| stream.branch(*it)).collect();
+            self.branches.iter().map(|it| copier.streams.branch(stream, *it)).collect();
         let (mut marks, mut debts) = (Vec::new(), Debts::default());
         let submitted = self.actions.iter().try_for_each(|(lane, action)| {
             let lane = lane.checked_sub(1).map_or(stream, |branch| &branches[branch]);
-            action.take(lane, &mut marks, &mut debts)
+            action.take(copier.memory, lane, &mut marks, &mut debts)
         });
         submitted.map(|()| debts).inspect_err(|_| _ = self.abort(stream, &branches))
     }
@@ -92,7 +94,7 @@ impl Program {
     pub fn patch(&mut self, step: usize, launch: &Launch) -> bool {
         if let Some(KernelPlace { action, command, packet }) = self.kernels[step]
             && let (_, Action::Submit(commands)) = &mut self.actions[action]
-            && let Command::Work(Work::Replay(batch)) = &mut commands[command]
+            && let Command::Replay(batch) = &mut commands[command]
         {
             return Arc::make_mut(batch).replace(packet, launch);
         }
@@ -103,19 +105,23 @@ impl Program {
 impl Action {
     fn take(
         &self,
-        lane: &Arc<Stream>,
+        memory: &Memory,
+        lane: &Stream,
         marks: &mut Vec<Option<Fence>>,
         debts: &mut Debts,
     ) -> Result {
         match self {
-            Self::Submit(commands) => lane.submit(commands)?,
+            Self::Submit(commands) => {
+                let mut appender = lane.append()?;
+                commands.iter().try_for_each(|command| command.append(&mut appender))?
+            }
             Self::Mark => marks.push(lane.turn()?),
             Self::Await(mark) => lane.wait_for(marks[*mark].clone())?,
             Self::Finish => debts.0.push((lane.turn()?, None)),
             Self::Free(block) => debts.0.push((lane.turn()?, Some(block.clone()))),
             // An earlier copy may be writing the source, and an earlier free makes room.
-            Self::Upload(copy) => debts.settle().and_then(|()| lane.enqueue(copy.clone()))?,
-            Self::Allocate(block) => debts.settle().and_then(|()| block.allocate())?,
+            Self::Upload(copy) => debts.settle().and_then(|()| copy.issue(lane))?,
+            Self::Allocate(block) => debts.settle().and_then(|()| memory.commit(block))?,
         }
         Ok(())
     }

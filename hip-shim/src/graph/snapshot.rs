@@ -1,31 +1,15 @@
-//! A graph as it was at one moment.
+//! Taking a snapshot of a graph, and making a graph of one.
 //!
-//! A child graph is kept as one, and shared between all its copies, until the program asks for its
-//! handle. So putting a graph in another costs the same however many are nested in it.
+//! A child graph is kept as a snapshot, and shared between all its copies, until the program asks for
+//! its handle. So putting a graph in another costs the same however many are nested in it.
 
 use std::sync::Arc;
 
-use super::order::{Dependencies, Edge};
-use super::user_object::References;
-use super::{Graph, NodeHandle, Operation, dismantle};
-use crate::device::Device;
-use crate::error::Result;
-
-#[derive(Clone)]
-pub struct Snapshot {
-    pub device: &'static Device,
-    /// Oldest first, as the edges are.
-    pub steps: Vec<Step>,
-    pub edges: Vec<Edge>,
-    objects: References,
-}
-
-#[derive(Clone)]
-pub struct Step {
-    /// The node that it was taken from.
-    pub node: NodeHandle,
-    pub operation: Operation,
-}
+use super::editable::{Graph, Graphs};
+use super::node::Node;
+use super::operation::{Operation, Snapshot, Step};
+use crate::error::{Error, Result, ensure};
+use crate::handle::GraphHandle;
 
 /// A snapshot that still lacks some of its children, each of which has its step's position.
 struct Unfinished {
@@ -35,13 +19,15 @@ struct Unfinished {
 
 impl Unfinished {
     fn of(graph: &Graph) -> Self {
-        let (objects, shape) = (graph.objects.lock().clone(), graph.shape.lock());
-        let (nodes, edges) = shape.outline();
+        let objects = graph.objects.lock().clone();
+        let topology = graph.topology.lock();
+        let (nodes, edges) = topology.outline();
         let steps =
             nodes.iter().map(|it| Step { node: it.handle, operation: it.operation.clone() });
-        let children = nodes.iter().enumerate().filter_map(|(position, node)| {
-            Some((position, node.opened.as_ref()?.handle.get().ok()?))
-        });
+        let children = nodes
+            .iter()
+            .enumerate()
+            .filter_map(|(position, node)| Some((position, graph.graphs.table.get(node.opened?)?)));
         Self {
             snapshot: Snapshot { device: graph.device, steps: steps.collect(), edges, objects },
             children: children.collect(),
@@ -49,9 +35,9 @@ impl Unfinished {
     }
 }
 
-impl Snapshot {
-    pub fn of(graph: &Graph) -> Self {
-        let (mut current, mut parents) = (Unfinished::of(graph), Vec::new());
+impl Graph {
+    pub fn snapshot(&self) -> Snapshot {
+        let (mut current, mut parents) = (Unfinished::of(self), Vec::new());
         loop {
             if let Some((position, child)) = current.children.pop() {
                 parents.push((position, std::mem::replace(&mut current, Unfinished::of(&child))));
@@ -64,46 +50,43 @@ impl Snapshot {
         }
     }
 
-    pub fn empty(device: &'static Device) -> Self {
-        Self { device, steps: Vec::new(), edges: Vec::new(), objects: References::default() }
-    }
-
-    /// A new graph like the one that this was taken of.
-    pub fn revive(&self, is_embedded: bool) -> Result<Arc<Graph>> {
-        let graph = Graph::new(self.device, is_embedded);
-        *graph.objects.lock() = self.objects.clone();
-        let mut shape = graph.shape.lock();
-        let slots = self.steps.iter().map(|step| shape.insert(step.operation.clone()));
-        let slots: Vec<_> = slots.collect::<Result<_>>()?;
-        self.edges.iter().for_each(|edge| shape.link(slots[edge.from], slots[edge.to]));
-        let pairs = self.steps.iter().zip(slots);
-        let copies = pairs.map(|(step, slot)| (step.node, shape[slot].handle)).collect();
-        graph.copies.get_or_init(|| copies);
-        drop(shape);
-        Ok(graph)
-    }
-
-    pub fn dependencies(&self) -> Dependencies {
-        Dependencies::new(self.steps.len(), &self.edges)
-    }
-
-    pub fn has_objects(&self) -> bool {
-        !self.objects.is_empty()
-    }
-
-    pub fn has_memory_nodes(&self) -> bool {
-        self.steps.iter().any(|step| step.operation.is_about_memory())
+    pub fn duplicate(&self) -> Result<GraphHandle> {
+        let snapshot = self.snapshot();
+        ensure(!snapshot.has_memory_nodes(), Error::NotSupported)?;
+        revive(self.graphs, &snapshot, false)
     }
 }
 
-impl Drop for Snapshot {
-    fn drop(&mut self) {
-        dismantle(self, |snapshot| {
-            let children = snapshot.steps.drain(..).filter_map(|step| match step.operation {
-                Operation::Child(child) => Some(child),
-                _ => None,
-            });
-            children.collect()
-        });
+impl Node {
+    /// Its child graph, which the program may edit.
+    pub fn child_graph(&self) -> Result<GraphHandle> {
+        self.with(|topology, slot| {
+            let node = &mut topology[slot];
+            let Operation::Child(child) = &mut node.operation else {
+                return Err(Error::InvalidValue);
+            };
+            if let Some(opened) = node.opened {
+                return Ok(opened);
+            }
+            let opened = revive(self.graph.graphs, child, true)?;
+            (*child, node.opened) = (Arc::new(Snapshot::empty(child.device)), Some(opened));
+            Ok(opened)
+        })
     }
+}
+
+/// A new graph like the one that `snapshot` was taken of.
+fn revive(graphs: &'static Graphs, snapshot: &Snapshot, is_embedded: bool) -> Result<GraphHandle> {
+    let graph = graphs.create(snapshot.device, is_embedded)?;
+    *graph.objects.lock() = snapshot.objects.clone();
+    let mut topology = graph.topology.lock();
+    let slots: Result<Vec<_>> =
+        snapshot.steps.iter().map(|step| topology.insert(step.operation.clone())).collect();
+    let slots = slots.inspect_err(|_| drop(graphs.table.remove(graph.handle)))?;
+    snapshot.edges.iter().for_each(|edge| topology.link(slots[edge.from], slots[edge.to]));
+    let pairs = snapshot.steps.iter().zip(slots);
+    graph
+        .copies
+        .get_or_init(|| pairs.map(|(step, slot)| (step.node, topology[slot].handle)).collect());
+    Ok(graph.handle)
 }

@@ -2,8 +2,9 @@
 
 use wavehost_abi::hip::*;
 
+use super::operation::{Operation, Snapshot};
 use super::order::Dependencies;
-use super::{NodeHandle, Operation, Snapshot};
+use crate::handle::NodeHandle;
 
 /// Why one graph cannot take the place of another.
 pub struct Mismatch {

@@ -5,105 +5,93 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use rustc_hash::FxHashMap;
-use wavehost_abi::hip::{hipGraphUserObjectMove, hipUserObjectNoDestructorSync};
 
-use super::Graph;
 use crate::error::{Result, valid};
-use crate::handle::{Handle, Table};
-use crate::stream::HostCall;
+use crate::handle::{Table, UserObjectHandle};
+use crate::stream::{HostCall, Job};
 
-static OBJECTS: Table<UserObject> = Table::new(b'U');
-
-pub type ObjectHandle = Handle<UserObject>;
+pub type UserObjects = Table<UserObjectHandle, UserObject>;
 
 pub struct UserObject {
+    table: &'static UserObjects,
+    handle: UserObjectHandle,
     destructor: HostCall,
     /// The program's and the graphs' together, as a program can move its own to a graph.
     references: AtomicU64,
 }
 
-pub fn create(destructor: HostCall, references: c_uint, flags: c_uint) -> Result<ObjectHandle> {
-    valid(flags == hipUserObjectNoDestructorSync)?;
-    OBJECTS.insert(Arc::new(UserObject { destructor, references: checked(references)?.into() }))
+/// A number of references that the program has named.
+#[derive(Clone, Copy)]
+pub struct Count(u64);
+
+impl Count {
+    pub fn new(count: c_uint) -> Result<Self> {
+        valid((1..=c_int::MAX as c_uint).contains(&count)).map(|()| Self(count.into()))
+    }
 }
 
-fn checked(count: c_uint) -> Result<u64> {
-    valid((1..=c_int::MAX as c_uint).contains(&count)).map(|()| count.into())
-}
-
-/// As with AMD's runtime, it is no error to name an object that has been destroyed, or to release
-/// more references than there are. Neither has any effect.
-impl ObjectHandle {
-    pub fn retain(self, count: c_uint) -> Result {
-        valid(!self.is_null()).and(checked(count)).map(|count| self.add(count))
+impl UserObject {
+    pub fn create(
+        table: &'static UserObjects,
+        destructor: HostCall,
+        count: Count,
+    ) -> Result<UserObjectHandle> {
+        let make =
+            |handle| Arc::new(Self { table, handle, destructor, references: count.0.into() });
+        Ok(table.insert_with(make)?.0)
     }
 
-    pub fn release(self, count: c_uint) -> Result {
-        valid(!self.is_null()).and(checked(count)).map(|count| self.subtract(count))
+    pub fn retain(&self, count: Count) {
+        self.references.fetch_add(count.0, Ordering::Relaxed);
     }
 
-    fn add(self, count: u64) {
-        OBJECTS.get(self).map(|object| object.references.fetch_add(count, Ordering::Relaxed));
-    }
-
-    fn subtract(self, count: u64) {
-        let Some(object) = OBJECTS.get(self) else { return };
+    /// As with AMD's runtime, releasing more references than there are has no effect.
+    pub fn release(&self, Count(count): Count) {
         let fewer = |references: u64| references.checked_sub(count);
-        if object.references.fetch_update(Ordering::AcqRel, Ordering::Acquire, fewer) == Ok(count)
-            && OBJECTS.remove(self).is_some()
+        if self.references.fetch_update(Ordering::AcqRel, Ordering::Acquire, fewer) == Ok(count)
+            && self.table.remove(self.handle).is_some()
         {
-            object.destructor.run();
+            _ = self.destructor.run();
         }
     }
 }
 
 /// The references that one graph or executable holds. Dropping them may run the program's code.
 #[derive(Default)]
-pub struct References(FxHashMap<ObjectHandle, u64>);
+pub struct References(FxHashMap<UserObjectHandle, (Arc<UserObject>, u64)>);
 
 impl References {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    /// Takes over references that have been counted already.
+    pub fn adopt(&mut self, object: Arc<UserObject>, count: Count) {
+        self.0.entry(object.handle).or_insert((object, 0)).1 += count.0;
+    }
+
+    /// Hands that many back to the caller, if there are enough.
+    pub fn give_up(&mut self, object: &UserObject, Count(count): Count) -> bool {
+        let held = self.0.get_mut(&object.handle).filter(|(_, held)| *held >= count);
+        let Some((_, held)) = held else { return false };
+        *held -= count;
+        if *held == 0 {
+            self.0.remove(&object.handle);
+        }
+        true
     }
 }
 
 /// A copy has one reference to each object.
 impl Clone for References {
     fn clone(&self) -> Self {
-        self.0.keys().for_each(|object| object.add(1));
-        Self(self.0.keys().map(|object| (*object, 1)).collect())
+        self.0.values().for_each(|(object, _)| object.retain(Count(1)));
+        Self(self.0.iter().map(|(handle, (object, _))| (*handle, (object.clone(), 1))).collect())
     }
 }
 
 impl Drop for References {
     fn drop(&mut self) {
-        self.0.iter().for_each(|(object, count)| object.subtract(*count));
-    }
-}
-
-impl Graph {
-    pub fn retain(&self, object: ObjectHandle, count: c_uint, flags: c_uint) -> Result {
-        valid(!object.is_null() && (flags == 0 || flags == hipGraphUserObjectMove))?;
-        let (count, held) = (checked(count)?, &mut self.objects.lock().0);
-        if flags != hipGraphUserObjectMove {
-            object.add(count);
-        }
-        *held.entry(object).or_default() += count;
-        Ok(())
-    }
-
-    pub fn release(&self, object: ObjectHandle, count: c_uint) -> Result {
-        valid(!object.is_null())?;
-        let (count, mut held) = (checked(count)?, self.objects.lock());
-        let Some(total) = held.0.get_mut(&object).filter(|total| **total >= count) else {
-            return Ok(());
-        };
-        *total -= count;
-        if *total == 0 {
-            held.0.remove(&object);
-        }
-        drop(held);
-        object.subtract(count);
-        Ok(())
+        self.0.values().for_each(|(object, count)| object.release(Count(*count)));
     }
 }

@@ -6,7 +6,7 @@ use std::mem::MaybeUninit;
 
 use wavehost_abi::hsa::*;
 
-use super::check;
+use super::status::check;
 use crate::error::{Error, Result};
 
 /// An agent's attribute, with the type that HSA writes for it.

@@ -6,8 +6,8 @@ use std::ptr;
 
 use wavehost_abi::hsa::*;
 
-use super::agent::query;
-use super::{Agent, check};
+use super::agent::{Agent, query};
+use super::status::check;
 use crate::error::{Error, Result};
 use crate::ffi::Address;
 

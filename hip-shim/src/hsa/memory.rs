@@ -5,7 +5,9 @@ use std::ptr;
 
 use wavehost_abi::hsa::*;
 
-use super::{Agent, Pool, Signal, check};
+use super::agent::{Agent, Pool};
+use super::signal::Signal;
+use super::status::check;
 use crate::error::Result;
 use crate::ffi::Address;
 use crate::journal;

@@ -7,7 +7,9 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use wavehost_abi::hsa::*;
 
-use super::{Agent, Signal, check, describe};
+use super::agent::Agent;
+use super::signal::Signal;
+use super::status::{check, describe};
 use crate::error::{Error, Result};
 use crate::ffi::Address;
 use crate::{fault, journal};

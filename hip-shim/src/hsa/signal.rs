@@ -4,7 +4,8 @@ use std::ptr;
 
 use wavehost_abi::hsa::*;
 
-use super::{Agent, check};
+use super::agent::Agent;
+use super::status::check;
 use crate::error::Result;
 
 /// A signal that can wake a sleeping host thread. It is never destroyed: a GPU goes on reading a

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use wavehost_abi::hsa::*;
 
-use super::agent::query;
-use super::{Agent, Pool, check};
+use super::agent::{Agent, Pool, query};
+use super::status::check;
 use crate::error::Result;
 use crate::ffi::Address;
 

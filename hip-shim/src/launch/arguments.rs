@@ -1,16 +1,23 @@
 //! The program's arguments to a kernel, gathered into the kernel's layout.
 
+use std::cell::Cell;
 use std::ops::Deref;
+
+use wavehost_host::per_thread;
 
 use crate::code::Kernel;
 use crate::error::{Error, Result};
 use crate::ffi::{Address, In};
-use crate::thread;
 
 /// The keys of a module launch's `extra` list.
 pub const EXTRA_BUFFER: Address = Address(1);
 pub const EXTRA_SIZE: Address = Address(2);
 pub const EXTRA_END: Address = Address(3);
+
+per_thread!(
+    /// Carries each launch's arguments in turn, so that a launch allocates nothing.
+    static SPARE: Cell<Vec<u8>>
+);
 
 /// Where a launch's arguments come from.
 #[derive(Clone, Copy)]
@@ -46,7 +53,7 @@ pub struct Arguments {
 
 impl Arguments {
     pub(super) fn pack(kernel: &Kernel, source: Source<'_>) -> Result<Self> {
-        let bytes = thread::with(|thread| thread.spare_arguments.take());
+        let bytes = SPARE.with(Cell::take);
         let mut packed = Self { bytes, came_as_extra: matches!(source, Source::Extra(_)) };
         packed.bytes.clear();
         packed.bytes.resize(kernel.explicit_size, 0);
@@ -110,6 +117,6 @@ impl Deref for Arguments {
 
 impl Drop for Arguments {
     fn drop(&mut self) {
-        thread::with(|thread| thread.spare_arguments.set(std::mem::take(&mut self.bytes)));
+        SPARE.with(|spare| spare.set(std::mem::take(&mut self.bytes)));
     }
 }

@@ -5,15 +5,18 @@
 
 use std::sync::Arc;
 
+use wavehost_journal::Purpose;
 use wavehost_loader::{Argument, QueueArguments};
 
-use super::Launch;
+use super::checked::Launch;
 use super::hidden::{Hidden, queue_arguments};
 use crate::code::Kernel;
 use crate::error::Result;
 use crate::ffi::Address;
 use crate::hsa::Packet;
-use crate::queue::Writer;
+use crate::queue::Timeline;
+use crate::services::Services;
+use crate::stream::{Job, Submission};
 
 /// Small beside a chunk of a queue's argument memory, of which little then goes to waste.
 const RUN_BYTES: usize = 32 << 10;
@@ -25,7 +28,8 @@ pub struct Batch {
     runs: Vec<Run>,
     /// Whether the next launch may start before those since the last barrier have finished.
     may_overlap: bool,
-    calls_host: bool,
+    /// Present if any kernel calls it.
+    host: Option<&'static Services>,
 }
 
 /// Where a launch is in its batch.
@@ -78,7 +82,7 @@ impl Batch {
         let place = BatchPlace { run: last, index: run.packets.len(), overlaps };
         run.packets.push((launch.packet(), start));
         run.kernels.push(kernel.clone());
-        self.calls_host |= kernel.calls_host;
+        self.host = self.host.or(kernel.host());
         self.replace(place, launch);
         place
     }
@@ -95,16 +99,24 @@ impl Batch {
         }
         fits
     }
+}
 
-    pub fn write(&self, writer: &mut Writer<'_>) -> Result {
-        let queue = queue_arguments(writer, self.calls_host)?;
+impl Job for Arc<Batch> {
+    fn submit(&self, timeline: &mut Timeline) -> Result<Submission> {
+        let writer = &mut timeline.writer()?;
+        let queue = queue_arguments(writer, self.host)?;
         self.runs.iter().try_for_each(|run| {
             let kernargs = writer.kernargs(run.kernargs.len(), run.alignment, |bytes, _| {
                 bytes.copy_from_slice(&run.kernargs);
                 queue.write(&run.patches, bytes);
             })?;
             writer.dispatch(run.packets.iter().map(|(packet, at)| packet.reading(kernargs + *at)))
-        })
+        })?;
+        Ok(Submission::Submitted)
+    }
+
+    fn purpose(&self) -> Option<Purpose> {
+        Some(Purpose::Kernels)
     }
 }
 

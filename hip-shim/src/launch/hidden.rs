@@ -2,15 +2,22 @@
 
 use wavehost_loader::{HiddenArguments, QueueArguments};
 
+use super::checked::Launch;
 use super::cooperative::GridSync;
-use super::{Launch, Shape};
+use super::shape::Shape;
 use crate::error::Result;
 use crate::ffi::Address;
 use crate::queue::Writer;
+use crate::services::Services;
 
-pub(super) fn queue_arguments(writer: &Writer<'_>, calls_host: bool) -> Result<QueueArguments> {
+pub(super) fn queue_arguments(
+    writer: &Writer<'_>,
+    host: Option<&'static Services>,
+) -> Result<QueueArguments> {
     let (private_aperture, shared_aperture) = writer.hardware().apertures();
-    let hostcall_buffer = if calls_host { writer.hostcall_buffer()?.0 as u64 } else { 0 };
+    let mailbox =
+        host.map(|host| writer.mailbox(|device| host.open_mailbox(device))).transpose()?;
+    let hostcall_buffer = mailbox.unwrap_or_default().0 as u64;
     let descriptor = writer.hardware().address().0 as u64;
     Ok(QueueArguments { descriptor, private_aperture, shared_aperture, hostcall_buffer })
 }

@@ -4,10 +4,9 @@ use smallvec::SmallVec;
 use wavehost_abi::hip::*;
 use wavehost_abi::hsa::*;
 
-use crate::device::Device;
+use crate::device::{Device, device};
 use crate::error::{Error, Result, ensure, valid};
 use crate::hsa::Mapping;
-use crate::platform;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 #[repr(u32)]
@@ -90,7 +89,7 @@ impl Grants {
 }
 
 pub fn device_at(location: hipMemLocation) -> Result<&'static Device> {
-    valid(location.type_ == hipMemLocationTypeDevice).and_then(|()| platform::device(location.id))
+    valid(location.type_ == hipMemLocationTypeDevice).and_then(|()| device(location.id))
 }
 
 pub fn location_of(device: &Device) -> hipMemLocation {

@@ -3,66 +3,47 @@
 //! A node's addresses are reserved when it is added, so that later nodes can name them. Memory is
 //! mapped there from when a launch comes to the node until it is freed, and none is kept spare.
 
-use std::sync::Arc;
+use std::collections::hash_map::Entry;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
 
-use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use wavehost_abi::hip::*;
+use wavehost_host::sync::parking::Mutex;
 
-use super::access::{Grant, Grants};
-use super::{Allocation, Backing, Gauge, Kind, find, with_room, withdraw};
+use super::allocation::{Allocation, Backing, Kind};
+use super::gauge::Gauge;
+use super::ledger::Ledger;
+use super::pages::Pages;
 use crate::device::Device;
 use crate::error::{Error, Result, valid};
 use crate::ffi::{Address, In};
-use crate::hsa::{Mapping, Physical, Reservation};
 use crate::queue::Fence;
+use crate::{hsa, rank};
 
 /// What the graphs of one device have allocated.
 #[derive(Default)]
 pub struct GraphMemory {
-    /// These outlive their graphs.
-    allocated: Mutex<FxHashMap<Address, Arc<Block>>>,
+    /// By where they start.
+    planned: Mutex<FxHashMap<Address, Weak<PlannedBlock>>>,
+    /// Those that have memory, and so outlive their graphs.
+    allocated: Mutex<FxHashMap<Address, Arc<PlannedBlock>>, rank::GraphMemory>,
     /// The two count the same bytes, but the program resets their highest values apart.
     used: Gauge,
     reserved: Gauge,
 }
 
-pub struct Block {
-    pub device: &'static Device,
+pub struct PlannedBlock {
+    pub pages: Arc<Pages>,
     pub size: usize,
-    addresses: Arc<Reservation>,
     has_free_node: AtomicBool,
-    state: Mutex<State>,
+    owner: &'static GraphMemory,
+    ledger: &'static Ledger,
 }
 
-#[derive(Default)]
-struct State {
-    mapping: Option<Mapping>,
-    grants: Grants,
-}
-
-impl Block {
-    pub fn new(device: &'static Device, size: usize) -> Result<Arc<Self>> {
-        let granule = device.pools.device.granule;
-        let whole = size.checked_next_multiple_of(granule).ok_or(Error::OutOfMemory)?;
-        let addresses = Arc::new(Reservation::new(whole, granule, Address::NULL)?);
-        let (has_free_node, state) = Default::default();
-        let block = Arc::new(Self { device, size, addresses, has_free_node, state });
-        block.grant(Grant::full(device))?;
-        let backing = Backing::Planned(Arc::downgrade(&block));
-        Allocation::new(block.address(), size, Kind::Device, device, backing).publish()?;
-        Ok(block)
-    }
-
-    /// The block that starts at `address`.
-    pub fn at(address: Address) -> Option<Arc<Self>> {
-        let allocation = find(address).filter(|allocation| allocation.base == address)?;
-        if let Backing::Planned(block) = &allocation.backing { block.upgrade() } else { None }
-    }
-
+impl PlannedBlock {
     pub fn address(&self) -> Address {
-        self.addresses.start
+        self.pages.addresses.start
     }
 
     /// Says whether the claim is the first.
@@ -70,69 +51,66 @@ impl Block {
         !self.has_free_node.swap(true, Ordering::Relaxed)
     }
 
-    /// Access only ever widens.
-    pub fn grant(&self, grant: Grant) -> Result {
-        grant.check_reaches(self.device)?;
-        let mut state = self.state.lock();
-        if grant.access > state.grants.of(grant.device) {
-            state.mapping.iter().try_for_each(|mapping| grant.apply_to(mapping))?;
-            state.grants.set(grant);
-        }
-        Ok(())
-    }
-
-    pub fn is_allocated(&self) -> bool {
-        self.state.lock().mapping.is_some()
-    }
-
-    /// Maps memory at the block's addresses, unless some is there.
-    pub fn allocate(self: &Arc<Self>) -> Result {
-        if self.is_allocated() {
-            return Ok(());
-        }
-        let (Reservation { start, size }, device) = (&*self.addresses, self.device);
-        let memory = with_room(device, *size, || Physical::new(device.pools.device, *size))?;
-        let mut state = self.state.lock();
-        if state.mapping.is_none() {
-            let mapping = Mapping::new(self.addresses.clone(), *start, *size, Arc::new(memory))?;
-            state.grants.iter().try_for_each(|grant| grant.apply_to(&mapping))?;
-            state.mapping = Some(mapping);
-            device.graph_memory.allocated.lock().insert(*start, self.clone());
-            device.graph_memory.gauges().for_each(|gauge| gauge.add(*size));
+    /// Maps `memory` at the block's addresses, unless some is there.
+    pub(super) fn allocate(self: &Arc<Self>, memory: hsa::Physical) -> Result {
+        if let Entry::Vacant(entry) = self.owner.allocated.lock().entry(self.address()) {
+            self.pages.map(memory)?;
+            entry.insert(self.clone());
+            self.owner.gauges().for_each(|gauge| gauge.add(self.pages.addresses.size));
         }
         Ok(())
     }
 
     /// Gives back memory that nothing is using, and says whether there was any.
     pub fn release(&self) -> bool {
-        let (mut state, memory) = (self.state.lock(), &self.device.graph_memory);
-        let was_allocated = state.mapping.take().is_some();
+        let mut allocated = self.owner.allocated.lock();
+        let was_allocated = allocated.remove(&self.address()).is_some();
         if was_allocated {
-            memory.allocated.lock().remove(&self.address());
-            memory.gauges().for_each(|gauge| gauge.subtract(self.addresses.size));
+            self.pages.unmap();
+            self.owner.gauges().for_each(|gauge| gauge.subtract(self.pages.addresses.size));
         }
         was_allocated
     }
 
     /// Frees from outside any graph what a launch has left allocated, having waited for its last use.
-    pub(super) fn free_after(&self, last_use: Option<Fence>) -> Result {
-        valid(self.is_allocated())?;
+    pub fn free_after(&self, last_use: Option<Fence>) -> Result {
+        valid(self.pages.are_mapped())?;
         last_use.map_or(Ok(()), |fence| fence.wait())?;
         valid(self.release())
     }
 }
 
-impl Drop for Block {
+impl Drop for PlannedBlock {
     fn drop(&mut self) {
-        withdraw(self.address());
+        self.ledger.withdraw(self.address());
+        self.owner.planned.lock().remove(&self.address());
     }
 }
 
 impl GraphMemory {
+    pub(super) fn plan(
+        &'static self,
+        ledger: &'static Ledger,
+        device: &'static Device,
+        size: usize,
+    ) -> Result<Arc<PlannedBlock>> {
+        let (pages, has_free_node) = (Arc::new(Pages::reserve(device, size)?), false.into());
+        let block = Arc::new(PlannedBlock { pages, size, has_free_node, owner: self, ledger });
+        self.planned.lock().insert(block.address(), Arc::downgrade(&block));
+        let backing = Backing::Planned(block.pages.clone());
+        ledger
+            .publish(Allocation::new(block.address(), size, Kind::Device, device, backing))
+            .map(|_| block)
+    }
+
+    pub(super) fn block_at(&self, address: Address) -> Option<Arc<PlannedBlock>> {
+        self.planned.lock().get(&address)?.upgrade()
+    }
+
     /// Frees what launches have left allocated. The device must be idle.
-    pub fn reset(&self) {
-        let blocks = std::mem::take(&mut *self.allocated.lock());
-        blocks.values().for_each(|block| _ = block.release());
+    pub(super) fn reset(&self) {
+        let blocks: Vec<_> = self.allocated.lock().values().cloned().collect();
+        blocks.iter().for_each(|block| _ = block.release());
     }
 
     fn gauges(&self) -> impl Iterator<Item = &Gauge> {

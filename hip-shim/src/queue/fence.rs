@@ -4,12 +4,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use once_cell::sync::OnceCell;
-use parking_lot::Mutex;
+use wavehost_host::sync::parking::Mutex;
 
 use crate::error::Result;
-use crate::fault;
-use crate::hsa::{self, Agent, Signal};
+use crate::hsa::{Agent, Signal};
 use crate::settings::settings;
+use crate::{fault, hsa};
 
 const PENDING: i64 = 1;
 const COMPLETE: i64 = 0;

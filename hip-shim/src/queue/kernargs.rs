@@ -3,7 +3,7 @@
 use std::slice;
 use std::sync::atomic::{Ordering, fence};
 
-use super::Fence;
+use super::fence::Fence;
 use crate::device::Device;
 use crate::error::{Error, Result, ensure};
 use crate::ffi::Address;

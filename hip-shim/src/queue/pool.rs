@@ -5,13 +5,14 @@ use std::ffi::c_int;
 use std::sync::atomic::Ordering;
 
 use once_cell::sync::OnceCell;
-use parking_lot::Mutex;
 use wavehost_abi::hsa::*;
+use wavehost_host::sync::parking::Mutex;
 
+use super::ring::{Queue, Writer};
 use super::team::{Roster, Team};
-use super::{Queue, Writer};
 use crate::device::Device;
 use crate::error::Result;
+use crate::rank;
 use crate::settings::settings;
 
 /// Numbered as HIP numbers them.
@@ -42,7 +43,7 @@ pub struct QueuePool {
 #[derive(Default)]
 pub(super) struct Class {
     pub roster: Roster,
-    queues: Mutex<Queues>,
+    queues: Mutex<Queues, rank::QueuePool>,
 }
 
 /// Each with the team that it was last lent to. The one that has been busy longest is first.

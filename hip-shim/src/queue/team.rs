@@ -5,7 +5,7 @@
 //! go to whoever has work, so streams are dealt into teams as AMD's are into queues, and only a
 //! team shares.
 
-use parking_lot::Mutex;
+use wavehost_host::sync::parking::Mutex;
 
 use crate::settings::settings;
 

@@ -4,8 +4,10 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::pool::Lease;
-use super::{Fence, Priority, Queue, Team, Writer};
+use super::fence::Fence;
+use super::pool::{Lease, Priority, QueuePool};
+use super::ring::{Queue, Writer};
+use super::team::Team;
 use crate::device::Device;
 use crate::error::Result;
 use crate::hsa::Signal;
@@ -22,6 +24,7 @@ pub enum Placement {
 /// other only for as long as their kernels run.
 pub struct Timeline {
     pub device: &'static Device,
+    pub queues: &'static QueuePool,
     id: u64,
     placement: Placement,
     team: Team,
@@ -45,24 +48,36 @@ enum Tail {
 
 impl Timeline {
     /// A stream's timeline.
-    pub fn new(device: &'static Device, placement: Placement) -> Self {
+    pub fn new(device: &'static Device, queues: &'static QueuePool, placement: Placement) -> Self {
         let team = match placement {
-            Placement::Shared(priority) => device.queues.class(priority).roster.enrol(),
+            Placement::Shared(priority) => queues.class(priority).roster.enrol(),
             Placement::Fixed(_) => Team::Library,
         };
-        Self::in_team(device, placement, team)
+        Self::in_team(device, queues, placement, team)
     }
 
     /// A timeline for one branch of the graphs that are launched on this one.
-    pub fn branch(&self, device: &'static Device, priority: Priority, branch: usize) -> Self {
-        Self::in_team(device, Placement::Shared(priority), self.team.branch(branch))
+    pub fn branch(
+        &self,
+        device: &'static Device,
+        queues: &'static QueuePool,
+        priority: Priority,
+        branch: usize,
+    ) -> Self {
+        Self::in_team(device, queues, Placement::Shared(priority), self.team.branch(branch))
     }
 
-    fn in_team(device: &'static Device, placement: Placement, team: Team) -> Self {
+    fn in_team(
+        device: &'static Device,
+        queues: &'static QueuePool,
+        placement: Placement,
+        team: Team,
+    ) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
         Self {
             device,
+            queues,
             id,
             placement,
             team,
@@ -73,9 +88,13 @@ impl Timeline {
     }
 
     /// Has `submit` put work on a timeline of its own, and waits for it.
-    pub fn run(device: &'static Device, submit: impl FnOnce(&mut Self) -> Result) -> Result {
+    pub fn run(
+        device: &'static Device,
+        queues: &'static QueuePool,
+        submit: impl FnOnce(&mut Self) -> Result,
+    ) -> Result {
         let mut timeline =
-            Self::in_team(device, Placement::Shared(Priority::Normal), Team::Library);
+            Self::in_team(device, queues, Placement::Shared(Priority::Normal), Team::Library);
         let submitted = submit(&mut timeline);
         timeline.fence()?.map_or(Ok(()), |fence| fence.wait()).and(submitted)
     }
@@ -182,7 +201,7 @@ impl Timeline {
                 self.lease = lease;
                 return Ok(writer);
             }
-            lease = Some(self.device.queues.lend(self.device, priority, self.team)?);
+            lease = Some(self.queues.lend(self.device, priority, self.team)?);
         }
     }
 }
@@ -190,7 +209,7 @@ impl Timeline {
 impl Drop for Timeline {
     fn drop(&mut self) {
         if let Placement::Shared(priority) = self.placement {
-            self.device.queues.class(priority).roster.leave(self.team);
+            self.queues.class(priority).roster.leave(self.team);
         }
     }
 }

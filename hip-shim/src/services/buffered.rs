@@ -5,11 +5,13 @@ use std::slice;
 use rustc_hash::FxHashMap;
 use wavehost_abi::hip::hipLimitPrintfFifoSize;
 
-use super::printf::{self, Fields};
+use super::printf;
+use super::printf::Fields;
 use crate::device::Device;
 use crate::error::Result;
 use crate::ffi::Address;
-use crate::transfer::Staging;
+use crate::memory::{Staging, StagingPool};
+use crate::process;
 
 /// A module's constant formats, by the hashes that stand for them in records.
 pub type Formats = FxHashMap<u64, Vec<u8>>;
@@ -31,10 +33,10 @@ pub struct PrintfBuffer {
 }
 
 impl PrintfBuffer {
-    pub fn new(device: &Device) -> Result<Self> {
+    pub fn new(staging: &'static StagingPool, device: &Device) -> Result<Self> {
         let size =
             device.limit(hipLimitPrintfFifoSize)?.clamp(size_of::<Header>(), i32::MAX as usize);
-        let (memory, capacity) = (Staging::new(device, size)?, (size - size_of::<Header>()) as u32);
+        let (memory, capacity) = (staging.lend(device, size)?, (size - size_of::<Header>()) as u32);
         // SAFETY: the buffer is ours, host memory, aligned and large enough.
         unsafe { memory.address().pointer::<Header>().write(Header { used: 0, capacity }) };
         Ok(Self { memory, capacity })
@@ -54,7 +56,7 @@ impl PrintfBuffer {
         while let Some(rest) = print_record(records, formats) {
             records = rest;
         }
-        printf::flush_output();
+        process::flush_output();
     }
 }
 

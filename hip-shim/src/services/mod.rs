@@ -1,11 +1,10 @@
 //! What running kernels ask of the host: `printf`, `assert` and memory for `malloc`.
 
-mod buffered;
-mod heap;
 mod hostcall;
+mod heap;
+mod buffered;
 mod printf;
+mod host;
 
 pub use buffered::{Formats, PrintfBuffer};
-pub use heap::heap;
-pub use hostcall::HostcallBuffer;
-pub use printf::flush_output;
+pub use host::Services;

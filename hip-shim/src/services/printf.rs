@@ -41,11 +41,6 @@ pub fn print(control: u64, format: &[u8], arguments: Fields<'_>) -> usize {
     }
 }
 
-pub fn flush_output() {
-    // SAFETY: the C library's streams are always valid.
-    unsafe { libc::fflush(stdout) };
-}
-
 /// Stops at a conversion that is malformed or has no argument.
 fn render(mut format: &[u8], mut arguments: Fields<'_>) -> Vec<u8> {
     let mut text = Vec::new();

@@ -1,14 +1,9 @@
 //! Which of another stream's frees a stream is known to come after.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use parking_lot::Mutex;
 use smallvec::SmallVec;
-
-use super::Stream;
-use crate::error::Result;
-use crate::queue::Fence;
+use wavehost_host::sync::parking::Mutex;
 
 /// Forgetting a stream only costs a chance to reuse its memory.
 const MOST_STREAMS_REMEMBERED: usize = 16;
@@ -21,7 +16,7 @@ pub struct Moment {
 }
 
 #[derive(Default)]
-pub(super) struct History {
+pub struct History {
     frees: AtomicU64,
     /// The latest moment of each other stream that this one has waited for, the newest last.
     awaited: Mutex<Vec<Moment>>,
@@ -34,24 +29,20 @@ impl Moment {
     }
 }
 
-impl Stream {
-    /// Enqueues a free. It has happened when the fence completes, or at once if there is none.
-    pub fn mark_free(self: &Arc<Self>) -> Result<(Moment, Option<Fence>)> {
-        // Under one lock, so that a later moment never has an earlier fence.
-        let mut state = self.lock_for_work()?;
-        let fence = self.fence_in(&mut state, false)?;
-        let frees = self.history.frees.fetch_add(1, Ordering::Relaxed) + 1;
-        Ok((Moment { stream: self.id, frees }, fence))
+impl History {
+    /// Says how many there have been, with this one.
+    pub(super) fn count_free(&self) -> u64 {
+        self.frees.fetch_add(1, Ordering::Relaxed) + 1
     }
 
     /// None if the stream has freed nothing.
-    pub(super) fn now(&self) -> Option<Moment> {
-        let frees = self.history.frees.load(Ordering::Relaxed);
-        (frees > 0).then_some(Moment { stream: self.id, frees })
+    pub(super) fn now(&self, stream: u64) -> Option<Moment> {
+        let frees = self.frees.load(Ordering::Relaxed);
+        (frees > 0).then_some(Moment { stream, frees })
     }
 
     pub(super) fn note_wait(&self, moment: Moment) {
-        let mut awaited = self.history.awaited.lock();
+        let mut awaited = self.awaited.lock();
         let known = awaited.iter().position(|known| known.stream == moment.stream);
         let latest = known.map_or(moment, |index| awaited.remove(index).max(moment));
         if awaited.len() == MOST_STREAMS_REMEMBERED {
@@ -62,6 +53,6 @@ impl Stream {
 
     /// How far this stream has waited for each of the others.
     pub fn awaited(&self) -> SmallVec<[Moment; MOST_STREAMS_REMEMBERED]> {
-        SmallVec::from_slice(&self.history.awaited.lock())
+        SmallVec::from_slice(&self.awaited.lock())
     }
 }

@@ -1,138 +1,92 @@
-//! The streams of one device.
+//! The sequences of one device, and which of them the null stream has yet to wait for.
 
 use std::collections::BTreeMap;
-use std::ops::Deref;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use parking_lot::Mutex;
 use smallvec::SmallVec;
+use wavehost_host::sync::parking::Mutex;
 
-use super::{Kind, Stream};
-use crate::device::Device;
+use super::sequence::{Locked, Sequence};
 use crate::error::Result;
 use crate::fault;
-use crate::queue::{Placement, Priority};
+use crate::queue::QueuePool;
 
 #[derive(Default)]
-pub struct StreamSet {
-    null: OnceLock<Arc<Stream>>,
-    /// By id. Includes abandoned streams, until their work has finished.
-    all: Mutex<BTreeMap<u64, Arc<Stream>>>,
-    /// How many streams the last sweep left.
+pub(super) struct Set {
+    pub queues: QueuePool,
+    pub null: OnceLock<Arc<Sequence>>,
+    pub null_submissions: AtomicU64,
+    /// By id. Includes abandoned ones, until their work has finished.
+    all: Mutex<BTreeMap<u64, Arc<Sequence>>>,
+    /// How many the last sweep left.
     survivors: AtomicUsize,
-    /// The blocking streams that have had work since the null stream last waited for them.
-    unjoined: Mutex<Vec<Arc<Stream>>>,
+    /// Those of blocking streams that have had work since the null stream last waited for them.
+    unjoined: Mutex<Vec<Arc<Sequence>>>,
     any_unjoined: AtomicBool,
-    null_submissions: AtomicU64,
 }
 
-/// A stream without a handle, which is abandoned when this is dropped.
-pub struct OwnedStream(pub(super) Arc<Stream>);
+type Sequences = SmallVec<[Arc<Sequence>; 8]>;
 
-impl Deref for OwnedStream {
-    type Target = Arc<Stream>;
-
-    fn deref(&self) -> &Arc<Stream> {
-        &self.0
-    }
-}
-
-impl Drop for OwnedStream {
-    fn drop(&mut self) {
-        self.abandon();
-    }
-}
-
-impl Stream {
-    /// Lets the device forget the stream once its work has finished.
-    pub(super) fn abandon(&self) {
-        self.is_abandoned.store(true, Ordering::Release);
-    }
-}
-
-impl StreamSet {
-    pub fn null(&self, device: &'static Device) -> &Arc<Stream> {
-        self.null.get_or_init(|| {
-            Stream::new(device, Kind::Null, Placement::Shared(Priority::Normal), None)
-        })
-    }
-
-    pub fn all(&self) -> Vec<Arc<Stream>> {
+impl Set {
+    pub fn all(&self) -> Sequences {
         self.all.lock().values().cloned().collect()
     }
 
-    pub fn synchronize(&self) -> Result {
-        wait_for_all(self.all().iter())
-    }
-
-    pub(super) fn add(&self, stream: Arc<Stream>) {
+    pub fn add(&self, sequence: Arc<Sequence>) {
         // Sweeping only when the set has doubled keeps creation cheap however many there are.
         if self.all.lock().len() > 2 * self.survivors.load(Ordering::Relaxed) {
-            self.sweep();
+            self.all().iter().filter(|it| it.has_ended()).for_each(|it| self.remove(it.id));
+            self.survivors.store(self.all.lock().len(), Ordering::Relaxed);
         }
-        self.all.lock().insert(stream.id, stream);
+        self.all.lock().insert(sequence.id, sequence);
     }
 
-    /// Forgets a stream that has no unfinished work.
-    pub(super) fn remove(&self, stream: &Arc<Stream>) {
-        self.all.lock().remove(&stream.id);
-        self.unjoined.lock().retain(|other| !Arc::ptr_eq(other, stream));
+    /// Forgets a sequence that has no unfinished work. The caller still holds it.
+    pub fn remove(&self, id: u64) {
+        self.all.lock().remove(&id);
+        self.unjoined.lock().retain(|other| other.id != id);
     }
 
-    fn sweep(&self) {
-        let is_finished = |stream: &&Arc<Stream>| {
-            stream.is_abandoned.load(Ordering::Acquire)
-                && stream.state.try_lock().is_some_and(|mut state| state.is_idle() == Ok(true))
-        };
-        self.all().iter().filter(is_finished).for_each(|stream| self.remove(stream));
-        self.survivors.store(self.all.lock().len(), Ordering::Relaxed);
-    }
-
-    pub(super) fn list(&self, stream: Arc<Stream>) {
+    pub fn list(&self, sequence: Arc<Sequence>) {
         let mut unjoined = self.unjoined.lock();
-        unjoined.push(stream);
+        unjoined.push(sequence);
         self.any_unjoined.store(true, Ordering::Release);
     }
 
-    pub(super) fn unjoined(&self) -> Vec<Arc<Stream>> {
-        if self.any_unjoined.load(Ordering::Acquire) {
-            self.unjoined.lock().clone()
-        } else {
-            Vec::new()
+    pub fn unjoined(&self) -> Vec<Arc<Sequence>> {
+        match self.any_unjoined.load(Ordering::Acquire) {
+            true => self.unjoined.lock().clone(),
+            false => Vec::new(),
         }
     }
 
-    /// Takes each unjoined stream off the list, for the null stream to wait for.
-    pub(super) fn join(&self, mut wait_for: impl FnMut(&Arc<Stream>) -> Result) -> Result {
+    /// Has the null stream wait for each unjoined sequence, and takes them off the list.
+    #[inline]
+    pub fn join(&self, null: &mut Locked<'_>) -> Result {
         if !self.any_unjoined.load(Ordering::Acquire) {
             return Ok(());
         }
-        let streams: SmallVec<[_; 8]> = {
+        let others: Sequences = {
             let mut unjoined = self.unjoined.lock();
             self.any_unjoined.store(false, Ordering::Release);
             unjoined.drain(..).collect()
         };
-        let mut outcome = Ok(());
-        for stream in &streams {
-            outcome = outcome.and(wait_for(stream));
-        }
-        outcome
-    }
-
-    pub(super) fn count_null_submission(&self) {
-        self.null_submissions.fetch_add(1, Ordering::Release);
-    }
-
-    pub(super) fn null_submissions(&self) -> u64 {
-        self.null_submissions.load(Ordering::Acquire)
+        let unlist = |other: &Arc<Sequence>| {
+            let mut other = other.lock();
+            other.state.is_listed = false;
+            other.fence(false)
+        };
+        others.iter().map(|other| null.wait_for(unlist(other)?)).fold(Ok(()), Result::and)
     }
 }
 
-/// Waits for what `streams` hold now, and not for what other threads add meanwhile.
-pub(super) fn wait_for_all<'a>(streams: impl Iterator<Item = &'a Arc<Stream>> + Clone) -> Result {
+/// Waits for what `sequences` hold now, and not for what other threads add meanwhile.
+pub(super) fn wait_for_all<'a>(
+    sequences: impl Iterator<Item = &'a Arc<Sequence>> + Clone,
+) -> Result {
     fault::check()?;
-    let fences: Result<SmallVec<[_; 8]>> = streams.clone().map(Stream::fence).collect();
+    let fences: Result<SmallVec<[_; 8]>> = sequences.clone().map(Sequence::fence).collect();
     fences?.iter().flatten().try_for_each(|fence| fence.wait())?;
-    streams.into_iter().try_for_each(|stream| stream.state.lock().backlog.take_error())
+    sequences.into_iter().try_for_each(|sequence| sequence.lock().state.take_error())
 }

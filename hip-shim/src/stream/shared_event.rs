@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use wavehost_abi::hip::HIP_IPC_HANDLE_SIZE;
 
-use super::Work;
+use super::job::Callback;
 use crate::error::{Error, Result, ensure, valid};
 use crate::ffi::Address;
 use crate::queue::Backoff;
@@ -89,19 +89,17 @@ impl SharedEvent {
     }
 
     /// Counts a record, and gives the work with which a stream reaches it.
-    pub fn record(self: &Arc<Self>) -> Work {
+    pub fn record(self: &Arc<Self>) -> Callback {
         let (event, record) =
             (self.clone(), self.counters().recorded.fetch_add(1, Ordering::AcqRel) + 1);
-        Work::Call(Arc::new(move || {
-            _ = event.counters().reached.fetch_max(record, Ordering::AcqRel)
-        }))
+        Callback::new(move || _ = event.counters().reached.fetch_max(record, Ordering::AcqRel))
     }
 
     /// Work that lasts until the latest record so far has been reached.
-    pub fn wait(self: &Arc<Self>) -> Work {
+    pub fn wait(self: &Arc<Self>) -> Callback {
         let (event, record) = (self.clone(), self.latest_record());
         // The only failure is a fault, which whatever comes next reports.
-        Work::Call(Arc::new(move || _ = event.wait_for(record)))
+        Callback::new(move || _ = event.wait_for(record))
     }
 
     pub fn synchronize(&self) -> Result {

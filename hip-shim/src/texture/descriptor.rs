@@ -2,10 +2,9 @@
 
 use bytemuck::NoUninit;
 use wavehost_abi::hip::*;
-use wavehost_image::{Addressing, Border, Reading, Sampler};
-pub use wavehost_image::{Geometry, LARGEST_BUFFER, LARGEST_DEPTH, LARGEST_SIDE};
+use wavehost_image::{Addressing, Border, Geometry, LARGEST_SIDE, Reading, Sampler};
 
-use super::Format;
+use super::format::Format;
 use crate::device::Hardware;
 use crate::error::{Error, Result, ensure, valid};
 use crate::ffi::Address;

@@ -4,7 +4,8 @@ use std::ffi::{c_int, c_uint};
 
 use wavehost_abi::hip::*;
 
-use super::{Format, Resource};
+use super::format::Format;
+use super::resource::Resource;
 use crate::error::Result;
 
 /// Builds the structure `$type` from `$source`'s fields of the same names, and the others given.

@@ -3,86 +3,21 @@
 use std::sync::Arc;
 
 use wavehost_abi::hip::*;
+use wavehost_journal::Purpose;
 
-use super::geometry::Piece;
-use super::{Extent, Layout, Staging, relay, submit_kernels};
-use crate::code::Builtins;
+use super::copier::Copier;
+use super::geometry::{Extent, Layout};
+use super::relay;
+use super::route::Route;
+use super::side::{Place, Side};
 use crate::device::Device;
 use crate::error::{Error, Result, valid};
 use crate::ffi::Address;
-use crate::launch::Launch;
-use crate::memory::{self, Allocation};
+use crate::memory::{Allocation, Memory};
+use crate::process;
 use crate::queue::Timeline;
-use crate::release::Release;
-use crate::stream::{Stream, Submission, Work};
-use crate::waiting::{Form, LARGEST_STAGED_UPLOAD, Memory, Movement, Promise};
-use crate::{fault, hsa, process};
-
-/// Up to this size, a copy behind unfinished kernels is made by a kernel too, which is quicker than
-/// having a host thread wait and then start an engine.
-const LARGEST_KERNEL_COPY: usize = 1 << 20;
-
-#[derive(Clone, Copy)]
-pub(super) enum Place {
-    /// Ordinary memory, which no GPU can use.
-    Pageable,
-    /// Host memory that every GPU can use. The host knows it by this address.
-    Pinned(Address),
-    Device(&'static Device),
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Side {
-    /// At the GPUs' address, unless pageable.
-    pub layout: Layout,
-    pub place: Place,
-}
-
-impl Side {
-    pub fn pageable(layout: Layout) -> Self {
-        Self { layout, place: Place::Pageable }
-    }
-
-    pub fn staged(staging: &Staging, extent: Extent) -> Self {
-        Self {
-            layout: Layout::packed(staging.address(), extent),
-            place: Place::Pinned(staging.address()),
-        }
-    }
-
-    pub fn at(self, origin: [usize; 3]) -> Self {
-        let layout = self.layout.at(origin);
-        let place = match self.place {
-            Place::Pinned(host) => Place::Pinned(host + (layout.start - self.layout.start)),
-            other => other,
-        };
-        Self { layout, place }
-    }
-
-    pub fn owner(self) -> Option<&'static Device> {
-        if let Place::Device(owner) = self.place { Some(owner) } else { None }
-    }
-
-    pub fn host_layout(self) -> Option<Layout> {
-        match self.place {
-            Place::Pageable => Some(self.layout),
-            Place::Pinned(start) => Some(Layout { start, ..self.layout }),
-            Place::Device(_) => None,
-        }
-    }
-
-    pub fn memory(self) -> Memory {
-        match self.place {
-            Place::Pageable => Memory::Pageable,
-            Place::Pinned(_) => Memory::Host,
-            Place::Device(_) => Memory::Device,
-        }
-    }
-
-    fn is_pageable(self) -> bool {
-        matches!(self.place, Place::Pageable)
-    }
-}
+use crate::stream::{Job, Stream, Submission};
+use crate::waiting::{Form, LARGEST_STAGED_UPLOAD, MemoryKind, Movement};
 
 /// One side of a copy as the program gave it, looked up.
 struct Survey {
@@ -94,10 +29,15 @@ struct Survey {
 impl Survey {
     /// Where a pointer points decides. `said_to_be_device` only makes us careful with one that we
     /// do not know, which is then likely to have been freed.
-    fn new(layout: Layout, extent: Extent, said_to_be_device: bool) -> Result<Self> {
+    fn new(
+        memory: &Memory,
+        layout: Layout,
+        extent: Extent,
+        said_to_be_device: bool,
+    ) -> Result<Self> {
         let (start, span) = (layout.start.non_null()?, layout.span(extent)?);
-        let Some(allocation) = memory::find_spanning(start, span) else {
-            valid(!memory::mapped::is_reserved(start))?;
+        let Some(allocation) = memory.find_spanning(start, span) else {
+            valid(!memory.mappings.read().is_reserved(start))?;
             valid(!said_to_be_device || process::readable_length(start, span) == span)?;
             return Ok(Self { side: Side::pageable(layout), allocation: None });
         };
@@ -123,66 +63,60 @@ impl Survey {
     }
 }
 
-/// What decides whom a copy waits for, and who waits for it.
-#[derive(Clone, Copy)]
-struct Manners {
-    form: Form,
-    /// The devices that were current when the destination and the source were allocated.
-    owners: [Option<&'static Device>; 2],
-    insists_on_waiting: bool,
-}
-
 #[derive(Clone)]
 pub struct Transfer {
-    pub(super) device: &'static Device,
-    pub(super) to: Side,
-    pub(super) from: Side,
-    pub(super) extent: Extent,
-    /// Whether `device` can use both sides, so that the host need not relay the data.
+    pub route: Route,
+    /// Whether the route's device can use both sides, so that the host need not relay the data.
     is_direct: bool,
-    manners: Manners,
+    pub form: Form,
+    /// The devices that were current when the destination and the source were allocated.
+    pub owners: [Option<&'static Device>; 2],
+    pub insists_on_waiting: bool,
     /// The direction that the program stated.
     pub kind: hipMemcpyKind,
 }
 
-impl Transfer {
+impl Copier {
     /// A copy that `device` makes, if it can.
-    pub fn new(
+    pub fn copy(
+        &'static self,
         device: &'static Device,
         to: Layout,
         from: Layout,
         extent: Extent,
         kind: hipMemcpyKind,
-    ) -> Result<Self> {
+    ) -> Result<Transfer> {
         let (to_device, from_device) = stated_sides(kind)?;
-        if extent.size() == 0 {
-            let nowhere = Side { layout: to, place: Place::Device(device) };
-            return Ok(Self { kind, ..Self::direct(device, nowhere, nowhere, extent) });
-        }
-        let (to, from) =
-            (Survey::new(to, extent, to_device)?, Survey::new(from, extent, from_device)?);
+        let survey = |layout, is_device| match extent.size() {
+            0 => Ok(Survey {
+                side: Side { layout: to, place: Place::Device(device) },
+                allocation: None,
+            }),
+            _ => Survey::new(self.memory, layout, extent, is_device),
+        };
+        let (to, from) = (survey(to, to_device)?, survey(from, from_device)?);
         valid(!(to.side.is_pageable() && from.side.is_pageable() && (to_device || from_device)))?;
         // HSA may give the copy to an engine of either owner.
-        let mut copiers = [Some(device), to.side.owner(), from.side.owner()].into_iter().flatten();
-        Ok(Self {
-            is_direct: copiers.all(|copier| to.open_to(copier) && from.open_to(copier)),
-            manners: Manners {
-                form: Form::Array,
-                owners: [to.owner(), from.owner()],
-                insists_on_waiting: to.insists_on_waiting() || from.insists_on_waiting(),
-            },
+        let mut users = [Some(device), to.side.owner(), from.side.owner()].into_iter().flatten();
+        Ok(Transfer {
+            route: Route::new(self, device, to.side, from.side, extent),
+            is_direct: extent.size() == 0
+                || users.all(|user| to.open_to(user) && from.open_to(user)),
+            form: if extent.size() == 0 { Form::Range } else { Form::Array },
+            owners: [to.owner(), from.owner()],
+            insists_on_waiting: to.insists_on_waiting() || from.insists_on_waiting(),
             kind,
-            ..Self::direct(device, to.side, from.side, extent)
         })
     }
 
-    pub fn linear(
+    pub fn copy_range(
+        &'static self,
         device: &'static Device,
         to: Address,
         from: Address,
         size: usize,
         kind: hipMemcpyKind,
-    ) -> Result<Self> {
+    ) -> Result<Transfer> {
         // Nothing else about an empty copy matters.
         let kind = if size == 0 {
             hipMemcpyDefault
@@ -190,185 +124,145 @@ impl Transfer {
             to.non_null().and(from.non_null()).map(|_| kind)?
         };
         let [to, from] = [to, from].map(Layout::linear);
-        Ok(Self::new(device, to, from, Extent::linear(size), kind)?.in_form(Form::Range))
+        Ok(self.copy(device, to, from, Extent::linear(size), kind)?.in_form(Form::Range))
     }
 
-    pub(super) fn in_form(mut self, form: Form) -> Self {
-        self.manners.form = form;
-        self
+    /// Copies `bytes` to `device`'s memory, in no stream's order.
+    pub fn upload(&'static self, device: &'static Device, to: Address, bytes: &[u8]) -> Result {
+        let from = Address::of(bytes.as_ptr());
+        self.copy_range(device, to, from, bytes.len(), hipMemcpyHostToDevice)?.run()
     }
 
-    /// A copy between two places that `device` can use.
-    pub(super) fn direct(device: &'static Device, to: Side, from: Side, extent: Extent) -> Self {
-        let extent = extent.flattened(&[to.layout, from.layout]);
-        let kind = hipMemcpyDefault;
-        let manners = Manners { form: Form::Range, owners: [None; 2], insists_on_waiting: false };
-        Self { device, to, from, extent, is_direct: true, manners, kind }
+    /// Fills `bytes` from `device`'s memory, in no stream's order.
+    pub fn download(
+        &'static self,
+        device: &'static Device,
+        bytes: &mut [u8],
+        from: Address,
+    ) -> Result {
+        let to = Address::of(bytes.as_mut_ptr());
+        self.copy_range(device, to, from, bytes.len(), hipMemcpyDeviceToHost)?.run()
+    }
+}
+
+impl Job for Transfer {
+    fn submit(&self, timeline: &mut Timeline) -> Result<Submission> {
+        if self.is_direct { self.route.submit(timeline) } else { Ok(Submission::NeedsHost) }
     }
 
-    pub fn device(&self) -> &'static Device {
-        self.device
+    fn run(&self) -> Result {
+        if self.is_direct { self.route.run() } else { relay::run(&self.route) }
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.extent.size() == 0
+    fn purpose(&self) -> Option<Purpose> {
+        self.route.purpose()
     }
+}
 
-    pub fn size(&self) -> usize {
-        self.extent.size()
-    }
-
-    pub fn direction(&self) -> String {
-        let [from, to] = [self.from, self.to].map(|side| side.owner().map_or("host", |_| "device"));
-        format!("{from} to {to}")
-    }
-
-    /// The destination's kind, and the source's.
-    pub fn memories(&self) -> [Memory; 2] {
-        [self.to, self.from].map(Side::memory)
+impl Transfer {
+    pub fn in_form(self, form: Form) -> Self {
+        Self { form, ..self }
     }
 
     /// Whether a kernel is the way to make the copy when it follows other kernels.
     pub fn suits_kernels(&self) -> bool {
-        self.is_direct && !(self.extent.is_linear() && self.extent.size() > LARGEST_KERNEL_COPY)
+        self.is_direct && self.route.suits_kernels()
     }
 
-    /// Has `take` put in order each of the launches that make the copy. They are independent.
-    pub fn each_launch(&self, mut take: impl FnMut(Launch) -> Result) -> Result {
-        if self.is_empty() {
-            return Ok(());
-        }
-        let (to, from, builtins) = (self.to.layout, self.from.layout, Builtins::on(self.device)?);
-        self.extent.columns(&[to, from], 1).try_for_each(|(Piece { origin, extent }, element)| {
-            take(builtins.copy(to.at(origin), from.at(origin), extent, element)?)
-        })
+    /// The destination's kind, and the source's.
+    pub fn memories(&self) -> [MemoryKind; 2] {
+        [self.route.to, self.route.from].map(Side::memory)
     }
 
     /// Whether it involves memory that the program may reuse as soon as the call returns.
     pub fn is_pageable(&self) -> bool {
-        self.to.is_pageable() || self.from.is_pageable()
-    }
-
-    pub fn is_linear(&self) -> bool {
-        self.extent.is_linear()
+        self.route.to.is_pageable() || self.route.from.is_pageable()
     }
 
     /// Whether a stream takes it from pageable memory without waiting for its turn.
     pub fn is_small_upload(&self) -> bool {
-        self.from.is_pageable()
-            && self.to.owner().is_some()
-            && self.is_linear()
-            && self.size() <= LARGEST_STAGED_UPLOAD
+        self.route.from.is_pageable()
+            && self.route.to.owner().is_some()
+            && self.route.extent.is_linear()
+            && self.route.extent.size() <= LARGEST_STAGED_UPLOAD
     }
 
     pub fn writes_pageable(&self) -> bool {
-        self.to.is_pageable()
+        self.route.to.is_pageable()
     }
 
     /// Whether the stated direction has device memory where there is only pageable memory.
     pub fn is_misdirected(&self) -> bool {
         let (to_device, from_device) = stated_sides(self.kind).unwrap_or_default();
-        to_device && self.to.is_pageable() || from_device && self.from.is_pageable()
-    }
-
-    /// Enqueues the copy as a synchronous call does.
-    pub fn finish_in(self, stream: &Arc<Stream>) -> Result {
-        self.enqueue(stream, Promise::Synchronous)
-    }
-
-    /// Enqueues the copy, and waits for it where AMD's runtime would.
-    pub fn enqueue(self, stream: &Arc<Stream>, promise: Promise) -> Result {
-        let is_range = self.manners.form == Form::Range;
-        if stream.is_capturing() {
-            valid(!(is_range && self.is_empty()) || Release::current() < Release::Hip7)?;
-            return stream.enqueue(Work::Copy(self));
-        }
-        if self.is_empty()
-            || is_range && self.to.layout == self.from.layout && self.kind == hipMemcpyDefault
-        {
-            return fault::check();
-        }
-        let movement = self.movement();
-        let waits = movement.waits(promise, self.manners.insists_on_waiting);
-        let host = self.host().filter(|host| *host != stream.device).map(Device::null_stream);
-        let leader =
-            host.or_else(|| movement.follows_null_stream().then(|| stream.device.null_stream()));
-        leader.map_or(Ok(()), |leader| stream.wait_for(leader.turn()?))?;
-        if !waits && movement.waits_its_turn() {
-            stream.synchronize()?;
-        }
-        stream.enqueue(Work::Copy(self))?;
-        host.map_or(Ok(()), |host| host.wait_for(stream.fence()?))?;
-        if waits { stream.synchronize() } else { Ok(()) }
-    }
-
-    /// The device that the memory written belongs to.
-    pub fn destination(&self) -> Option<&'static Device> {
-        self.manners.owners[0]
+        to_device && self.route.to.is_pageable() || from_device && self.route.from.is_pageable()
     }
 
     /// The device whose memory the copy is within, or to or from. If the copy is put in another's
     /// stream, it takes its turn in this one's null stream too. A copy between peers has none.
-    fn host(&self) -> Option<&'static Device> {
-        match (self.to.owner(), self.from.owner()) {
+    pub fn host(&self) -> Option<&'static Device> {
+        match (self.route.to.owner(), self.route.from.owner()) {
             (Some(to), Some(from)) => (to == from).then_some(to),
-            (to, from) => to.or(from).or(self.manners.owners[1]).or(self.manners.owners[0]),
+            (to, from) => to.or(from).or(self.owners[1]).or(self.owners[0]),
         }
     }
 
-    fn movement(&self) -> Movement {
-        let Manners { form, owners: [to, from], .. } = self.manners;
-        let (size, has_one_owner) = (self.size(), to == from);
-        Movement::Copy { form, to: self.to.memory(), from: self.from.memory(), size, has_one_owner }
+    pub fn movement(&self) -> Movement {
+        let ([to, from], size) = (self.memories(), self.route.extent.size());
+        Movement::Copy {
+            form: self.form,
+            to,
+            from,
+            size,
+            has_one_owner: self.owners[0] == self.owners[1],
+        }
     }
 
     /// Puts a pageable copy in `stream`'s order, and is done with the pageable side on return.
-    pub fn consume(&self, stream: &Arc<Stream>) -> Result {
-        let size = self.extent.size();
-        let Some(owner) = self.to.owner().filter(|_| size <= LARGEST_STAGED_UPLOAD) else {
+    pub fn consume(&self, stream: &Stream) -> Result {
+        let Route { copier, device, to, from, extent } = self.route;
+        let Some(owner) = to.owner().filter(|_| extent.size() <= LARGEST_STAGED_UPLOAD) else {
             stream.turn()?.map_or(Ok(()), |turn| turn.wait())?;
             return self.run();
         };
-        let staging = Staging::new(self.device, size)?;
-        let snapshot = Side::staged(&staging, self.extent);
-        relay::hop(snapshot, self.from, self.extent)?;
-        stream.submit([&Work::Copy(Self::direct(owner, self.to, snapshot, self.extent)).into()])?;
+        let staging = copier.memory.staging.lend(device, extent.size())?;
+        let snapshot = Side::staged(&staging, extent);
+        relay::hop(copier, snapshot, from, extent)?;
+        stream.append()?.push(&Route::new(copier, owner, to, snapshot, extent))?;
         staging.release_after(stream.fence()?);
         Ok(())
     }
+}
 
-    pub fn submit(&self, timeline: &mut Timeline) -> Result<Submission> {
-        if self.is_empty() {
-            return Ok(Submission::Submitted);
-        }
-        if !self.is_direct || timeline.device != self.device {
-            return Ok(Submission::NeedsHost);
-        }
-        if self.extent.is_linear() && timeline.can_use_engine() {
-            self.submit_to_engine(timeline)?;
-        } else if self.suits_kernels() {
-            submit_kernels(timeline, |take| self.each_launch(take))?;
-        } else {
-            return Ok(Submission::NeedsHost);
-        }
-        Ok(Submission::Submitted)
+/// The copy in the words that a graph's node has for it.
+impl Transfer {
+    pub fn describe(&self) -> hipMemcpy3DParms {
+        let Extent { width, height, depth } = self.route.extent;
+        let [to, from] = [self.route.to, self.route.from].map(|side| {
+            let layout = side.host_layout().unwrap_or(side.layout);
+            let pitch = if self.route.extent.is_linear() { width } else { layout.row_pitch };
+            let ysize = if depth == 1 { height } else { layout.slice_pitch / pitch.max(1) };
+            hipPitchedPtr { ptr: layout.start.pointer(), pitch, xsize: width, ysize }
+        });
+        let extent = hipExtent { width, height, depth };
+        hipMemcpy3DParms { dstPtr: to, srcPtr: from, extent, kind: self.kind, ..Default::default() }
     }
 
-    /// Copies now, in no stream's order.
-    pub fn run(&self) -> Result {
-        match self.is_direct {
-            true => Timeline::run(self.device, |timeline| self.submit(timeline).map(drop)),
-            false => relay::run(self),
+    pub fn describe_for_driver(&self) -> HIP_MEMCPY3D {
+        let hipMemcpy3DParms { dstPtr: to, srcPtr: from, extent, .. } = self.describe();
+        HIP_MEMCPY3D {
+            dstMemoryType: hipMemoryTypeUnified,
+            dstDevice: to.ptr,
+            dstPitch: to.pitch,
+            dstHeight: to.ysize,
+            srcMemoryType: hipMemoryTypeUnified,
+            srcDevice: from.ptr,
+            srcPitch: from.pitch,
+            srcHeight: from.ysize,
+            WidthInBytes: extent.width,
+            Height: extent.height,
+            Depth: extent.depth,
+            ..Default::default()
         }
-    }
-
-    fn submit_to_engine(&self, timeline: &mut Timeline) -> Result {
-        // HSA picks the engine by the two agents, and needs a GPU among them.
-        let is_within_host = self.to.owner().is_none() && self.from.owner().is_none();
-        let host = if is_within_host { self.device.agent } else { self.device.cpu };
-        let [to, from] = [self.to, self.from]
-            .map(|side| (side.layout.start, side.owner().map_or(host, |owner| owner.agent)));
-        timeline.use_engine(|after, done| hsa::start_copy(to, from, self.extent.width, after, done))
     }
 }
 
@@ -381,34 +275,4 @@ pub fn stated_sides(kind: hipMemcpyKind) -> Result<(bool, bool)> {
         hipMemcpyDeviceToDevice | hipMemcpyDeviceToDeviceNoCU => Ok((true, true)),
         _ => Err(Error::InvalidMemcpyDirection),
     }
-}
-
-/// Copies `bytes` to `device`'s memory, in no stream's order.
-pub fn upload(device: &'static Device, to: Address, bytes: &[u8]) -> Result {
-    Transfer::linear(device, to, Address::of(bytes.as_ptr()), bytes.len(), hipMemcpyHostToDevice)?
-        .run()
-}
-
-/// Fills `bytes` from `device`'s memory, in no stream's order.
-pub fn download(device: &'static Device, bytes: &mut [u8], from: Address) -> Result {
-    Transfer::linear(
-        device,
-        Address::of(bytes.as_mut_ptr()),
-        from,
-        bytes.len(),
-        hipMemcpyDeviceToHost,
-    )?
-    .run()
-}
-
-/// Reads an aligned word of up to eight bytes that `device`'s kernels may be writing. Only another
-/// kernel sees it whole and current: a copy engine does not look in the L2 cache.
-pub fn peek(device: &'static Device, word: Address, size: usize) -> Result<u64> {
-    let staging = Staging::new(device, size_of::<u64>())?;
-    let (to, from) = (Layout::linear(staging.address()), Layout::linear(word));
-    let copy = Builtins::on(device)?.copy(to, from, Extent::linear(size), size)?;
-    copy.run()?;
-    // SAFETY: the buffer is ours, host memory, aligned and large enough.
-    let bits = unsafe { staging.address().pointer::<u64>().read() };
-    Ok(bits & u64::MAX >> (u64::BITS as usize - 8 * size))
 }

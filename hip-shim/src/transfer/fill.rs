@@ -1,18 +1,18 @@
 //! Filling memory with a repeated value.
 
-use std::sync::Arc;
-
 use wavehost_abi::hip::hipMemsetParams;
+use wavehost_journal::Purpose;
 
-use super::{Extent, Layout, submit_kernels};
-use crate::code::Builtins;
+use super::copier::Copier;
+use super::geometry::{Extent, Layout};
+use super::sweep;
 use crate::device::Device;
 use crate::error::{Error, Result, valid};
 use crate::ffi::Address;
 use crate::launch::Launch;
-use crate::memory::{self, Kind};
+use crate::memory::Kind;
 use crate::queue::Timeline;
-use crate::stream::{Stream, Submission, Work};
+use crate::stream::{Job, Submission};
 use crate::waiting::{Movement, Promise};
 
 /// A value of one, two, four or eight bytes.
@@ -50,15 +50,16 @@ impl Pattern {
 
 #[derive(Clone)]
 pub struct Fill {
+    copier: &'static Copier,
     /// The device that does it: the stream's if that can reach the memory, and else the owner.
-    device: &'static Device,
+    pub device: &'static Device,
     /// The device that the memory belongs to.
     pub owner: &'static Device,
     /// Where the program said to start, which for registered memory is not the GPUs' address.
     start: Address,
     layout: Layout,
     extent: Extent,
-    pattern: Pattern,
+    pub pattern: Pattern,
     movement: Movement,
     insists_on_waiting: bool,
 }
@@ -66,61 +67,49 @@ pub struct Fill {
 impl Fill {
     /// The width of `extent` counts values, not bytes.
     pub fn new(
+        copier: &'static Copier,
         device: &'static Device,
         layout: Layout,
         pattern: impl Into<Pattern>,
         extent: Extent,
     ) -> Result<Self> {
-        let pattern = pattern.into();
+        let (start, pattern) = (layout.start, pattern.into());
         let width = extent.width.checked_mul(pattern.size).ok_or(Error::InvalidValue)?;
         let extent = Extent { width, ..extent };
-        if extent.size() == 0 {
-            let (owner, start) = (device, layout.start);
-            return Ok(Self {
-                device,
-                owner,
-                start,
-                layout,
-                extent,
-                pattern,
-                movement: Movement::Nothing,
-                insists_on_waiting: false,
-            });
+        let (owner, movement, insists_on_waiting) = (device, Movement::Nothing, false);
+        let fill = Self {
+            copier,
+            device,
+            owner,
+            start,
+            layout,
+            extent,
+            pattern,
+            movement,
+            insists_on_waiting,
+        };
+        if fill.is_empty() {
+            return Ok(fill);
         }
         valid(extent.height == 1 || width <= layout.row_pitch)?;
-        let allocation = memory::find_range(layout.start, layout.span(extent)?)?;
+        let allocation = copier.memory.find_range(start, layout.span(extent)?)?;
         valid(allocation.is_usable())?;
         Ok(Self {
             owner: allocation.device,
-            start: layout.start,
             device: if allocation.open_to(device).is_ok() { device } else { allocation.device },
-            layout: Layout { start: allocation.gpu_address(layout.start), ..layout },
-            extent,
-            pattern,
+            layout: Layout { start: allocation.gpu_address(start), ..layout },
             movement: Movement::Fill {
                 is_pinned: allocation.kind == Kind::Host,
-                starts_coarse_allocation: allocation.base == layout.start
-                    && !allocation.is_fine_grained(),
+                starts_coarse_allocation: allocation.base == start && !allocation.is_fine_grained(),
             },
             insists_on_waiting: allocation.insists_on_waiting(),
+            ..fill
         })
     }
 
-    pub fn linear(
-        device: &'static Device,
-        start: Address,
-        pattern: impl Into<Pattern>,
-        count: usize,
-    ) -> Result<Self> {
-        Self::new(device, Layout::linear(start), pattern, Extent::linear(count))
-    }
-
-    pub fn device(&self) -> &'static Device {
-        self.device
-    }
-
-    pub fn pattern(&self) -> Pattern {
-        self.pattern
+    /// Whether a call that makes `promise` waits for it.
+    pub fn is_waited_for(&self, promise: Promise) -> bool {
+        self.movement.waits(promise, self.insists_on_waiting)
     }
 
     pub fn size(&self) -> usize {
@@ -143,38 +132,13 @@ impl Fill {
         }
     }
 
-    /// Enqueues the fill, and waits for it where AMD's runtime would.
-    pub fn enqueue(self, stream: &Arc<Stream>, promise: Promise) -> Result {
-        let waits = self.movement.waits(promise, self.insists_on_waiting) && !stream.is_capturing();
-        let owner = self.owner;
-        stream.enqueue(Work::Fill(self))?;
-        match promise {
-            _ if waits => stream.synchronize(),
-            // What the program next does with the memory, on its own device, comes after.
-            Promise::Synchronous if owner != stream.device => {
-                owner.null_stream().wait_for(stream.fence()?)
-            }
-            _ => Ok(()),
-        }
-    }
-
-    pub fn submit(&self, timeline: &mut Timeline) -> Result<Submission> {
-        if self.is_empty() {
-            return Ok(Submission::Submitted);
-        }
-        if timeline.device != self.device {
-            return Ok(Submission::NeedsHost);
-        }
-        submit_kernels(timeline, |take| self.each_launch(take)).map(|()| Submission::Submitted)
-    }
-
     /// Has `take` put in order each of the launches that do the fill. They are independent.
     pub fn each_launch(&self, mut take: impl FnMut(Launch) -> Result) -> Result {
-        let (builtins, layout) = (Builtins::on(self.device)?, self.layout);
+        let (kernels, layout) = (self.copier.builtins.on(self.device)?, self.layout);
         let mut fill = |layout: Layout, pattern: Pattern, extent: Extent| {
             let (bits, extent) = (pattern.repeated(), extent.flattened(&[layout]));
             extent.columns(&[layout], pattern.size).try_for_each(|(column, element)| {
-                take(builtins.fill(layout.at(column.origin), bits, column.extent, element)?)
+                take(sweep::fill(kernels, layout.at(column.origin), bits, column.extent, element)?)
             })
         };
         let Self { extent, pattern, .. } = *self;
@@ -194,9 +158,24 @@ impl Fill {
             )
         })
     }
+}
 
-    /// Fills now, in no stream's order.
-    pub fn run(&self) -> Result {
-        Timeline::run(self.device, |timeline| self.submit(timeline).map(drop))
+impl Job for Fill {
+    fn submit(&self, timeline: &mut Timeline) -> Result<Submission> {
+        if self.is_empty() {
+            Ok(Submission::Submitted)
+        } else if timeline.device != self.device {
+            Ok(Submission::NeedsHost)
+        } else {
+            sweep::submit(self.copier.builtins, timeline, |take| self.each_launch(take))
+        }
+    }
+
+    fn run(&self) -> Result {
+        self.copier.streams.run(self.device, |timeline| self.submit(timeline).map(drop))
+    }
+
+    fn purpose(&self) -> Option<Purpose> {
+        Some(Purpose::Transfer { name: "fill".to_owned(), bytes: self.size() as u64 })
     }
 }

@@ -1,5 +1,7 @@
 //! Boxes of bytes, and ways to cut them up.
 
+use wavehost_abi::hip::*;
+
 use crate::error::{Error, Result};
 use crate::ffi::Address;
 
@@ -100,6 +102,12 @@ impl Extent {
         .map(move |(x, width, element)| {
             (Piece { origin: [x, 0, 0], extent: Self { width, ..self } }, element)
         })
+    }
+}
+
+impl From<hipExtent> for Extent {
+    fn from(hipExtent { width, height, depth }: hipExtent) -> Self {
+        Self { width, height, depth }
     }
 }
 

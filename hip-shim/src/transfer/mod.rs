@@ -2,30 +2,19 @@
 //!
 //! Only a GPU ever touches device memory: through a copy engine, or through a built-in kernel.
 
-mod copy;
-pub mod descriptors;
+mod value;
 mod fill;
-mod geometry;
+mod copy;
 mod relay;
-mod staging;
+mod route;
+mod side;
+mod sweep;
+mod copier;
+mod geometry;
 
-pub use copy::{Transfer, download, peek, stated_sides, upload};
+pub use copier::Copier;
+pub use copy::{Transfer, stated_sides};
 pub use fill::{Fill, Pattern};
 pub use geometry::{Extent, Layout};
-pub use staging::Staging;
-
-use crate::code::Builtins;
-use crate::error::Result;
-use crate::launch::Launch;
-use crate::queue::Timeline;
-
-/// Writes the built-in launches that `each_launch` hands over.
-fn submit_kernels(
-    timeline: &mut Timeline,
-    each_launch: impl FnOnce(&mut dyn FnMut(Launch) -> Result) -> Result,
-) -> Result {
-    // Loading them is not something to do with a queue locked.
-    Builtins::on(timeline.device)?;
-    let mut writer = timeline.writer()?;
-    each_launch(&mut |launch| launch.write(&mut writer))
-}
+pub use side::Side;
+pub use value::{ValueWait, ValueWrite};

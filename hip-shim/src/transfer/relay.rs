@@ -2,61 +2,59 @@
 
 use std::ops::Range;
 
-use parking_lot::Mutex;
-
-use super::copy::{Place, Side};
-use super::{Extent, Layout, Staging, Transfer};
+use super::copier::Copier;
+use super::geometry::{Extent, Layout};
+use super::route::Route;
+use super::side::{Place, Side};
 use crate::device::Device;
 use crate::error::Result;
 use crate::ffi::Address;
 use crate::hsa::LockedPages;
-use crate::memory;
 use crate::process::PAGE_SIZE;
+use crate::stream::Job;
 
 /// From this size on, locking pages is quicker than copying them to a staging buffer.
 const SMALLEST_LOCKED_COPY: usize = 1 << 20;
 const MOST_LOCKED_AT_ONCE: usize = 256 << 20;
+const MOST_STAGED_AT_ONCE: usize = 4 << 20;
 
-/// The pages that copies have locked. HSA names a lock by its address, so no two may overlap.
-static LOCKED: Mutex<Vec<Range<Address>>> = Mutex::new(Vec::new());
-
-pub(super) fn run(transfer: &Transfer) -> Result {
-    let Transfer { to, from, extent, .. } = *transfer;
+pub(super) fn run(route: &Route) -> Result {
+    let Route { copier, to, from, extent, .. } = *route;
     if to.owner().is_none() && from.owner().is_none() {
-        return hop(to, from, extent);
+        return hop(copier, to, from, extent);
     }
     extent.pieces(MOST_LOCKED_AT_ONCE).try_for_each(|piece| {
         let (to, from, extent) = (to.at(piece.origin), from.at(piece.origin), piece.extent);
         match (to.place, from.place) {
             (Place::Device(device), Place::Pageable)
-                if let Some(lock) = Lock::new(device, from.layout, extent) =>
+                if let Some(lock) = Lock::new(copier, device, from.layout, extent) =>
             {
-                hop(to, lock.side, extent)
+                hop(copier, to, lock.side, extent)
             }
             (Place::Pageable, Place::Device(device))
-                if let Some(lock) = Lock::new(device, to.layout, extent) =>
+                if let Some(lock) = Lock::new(copier, device, to.layout, extent) =>
             {
-                hop(lock.side, from, extent)
+                hop(copier, lock.side, from, extent)
             }
-            (Place::Pinned(_), _) | (_, Place::Pinned(_)) => hop(to, from, extent),
-            _ => through_staging(transfer.device, to, from, extent),
+            (Place::Pinned(_), _) | (_, Place::Pinned(_)) => hop(copier, to, from, extent),
+            _ => through_staging(Route { to, from, extent, ..*route }),
         }
     })
 }
 
-fn through_staging(device: &Device, to: Side, from: Side, extent: Extent) -> Result {
-    let staging = Staging::new(device, extent.size().min(Staging::PIECE_SIZE))?;
-    extent.pieces(Staging::PIECE_SIZE).try_for_each(|piece| {
+fn through_staging(Route { copier, device, to, from, extent }: Route) -> Result {
+    let staging = copier.memory.staging.lend(device, extent.size().min(MOST_STAGED_AT_ONCE))?;
+    extent.pieces(MOST_STAGED_AT_ONCE).try_for_each(|piece| {
         let staged = Side::staged(&staging, piece.extent);
-        hop(staged, from.at(piece.origin), piece.extent)?;
-        hop(to.at(piece.origin), staged, piece.extent)
+        hop(copier, staged, from.at(piece.origin), piece.extent)?;
+        hop(copier, to.at(piece.origin), staged, piece.extent)
     })
 }
 
 /// Copies within host memory, or has a device copy between its own and pinned memory.
-pub(super) fn hop(to: Side, from: Side, extent: Extent) -> Result {
+pub(super) fn hop(copier: &'static Copier, to: Side, from: Side, extent: Extent) -> Result {
     if let Some(owner) = to.owner().or(from.owner()) {
-        return Transfer::direct(owner, to, from, extent).run();
+        return Route::new(copier, owner, to, from, extent).run();
     }
     let (to, from) =
         to.host_layout().zip(from.host_layout()).expect("neither side is device memory");
@@ -75,15 +73,20 @@ struct Lock {
     _claim: Claim,
 }
 
-struct Claim(Range<Address>);
+struct Claim(&'static Copier, Range<Address>);
 
 impl Lock {
     /// None if staging is the better way, or the only one: read-only pages cannot be locked.
-    fn new(device: &Device, layout: Layout, extent: Extent) -> Option<Self> {
+    fn new(
+        copier: &'static Copier,
+        device: &Device,
+        layout: Layout,
+        extent: Extent,
+    ) -> Option<Self> {
         if !extent.is_linear() || extent.width < SMALLEST_LOCKED_COPY {
             return None;
         }
-        let claim = Claim::new(layout.start, extent.width)?;
+        let claim = Claim::new(copier, layout.start, extent.width)?;
         let locked =
             LockedPages::new(layout.start, extent.width, &[device.agent], device.pools.host_fine)
                 .ok()?;
@@ -93,22 +96,22 @@ impl Lock {
 }
 
 impl Claim {
-    fn new(start: Address, size: usize) -> Option<Self> {
+    fn new(copier: &'static Copier, start: Address, size: usize) -> Option<Self> {
         let pages = Address(start.0 / PAGE_SIZE * PAGE_SIZE)
             ..Address((start + size).0.next_multiple_of(PAGE_SIZE));
-        let mut locked = LOCKED.lock();
+        let mut locked = copier.locked.lock();
         let is_taken =
             locked.iter().any(|other| other.start < pages.end && pages.start < other.end);
-        if is_taken || memory::overlaps_any(pages.start, pages.end - pages.start) {
+        if is_taken || copier.memory.ledger.overlaps_any(pages.start, pages.end - pages.start) {
             return None;
         }
         locked.push(pages.clone());
-        Some(Self(pages))
+        Some(Self(copier, pages))
     }
 }
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        LOCKED.lock().retain(|other| *other != self.0);
+        self.0.locked.lock().retain(|other| *other != self.1);
     }
 }

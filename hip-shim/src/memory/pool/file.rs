@@ -10,10 +10,12 @@ use std::os::fd::{FromRawFd, IntoRawFd};
 
 use wavehost_abi::hip::*;
 
-use super::{Pool, PoolHandle};
+use super::lender::Pool;
+use super::set::Pools;
+use crate::device::devices;
 use crate::error::{Error, Result, ensure, valid};
+use crate::handle::PoolHandle;
 use crate::memory::access::{Access, Grant};
-use crate::platform::devices;
 
 const TITLE: &str = "HIP memory pool\n";
 
@@ -22,7 +24,7 @@ impl Pool {
     pub fn export(&self) -> Result<c_int> {
         valid(self.sharing == hipMemHandleTypePosixFileDescriptor)?;
         let line = |it: Grant| Ok(format!("{} {}\n", it.device.pci_name()?, it.access as u32));
-        let lines: String = self.options.lock().grants.iter().map(line).collect::<Result<_>>()?;
+        let lines: String = self.grants().iter().map(line).collect::<Result<_>>()?;
         // SAFETY: the name is a C string.
         let descriptor = unsafe { libc::memfd_create(c"hip-pool".as_ptr(), 0) };
         ensure(descriptor >= 0, Error::OperatingSystem)?;
@@ -33,18 +35,19 @@ impl Pool {
     }
 }
 
-/// A pool through which blocks can be imported. What it allocates is this process's alone.
-pub fn import(descriptor: c_int) -> Result<PoolHandle> {
-    let mut bytes = vec![0u8; 4096];
-    // SAFETY: there is room for that many bytes, and the kernel checks the descriptor.
-    let size = unsafe { libc::pread(descriptor, bytes.as_mut_ptr().cast(), bytes.len(), 0) };
-    bytes.truncate(size.max(0) as usize);
-    let lines = str::from_utf8(&bytes).ok().and_then(|text| text.strip_prefix(TITLE));
-    let mut grants = lines.unwrap_or_default().lines().map(read_grant);
-    let owner = grants.next().flatten().ok_or(Error::InvalidValue)?.device;
-    let handle = Pool::create(owner, hipMemHandleTypeNone, usize::MAX)?;
-    let pool = handle.get()?;
-    grants.flatten().try_for_each(|grant| pool.grant(grant)).map(|()| handle)
+impl Pools {
+    /// A pool through which blocks can be imported. What it allocates is this process's alone.
+    pub fn import(&'static self, descriptor: c_int) -> Result<PoolHandle> {
+        let mut bytes = vec![0u8; 4096];
+        // SAFETY: there is room for that many bytes, and the kernel checks the descriptor.
+        let size = unsafe { libc::pread(descriptor, bytes.as_mut_ptr().cast(), bytes.len(), 0) };
+        bytes.truncate(size.max(0) as usize);
+        let lines = str::from_utf8(&bytes).ok().and_then(|text| text.strip_prefix(TITLE));
+        let mut grants = lines.unwrap_or_default().lines().map(read_grant);
+        let owner = grants.next().flatten().ok_or(Error::InvalidValue)?.device;
+        let pool = self.create(owner, hipMemHandleTypeNone, usize::MAX)?;
+        grants.flatten().try_for_each(|grant| pool.grant(grant)).map(|()| pool.handle)
+    }
 }
 
 /// None for a GPU that this process does not see.

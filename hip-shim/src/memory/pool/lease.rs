@@ -1,18 +1,17 @@
 //! A block on loan, and its return.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
-use parking_lot::Mutex;
+use wavehost_host::sync::parking::Mutex;
 
 use super::heap::Piece;
+use super::lender::Pool;
 use super::stock::{Block, Fences, Pending, Slab};
-use super::{Pool, PoolHandle};
 use crate::device::Device;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::ffi::Address;
-use crate::graph::capture;
-use crate::memory::{self, Backing, planned};
-use crate::stream::{Moment, Stream};
+use crate::stream::{Moment, Stream, Streams};
 
 /// Stands for all of a device's streams together. No stream has this id.
 const EVERY_STREAM: u64 = 0;
@@ -20,7 +19,7 @@ const EVERY_STREAM: u64 = 0;
 /// The block goes back to its pool when it is freed in a stream, or else when this is dropped.
 /// Commands and graphs that still name it keep its slab mapped.
 pub struct Lease {
-    pub(super) pool: Arc<Pool>,
+    pub pool: Arc<Pool>,
     slab: Arc<Slab>,
     address: Address,
     /// The bytes that were asked for.
@@ -35,12 +34,8 @@ impl Lease {
         Self { pool, slab, address, size, block: Mutex::new(Some(piece)) }
     }
 
-    pub(super) fn address(&self) -> Address {
+    pub fn address(&self) -> Address {
         self.address
-    }
-
-    pub fn pool(&self) -> PoolHandle {
-        self.pool.handle.get().copied().unwrap_or(PoolHandle::NULL)
     }
 
     /// The start and size of the slab, which is the allocation that HSA knows.
@@ -53,20 +48,28 @@ impl Lease {
     }
 
     /// Has `stream` follow the free after which the block was lent.
-    pub(super) fn order_in(&self, stream: &Arc<Stream>) -> Result {
+    pub(super) fn order_in(&self, stream: &Stream) -> Result {
         let earlier = self.block.lock().as_ref().and_then(|block| block.pending.clone());
         let elsewhere = earlier.filter(|it| it.moment.stream != stream.id);
         elsewhere.into_iter().flat_map(|it| it.fence).try_for_each(|it| stream.wait_for(Some(it)))
     }
 
+    /// Frees the block after the work now in `stream`, once `withdraw` has taken it from the program.
+    pub fn end_in(&self, stream: &Stream, withdraw: impl FnOnce() -> Result) -> Result {
+        // A block that was never used may be freed in a stream that is ahead of its allocation.
+        self.order_in(stream)?;
+        let (moment, fence) = stream.mark_free()?;
+        withdraw()?;
+        self.pool.shed();
+        self.end(Some(Pending { moment, fence: fence.into_iter().collect() }));
+        Ok(())
+    }
+
     /// Frees the block after the work now in any stream of the pool's device.
-    pub fn end_after_device(&self) -> Result {
-        static FREES: Mutex<u64> = Mutex::new(0);
+    pub fn end_after_device(&self, streams: &Streams) -> Result {
         // Under one lock, so that a later moment never has earlier fences.
-        let mut frees = FREES.lock();
-        let streams = self.pool.device.streams.all();
-        let fence =
-            streams.iter().filter_map(|it| it.fence().transpose()).collect::<Result<_>>()?;
+        let mut frees = self.pool.device_frees.lock();
+        let fence = streams.fences([self.pool.device])?;
         *frees += 1;
         self.end(Some(Pending { moment: Moment { stream: EVERY_STREAM, frees: *frees }, fence }));
         Ok(())
@@ -77,7 +80,7 @@ impl Lease {
         let pool = &self.pool;
         pool.stock.lock().give_back(Piece { pending: freed.or(block.pending), ..block });
         pool.used.subtract(self.size);
-        pool.device.memory_pools.note_excess();
+        pool.has_excess.store(true, Ordering::Release);
     }
 }
 
@@ -85,38 +88,4 @@ impl Drop for Lease {
     fn drop(&mut self) {
         self.end(None);
     }
-}
-
-impl Pool {
-    /// As with AMD's runtime, a free releases what earlier ones have left if most of the pool is
-    /// spare, so a program that never waits does not keep its peak.
-    fn shed(&self) {
-        let (threshold, may_look) = {
-            let options = self.options.lock();
-            (options.threshold, options.is_opportunistic)
-        };
-        let spare = self.stock.lock().spare_bytes() as u64;
-        if may_look && spare > threshold.max(self.used.current()) {
-            self.trim(threshold);
-        }
-    }
-}
-
-/// Frees `address` after the work now in `stream`. Memory from no pool is freed as `hipFree` would.
-pub fn free(address: Address, stream: &Arc<Stream>) -> Result {
-    if stream.is_capturing() {
-        return capture::add_with(stream, |graph, after| Ok((graph.add_free(after, address)?, ())));
-    }
-    if let Some(block) = planned::Block::at(address) {
-        return block.free_after(stream.turn()?);
-    }
-    let allocation = memory::find(address).ok_or(Error::InvalidValue)?;
-    let Backing::Pooled(lease) = &allocation.backing else { return memory::free(address) };
-    // A block that was never used may be freed in a stream that is ahead of its allocation.
-    lease.order_in(stream)?;
-    let (moment, fence) = stream.mark_free()?;
-    memory::withdraw(allocation.base).ok_or(Error::InvalidValue)?;
-    lease.pool.shed();
-    lease.end(Some(Pending { moment, fence: fence.into_iter().collect() }));
-    Ok(())
 }

@@ -1,13 +1,8 @@
-//! What the program can set in a pool, and ask about it.
-
-use std::ffi::c_int;
+//! What the program can set in a pool.
 
 use wavehost_abi::hip::*;
 
-use super::Pool;
 use crate::device::Device;
-use crate::error::{Error, Result};
-use crate::ffi::{AnyOut, In};
 use crate::memory::access::{Grant, Grants};
 
 #[derive(Clone)]
@@ -36,52 +31,12 @@ impl Options {
         }
     }
 
-    fn switch(&mut self, attribute: hipMemPoolAttr) -> Option<&mut bool> {
+    pub fn switch(&mut self, attribute: hipMemPoolAttr) -> Option<&mut bool> {
         match attribute {
             hipMemPoolReuseFollowEventDependencies => Some(&mut self.follows_events),
             hipMemPoolReuseAllowOpportunistic => Some(&mut self.is_opportunistic),
             hipMemPoolReuseAllowInternalDependencies => Some(&mut self.may_add_waits),
             _ => None,
         }
-    }
-}
-
-impl Pool {
-    pub fn attribute(&self, attribute: hipMemPoolAttr, out: AnyOut) -> Result {
-        if let Some(switch) = self.options.lock().switch(attribute) {
-            return out.cast().set(c_int::from(*switch));
-        }
-        out.cast().set(match attribute {
-            hipMemPoolAttrReleaseThreshold => self.options.lock().threshold,
-            hipMemPoolAttrReservedMemCurrent => self.stock.lock().reserved.current(),
-            hipMemPoolAttrReservedMemHigh => self.stock.lock().reserved.highest(),
-            hipMemPoolAttrUsedMemCurrent => self.used.current(),
-            hipMemPoolAttrUsedMemHigh => self.used.highest(),
-            _ => return Err(Error::InvalidValue),
-        })
-    }
-
-    pub fn set_attribute(&self, attribute: hipMemPoolAttr, value: In<u64>) -> Result {
-        if let Some(switch) = self.options.lock().switch(attribute) {
-            return value.cast::<c_int>().read().map(|value| *switch = value != 0);
-        }
-        match attribute {
-            hipMemPoolAttrReleaseThreshold => {
-                self.options.lock().threshold = value.read()?;
-                self.device.memory_pools.note_excess();
-                Ok(())
-            }
-            hipMemPoolAttrReservedMemHigh => {
-                self.stock.lock().reserved.reset_highest(value.read()?)
-            }
-            hipMemPoolAttrUsedMemHigh => self.used.reset_highest(value.read()?),
-            _ => Err(Error::InvalidValue),
-        }
-    }
-
-    /// Puts back the options and the marks of a new pool.
-    pub(super) fn reset(&self) {
-        *self.options.lock() = Options::new(self.device);
-        _ = self.used.reset_highest(0).and(self.stock.lock().reserved.reset_highest(0));
     }
 }

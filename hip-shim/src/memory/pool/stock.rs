@@ -2,31 +2,29 @@
 
 use std::collections::BTreeMap;
 use std::iter;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use parking_lot::Mutex;
 use smallvec::SmallVec;
-use wavehost_journal::Topic;
+use wavehost_host::sync::parking::Mutex;
 
-use super::Options;
-use super::heap::{self, Fit, Heap, Piece, Span};
+use super::heap;
+use super::heap::{Fit, Heap, Piece, Span};
+use super::options::Options;
 use crate::device::Device;
 use crate::error::Result;
-use crate::hsa::{self, Buffer};
-use crate::memory::Gauge;
+use crate::hsa;
+use crate::hsa::Buffer;
+use crate::memory::gauge::Gauge;
+use crate::process::PAGE_SIZE;
 use crate::queue::Fence;
 use crate::release::Release;
+use crate::settings::settings;
 use crate::stream::{Moment, Stream};
 
-const PAGE: usize = 4096;
 /// A block holds its whole slab. It may be this many times smaller, unless the slab is a small one
 /// or the release threshold lets the pool keep as much.
 const LARGEST_SLAB_PER_BLOCK: usize = 8;
 const SMALL_SLAB: usize = 2 << 20;
-
-/// `wavehost check` knows the bounds of what HSA allocates, so under it each block is a whole slab.
-static IS_CHECKED: LazyLock<bool> =
-    LazyLock::new(|| std::env::var_os(Topic::Findings.variable()).is_some_and(|it| !it.is_empty()));
 
 /// A free has happened when these complete. An idle stream gives none.
 pub type Fences = SmallVec<[Fence; 1]>;
@@ -60,18 +58,23 @@ pub struct Stock {
     pub reserved: Gauge,
 }
 
+/// `wavehost check` knows the bounds of what HSA allocates, so under it each block is a whole slab.
+fn is_checked() -> bool {
+    settings().is_checked
+}
+
 /// Rounds as AMD's pools do, since programs come to rely on the alignment and on the padding.
 pub fn block_size(size: usize) -> usize {
     match Release::current() {
-        _ if *IS_CHECKED => size,
+        _ if is_checked() => size,
         Release::Hip7 => size.next_multiple_of(256),
-        _ => size.next_multiple_of(PAGE),
+        _ => size.next_multiple_of(PAGE_SIZE),
     }
 }
 
 impl Slab {
     pub fn new(device: &'static Device, size: usize) -> Result<Self> {
-        let size = if *IS_CHECKED { size } else { size.next_multiple_of(PAGE) };
+        let size = if is_checked() { size } else { size.next_multiple_of(PAGE_SIZE) };
         let buffer = Buffer::new(device.pools.device, size, &[])?;
         Ok(Self { buffer, users: Mutex::new(vec![device]) })
     }
@@ -121,9 +124,9 @@ impl Stock {
         };
         let search = |horizon| {
             let fit = self.heap.find(size, largest_slab, horizon);
-            fit.filter(|fit| !*IS_CHECKED || fit.room == size)
+            fit.filter(|fit| !is_checked() || fit.room == size)
         };
-        let awaited = stream.awaited().into_iter().filter(|_| options.follows_events);
+        let awaited = stream.history.awaited().into_iter().filter(|_| options.follows_events);
         let behind = iter::once(Moment::last_in(stream.id)).chain(awaited);
         let without_wait = behind.map(Some).chain([None]).filter_map(search).min_by_key(Fit::rank);
         without_wait.or_else(|| {
@@ -135,7 +138,7 @@ impl Stock {
     /// Whether `stream` has yet to finish with a block that was not much smaller than `size`.
     pub fn is_outgrowing(&self, size: usize, stream: &Stream) -> bool {
         let horizon = Some(Moment::last_in(stream.id));
-        !*IS_CHECKED && self.heap.find(size / 2, size, horizon).is_some()
+        !is_checked() && self.heap.find(size / 2, size, horizon).is_some()
     }
 
     /// Takes in a new slab, and lends its first `size` bytes.

@@ -1,9 +1,12 @@
 //! The heap against a model that knows the state of every byte.
 
+use std::iter;
+
 use proptest::prelude::*;
 use proptest::test_runner::{RngSeed, TestRunner};
 
-use super::*;
+use super::{Fit, Heap, Pending, Piece, Span};
+use crate::stream::Moment;
 
 const STREAMS: u64 = 3;
 /// They touch, so that a merge from one into the next would show.

@@ -1,0 +1,149 @@
+//! HIP's many ways to ask for a launch, each turned into a [`Launch`] and its stream.
+
+use std::ffi::c_uint;
+use std::sync::Arc;
+
+use wavehost_abi::hip::*;
+
+use super::entry::Entry;
+use crate::calls::enqueue::{enqueue, record};
+use crate::command::Command;
+use crate::error::{Error, Result, ensure};
+use crate::ffi::{Address, In};
+use crate::handle::{EventHandle, FunctionHandle, StreamHandle};
+use crate::launch::{Launch, Shape, Source, sides};
+use crate::lookup::Lookup;
+use crate::platform::HIP;
+use crate::release::Release;
+use crate::stream::Stream;
+
+pub struct Request {
+    pub launch: Launch,
+    pub stream: Arc<Stream>,
+}
+
+impl Request {
+    /// For the kernel that the compiler registered as `key`.
+    pub fn registered(
+        key: Address,
+        shape: Shape,
+        source: Source<'_>,
+        stream: StreamHandle,
+    ) -> Result<Self> {
+        let stream = resolve(stream, key)?;
+        let launch = Launch::new(HIP.registry.kernel(key, stream.device)?, shape, source)?;
+        Ok(Self { launch: launch.known_as(key), stream })
+    }
+
+    pub fn function(
+        function: FunctionHandle,
+        shape: Shape,
+        source: Source<'_>,
+        stream: StreamHandle,
+    ) -> Result<Self> {
+        let stream = resolve(stream, function.address())?;
+        Ok(Self { stream, launch: Launch::new(function.get()?, shape, source)? })
+    }
+
+    pub fn from_parameters(request: &hipLaunchParams) -> Result<Self> {
+        let shape = Shape::from_dimensions(request.gridDim, request.blockDim, request.sharedMem)?;
+        // SAFETY: the program put the pointer in its request.
+        let source = Source::Pointers(unsafe { In::from_field(request.args.cast()) });
+        Self::registered(Address::of(request.func), shape, source, explicit_stream(request.stream)?)
+    }
+
+    pub fn from_function_parameters(request: &hipFunctionLaunchParams) -> Result<Self> {
+        let blocks = [request.gridDimX, request.gridDimY, request.gridDimZ];
+        let block = [request.blockDimX, request.blockDimY, request.blockDimZ];
+        let shape = Shape::from_blocks(blocks, block, request.sharedMemBytes as usize)?;
+        // SAFETY: the program put the pointer in its request.
+        let source = Source::Pointers(unsafe { In::from_field(request.kernelParams.cast()) });
+        Self::function(
+            FunctionHandle::from_pointer(request.function),
+            shape,
+            source,
+            explicit_stream(request.hStream)?,
+        )
+    }
+
+    pub fn from_config(
+        config: &hipLaunchConfig_t,
+        key: Address,
+        source: Source<'_>,
+    ) -> Result<Self> {
+        let (blocks, block) = (sides(config.gridDim), sides(config.blockDim));
+        let (lds, stream) = (config.dynamicSmemBytes, StreamHandle::from_pointer(config.stream));
+        if asks_to_cooperate(config.attrs, config.numAttrs)? {
+            let shape = Entry::Cooperative.shape(blocks, block, lds, stream)?;
+            return Self::registered(key, shape, source, stream)?.cooperative();
+        }
+        Self::registered(key, Shape::from_blocks(blocks, block, lds)?, source, stream)
+    }
+
+    pub fn from_driver_config(
+        config: &HIP_LAUNCH_CONFIG,
+        function: FunctionHandle,
+        source: Source<'_>,
+    ) -> Result<Self> {
+        let blocks = [config.gridDimX, config.gridDimY, config.gridDimZ];
+        let block = [config.blockDimX, config.blockDimY, config.blockDimZ];
+        let shape = Shape::from_blocks(blocks, block, config.sharedMemBytes as usize)?;
+        let request =
+            Self::function(function, shape, source, StreamHandle::from_pointer(config.hStream))?;
+        if asks_to_cooperate(config.attrs, config.numAttrs)? {
+            request.cooperative()
+        } else {
+            Ok(request)
+        }
+    }
+
+    pub fn cooperative(self) -> Result<Self> {
+        Ok(Self { launch: self.launch.cooperative(&HIP.builtins)?, ..self })
+    }
+
+    /// `flags` are those of the extended launches. In a graph, only its edges give the order.
+    pub fn with_flags(mut self, flags: c_uint) -> Self {
+        self.launch.may_overtake = flags & hipExtAnyOrderLaunch != 0 && !self.stream.is_capturing();
+        self
+    }
+
+    pub fn enqueue(self) -> Result {
+        ensure(self.launch.kernel.device() == self.stream.device, Error::InvalidDevice)?;
+        enqueue(&self.stream, Command::Launch(self.launch))
+    }
+
+    /// Enqueues the launch between two events, either of which may be null.
+    pub fn enqueue_between(self, start: EventHandle, end: EventHandle) -> Result {
+        let find =
+            |it: EventHandle| (!it.is_null()).then(|| it.get_or(Error::InvalidValue)).transpose();
+        let (start, end, stream) = (find(start)?, find(end)?, self.stream.clone());
+        start.map_or(Ok(()), |event| record(event, &stream))?;
+        self.enqueue()?;
+        end.map_or(Ok(()), |event| record(event, &stream))
+    }
+}
+
+/// All attributes but cooperation are hints.
+fn asks_to_cooperate(attributes: *const hipLaunchAttribute, count: c_uint) -> Result<bool> {
+    // SAFETY: the program put the pointer in its request.
+    let attributes = unsafe { In::from_field(attributes) };
+    Ok(attributes.slice(count as usize)?.iter().any(|attribute| {
+        // SAFETY: the id says which member of the union this is.
+        attribute.id == hipLaunchAttributeCooperative && unsafe { attribute.val.cooperative } != 0
+    }))
+}
+
+/// Launches alone call a stale stream an invalid value. A capture has its own word for no kernel.
+fn resolve(stream: StreamHandle, kernel: Address) -> Result<Arc<Stream>> {
+    let stream = stream.get_or(Error::InvalidValue)?;
+    match kernel.is_null() && stream.is_capturing() {
+        true if Release::current() < Release::Hip7 => Err(Error::InvalidValue),
+        true => Err(Error::InvalidDeviceFunction),
+        false => Ok(stream),
+    }
+}
+
+/// In a launch on several devices, only the stream says which device is meant.
+fn explicit_stream(stream: hipStream_t) -> Result<StreamHandle> {
+    ensure(!stream.is_null(), Error::InvalidHandle).map(|()| StreamHandle::from_pointer(stream))
+}

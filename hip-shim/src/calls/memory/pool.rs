@@ -1,0 +1,85 @@
+//! Stream-ordered allocation, in a stream or in its capture.
+
+use std::sync::Arc;
+
+use wavehost_abi::hip::*;
+
+use super::mapped::wait_before;
+use crate::calls::capture;
+use crate::error::{Error, Result, valid};
+use crate::fault;
+use crate::ffi::Address;
+use crate::graph::{AllocateNode, Operation};
+use crate::handle::PoolHandle;
+use crate::memory::access::{Access, Grant};
+use crate::memory::{Allocation, Backing, Kind, Pool, access};
+use crate::platform::HIP;
+use crate::stream::Stream;
+use crate::waiting::Remapping;
+
+/// Programs leave the handle types unset, so only an export looks at them.
+pub fn create(properties: &hipMemPoolProps) -> Result<PoolHandle> {
+    valid(properties.allocType == hipMemAllocationTypePinned)?;
+    let device = access::device_at(properties.location).map_err(|_| Error::InvalidValue)?;
+    let capacity = if properties.maxSize == 0 { usize::MAX } else { properties.maxSize };
+    capture::refuse_since_hip_7()?;
+    Ok(HIP.memory.pools.create(device, properties.handleTypes, capacity)?.handle)
+}
+
+pub fn allocate(pool: &Arc<Pool>, size: usize, stream: &Arc<Stream>) -> Result<Address> {
+    fault::check()?;
+    if size == 0 {
+        return Ok(Address::NULL);
+    }
+    let (device, grants) = (pool.device, pool.grants());
+    if stream.is_capturing() {
+        let mut address = Address::NULL;
+        capture::add_with(stream, || {
+            let node = AllocateNode::for_pool(&HIP.memory, device, size, &grants)?;
+            address = node.block.address();
+            Ok(Operation::Allocate(Arc::new(node)))
+        })?;
+        return Ok(address);
+    }
+    let lease = HIP.memory.pools.lend(pool, size, stream)?;
+    let block =
+        Allocation::new(lease.address(), size, Kind::Device, device, Backing::Pooled(lease));
+    grants.iter().try_for_each(|grant| block.open_to(grant.device))?;
+    HIP.memory.ledger.publish(block)
+}
+
+/// Frees `address` after the work now in `stream`. Memory from no pool is freed as `hipFree` would.
+pub fn free(address: Address, stream: &Arc<Stream>) -> Result {
+    if stream.is_capturing() {
+        return capture::add_with(stream, || Operation::free(&HIP.memory, address));
+    }
+    let allocation = HIP.memory.ledger.find(address).ok_or(Error::InvalidValue)?;
+    let withdraw = || valid(HIP.memory.ledger.withdraw(allocation.base).is_some());
+    match &allocation.backing {
+        Backing::Pooled(lease) => lease.end_in(stream, withdraw),
+        _ if let Some(block) = HIP.memory.planned_at(address) => block.free_after(stream.turn()?),
+        _ => super::allocate::free(address),
+    }
+}
+
+pub fn trim(pool: &Pool, bytes_to_keep: u64) -> Result {
+    let held_any = pool.reserved_bytes() > 0;
+    pool.trim(bytes_to_keep);
+    let emptied = Remapping::EmptiedPool { is_shareable: pool.sharing != hipMemHandleTypeNone };
+    if held_any && pool.reserved_bytes() == 0 { wait_before(emptied, pool.device) } else { Ok(()) }
+}
+
+/// Opens present and future allocations.
+pub fn grant(pool: &Pool, grant: Grant) -> Result {
+    pool.grant(grant)?;
+    let is_opened = |it: &&Arc<Allocation>| {
+        matches!(&it.backing, Backing::Pooled(lease) if lease.pool.handle == pool.handle)
+            && grant.access != Access::None
+    };
+    HIP.memory
+        .ledger
+        .all_on(pool.device)
+        .iter()
+        .filter(is_opened)
+        .try_for_each(|it| it.open_to(grant.device))
+}

@@ -1,0 +1,290 @@
+//! The fat binaries, kernels and variables that compiler-generated constructors register.
+//!
+//! Registration only records. A binary is opened when a device first needs something in it, so
+//! code that is never launched costs nothing, and code for the wrong GPU fails only its own launch.
+
+use std::cell::RefCell;
+use std::slice;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use smallvec::SmallVec;
+use wavehost_host::per_thread;
+use wavehost_host::sync::parking::{Mutex, RwLock};
+use wavehost_loader as loader;
+
+use super::variables::{ManagedVariable, construct, destruct};
+use crate::code::{Kernel, Module, Refusal, Variable, code_for};
+use crate::device::{Device, PerDevice, started_devices};
+use crate::error::{Error, Result};
+use crate::ffi::{Address, Text};
+use crate::forked::{check_not_forked, is_forked};
+use crate::handle::{FatBinaryHandle, Handle, Table};
+use crate::settings::settings;
+use crate::transfer::Copier;
+use crate::{process, rank, thread};
+
+pub struct Registry {
+    pub copier: &'static Copier,
+    binaries: Table<FatBinaryHandle, FatBinary>,
+    /// By the host address that stands for each.
+    symbols: RwLock<FxHashMap<Address, Rivals>>,
+    /// Counts the binaries unregistered, since their addresses may come to mean something else.
+    epoch: AtomicU64,
+    has_seen_start: AtomicBool,
+}
+
+/// Several binaries may register one template's instance.
+type Rivals = SmallVec<[Arc<Symbol>; 1]>;
+type Loaded = Result<Arc<Module>, Refusal>;
+
+struct FatBinary {
+    wrapper: Address,
+    keys: Mutex<Vec<Address>>,
+    managed: Mutex<Vec<(Text, ManagedVariable)>, rank::ManagedVariables>,
+    modules: PerDevice<Mutex<Option<Loaded>, rank::Loading>>,
+}
+
+struct Symbol {
+    binary: Arc<FatBinary>,
+    name: Text,
+    kind: SymbolKind,
+    /// Whether the user has been told that it could not be loaded.
+    reported: AtomicBool,
+}
+
+#[derive(Clone, Copy)]
+pub enum SymbolKind {
+    Kernel,
+    Variable,
+    Managed(Variable),
+}
+
+impl FatBinary {
+    fn image(&self) -> loader::Result<&'static [u8]> {
+        // SAFETY: the compiler made the wrapper and its image, which stay mapped while registered.
+        let bytes =
+            |start: Address, size| unsafe { slice::from_raw_parts(start.pointer::<u8>(), size) };
+        let image = loader::wrapped_image_address(bytes(self.wrapper, loader::WRAPPER_SIZE))?;
+        loader::measure(|size| bytes(Address(image as usize), size))
+    }
+
+    fn module(&self, copier: &'static Copier, device: &'static Device) -> Loaded {
+        let mut slot = self.modules.of(device).lock();
+        let loaded = slot.clone().unwrap_or_else(|| self.load(copier, device));
+        // A failure of the driver may pass, but the image will not change.
+        if !matches!(loaded, Err(Refusal::Failed(_))) {
+            *slot = Some(loaded.clone());
+        }
+        loaded
+    }
+
+    fn load(&self, copier: &'static Copier, device: &'static Device) -> Loaded {
+        let module =
+            Module::load(copier.builtins.loader, device, code_for(self.image()?, device)?)?;
+        for (name, managed) in self.managed.lock().iter() {
+            match managed.bind(copier, &module, name.name()?) {
+                // The compiler drops a variable that no kernel uses.
+                Ok(()) | Err(Error::NotFound) => {}
+                Err(error) => return Err(error.into()),
+            }
+        }
+        construct(&module)?;
+        Ok(Arc::new(module))
+    }
+
+    fn loaded_modules(&self) -> impl Iterator<Item = Arc<Module>> {
+        self.modules.iter().filter_map(|slot| slot.lock().clone()?.ok())
+    }
+}
+
+impl Symbol {
+    fn describe(&self) -> String {
+        let name = self.name.name().unwrap_or_default();
+        let noun = if matches!(self.kind, SymbolKind::Kernel) { "kernel" } else { "variable" };
+        let file = process::object_path(self.binary.wrapper).unwrap_or_else(|| "memory".to_owned());
+        format!("{noun} `{}` in {file}", wavehost_host::demangle(name))
+    }
+}
+
+/// The kernels that one thread has launched, so that launching them again takes no shared lock.
+#[derive(Default)]
+struct KernelCache {
+    epoch: u64,
+    /// By key and device ordinal.
+    kernels: FxHashMap<(Address, usize), Arc<Kernel>>,
+}
+
+per_thread!(static KERNELS: RefCell<KernelCache>);
+
+impl Registry {
+    pub const fn new(copier: &'static Copier) -> Self {
+        let symbols = RwLock::new(FxHashMap::with_hasher(FxBuildHasher));
+        Self {
+            copier,
+            binaries: Table::new(),
+            symbols,
+            epoch: AtomicU64::new(0),
+            has_seen_start: AtomicBool::new(false),
+        }
+    }
+
+    pub fn register_binary(&self, wrapper: Address) -> Result<FatBinaryHandle> {
+        let (keys, managed, modules) = Default::default();
+        self.binaries.insert(Arc::new(FatBinary {
+            wrapper: wrapper.non_null()?,
+            keys,
+            managed,
+            modules,
+        }))
+    }
+
+    pub fn register(
+        &self,
+        binary: FatBinaryHandle,
+        key: Address,
+        name: Text,
+        kind: SymbolKind,
+    ) -> Result {
+        let binary = self.binary(binary)?;
+        binary.keys.lock().push(key);
+        let symbol = Symbol { binary, name, kind, reported: AtomicBool::new(false) };
+        self.symbols.write().entry(key).or_default().push(Arc::new(symbol));
+        Ok(())
+    }
+
+    /// Host code uses the variable through the address returned, from now on, so this alone among
+    /// registrations has to start the runtime. `key` is where the program keeps that address.
+    pub fn register_managed(
+        &self,
+        handle: FatBinaryHandle,
+        key: Address,
+        name: Text,
+        first_value: &[u8],
+        alignment: usize,
+    ) -> Result<Address> {
+        check_not_forked()?;
+        let (binary, managed) = (
+            self.binary(handle)?,
+            ManagedVariable::new(&self.copier.memory.ledger, first_value, alignment)?,
+        );
+        let variable = managed.variable;
+        binary.managed.lock().push((name, managed));
+        // In host code the variable's address is the shared memory's.
+        self.register(handle, variable.address, name, SymbolKind::Managed(variable))?;
+        self.register(handle, key, name, SymbolKind::Managed(variable)).map(|()| variable.address)
+    }
+
+    /// Runs when a library is closed, and at exit.
+    pub fn unregister(&self, handle: FatBinaryHandle) -> Result {
+        if is_forked() {
+            return Ok(());
+        }
+        let binary = self.binary(handle)?;
+        // If a callback or a signal handler has called `exit`, what it interrupted never finishes.
+        let finished = match thread::with(|thread| thread.depth.get() > 1) {
+            true => Ok(()),
+            false => {
+                (started_devices().iter().try_for_each(|it| self.copier.streams.synchronize(it)))
+                    .and_then(|()| binary.loaded_modules().try_for_each(|module| destruct(&module)))
+            }
+        };
+        // Static destructors run after this, and may launch the program's kernels still.
+        if !process::is_in_program(binary.wrapper) {
+            self.binaries.remove(handle);
+            self.forget_symbols(&binary);
+            // A library's destructors may likewise read its managed variables.
+            std::mem::forget(std::mem::take(&mut *binary.managed.lock()));
+        }
+        finished
+    }
+
+    fn binary(&self, handle: FatBinaryHandle) -> Result<Arc<FatBinary>> {
+        self.binaries.get(handle).ok_or(Error::InvalidHandle)
+    }
+
+    fn forget_symbols(&self, binary: &Arc<FatBinary>) {
+        let keys = std::mem::take(&mut *binary.keys.lock());
+        let mut symbols = self.symbols.write();
+        for key in keys {
+            let Some(rivals) = symbols.get_mut(&key) else { continue };
+            rivals.retain(|symbol| !Arc::ptr_eq(&symbol.binary, binary));
+            if rivals.is_empty() {
+                symbols.remove(&key);
+            }
+        }
+        self.epoch.fetch_add(1, Ordering::Release);
+    }
+
+    /// Loads every registered binary on every device, if the user has turned deferred loading off and
+    /// this is the first call since HIP started. One that fails says so when it is used.
+    #[inline]
+    pub fn load_eagerly_if_asked(&self) {
+        if !self.has_seen_start.load(Ordering::Relaxed)
+            && !started_devices().is_empty()
+            && !self.has_seen_start.swap(true, Ordering::Relaxed)
+            && !settings().deferred_loading
+        {
+            for (_, binary) in self.binaries.entries() {
+                started_devices()
+                    .iter()
+                    .for_each(|device| drop(binary.module(self.copier, device)));
+            }
+        }
+    }
+
+    /// Finds `key` with `look_up`, in the first binary that has both registered it and code for `device`.
+    /// The error is `missing` if there is no such thing.
+    fn resolve<T>(
+        &self,
+        missing: Error,
+        key: Address,
+        device: &'static Device,
+        look_up: impl Fn(&Symbol, &Module) -> Result<T>,
+    ) -> Result<T> {
+        let symbols = self.symbols.read().get(&key).cloned().ok_or(missing)?;
+        let or_missing = |error| if error == Error::NotFound { missing } else { error };
+        let mut first_refusal = None;
+        for symbol in &symbols {
+            match symbol.binary.module(self.copier, device) {
+                Ok(module) => return look_up(symbol, &module).map_err(or_missing),
+                Err(refusal) => first_refusal = first_refusal.or(Some((symbol, refusal))),
+            }
+        }
+        let (symbol, refusal) = first_refusal.ok_or(missing)?;
+        if !symbol.reported.swap(true, Ordering::Relaxed) {
+            refusal.report(&symbol.describe(), device);
+        }
+        Err(or_missing(refusal.error()))
+    }
+
+    /// The kernel that `key` stands for on `device`. A function handle is accepted as a key too.
+    pub fn kernel(&self, key: Address, device: &'static Device) -> Result<Arc<Kernel>> {
+        let (epoch, slot) = (self.epoch.load(Ordering::Acquire), (key, device.ordinal));
+        let cached = KERNELS.with(|cache| {
+            let mut cache = cache.borrow_mut();
+            if std::mem::replace(&mut cache.epoch, epoch) != epoch {
+                cache.kernels.clear();
+            }
+            cache.kernels.get(&slot).cloned()
+        });
+        let functions = &self.copier.builtins.loader.functions;
+        if let Some(kernel) = cached.or_else(|| functions.get(Handle::from_bits(key.0))) {
+            return Ok(kernel);
+        }
+        let kernel =
+            self.resolve(Error::InvalidDeviceFunction, key, device, |symbol, module| {
+                module.kernel(symbol.name.name()?)
+            })?;
+        KERNELS.with(|cache| cache.borrow_mut().kernels.insert(slot, kernel.clone()));
+        Ok(kernel)
+    }
+
+    pub fn variable(&self, key: Address, device: &'static Device) -> Result<Variable> {
+        self.resolve(Error::InvalidSymbol, key, device, |symbol, module| match symbol.kind {
+            SymbolKind::Managed(variable) => Ok(variable),
+            SymbolKind::Kernel | SymbolKind::Variable => module.variable(symbol.name.name()?),
+        })
+    }
+}

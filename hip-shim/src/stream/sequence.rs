@@ -1,0 +1,215 @@
+//! One stream's jobs in order, whether the device or the host does them.
+//!
+//! A job normally goes straight to a hardware queue, which other streams may share. One that needs
+//! the host, such as a callback, may take for ever, so it is never waited for there. Instead the
+//! sequence is parked: its later steps collect in a backlog, which a worker feeds to the device. A
+//! sequence that can only wait gives its worker back, and is taken up again when the wait is over.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use wavehost_host::sync::parking::{Mutex, MutexGuard};
+
+use super::job::{Job, Submission};
+use super::worker::Workers;
+use crate::device::Device;
+use crate::error::{Error, Result, contain};
+use crate::journal::Cause;
+use crate::queue::{Fence, Timeline};
+use crate::{fault, rank};
+
+pub(super) struct Sequence {
+    pub device: &'static Device,
+    /// Unique in the process, for ever.
+    pub id: u64,
+    /// Whether it will get no more work.
+    pub is_abandoned: AtomicBool,
+    workers: &'static Workers,
+    state: Mutex<State, rank::Stream>,
+}
+
+pub(super) struct State {
+    pub timeline: Timeline,
+    /// Whether the null stream knows that this one has work that it must wait for.
+    pub is_listed: bool,
+    backlog: VecDeque<Step>,
+    /// Whether new steps must join the backlog. One may be under way that is no longer in it.
+    is_parked: bool,
+    /// What went wrong where nobody could be told.
+    error: Option<Error>,
+}
+
+enum Step {
+    Job(Arc<dyn Job>, Cause),
+    Signal(Fence),
+    Await(Fence),
+}
+
+/// What a step is waiting for.
+enum Obstacle {
+    /// Another parked stream must reach the fence, and then the step is tried again.
+    Unsubmitted(Fence),
+    /// The device must complete the fence, and then the step is tried again.
+    Incomplete(Fence),
+    /// The job has run, and only has to be over.
+    Unfinished(Arc<dyn Job>),
+}
+
+/// Sole access to a sequence.
+pub(super) struct Locked<'a> {
+    sequence: &'a Arc<Sequence>,
+    pub state: MutexGuard<'a, State, rank::Stream>,
+}
+
+impl Sequence {
+    pub fn new(timeline: Timeline, workers: &'static Workers) -> Arc<Self> {
+        let (device, id) = (timeline.device, timeline.id());
+        let (is_abandoned, is_listed, backlog, is_parked, error) = Default::default();
+        let state = Mutex::new(State { timeline, is_listed, backlog, is_parked, error });
+        Arc::new(Self { device, id, is_abandoned, workers, state })
+    }
+
+    pub fn lock(self: &Arc<Self>) -> Locked<'_> {
+        Locked { sequence: self, state: self.state.lock() }
+    }
+
+    /// A fence after the steps so far, unless they have finished.
+    pub fn fence(self: &Arc<Self>) -> Result<Option<Fence>> {
+        self.lock().fence(false)
+    }
+
+    /// Whether it has no work, and will get none.
+    pub fn has_ended(&self) -> bool {
+        self.is_abandoned.load(Ordering::Acquire)
+            && self.state.try_lock().is_some_and(|mut state| state.is_idle() == Ok(true))
+    }
+
+    /// Works through the backlog until it is empty or must wait. `waited` is how its last wait ended.
+    fn drain(self: Arc<Self>, waited: Result) {
+        self.device.make_current();
+        let mut state = self.state.lock();
+        state.note(waited);
+        while let Some(step) = state.backlog.pop_front() {
+            let outcome = contain(|| self.perform(&mut state, &step));
+            if let Step::Signal(fence) = &step {
+                fence.settle();
+            }
+            match outcome {
+                Ok(Some(obstacle)) => {
+                    if !matches!(obstacle, Obstacle::Unfinished(_)) {
+                        state.backlog.push_front(step);
+                    }
+                    drop(state);
+                    return self.resume_after(obstacle);
+                }
+                finished => state.note(finished.map(drop)),
+            }
+        }
+        state.is_parked = false;
+    }
+
+    fn perform(
+        &self,
+        state: &mut MutexGuard<'_, State, rank::Stream>,
+        step: &Step,
+    ) -> Result<Option<Obstacle>> {
+        fault::check()?;
+        match step {
+            Step::Signal(fence) => state.timeline.signal(fence).map(|()| None),
+            Step::Await(fence) if fence.is_submitted() || fence.is_complete() => {
+                state.timeline.wait_for(fence).map(|()| None)
+            }
+            Step::Await(fence) => Ok(Some(Obstacle::Unsubmitted(fence.clone()))),
+            Step::Job(job, cause) => cause.during(|| {
+                if job.submit(&mut state.timeline)? == Submission::Submitted {
+                    return Ok(None);
+                }
+                let earlier = state.timeline.fence()?;
+                MutexGuard::unlocked(state, || {
+                    if let Some(earlier) = earlier {
+                        match self.workers.wait_here(|| earlier.wait()) {
+                            Some(waited) => waited?,
+                            None => return Ok(Some(Obstacle::Incomplete(earlier))),
+                        }
+                    }
+                    job.run()?;
+                    Ok((!job.is_over()?).then(|| Obstacle::Unfinished(job.clone())))
+                })
+            }),
+        }
+    }
+
+    /// Workers take a task from one of their own without fail.
+    fn resume_after(self: Arc<Self>, obstacle: Obstacle) {
+        let (workers, resume) = (self.workers, move |waited| self.drain(waited));
+        match obstacle {
+            Obstacle::Unsubmitted(fence) => {
+                fence.when_submitted(|| _ = workers.run(|| resume(Ok(()))))
+            }
+            Obstacle::Incomplete(fence) => {
+                _ = workers.run_when(move || Ok(fence.is_complete()), resume)
+            }
+            Obstacle::Unfinished(job) => _ = workers.run_when(move || job.is_over(), resume),
+        }
+    }
+}
+
+impl State {
+    pub fn is_idle(&mut self) -> Result<bool> {
+        Ok(!self.is_parked && self.timeline.fence()?.is_none())
+    }
+
+    pub fn take_error(&mut self) -> Result {
+        self.error.take().map_or(Ok(()), Err)
+    }
+
+    fn note(&mut self, outcome: Result) {
+        self.error = self.error.or(outcome.err());
+    }
+}
+
+impl Locked<'_> {
+    pub fn push(&mut self, job: &(impl Job + Clone), cause: Cause) -> Result {
+        if self.state.is_parked
+            || cause.during(|| job.submit(&mut self.state.timeline))? == Submission::NeedsHost
+        {
+            self.defer(Step::Job(Arc::new(job.clone()), cause))?;
+        }
+        Ok(())
+    }
+
+    /// Holds later steps back until `fence` completes.
+    pub fn wait_for(&mut self, fence: Option<Fence>) -> Result {
+        match fence.filter(|fence| !fence.is_complete()) {
+            Some(fence) if !self.state.is_parked && fence.is_submitted() => {
+                self.state.timeline.wait_for(&fence)
+            }
+            Some(fence) => self.defer(Step::Await(fence)),
+            None => Ok(()),
+        }
+    }
+
+    /// A timed fence is always a new one, which the GPU stamps.
+    pub fn fence(&mut self, is_timed: bool) -> Result<Option<Fence>> {
+        if !self.state.is_parked && !is_timed {
+            return self.state.timeline.fence();
+        }
+        let fence = Fence::new()?;
+        match self.state.is_parked {
+            true => self.defer(Step::Signal(fence.clone())),
+            false => self.state.timeline.signal(&fence),
+        }?;
+        Ok(Some(fence))
+    }
+
+    fn defer(&mut self, step: Step) -> Result {
+        if !self.state.is_parked {
+            let sequence = self.sequence.clone();
+            self.sequence.workers.run(move || sequence.drain(Ok(())))?;
+            self.state.is_parked = true;
+        }
+        self.state.backlog.push_back(step);
+        Ok(())
+    }
+}

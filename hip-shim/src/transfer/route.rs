@@ -1,0 +1,96 @@
+//! A copy between two places that one device can use: by a copy engine, or by kernels.
+
+use wavehost_journal::Purpose;
+
+use super::copier::Copier;
+use super::geometry::{Extent, Piece};
+use super::side::Side;
+use super::sweep;
+use crate::device::Device;
+use crate::error::Result;
+use crate::hsa;
+use crate::launch::Launch;
+use crate::queue::Timeline;
+use crate::stream::{Job, Submission};
+
+/// Up to this size, a copy behind unfinished kernels is made by a kernel too, which is quicker than
+/// having a host thread wait and then start an engine.
+const LARGEST_KERNEL_COPY: usize = 1 << 20;
+
+#[derive(Clone, Copy)]
+pub struct Route {
+    pub(super) copier: &'static Copier,
+    pub device: &'static Device,
+    pub to: Side,
+    pub from: Side,
+    pub extent: Extent,
+}
+
+impl Route {
+    pub(super) fn new(
+        copier: &'static Copier,
+        device: &'static Device,
+        to: Side,
+        from: Side,
+        extent: Extent,
+    ) -> Self {
+        Self { copier, device, to, from, extent: extent.flattened(&[to.layout, from.layout]) }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.extent.size() == 0
+    }
+
+    pub(super) fn suits_kernels(&self) -> bool {
+        !(self.extent.is_linear() && self.extent.size() > LARGEST_KERNEL_COPY)
+    }
+
+    /// Has `take` put in order each of the launches that make the copy. They are independent.
+    pub fn each_launch(&self, mut take: impl FnMut(Launch) -> Result) -> Result {
+        if self.is_empty() {
+            return Ok(());
+        }
+        let (to, from, kernels) =
+            (self.to.layout, self.from.layout, self.copier.builtins.on(self.device)?);
+        self.extent.columns(&[to, from], 1).try_for_each(|(Piece { origin, extent }, element)| {
+            take(sweep::copy(kernels, to.at(origin), from.at(origin), extent, element)?)
+        })
+    }
+
+    fn submit_to_engine(&self, timeline: &mut Timeline) -> Result {
+        // HSA picks the engine by the two agents, and needs a GPU among them.
+        let is_within_host = self.to.owner().is_none() && self.from.owner().is_none();
+        let host = if is_within_host { self.device.agent } else { self.device.cpu };
+        let [to, from] = [self.to, self.from]
+            .map(|side| (side.layout.start, side.owner().map_or(host, |owner| owner.agent)));
+        timeline.use_engine(|after, done| hsa::start_copy(to, from, self.extent.width, after, done))
+    }
+}
+
+impl Job for Route {
+    fn submit(&self, timeline: &mut Timeline) -> Result<Submission> {
+        if self.is_empty() {
+            Ok(Submission::Submitted)
+        } else if timeline.device != self.device {
+            Ok(Submission::NeedsHost)
+        } else if self.extent.is_linear() && timeline.can_use_engine() {
+            self.submit_to_engine(timeline).map(|()| Submission::Submitted)
+        } else if self.suits_kernels() {
+            sweep::submit(self.copier.builtins, timeline, |take| self.each_launch(take))
+        } else {
+            Ok(Submission::NeedsHost)
+        }
+    }
+
+    fn run(&self) -> Result {
+        self.copier.streams.run(self.device, |timeline| self.submit(timeline).map(drop))
+    }
+
+    fn purpose(&self) -> Option<Purpose> {
+        let [from, to] = [self.from, self.to].map(|side| side.owner().map_or("host", |_| "device"));
+        Some(Purpose::Transfer {
+            name: format!("copy {from} to {to}"),
+            bytes: self.extent.size() as u64,
+        })
+    }
+}
