@@ -33,15 +33,10 @@ pub fn run_cases(
     program: &str,
     is_wanted: impl Fn(&str) -> bool,
 ) -> Result<Vec<Outcome>> {
-    let list = launcher.run(invocation, &["--list".to_owned()])?;
-    let cases = list.output.lines().filter_map(|line| line.strip_prefix("CASE "));
+    let list = launcher.run(invocation, &["--list".to_owned()])?.into_output()?;
+    let cases = list.lines().filter_map(|line| line.strip_prefix("CASE "));
     let mut cases: Vec<_> = cases.map(str::to_owned).collect();
-    ensure!(
-        list.ending.is_success() && !cases.is_empty(),
-        "no cases ({})\n{}",
-        list.ending,
-        list.output
-    );
+    ensure!(!cases.is_empty(), "no cases\n{list}");
     cases.retain(|case| is_wanted(&format!("{program}::{case}")));
 
     let mut outcomes = Vec::new();

@@ -68,27 +68,22 @@ impl GoogleTestSuite {
         let options = &self.options;
         let toolchain = Toolchain::find()?;
         let launcher = &Launcher::new(options.stack, options.libraries()?, Some(&toolchain))?;
-        let expectations = &Expectations::read(&options.expectations)?;
         let mut paths = files_below(&std::path::absolute(&self.folder)?)?;
         paths.retain(|path| is_test(path) && options.selects_part_of(&name_of(path)));
         ensure!(!paths.is_empty(), "{} has no such test_* executable", self.folder.display());
 
-        let mut report = Report::default();
-        for gpu in options.gpus() {
-            let configuration = &Configuration { gpu, stack: options.stack, build: None };
-            eprintln!("Running {configuration}");
+        let (mut report, mut left_out) = (Report::default(), 0);
+        options.on_each_gpu(&mut report, None, |configuration, expectations| {
             if let Some(verdict) = options.stack.obstacle() {
                 let skip = |path: &PathBuf| Outcome::untimed(&name_of(path), verdict.clone());
-                report.add(configuration, paths.iter().map(skip).collect(), expectations);
-                continue;
+                return Ok(paths.iter().map(skip).collect());
             }
             let run = Run { suite: self, launcher, expectations, configuration };
             let executables = run.sample(parallel_map(&paths, options.jobs, |path| run.list(path)));
-            let left_out: usize = executables.iter().map(|it| it.waiting.len()).sum();
-            let outcomes = executables.into_iter().flat_map(|it| it.outcomes).collect();
-            report.add(configuration, outcomes, expectations);
-            report.leave_out(left_out);
-        }
+            left_out += executables.iter().map(|it| it.waiting.len()).sum::<usize>();
+            Ok(executables.into_iter().flat_map(|it| it.outcomes).collect())
+        })?;
+        report.leave_out(left_out);
         Ok(report)
     }
 }
@@ -113,12 +108,9 @@ impl Run<'_> {
 
     fn list(&self, path: &Path) -> Executable {
         let name = name_of(path);
-        let listed = self.start(path, "--gtest_list_tests".to_owned()).and_then(|list| {
-            ensure!(list.ending.is_success(), "no cases ({})\n{}", list.ending, list.output);
-            Ok(cases_in(&list.output))
-        });
+        let listed = self.start(path, "--gtest_list_tests".into()).and_then(Finished::into_output);
         let (mut waiting, outcomes) = match listed {
-            Ok(cases) => (cases, Vec::new()),
+            Ok(list) => (cases_in(&list), Vec::new()),
             Err(error) => (Vec::new(), vec![could_not_run(&name, &error)]),
         };
         waiting.retain(|case| self.suite.options.selects(&format!("{name}::{case}")));

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use regex::bytes::Regex;
 
-use crate::expectations::{Configuration, Expectations};
+use crate::expectations::Configuration;
 use crate::process::parallel_map;
 use crate::program::files_below;
 use crate::report::{Outcome, Verdict};
@@ -45,7 +45,6 @@ impl HipTestSuite {
         let [launcher, referee] = [options.stack, Stack::of(Vendor::Amd)]
             .map(|stack| Launcher::new(stack, options.libraries()?, Some(&toolchain)));
         let (launcher, referee) = (launcher?, referee?);
-        let expectations = Expectations::read(&options.expectations)?;
         let mut executables = files_below(&std::path::absolute(&self.folder)?)?;
         let lists_cases = Regex::new(LIST)?;
         executables.retain(|path| {
@@ -54,23 +53,20 @@ impl HipTestSuite {
         });
 
         let mut report = Report::default();
-        for gpu in options.gpus() {
+        options.on_each_gpu(&mut report, None, |Configuration { gpu, .. }, _| {
             let mut cases = Vec::new();
             for executable in &executables {
-                cases.extend(self.cases_of(executable, &gpu, &launcher)?);
+                cases.extend(self.cases_of(executable, gpu, &launcher)?);
             }
             // Some executables are built from the same sources.
             let mut seen = BTreeSet::new();
             cases.retain(|case| options.selects(&case.name) && seen.insert(case.name.clone()));
             ensure!(!cases.is_empty(), "{} has no such case", self.folder.display());
-            let configuration = Configuration { gpu, stack: options.stack, build: None };
-            eprintln!("Running {configuration}");
-            let outcomes = parallel_map(&cases, options.jobs, |case| {
-                let outcome = self.judge(case, &configuration.gpu, &launcher, &referee);
+            Ok(parallel_map(&cases, options.jobs, |case| {
+                let outcome = self.judge(case, gpu, &launcher, &referee);
                 outcome.unwrap_or_else(|error| could_not_run(&case.name, &error))
-            });
-            report.add(&configuration, outcomes, &expectations);
-        }
+            }))
+        })?;
         Ok(report)
     }
 

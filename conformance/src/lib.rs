@@ -28,7 +28,7 @@ pub use compile::Compiler;
 pub use differential::DifferentialSuite;
 pub use googletest::GoogleTestSuite;
 pub use hip_tests::HipTestSuite;
-pub use process::{Ending, Finished, output_of, run_within};
+pub use process::{Ending, Finished, cores, output_of, parallel_map, run_within};
 pub use random::RandomSuite;
 pub use report::Report;
 pub use stack::{Stack, Vendor, has_nvidia_gpu};

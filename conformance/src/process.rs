@@ -45,6 +45,14 @@ pub struct Finished {
     pub time: Duration,
 }
 
+impl Finished {
+    /// The output of a program that had to succeed.
+    pub fn into_output(self) -> Result<String> {
+        ensure!(self.ending.is_success(), "{}:\n{}", self.ending, self.output);
+        Ok(self.output)
+    }
+}
+
 /// Runs a command. At the time limit it is killed, with all the processes that it started.
 pub fn run_within(command: &mut Command, limit: Duration) -> Result<Finished> {
     const MOST_OUTPUT: u64 = 16 << 20;
@@ -94,8 +102,13 @@ pub fn output_of(command: &mut Command) -> Result<String> {
     Ok(stdout.into_owned())
 }
 
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
 /// Applies `work` to each item on `jobs` threads, and keeps the items' order.
-pub(crate) fn parallel_map<T: Sync, R: Send>(
+#[allow(clippy::disallowed_methods, reason = "the process is our own, and the threads borrow")]
+pub fn parallel_map<T: Sync, R: Send>(
     items: &[T],
     jobs: usize,
     work: impl Fn(&T) -> R + Sync,

@@ -13,7 +13,7 @@ use crate::cases::{run_cases, run_whole};
 use crate::compile::{Build, Compiler};
 use crate::examples::{Examples, Group};
 use crate::expectations::{BuildFacts, Configuration, Expectations, read_toml};
-use crate::process::parallel_map;
+use crate::process::{cores, parallel_map};
 use crate::program::{Program, files_below};
 use crate::report::{Outcome, Verdict};
 use crate::stack::{Invocation, Launcher};
@@ -45,18 +45,30 @@ pub struct RunOptions {
     libraries: Option<PathBuf>,
     /// The table of known failures, or a folder of them
     #[arg(long, default_value_os_t = beside_manifest("expectations"), hide_default_value = true)]
-    pub(crate) expectations: PathBuf,
+    expectations: PathBuf,
     /// The seconds that one process may take
     #[arg(long, default_value_t = 300)]
     time_limit: u64,
     /// How many programs to compile or run at once
-    #[arg(long, short, default_value_t = std::thread::available_parallelism().map_or(1, usize::from))]
+    #[arg(long, short, default_value_t = cores())]
     pub(crate) jobs: usize,
 }
 
 impl RunOptions {
-    pub(crate) fn gpus(&self) -> Vec<String> {
-        expand(&self.gpus)
+    /// Adds to `report` what `run` gives on each GPU in turn.
+    pub(crate) fn on_each_gpu(
+        &self,
+        report: &mut Report,
+        build: Option<BuildFacts>,
+        mut run: impl FnMut(&Configuration, &Expectations) -> Result<Vec<Outcome>>,
+    ) -> Result<()> {
+        let expectations = Expectations::read(&self.expectations)?;
+        for gpu in expand(&self.gpus) {
+            let configuration = Configuration { gpu, stack: self.stack, build };
+            eprintln!("Running {configuration}");
+            report.add(&configuration, run(&configuration, &expectations)?, &expectations);
+        }
+        Ok(())
     }
 
     pub(crate) fn libraries(&self) -> Result<&Path> {
@@ -143,7 +155,6 @@ impl ProgramSuite {
         let launcher = &Launcher::new(options.stack, options.libraries()?, Some(&toolchain))?;
         let amd = || Launcher::new(Stack::of(Vendor::Amd), options.libraries()?, Some(&toolchain));
         let referee = options.stack.has_amds().then(amd).transpose()?;
-        let expectations = &Expectations::read(&options.expectations)?;
         let mut programs = Program::all(folder)?;
         programs.retain(|program| options.selects_part_of(&program.name));
 
@@ -153,11 +164,8 @@ impl ProgramSuite {
             let takers = programs.iter().filter(|program| program.takes_prelude).count();
             let prelude = (takers > 1).then(OnceLock::new);
             let build = &Build { gpus, optimisation, wave64: self.wave64, prelude };
-            for gpu in options.gpus() {
-                let facts = BuildFacts { hip_major, optimisation, wave64: self.wave64 };
-                let configuration =
-                    &Configuration { gpu, stack: options.stack, build: Some(facts) };
-                eprintln!("Running {configuration}");
+            let facts = BuildFacts { hip_major, optimisation, wave64: self.wave64 };
+            options.on_each_gpu(&mut report, Some(facts), |configuration, expectations| {
                 let run = ProgramRun {
                     options,
                     compiler,
@@ -178,8 +186,8 @@ impl ProgramSuite {
                 });
                 let mut outcomes = Vec::from_iter(outcomes.into_iter().flatten());
                 outcomes.extend(too_many_without_referee(&outcomes));
-                report.add(configuration, outcomes, expectations);
-            }
+                Ok(outcomes)
+            })?;
         }
         Ok(report)
     }
@@ -269,19 +277,11 @@ impl ExampleSuite {
         let options = &self.options;
         let toolchain = Toolchain::find().ok();
         let launcher = Launcher::new(options.stack, options.libraries()?, toolchain.as_ref())?;
-        let expectations = Expectations::read(&options.expectations)?;
         let examples: Examples = read_toml(&beside_manifest("examples.toml"))?;
         let files = files_below(&std::path::absolute(&self.folder)?)?;
-        let mut wanted = Vec::new();
-        for group in &examples.group {
-            wanted.extend(
-                group
-                    .executables
-                    .iter()
-                    .filter(|name| options.selects(name))
-                    .map(|name| (name, group)),
-            );
-        }
+        let groups = examples.group.iter();
+        let all = groups.flat_map(|group| group.executables.iter().map(move |name| (name, group)));
+        let wanted = Vec::from_iter(all.filter(|(name, _)| options.selects(name)));
 
         let run_one = |name: &str, group: &Group, gpu: &str| {
             if let Some(verdict) = options.stack.obstacle() {
@@ -303,15 +303,11 @@ impl ExampleSuite {
             Ok(Outcome { name: name.to_owned(), verdict, time: finished.time })
         };
         let mut report = Report::default();
-        for gpu in options.gpus() {
-            let configuration = Configuration { gpu, stack: options.stack, build: None };
-            eprintln!("Running {configuration}");
-            let outcomes = parallel_map(&wanted, options.jobs, |(name, group)| {
-                run_one(name, group, &configuration.gpu)
-                    .unwrap_or_else(|error| could_not_run(name, &error))
-            });
-            report.add(&configuration, outcomes, &expectations);
-        }
+        options.on_each_gpu(&mut report, None, |Configuration { gpu, .. }, _| {
+            Ok(parallel_map(&wanted, options.jobs, |(name, group)| {
+                run_one(name, group, gpu).unwrap_or_else(|error| could_not_run(name, &error))
+            }))
+        })?;
         Ok(report)
     }
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use wavehost_conformance::{Finished, Toolchain, built_libraries, run_within};
 
 const GPUS: [&str; 7] = ["gfx906", "gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1151", "gfx1201"];
@@ -20,9 +20,7 @@ fn run(command: &mut Command) -> Result<Finished> {
 }
 
 fn output(command: &mut Command) -> Result<String> {
-    let finished = run(command)?;
-    ensure!(finished.ending.is_success(), "{}:\n{}", finished.ending, finished.output);
-    Ok(finished.output)
+    run(command)?.into_output()
 }
 
 #[test]

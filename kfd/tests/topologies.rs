@@ -74,7 +74,8 @@ fn check(machine: &Path) -> (usize, usize) {
 #[test]
 #[ignore = "it needs captures of real machines, in the folder WAVEHOST_TEST_TOPOLOGIES"]
 fn real_machines_are_read_and_sized_as_their_kernels_say() {
-    let captures = std::env::var_os("WAVEHOST_TEST_TOPOLOGIES").expect("a folder of captures");
+    let captures =
+        wavehost_host::settings::exact("WAVEHOST_TEST_TOPOLOGIES").expect("a folder of captures");
     let (captures, unpacked) = (children(captures.as_ref()), tempfile::tempdir().unwrap());
     for archive in captures.iter().filter(|path| path.extension() == Some("gz".as_ref())) {
         let tar =

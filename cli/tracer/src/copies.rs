@@ -31,42 +31,32 @@ fn timed(
     status
 }
 
-#[allow(clippy::too_many_arguments, reason = "they are the C function's")]
-pub unsafe extern "C" fn linear(
-    to: *mut c_void,
-    to_agent: hsa_agent_t,
-    from: *const c_void,
-    from_agent: hsa_agent_t,
-    size: usize,
-    count: u32,
-    after: *const hsa_signal_t,
-    done: hsa_signal_t,
-) -> hsa_status_t {
-    // SAFETY: the arguments are the program's, but for a signal as good as its own.
-    timed(&[from_agent, to_agent], size as u64, done, |done| unsafe {
-        (api().hsa_amd_memory_async_copy)(to, to_agent, from, from_agent, size, count, after, done)
-    })
+/// Defines a stand-in for a linear copy, which may take more arguments after the usual ones.
+macro_rules! linear {
+    ($name:ident: $original:ident($($more:ident: $type:ty),*)) => {
+        #[allow(clippy::too_many_arguments, reason = "they are the C function's")]
+        pub unsafe extern "C" fn $name(
+            to: *mut c_void,
+            to_agent: hsa_agent_t,
+            from: *const c_void,
+            from_agent: hsa_agent_t,
+            size: usize,
+            count: u32,
+            after: *const hsa_signal_t,
+            done: hsa_signal_t,
+            $($more: $type),*
+        ) -> hsa_status_t {
+            let copy = api().$original;
+            // SAFETY: the arguments are the program's, but for a signal as good as its own.
+            timed(&[from_agent, to_agent], size as u64, done, |done| unsafe {
+                copy(to, to_agent, from, from_agent, size, count, after, done, $($more),*)
+            })
+        }
+    };
 }
 
-#[allow(clippy::too_many_arguments, reason = "they are the C function's")]
-pub unsafe extern "C" fn linear_on_engine(
-    to: *mut c_void,
-    to_agent: hsa_agent_t,
-    from: *const c_void,
-    from_agent: hsa_agent_t,
-    size: usize,
-    count: u32,
-    after: *const hsa_signal_t,
-    done: hsa_signal_t,
-    engine: hsa_amd_sdma_engine_id_t,
-    force: bool,
-) -> hsa_status_t {
-    let copy = api().hsa_amd_memory_async_copy_on_engine;
-    // SAFETY: as in `linear`.
-    timed(&[from_agent, to_agent], size as u64, done, |done| unsafe {
-        copy(to, to_agent, from, from_agent, size, count, after, done, engine, force)
-    })
-}
+linear!(linear: hsa_amd_memory_async_copy());
+linear!(linear_on_engine: hsa_amd_memory_async_copy_on_engine(engine: hsa_amd_sdma_engine_id_t, force: bool));
 
 #[allow(clippy::too_many_arguments, reason = "they are the C function's")]
 pub unsafe extern "C" fn rectangle(

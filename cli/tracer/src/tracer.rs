@@ -56,15 +56,8 @@ impl Tracer {
         let program = std::env::current_exe().unwrap_or_default();
         journal
             .write(Record::Program(program.file_name().unwrap_or_default().display().to_string()));
-        let (symbols, in_flight) = Default::default();
-        let tracer = Self {
-            journal,
-            process: Process::current(),
-            gpus,
-            symbols,
-            ticks_per_second,
-            in_flight,
-        };
+        let (process, (symbols, in_flight)) = (Process::current(), Default::default());
+        let tracer = Self { journal, process, gpus, symbols, ticks_per_second, in_flight };
         CURRENT.store(Box::leak(Box::new(tracer)), Ordering::Release);
     }
 

@@ -7,7 +7,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use wavehost_conformance::{Compiler, Toolchain, built_libraries, run_within, withhold};
+use wavehost_conformance::{Compiler, Toolchain, built_libraries, cores, run_within, withhold};
 
 const LONGEST_RUN: Duration = Duration::from_secs(600);
 /// Makes the engine say how many instructions each dispatch ran.
@@ -20,10 +20,6 @@ pub struct Bench {
 
 pub fn source(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("programs").join(name)
-}
-
-pub fn cores() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from)
 }
 
 pub fn describe_host() -> String {
@@ -84,15 +80,10 @@ impl Figures {
 
     /// Runs `command`, and keeps the lower of each figure.
     pub fn improve(&mut self, command: &mut Command) -> Result<()> {
-        let finished = run_within(command, LONGEST_RUN)?;
-        ensure!(
-            finished.ending.is_success(),
-            "{command:?}: {}\n{}",
-            finished.ending,
-            finished.output
-        );
+        let output = run_within(command, LONGEST_RUN)?.into_output();
+        let output = output.with_context(|| format!("{command:?}"))?;
         let mut instructions: Option<f64> = None;
-        for line in finished.output.lines() {
+        for line in output.lines() {
             match line.split_whitespace().collect::<Vec<_>>()[..] {
                 ["=", name, value] => {
                     let new = Figure { value: value.parse()?, instructions: instructions.take() };

@@ -4,9 +4,9 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use wavehost_conformance::output_of;
+use wavehost_conformance::{cores, output_of};
 
-use crate::bench::{Bench, COUNT_INSTRUCTIONS, Figures, cores, source};
+use crate::bench::{Bench, COUNT_INSTRUCTIONS, Figures, source};
 use crate::table::Target::{AtLeast, AtMost};
 use crate::table::{Table, geometric_mean};
 

@@ -85,27 +85,21 @@ DIRECTED_COPY(hipMemcpyDtoDAsync, device_memory, device_memory, some_stream())
 PEER_COPY(hipMemcpyPeer)
 PEER_COPY(hipMemcpyPeerAsync, some_stream())
 
-#define COPY_TO_SYMBOL(function, ...) \
+// The function takes the symbol and the other place's address as `target_argument` and `source_argument`.
+#define SYMBOL_COPY(function, target, source, target_argument, source_argument, ...) \
     OPERATION(function, 2) { \
         Symbol it; \
-        hipMemcpyKind kind = some_kind(it.variable, it.other); \
-        Call call = TRY_IF(it.can_be_captured(kind, true_kind(it.variable, it.other)), function, it.symbol, it.address, it.size, it.offset, kind __VA_OPT__(, ) __VA_ARGS__); \
-        call.effect("data", it.variable.changes()); \
+        hipMemcpyKind kind = some_kind(it.target, it.source); \
+        Call call = TRY_IF(it.can_be_captured(kind, true_kind(it.target, it.source)), function, it.target_argument, it.source_argument, it.size, it.offset, kind __VA_OPT__(, ) __VA_ARGS__); \
+        call.effect("data", it.target.changes()); \
     }
+#define COPY_TO_SYMBOL(function, ...) SYMBOL_COPY(function, variable, other, symbol, address, __VA_ARGS__)
+#define COPY_FROM_SYMBOL(function, ...) SYMBOL_COPY(function, other, variable, address, symbol, __VA_ARGS__)
 
 COPY_TO_SYMBOL(hipMemcpyToSymbol)
 COPY_TO_SYMBOL(hipMemcpyToSymbol_spt)
 COPY_TO_SYMBOL(hipMemcpyToSymbolAsync, some_stream())
 COPY_TO_SYMBOL(hipMemcpyToSymbolAsync_spt, some_stream())
-
-#define COPY_FROM_SYMBOL(function, ...) \
-    OPERATION(function, 2) { \
-        Symbol it; \
-        hipMemcpyKind kind = some_kind(it.other, it.variable); \
-        Call call = TRY_IF(it.can_be_captured(kind, true_kind(it.other, it.variable)), function, it.address, it.symbol, it.size, it.offset, kind __VA_OPT__(, ) __VA_ARGS__); \
-        call.effect("data", it.other.changes()); \
-    }
-
 COPY_FROM_SYMBOL(hipMemcpyFromSymbol)
 COPY_FROM_SYMBOL(hipMemcpyFromSymbol_spt)
 COPY_FROM_SYMBOL(hipMemcpyFromSymbolAsync, some_stream())

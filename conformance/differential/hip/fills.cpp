@@ -56,36 +56,29 @@ LINEAR_FILL(hipMemsetD8Async, uint8_t, some_stream())
 LINEAR_FILL(hipMemsetD16Async, uint16_t, some_stream())
 LINEAR_FILL(hipMemsetD32Async, int, some_stream())
 
-#define PLANAR_FILL(function, ...) \
-    OPERATION(function, 2) { \
-        Rows rows; \
-        Target target(rows.span(), 1, strided_memory, rows.pitch == rows.width); \
-        target.note_room(rows.pitch * rows.height); \
-        target.judge(TRY(function, target.start, rows.pitch, int(draw()), rows.width, rows.height __VA_OPT__(, ) __VA_ARGS__)); \
-    }
-
-PLANAR_FILL(hipMemset2D)
-PLANAR_FILL(hipMemset2D_spt)
-PLANAR_FILL(hipMemset2DAsync, some_stream())
-PLANAR_FILL(hipMemset2DAsync_spt, some_stream())
-
-#if HIP_VERSION_MAJOR >= 7
-// AMD's runtime takes the width for bytes, and is right only about rows with no gaps between them.
-#define TYPED_PLANAR_FILL(function, Element, ...) \
-    OPERATION(function, 1) { \
+// AMD's runtime takes the width of wider elements for bytes, and is right only about rows with no
+// gaps between them.
+#define PLANAR_FILL(function, weight, Element, Value, ...) \
+    OPERATION(function, weight) { \
         Rows rows; \
         if (sizeof(Element) > 1) rows.pitch = rows.width *= sizeof(Element); \
         Target target(rows.span(), sizeof(Element), strided_memory, rows.pitch == rows.width); \
         target.note_room(rows.pitch * rows.height); \
-        target.judge(TRY(function, target.start, rows.pitch, Element(draw()), rows.width, rows.height __VA_OPT__(, ) __VA_ARGS__)); \
+        target.judge(TRY(function, target.start, rows.pitch, Value(draw()), rows.width, rows.height __VA_OPT__(, ) __VA_ARGS__)); \
     }
 
-TYPED_PLANAR_FILL(hipMemsetD2D8, uint8_t)
-TYPED_PLANAR_FILL(hipMemsetD2D16, uint16_t)
-TYPED_PLANAR_FILL(hipMemsetD2D32, uint32_t)
-TYPED_PLANAR_FILL(hipMemsetD2D8Async, uint8_t, some_stream())
-TYPED_PLANAR_FILL(hipMemsetD2D16Async, uint16_t, some_stream())
-TYPED_PLANAR_FILL(hipMemsetD2D32Async, uint32_t, some_stream())
+PLANAR_FILL(hipMemset2D, 2, uint8_t, int)
+PLANAR_FILL(hipMemset2D_spt, 2, uint8_t, int)
+PLANAR_FILL(hipMemset2DAsync, 2, uint8_t, int, some_stream())
+PLANAR_FILL(hipMemset2DAsync_spt, 2, uint8_t, int, some_stream())
+
+#if HIP_VERSION_MAJOR >= 7
+PLANAR_FILL(hipMemsetD2D8, 1, uint8_t, uint8_t)
+PLANAR_FILL(hipMemsetD2D16, 1, uint16_t, uint16_t)
+PLANAR_FILL(hipMemsetD2D32, 1, uint32_t, uint32_t)
+PLANAR_FILL(hipMemsetD2D8Async, 1, uint8_t, uint8_t, some_stream())
+PLANAR_FILL(hipMemsetD2D16Async, 1, uint16_t, uint16_t, some_stream())
+PLANAR_FILL(hipMemsetD2D32Async, 1, uint32_t, uint32_t, some_stream())
 #endif
 
 #define SOLID_FILL(function, ...) \

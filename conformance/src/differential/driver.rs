@@ -5,7 +5,7 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use tempfile::{NamedTempFile, TempDir};
 
 use super::record::Record;
@@ -67,18 +67,13 @@ impl<'a> Driver<'a> {
     }
 
     pub fn operations(&self) -> Result<Vec<Operation>> {
-        let list = self.start(Vendor::Ours, &["--list".to_owned()])?;
-        ensure!(
-            list.ending.is_success(),
-            "the driver has no list ({})\n{}",
-            list.ending,
-            list.output
-        );
+        let list = self.start(Vendor::Ours, &["--list".to_owned()])?.into_output();
+        let list = list.context("the driver has no list")?;
         let operation = |line: &str| {
             let (name, weight) = line.strip_prefix("OPERATION ")?.split_once(' ')?;
             Some(Operation { name: name.to_owned(), weight: weight.parse().ok()? })
         };
-        Ok(list.output.lines().filter_map(operation).collect())
+        Ok(list.lines().filter_map(operation).collect())
     }
 
     /// A record for each sequence. They share a process until one of them ends it. A call that

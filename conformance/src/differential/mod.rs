@@ -24,7 +24,7 @@ use reach::Reach;
 use sequence::Sequence;
 use trial::{Case, Trial};
 
-use crate::process::parallel_map;
+use crate::process::{cores, parallel_map};
 use crate::report::{Outcome, Verdict};
 use crate::stack::{HIP, HSA};
 use crate::suite::beside_manifest;
@@ -62,7 +62,7 @@ pub struct DifferentialSuite {
     #[arg(long)]
     libraries: Option<PathBuf>,
     /// How many processes to run at once
-    #[arg(long, short, default_value_t = std::thread::available_parallelism().map_or(1, usize::from))]
+    #[arg(long, short, default_value_t = cores())]
     jobs: usize,
 }
 

@@ -41,14 +41,13 @@ impl Run {
                 setting,
             ],
         );
-        let finished = run_within(&mut command, Duration::from_secs(60))?;
-        ensure!(finished.ending.is_success(), "{}:\n{}", finished.ending, finished.output);
+        let output = run_within(&mut command, Duration::from_secs(60))?.into_output()?;
         let mut calls = BTreeMap::new();
-        for line in finished.output.lines().filter(|line| line.ends_with("} = 0")) {
+        for line in output.lines().filter(|line| line.ends_with("} = 0")) {
             let name = line.split(' ').nth(1).filter(|&name| name != "mmap");
             name.inspect(|&name| *calls.entry(name.to_owned()).or_default() += 1);
         }
-        Ok(Self { output: finished.output, calls })
+        Ok(Self { output, calls })
     }
 
     /// The buffers, mappings, queues and descriptors that the process had at its end.

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result};
 use wavehost_conformance::{
     Toolchain, Vendor, built_libraries, output_of, run_within, workspace_root,
 };
@@ -37,13 +37,8 @@ fn run(folder: &Path, hsa: Vendor, case: &str, settings: &[(&str, &str)]) -> Res
     command.args(["./program", case]).current_dir(folder).env("LD_LIBRARY_PATH", search_path);
     command.envs([("WAVEHOST_GPUS", "gfx1100"), ("WAVEHOST_STRICT", "1"), ("PADDING", "0")]);
     let finished = run_within(command.envs(settings.iter().copied()), Duration::from_secs(120))?;
-    ensure!(finished.ending.is_success(), "{hsa} HSA: {}:\n{}", finished.ending, finished.output);
-    Ok(finished
-        .output
-        .lines()
-        .filter(|line| !line.starts_with("PASS"))
-        .map(str::to_owned)
-        .collect())
+    let output = finished.into_output().with_context(|| format!("{hsa} HSA"))?;
+    Ok(output.lines().filter(|line| !line.starts_with("PASS")).map(str::to_owned).collect())
 }
 
 fn record(serial: usize, kernel: &str, packet: usize, items: usize) -> String {

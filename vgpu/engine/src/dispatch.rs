@@ -35,6 +35,31 @@ pub struct Dispatch {
     pub resident_waves: u32,
 }
 
+impl Dispatch {
+    /// One that comes from no queue, for a tool or a test. It has no arguments and asks for nothing.
+    pub fn bare(kernel: Kernel, grid: [u32; 3], workgroup: [u32; 3]) -> Self {
+        Self {
+            kernel,
+            grid,
+            workgroup,
+            lds_size: 0,
+            private_size: 0,
+            kernarg_address: 0,
+            kernarg_size: 0,
+            barrier: true,
+            cooperative: false,
+            packet_address: 0,
+            queue_address: 0,
+            id: 0,
+            doorbell_id: 0,
+            scratch: Scratch::default(),
+            trap_handler: None,
+            compute_units: 1,
+            resident_waves: 1,
+        }
+    }
+}
+
 /// The queue's scratch memory. All zero for a kernel that uses none.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Scratch {

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::Mutex;
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
-use wavehost_engine::{Dispatch, Scratch};
+use wavehost_conformance::{cores, output_of, parallel_map};
+use wavehost_engine::Dispatch;
 use wavehost_isa::{Kernel, Target, WaveSize};
 use wavehost_loader::{CodeObject, FatBinarySection, Image, KernelDescriptor, SymbolKind, images};
 use wavehost_ptx::{Assumptions, Code, Layout, library, translate};
@@ -68,24 +68,12 @@ fn code_objects(file: &[u8]) -> Vec<Vec<u8>> {
 /// A launch in whole waves with aligned pointers, or for every third kernel, the most general one.
 fn assumptions(kernel: Kernel, descriptor: KernelDescriptor, number: usize) -> Assumptions {
     let is_general = number % 3 == 2;
+    let grid = [256 - u32::from(is_general), 16, 16];
     let dispatch = Dispatch {
-        kernel,
-        grid: [256 - u32::from(is_general), 1, 1].map(|size| size.max(16)),
-        workgroup: [16, 16, 1],
         lds_size: descriptor.group_segment_size,
         private_size: descriptor.private_segment_size,
-        kernarg_address: 0,
         kernarg_size: descriptor.kernarg_size,
-        barrier: true,
-        cooperative: false,
-        packet_address: 0,
-        queue_address: 0,
-        id: 0,
-        doorbell_id: 0,
-        scratch: Scratch::default(),
-        trap_handler: None,
-        compute_units: 1,
-        resident_waves: 1,
+        ..Dispatch::bare(kernel, grid, [16, 16, 1])
     };
     let arguments = vec![0; Assumptions::bytes_by_value(&dispatch) as usize];
     let mut given = Assumptions::of(&dispatch, &arguments, |_| true, 1);
@@ -99,9 +87,7 @@ fn assemble(arguments: &Arguments, ptx: &str, stem: &Path) -> Result<()> {
     let mut ptxas = Command::new(&arguments.ptxas);
     ptxas.args(["--gpu-name=sm_90", "--compile-only", "--warning-as-error"]);
     ptxas.arg(format!("-O{}", arguments.level)).arg(source);
-    let output = ptxas.arg("-o").arg(stem.with_extension("cubin")).output();
-    let output = output.with_context(|| format!("cannot run {}", arguments.ptxas.display()))?;
-    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    output_of(ptxas.arg("-o").arg(stem.with_extension("cubin")))?;
     Ok(())
 }
 
@@ -140,28 +126,17 @@ fn main() -> Result<()> {
     }
     ensure!(!kernels.is_empty(), "there is no gfx1100 kernel to translate");
 
-    let (pending, failures) = (Mutex::new(kernels.iter().enumerate()), Mutex::new(Vec::new()));
-    let work = || {
-        let next = || pending.lock().expect("no worker panics while it holds this").next();
-        for (number, &(object, name, kernel, descriptor)) in std::iter::from_fn(next) {
-            let given = assumptions(kernel, descriptor, number);
-            let outcome = translate(&kernel, &given, &mut &objects[object])
-                .map_err(Into::into)
-                .and_then(|translation| {
-                    assemble(
-                        &arguments,
-                        &format!("// {name}\n{}", translation.ptx),
-                        &folder.join(number.to_string()),
-                    )
-                });
-            if let Err(error) = outcome {
-                failures.lock().expect("as above").push(format!("{number}, {name}: {error:#}"));
-            }
-        }
-    };
-    let threads = std::thread::available_parallelism().map_or(1, usize::from);
-    std::thread::scope(|scope| (0..threads).for_each(|_| drop(scope.spawn(work))));
-    let failures = failures.into_inner()?;
+    let kernels = Vec::from_iter(kernels.into_iter().enumerate());
+    let outcomes =
+        parallel_map(&kernels, cores(), |&(number, (object, name, kernel, descriptor))| {
+            let attempt = || {
+                let given = assumptions(kernel, descriptor, number);
+                let ptx = translate(&kernel, &given, &mut &objects[object])?.ptx;
+                assemble(&arguments, &format!("// {name}\n{ptx}"), &folder.join(number.to_string()))
+            };
+            attempt().err().map(|error| format!("{number}, {name}: {error:#}"))
+        });
+    let failures = Vec::from_iter(outcomes.into_iter().flatten());
     failures.iter().for_each(|failure| eprintln!("{failure}"));
     let (failed, assembled) = (failures.len(), kernels.len() - failures.len());
     println!(

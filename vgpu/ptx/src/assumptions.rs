@@ -167,31 +167,13 @@ impl Assumptions {
 
 #[cfg(test)]
 mod tests {
-    use wavehost_engine::Scratch;
     use wavehost_isa::{Kernel, Target};
 
     use super::*;
 
     fn dispatch(grid: [u32; 3], workgroup: [u32; 3]) -> Dispatch {
-        Dispatch {
-            kernel: Kernel::new(Target::GFX1100, 0, &[0; Kernel::DESCRIPTOR_SIZE]),
-            grid,
-            workgroup,
-            lds_size: 0,
-            private_size: 0,
-            kernarg_address: 0,
-            kernarg_size: 8,
-            barrier: true,
-            cooperative: false,
-            packet_address: 0,
-            queue_address: 0,
-            id: 0,
-            doorbell_id: 0,
-            scratch: Scratch::default(),
-            trap_handler: None,
-            compute_units: 1,
-            resident_waves: 1,
-        }
+        let kernel = Kernel::new(Target::GFX1100, 0, &[0; Kernel::DESCRIPTOR_SIZE]);
+        Dispatch { kernarg_size: 8, ..Dispatch::bare(kernel, grid, workgroup) }
     }
 
     fn given(dispatch: &Dispatch, pointer: u64) -> Assumptions {

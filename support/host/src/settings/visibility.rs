@@ -3,7 +3,7 @@
 //! An entry is an index, or the start of a UUID. The first that is neither ends the list, and a list
 //! that is set but blank hides every GPU.
 
-use super::Setting;
+use super::setting::Setting;
 
 /// Whose list is meant. HIP's filters what HSA's has left.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

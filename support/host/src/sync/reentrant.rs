@@ -74,6 +74,7 @@ mod tests {
     use super::*;
 
     #[test]
+    #[allow(clippy::disallowed_methods, reason = "they stand for the program's")]
     fn a_reentrant_lock_admits_its_holder_and_nobody_else() {
         let count = ReentrantMutex::new(Cell::new(0));
         let add = || {

@@ -135,7 +135,6 @@ impl Pm4 {
         ring: &Ring,
         command: &[u32],
     ) -> Result<bool, Halt> {
-        let is_gfx9 = context.gpu.model.family() < Family::Rdna2;
         match (opcode_of(command), &command[1..]) {
             // There is never earlier work to flush, and one processor stands for every XCC's.
             (opcode::NOP | opcode::EVENT_WRITE | opcode::PRED_EXEC, _) => {}
@@ -148,35 +147,7 @@ impl Pm4 {
             (opcode::DISPATCH_DIRECT, &[x, y, z, initiator]) => {
                 self.kernel = self.registers.dispatch(context, ring, [x, y, z], initiator)?
             }
-            (opcode::ACQUIRE_MEM, &[control, size_low, size_high, base_low, base_high, _])
-                if is_gfx9 =>
-            {
-                let actions = [29, 23, 18].map(|bit| control >> bit & 1 != 0);
-                acquire(
-                    context,
-                    address(base_low, base_high),
-                    address(size_low, size_high),
-                    actions,
-                );
-            }
-            (opcode::ACQUIRE_MEM, &[_, size_low, size_high, base_low, base_high, _, control])
-                if !is_gfx9 =>
-            {
-                let actions = [control & 3 != 0, control >> 14 & 1 != 0, control >> 15 & 1 != 0];
-                acquire(
-                    context,
-                    address(base_low, base_high),
-                    address(size_low, size_high),
-                    actions,
-                );
-            }
-            (opcode::ACQUIRE_MEM, _) => {
-                let target = context.gpu.model.target;
-                return Err(unsupported(format!(
-                    "ACQUIRE_MEM of {} dwords is not {target}'s form",
-                    command.len()
-                )));
-            }
+            (opcode::ACQUIRE_MEM, operands) => acquire(context, operands)?,
             (opcode::WRITE_DATA, &[control, low, high, ref data @ ..])
                 if matches!(control >> 8 & 0xf, 2 | 5) =>
             {
@@ -242,15 +213,23 @@ impl Pm4 {
     }
 }
 
-/// `base` and `size` count units of 256 bytes; the greatest size means everything.
-fn acquire(
-    context: &mut Context,
-    base: u64,
-    size: u64,
-    [invalidate_code, invalidate, write_back]: [bool; 3],
-) {
+/// Runs an `ACQUIRE_MEM`. Its base and size count units of 256 bytes; the greatest size means everything.
+fn acquire(context: &mut Context, operands: &[u32]) -> Result<(), Halt> {
     const WHOLE: u64 = (1 << 40) - 1;
-    let (base, size) = (base & WHOLE, size & WHOLE);
+    let is_gfx9 = context.gpu.model.family() < Family::Rdna2;
+    let [invalidate_code, invalidate, write_back] = match *operands {
+        [control, _, _, _, _, _] if is_gfx9 => [29, 23, 18].map(|bit| control >> bit & 1 != 0),
+        [_, _, _, _, _, _, control] if !is_gfx9 => {
+            [3, 1 << 14, 1 << 15].map(|bits| control & bits != 0)
+        }
+        _ => {
+            let (length, target) = (1 + operands.len(), context.gpu.model.target);
+            return Err(unsupported(format!(
+                "ACQUIRE_MEM of {length} dwords is not {target}'s form"
+            )));
+        }
+    };
+    let [size, base] = [1, 3].map(|low| address(operands[low], operands[low + 1]) & WHOLE);
     if invalidate_code {
         let range = if size == WHOLE { 0..u64::MAX } else { base << 8..(base + size) << 8 };
         context.invalidate_code(range);
@@ -261,6 +240,7 @@ fn acquire(
     if write_back {
         context.caches.write_back();
     }
+    Ok(())
 }
 
 /// Stores a word of 4 or 8 bytes, after all that came before it.

@@ -8,10 +8,13 @@ use wavehost_device::{Doorbells, ReportKind, Settings, Strictness};
 use wavehost_engine::Progress;
 use wavehost_kfd::uapi::{self, queue_type};
 
-use crate::client::{Client, GTT, eventually, impatient, read, settle, strict, word, write};
+use crate::client::{
+    Client, GTT, eventually, impatient, read, settle, strict, stricter, word, write,
+};
 use crate::rings::{BARRIER, Packet, RING_SIZE, SAFE, high, low};
 
 #[test]
+#[allow(clippy::disallowed_methods, reason = "the threads are a client's")]
 fn producers_share_a_ring_through_many_laps() {
     const PACKETS: u64 = 2000;
     for doorbells in [Doorbells::Rung, Doorbells::Polled] {
@@ -59,12 +62,7 @@ fn the_doorbell_takes_the_last_index_not_the_count() {
 
 #[test]
 fn an_eager_device_catches_a_header_before_its_body() {
-    let eager = || {
-        Client::new(Settings {
-            strictness: Strictness::CHECKS | Strictness::EAGER,
-            ..strict("gfx1100")
-        })
-    };
+    let eager = || Client::new(stricter("gfx1100", Strictness::EAGER));
     let client = eager();
     let queue = client.aql_queue();
     write(queue.slot(queue.advance_write_pointer(1)), Packet::dispatch(0, SAFE).0[0]);
@@ -100,9 +98,7 @@ fn a_waiting_kernel_holds_up_only_its_own_queue() {
     });
     let waiting = client.aql_queue().submit(Packet::dispatch(waiter, SAFE));
     waiting.stays_pending();
-    client
-        .aql_queue()
-        .submit(Packet::dispatch(client.kernel(move |wave| wave.store(flag, 1)), SAFE));
+    client.store_one(flag, SAFE);
     waiting.completes();
 }
 
@@ -148,27 +144,20 @@ fn profiling_is_latched_until_the_queue_is_updated() {
 
     let update = |queue_percentage| {
         let uapi::CreateQueue { ring_base_address, ring_size, queue_id, .. } = queue.args;
-        client
-            .ioctl(uapi::UpdateQueue {
-                ring_base_address,
-                ring_size,
-                queue_id,
-                queue_percentage,
-                queue_priority: 7,
-            })
-            .unwrap()
+        client.must(uapi::UpdateQueue {
+            ring_base_address,
+            ring_size,
+            queue_id,
+            queue_percentage,
+            queue_priority: 7,
+        })
     };
     update(0);
     let suspended = queue.submit(Packet::of_type(3, SAFE));
     suspended.stays_pending();
     update(100);
     suspended.completes();
-    let now = || {
-        client
-            .ioctl(uapi::GetClockCounters { gpu_id: client.gpu_id(0), ..Default::default() })
-            .unwrap()
-            .gpu_clock_counter
-    };
+    let now = || client.clocks().gpu_clock_counter;
     let (before, [start, end], after) = (now(), times(), now());
     assert!([before, start, end, after].is_sorted());
 }

@@ -1,7 +1,8 @@
 //! Missing coherence bits, fence scopes and instruction-cache invalidation.
 
 use wavehost_device::ReportKind;
-use wavehost_kfd::uapi::{AllocFlags, queue_type};
+use wavehost_engine::Progress;
+use wavehost_kfd::uapi::{self, AllocFlags, queue_type};
 
 use crate::client::{
     CACHED_GTT, COHERENT_GTT, Client, GTT, PUBLIC_VRAM, VRAM, impatient, read, strict, write,
@@ -63,6 +64,19 @@ fn a_host_write_to_cached_memory_needs_a_system_scope_acquire() {
 }
 
 #[test]
+fn a_kernel_that_was_killed_hides_no_stale_read() {
+    let client = Client::new(strict("gfx1100"));
+    let (doomed, queue, input) = (client.aql_queue(), client.aql_queue(), client.page(CACHED_GTT));
+    doomed.submit(Packet::dispatch(client.kernel(|_| Ok(Progress::Polling)), SAFE)).stays_pending();
+    client.must(uapi::DestroyQueue { queue_id: doomed.args.queue_id, pad: 0 });
+    let packet = Packet::dispatch(client.copying_kernel(input, client.page(GTT)), AGENT);
+    queue.submit(packet).completes();
+    write(input, 1u32);
+    queue.submit(packet);
+    client.is_reset("stale data");
+}
+
+#[test]
 fn kernels_see_each_others_writes_at_agent_scope() {
     let client = Client::new(strict("gfx1100"));
     let (queue, counter, result) = (client.aql_queue(), client.page(VRAM), client.page(GTT));
@@ -77,9 +91,7 @@ fn kernels_see_each_others_writes_at_agent_scope() {
 fn results_for_the_host_need_a_system_scope_release() {
     let client = Client::new(impatient("gfx1100"));
     let output = client.page(CACHED_GTT);
-    client
-        .aql_queue()
-        .submit(Packet::dispatch(client.kernel(move |wave| wave.store(output, 1)), AGENT));
+    client.store_one(output, AGENT);
     client.is_told(ReportKind::Warning, &["no system-scope release", &format!("{output:#x}")]);
 }
 
@@ -89,10 +101,7 @@ fn sdma_does_not_see_what_is_only_in_the_cache() {
         let client = Client::new(strict("gfx1100"));
         let (sdma, output, host) =
             (client.queue(queue_type::SDMA), client.page(VRAM), client.page(GTT));
-        client
-            .aql_queue()
-            .submit(Packet::dispatch(client.kernel(move |wave| wave.store(output, 1)), AGENT))
-            .completes();
+        client.store_one(output, AGENT).completes();
         if flushes {
             sdma.submit_sdma(&write_back());
         }

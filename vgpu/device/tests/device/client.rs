@@ -1,11 +1,12 @@
 //! A minimal KFD client.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use bytemuck::Pod;
 use wavehost_device::{Device, Model, Profile, Report, ReportKind, Settings, Strictness};
+use wavehost_host::sync::Mutex;
 use wavehost_kfd::uapi::{self, AllocFlags, EventData, Ioctl, event_type, wait_result};
 use wavehost_kfd::{DeviceFile, DeviceNode, Driver, Errno, GpuAddress};
 
@@ -29,6 +30,10 @@ const TIME_LIMIT: Duration = Duration::from_secs(30);
 pub fn strict(gpus: &str) -> Settings {
     let gpus = gpus.split(',').map(|name| Model::named(name).unwrap()).collect();
     Settings { strictness: Strictness::CHECKS, vram_size: Some(1 << 30), ..Settings::new(gpus) }
+}
+
+pub fn stricter(gpus: &str, more: Strictness) -> Settings {
+    Settings { strictness: Strictness::CHECKS | more, ..strict(gpus) }
 }
 
 pub fn profile(gpus: &str, profile: Profile) -> Settings {
@@ -94,7 +99,7 @@ impl Client {
         let (reports, kernels) = (Arc::<Mutex<Vec<Report>>>::default(), Kernels::default());
         let (sink, engine, count) =
             (Arc::clone(&reports), kernels.clone(), settings.gpus.len() as u32);
-        let reporter = Arc::new(move |report: &Report| sink.lock().unwrap().push(report.clone()));
+        let reporter = Arc::new(move |report: &Report| sink.lock().push(report.clone()));
         let device =
             Device::with_reporter(settings, Box::new(move || Box::new(engine.clone())), reporter)
                 .unwrap();
@@ -116,16 +121,13 @@ impl Client {
     pub fn new(settings: Settings) -> Self {
         let mut client = Self::unprepared(settings);
         for (gpu, render) in client.renders.iter().enumerate() {
-            client
-                .ioctl(uapi::AcquireVm { drm_fd: render.0 as u32, gpu_id: client.gpu_id(gpu) })
-                .unwrap();
+            client.must(uapi::AcquireVm { drm_fd: render.0 as u32, gpu_id: client.gpu_id(gpu) });
         }
-        client.ioctl(uapi::RuntimeEnable { mode_mask: 1, ..Default::default() }).unwrap();
+        client.must(uapi::RuntimeEnable { mode_mask: 1, ..Default::default() });
         let page = client.buffer(32 << 10, GTT);
         let create = |event_type, event_page_offset| {
             client
-                .ioctl(uapi::CreateEvent { event_type, event_page_offset, ..Default::default() })
-                .unwrap()
+                .must(uapi::CreateEvent { event_type, event_page_offset, ..Default::default() })
                 .event_id
         };
         let events = (create(event_type::MEMORY, page.handle), create(event_type::HW_EXCEPTION, 0));
@@ -138,18 +140,23 @@ impl Client {
         self.ioctl_on(self.kfd, args)
     }
 
+    #[track_caller]
+    pub fn must<T: Ioctl>(&self, args: T) -> T {
+        self.ioctl(args).unwrap()
+    }
+
+    pub fn clocks(&self) -> uapi::GetClockCounters {
+        self.must(uapi::GetClockCounters { gpu_id: self.gpu_id(0), ..Default::default() })
+    }
+
     pub fn ioctl_on<T: Ioctl>(&self, file: DeviceFile, mut args: T) -> Result<T, Errno> {
         // SAFETY: the request is the one for `T`, and tests put only valid pointers in it.
         unsafe { self.device.ioctl(file, T::REQUEST, (&raw mut args).cast()) }.map(|()| args)
     }
 
     pub fn gpu_id(&self, gpu: usize) -> u32 {
-        self.device
-            .read_topology(&format!("nodes/{}/gpu_id", gpu + 1))
-            .unwrap()
-            .trim()
-            .parse()
-            .unwrap()
+        let text = self.device.read_topology(&format!("nodes/{}/gpu_id", gpu + 1));
+        text.unwrap().trim().parse().unwrap()
     }
 
     /// A value from `nodes/<folder>/properties`.
@@ -222,28 +229,18 @@ impl Client {
         unsafe { self.device.map(file, offset, GpuAddress(address), size) }
     }
 
-    pub fn map(&self, buffer: Buffer, gpu: usize) -> Result<(), Errno> {
-        let id = self.gpu_id(gpu);
-        let device_ids_array_ptr = &raw const id as u64;
-        self.ioctl(uapi::MapMemory {
-            handle: buffer.handle,
-            device_ids_array_ptr,
-            n_devices: 1,
-            n_success: 0,
-        })
-        .map(drop)
+    pub fn map(&self, Buffer { handle, .. }: Buffer, gpu: usize) -> Result<(), Errno> {
+        let ids = [self.gpu_id(gpu)];
+        let device_ids_array_ptr = ids.as_ptr() as u64;
+        let args = uapi::MapMemory { handle, device_ids_array_ptr, n_devices: 1, n_success: 0 };
+        self.ioctl(args).map(drop)
     }
 
-    pub fn unmap(&self, buffer: Buffer) -> Result<(), Errno> {
-        let id = self.gpu_id(0);
-        let device_ids_array_ptr = &raw const id as u64;
-        self.ioctl(uapi::UnmapMemory {
-            handle: buffer.handle,
-            device_ids_array_ptr,
-            n_devices: 1,
-            n_success: 0,
-        })
-        .map(drop)
+    pub fn unmap(&self, Buffer { handle, .. }: Buffer) -> Result<(), Errno> {
+        let ids = [self.gpu_id(0)];
+        let device_ids_array_ptr = ids.as_ptr() as u64;
+        let args = uapi::UnmapMemory { handle, device_ids_array_ptr, n_devices: 1, n_success: 0 };
+        self.ioctl(args).map(drop)
     }
 
     pub fn free(&self, buffer: Buffer) -> Result<(), Errno> {
@@ -295,8 +292,8 @@ impl Client {
     /// Waits for the next report, which must be of this kind and hold each of `words`.
     #[track_caller]
     pub fn is_told(&self, kind: ReportKind, words: &[&str]) {
-        eventually(|| !self.reports.lock().unwrap().is_empty());
-        let report = self.reports.lock().unwrap().remove(0);
+        eventually(|| !self.reports.lock().is_empty());
+        let report = self.reports.lock().remove(0);
         assert!(
             report.kind == kind && words.iter().all(|word| report.text.contains(word)),
             "{report:?} lacks {words:?}"
@@ -307,7 +304,7 @@ impl Client {
     pub fn into_reports(mut self) -> Vec<Report> {
         let reports = std::mem::take(&mut self.reports);
         drop(self);
-        reports.lock().unwrap().clone()
+        reports.lock().clone()
     }
 
     #[track_caller]
@@ -331,7 +328,7 @@ impl Drop for Client {
             unsafe { libc::close(file.0) };
         }
         if !std::thread::panicking() {
-            assert_eq!(*self.reports.lock().unwrap(), []);
+            assert_eq!(*self.reports.lock(), []);
         }
     }
 }

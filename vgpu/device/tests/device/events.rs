@@ -13,7 +13,7 @@ use crate::rings::{Packet, SAFE};
 const BRIEF: Duration = Duration::from_millis(10);
 
 fn set(client: &Client, event_id: u32) {
-    client.ioctl(uapi::SetEvent { event_id, pad: 0 }).unwrap();
+    client.must(uapi::SetEvent { event_id, pad: 0 });
 }
 
 #[test]
@@ -21,7 +21,7 @@ fn there_are_4095_signal_events_and_ids_are_reused() {
     let client = Client::new(strict("gfx1100"));
     assert!((1..4096).all(|id| client.event() == Ok(id)));
     assert_eq!(client.event(), Err(Errno(ENOSPC)));
-    client.ioctl(uapi::DestroyEvent { event_id: 77, pad: 0 }).unwrap();
+    client.must(uapi::DestroyEvent { event_id: 77, pad: 0 });
     client.is_refused(client.wait(77, 0, BRIEF), EINVAL, "no event 77");
     assert_eq!(client.event(), Ok(77));
 }
@@ -53,7 +53,7 @@ fn a_wait_can_be_for_all_of_its_events() {
             wait_for_all: 1,
             ..Default::default()
         };
-        client.ioctl(args).unwrap().wait_result
+        client.must(args).wait_result
     };
     set(&client, 1);
     assert_eq!(wait(), uapi::wait_result::TIMEOUT);
@@ -62,13 +62,14 @@ fn a_wait_can_be_for_all_of_its_events() {
 }
 
 #[test]
+#[allow(clippy::disallowed_methods, reason = "the thread is a client's")]
 fn destroying_an_event_fails_its_waiters() {
     let client = Client::new(strict("gfx1100"));
     let event_id = client.event().unwrap();
     let result = std::thread::scope(|scope| {
         let waiter = scope.spawn(|| client.wait(event_id, 1, Duration::from_secs(30)));
         settle();
-        client.ioctl(uapi::DestroyEvent { event_id, pad: 0 }).unwrap();
+        client.must(uapi::DestroyEvent { event_id, pad: 0 });
         waiter.join().unwrap()
     });
     if result != Err(Errno(EIO)) {

@@ -11,9 +11,7 @@ use crate::rings::{Packet, SAFE};
 /// Stores to `address` from a kernel, which must fault with these words.
 #[track_caller]
 fn store_faults(client: &Client, address: u64, words: &[&str]) -> uapi::MemoryException {
-    let signal = client
-        .aql_queue()
-        .submit(Packet::dispatch(client.kernel(move |wave| wave.store(address, 1)), SAFE));
+    let signal = client.store_one(address, SAFE);
     client.is_told(ReportKind::Fault, words);
     let exception = client.wait_for(client.memory_event).memory_exception();
     assert_eq!((exception.va, exception.gpu_id), (address & !4095, client.gpu_id(0)));
@@ -117,15 +115,13 @@ fn a_wave_error_is_heard_only_with_a_trap_handler_and_runtime_enable() {
     ] {
         let client = Client::new(strict("gfx1100"));
         let tba_addr = if has_handler { client.page(GTT) } else { 0 };
-        client
-            .ioctl(uapi::SetTrapHandler {
-                tba_addr,
-                gpu_id: client.gpu_id(0),
-                ..Default::default()
-            })
-            .unwrap();
+        client.must(uapi::SetTrapHandler {
+            tba_addr,
+            gpu_id: client.gpu_id(0),
+            ..Default::default()
+        });
         if !enabled {
-            client.ioctl(uapi::RuntimeEnable::default()).unwrap();
+            client.must(uapi::RuntimeEnable::default());
         }
         let queue = client.aql_queue();
         let signal = queue.submit(Packet::dispatch(

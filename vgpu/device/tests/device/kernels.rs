@@ -1,9 +1,10 @@
 //! An engine whose kernels are closures.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::task::Waker;
 
 use wavehost_engine::{AccessKind, Dispatch, Engine, Fault, FaultKind, Gpu, Progress, Run, WaveId};
+use wavehost_host::sync::Mutex;
 
 use crate::client::{Client, GTT, read, write};
 
@@ -58,7 +59,7 @@ impl Run for Running {
         let wave = Wave { gpu: &*self.1, dispatch: &self.2 };
         let body = wave
             .reach(self.2.kernel.entry(), AccessKind::Execute)
-            .map(|code| Arc::clone(&self.0.0.lock().unwrap()[read::<usize>(code)]));
+            .map(|code| Arc::clone(&self.0.0.lock()[read::<usize>(code)]));
         body.and_then(|body| body(&wave)).unwrap_or_else(|kind| {
             let instruction = Some("global_store_b32".into());
             Progress::Faulted(Box::new(Fault {
@@ -104,7 +105,7 @@ impl Client {
         kernel: u64,
         body: impl Fn(&Wave<'_>) -> Result<Progress, FaultKind> + Send + Sync + 'static,
     ) {
-        let mut kernels = self.kernels.0.lock().unwrap();
+        let mut kernels = self.kernels.0.lock();
         write(kernel - DESCRIPTOR + CODE, kernels.len());
         kernels.push(Arc::new(body));
     }

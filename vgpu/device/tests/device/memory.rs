@@ -9,10 +9,7 @@ use crate::client::{Client, GTT, PUBLIC_VRAM, USERPTR, VRAM, profile, read, stri
 use crate::rings::{Packet, SAFE};
 
 fn available(client: &Client) -> u64 {
-    client
-        .ioctl(uapi::AvailableMemory { gpu_id: client.gpu_id(0), ..Default::default() })
-        .unwrap()
-        .available
+    client.must(uapi::AvailableMemory { gpu_id: client.gpu_id(0), ..Default::default() }).available
 }
 
 #[test]
@@ -127,8 +124,7 @@ fn a_dma_buf_maps_at_other_addresses_and_keeps_its_memory_alive() {
     let before = available(&client);
     let memory = client.allocate(0, 8192, PUBLIC_VRAM, 0).unwrap();
     let fd = client
-        .ioctl(uapi::ExportDmabuf { handle: memory.handle, ..Default::default() })
-        .unwrap()
+        .must(uapi::ExportDmabuf { handle: memory.handle, ..Default::default() })
         .dmabuf_fd as i32;
     client.free(memory).unwrap();
     let handle =
@@ -169,7 +165,7 @@ fn metadata_that_is_set_on_a_buffer_comes_with_its_dma_buf() {
     let client = Client::new(strict("gfx1100"));
     let memory = client.allocate(0, 4096, PUBLIC_VRAM, 0).unwrap();
     let export = uapi::ExportDmabuf { handle: memory.handle, ..Default::default() };
-    let (dmabuf_fd, render) = (client.ioctl(export).unwrap().dmabuf_fd, client.renders[0]);
+    let (dmabuf_fd, render) = (client.must(export).dmabuf_fd, client.renders[0]);
     let import = drm::PrimeFdToHandle { fd: dmabuf_fd as i32, ..Default::default() };
     let handle = client.ioctl_on(render, import).unwrap().handle;
 
@@ -184,6 +180,6 @@ fn metadata_that_is_set_on_a_buffer_comes_with_its_dma_buf() {
     let (metadata_ptr, metadata_size) = (words.as_mut_ptr() as u64, 8);
     let query =
         uapi::GetDmabufInfo { dmabuf_fd, metadata_ptr, metadata_size, ..Default::default() };
-    assert_eq!(client.ioctl(query).unwrap().metadata_size, 4);
+    assert_eq!(client.must(query).metadata_size, 4);
     assert_eq!(words, [77, 0]);
 }

@@ -46,8 +46,8 @@ fn some_settings_must_precede_queues() {
         EBUSY,
         "while queues exist",
     );
-    assert_eq!(client.ioctl(uapi::SetXnackMode { xnack_enabled: -1 }).unwrap().xnack_enabled, 0);
-    client.ioctl(uapi::RuntimeEnable::default()).unwrap();
+    assert_eq!(client.must(uapi::SetXnackMode { xnack_enabled: -1 }).xnack_enabled, 0);
+    client.must(uapi::RuntimeEnable::default());
     let enable = uapi::RuntimeEnable { mode_mask: 1, ..Default::default() };
     client.is_refused(client.ioctl(enable), EEXIST, "before queues");
 }
@@ -117,11 +117,7 @@ fn gpu_ticks_are_not_nanoseconds() {
         assert_eq!(info.gpu_counter_freq, khz);
 
         // Ticks are read before the host's clock, so each is bracketed by neighbouring samples.
-        let sample = || {
-            client
-                .ioctl(uapi::GetClockCounters { gpu_id: client.gpu_id(0), ..Default::default() })
-                .unwrap()
-        };
+        let sample = || client.clocks();
         let (before, first) = (sample(), sample());
         crate::client::settle();
         let (last_but_one, last) = (sample(), sample());

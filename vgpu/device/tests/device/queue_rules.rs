@@ -14,7 +14,7 @@ fn every_family_takes_a_correct_queue() {
         let client = Client::new(strict(gpu));
         let queue = client.aql_queue();
         queue.submit(Packet::dispatch(client.empty_kernel(), SAFE)).completes();
-        client.ioctl(uapi::DestroyQueue { queue_id: queue.args.queue_id, pad: 0 }).unwrap();
+        client.must(uapi::DestroyQueue { queue_id: queue.args.queue_id, pad: 0 });
     }
 }
 
@@ -53,7 +53,7 @@ fn each_wrong_buffer_is_refused_with_its_reason() {
     ] {
         client.is_refused(client.ioctl(args), EINVAL, reason);
     }
-    client.ioctl(good).unwrap();
+    client.must(good);
     client.is_refused(client.ioctl(good), EBUSY, "is the EOP buffer of queue 0");
 }
 
@@ -106,9 +106,9 @@ fn a_live_queue_pins_its_buffers() {
     let ring = client.buffer(4096, GTT);
     let args =
         CreateQueue { ring_base_address: ring.address, ..client.queue_arguments(queue_type::SDMA) };
-    let queue_id = client.ioctl(args).unwrap().queue_id;
+    let queue_id = client.must(args).queue_id;
     client.is_refused(client.unmap(ring), EBUSY, "the ring of queue 0");
-    client.ioctl(uapi::DestroyQueue { queue_id, pad: 0 }).unwrap();
+    client.must(uapi::DestroyQueue { queue_id, pad: 0 });
     client.unmap(ring).unwrap();
 }
 
@@ -119,11 +119,11 @@ fn firmware_overwrites_the_save_area_and_notices_if_the_client_does() {
     let last_word = args.ctx_save_restore_address + 8 * u64::from(args.ctx_save_restore_size) - 8;
     let header: [u64; 5] = read(args.ctx_save_restore_address);
     write(last_word, 7u64);
-    let queue_id = client.ioctl(args).unwrap().queue_id;
+    let queue_id = client.must(args).queue_id;
     assert_ne!(read::<u64>(last_word), 7);
     assert_eq!(read::<[u64; 5]>(args.ctx_save_restore_address), header);
     write(last_word, 7u64);
-    client.ioctl(uapi::DestroyQueue { queue_id, pad: 0 }).unwrap();
+    client.must(uapi::DestroyQueue { queue_id, pad: 0 });
     client.is_told(ReportKind::Warning, &["belongs to the firmware", &format!("{last_word:#x}")]);
 }
 

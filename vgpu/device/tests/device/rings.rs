@@ -134,6 +134,12 @@ impl Client {
         self.create_queue(self.queue_arguments(queue_type)).unwrap()
     }
 
+    /// Has a kernel store 1 at `address`, from a new queue.
+    pub fn store_one(&self, address: u64, bits: u16) -> Signal {
+        let kernel = self.kernel(move |wave| wave.store(address, 1));
+        self.aql_queue().submit(Packet::dispatch(kernel, bits))
+    }
+
     pub fn aql_queue(&self) -> Queue<'_> {
         self.queue(queue_type::COMPUTE_AQL)
     }

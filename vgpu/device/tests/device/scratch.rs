@@ -1,8 +1,8 @@
 //! The scratch handshake, and each family's scratch registers.
 
-use wavehost_device::{ReportKind, Settings, Strictness};
+use wavehost_device::{ReportKind, Strictness};
 
-use crate::client::{Client, GTT, Signal, VRAM, eventually, read, strict, write};
+use crate::client::{Client, GTT, Signal, VRAM, eventually, read, strict, stricter, write};
 use crate::rings::{Packet, Queue, SAFE, high, low};
 
 /// What AMD's runtime wrote for 100 private bytes, and what that comes to.
@@ -153,10 +153,7 @@ fn scratch_for_one_dispatch_is_handed_back() {
 
 #[test]
 fn a_lagging_read_index_is_not_at_the_stalled_packet() {
-    let client = Client::new(Settings {
-        strictness: Strictness::CHECKS | Strictness::LAG,
-        ..strict("gfx1100")
-    });
+    let client = Client::new(stricter("gfx1100", Strictness::LAG));
     let stalled = Stalled::new(&client, 0x400);
     stalled.completion.stays_pending();
     assert_eq!(stalled.queue.read_pointer(), 0);

@@ -9,7 +9,6 @@ impl ScalarRegister {
 
     /// Numbers below this are `s0` onwards.
     pub const VCC_LO: Self = Self(106);
-    pub const VCC_HI: Self = Self(107);
     /// The first of the sixteen trap temporaries.
     pub const TTMP0: Self = Self(108);
     pub const M0: Self = Self(125);
@@ -18,7 +17,6 @@ impl ScalarRegister {
     /// Holds 0 or 1.
     pub const SCC: Self = Self(128);
     pub const FLAT_SCRATCH_LO: Self = Self(130);
-    pub const FLAT_SCRATCH_HI: Self = Self(131);
     /// From here up, registers hold hardware state that only instruction meanings look at.
     pub const FIRST_HARDWARE: Self = Self(132);
 

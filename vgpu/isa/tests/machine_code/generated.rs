@@ -10,7 +10,7 @@ use crate::targets;
 
 fn check(path: &str, fresh: &str) {
     let file = workspace_root().join(path);
-    if std::env::var_os("WAVEHOST_REGENERATE").is_some() {
+    if wavehost_host::settings::exact("WAVEHOST_REGENERATE").is_some() {
         std::fs::write(&file, fresh).unwrap();
     }
     let is_current = std::fs::read_to_string(&file).is_ok_and(|text| text == fresh);

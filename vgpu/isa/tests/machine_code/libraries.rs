@@ -77,7 +77,8 @@ fn collect_code(target: Target, mut code: &[u8], found: &mut Distinct) {
 #[ignore = "needs a folder of binaries, in WAVEHOST_TEST_BINARIES"]
 fn real_code_decodes_as_llvm_has_it_and_runs() {
     const BATCH: usize = 200_000;
-    let folder = std::env::var_os("WAVEHOST_TEST_BINARIES").expect("WAVEHOST_TEST_BINARIES is set");
+    let folder = wavehost_host::settings::exact("WAVEHOST_TEST_BINARIES")
+        .expect("WAVEHOST_TEST_BINARIES is set");
     let mut found = Instructions::new();
     collect_folder(folder.as_ref(), &mut found);
     assert!(!found.is_empty(), "there is no GPU code in {}", folder.display());

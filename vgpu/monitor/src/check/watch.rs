@@ -27,9 +27,11 @@ pub struct LaunchCheck {
     kernel: Kernel,
     name: LazyLock<String, Box<dyn FnOnce() -> String + Send>>,
     lds_size: u32,
-    /// By instruction, each finding so far and how many work-items have repeated it.
-    found: Mutex<FxHashMap<(u64, Mistake), (Id, u64)>, Findings>,
+    found: Mutex<Found, Findings>,
 }
+
+/// By instruction, each finding so far and how many work-items have repeated it.
+type Found = FxHashMap<(u64, Mistake), (Id, u64)>;
 
 impl LaunchCheck {
     pub fn new(checker: Arc<Checker>, launch: CheckedLaunch) -> Self {
