@@ -17,10 +17,7 @@ const MOST_POINTS: usize = 4096;
 
 /// Nanoseconds of `CLOCK_BOOTTIME`, the clock against which the driver samples a GPU's.
 pub fn system_time() -> u64 {
-    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: the pointer leads to a timespec.
-    unsafe { libc::clock_gettime(libc::CLOCK_BOOTTIME, &mut now) };
-    now.tv_sec as u64 * NANOSECONDS_PER_SECOND + now.tv_nsec as u64
+    wavehost_host::nanoseconds(libc::CLOCK_BOOTTIME)
 }
 
 #[derive(Clone, Copy)]
