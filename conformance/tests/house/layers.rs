@@ -15,7 +15,7 @@ fn module_faults(root: &Path) -> Vec<String> {
     let modules = &source.modules;
     let mut faults = Vec::new();
     // For each `mod.rs`: its uses of its files, and their uses of it.
-    let mut families = BTreeMap::<Id, [Vec<String>; 2]>::new();
+    let mut families = BTreeMap::<_, [Vec<String>; 2]>::new();
     for (id, module) in modules.iter().enumerate() {
         // One line for each pair of modules is enough.
         let mut told = HashSet::new();
@@ -29,11 +29,9 @@ fn module_faults(root: &Path) -> Vec<String> {
         for mention in &module.mentions {
             let Some((target, passed)) = source.resolve(id, &mention.path) else { continue };
             let ours = &module.lineage;
-            let is_above = |other: &Id| {
-                ours.iter()
-                    .zip(&modules[*other].lineage)
-                    .find(|(a, b)| a != b)
-                    .is_some_and(|(a, b)| a > b)
+            // Ids grow downwards, and an ancestor is neither above nor below.
+            let is_above = |&other: &Id| {
+                modules[other].lineage < *ours && !ours.starts_with(&modules[other].lineage)
             };
             let owner = match target {
                 Target::ItemOf(owner) => owner,
@@ -45,13 +43,12 @@ fn module_faults(root: &Path) -> Vec<String> {
             let theirs = &modules[owner].lineage;
             if let Some(above) = passed.into_iter().chain([owner]).rfind(is_above) {
                 faults.extend(describe(&mention.path, "uses", above, ", which is above it"));
-            } else if let Some(&parent) = ours.iter().rfind(|id| theirs.contains(id))
-                && let Some(side) = [ours, theirs].iter().position(|it| it.last() == Some(&parent))
-                && ours != theirs
-                && !(side == 0 && mention.is_reexport)
-            {
-                let uses = &mut families.entry(parent).or_default()[side];
-                uses.extend(describe(&mention.path, "uses", owner, ""));
+            } else if ours != theirs && theirs.starts_with(ours) && !mention.is_reexport {
+                let [downwards, _] = families.entry(ours).or_default();
+                downwards.extend(describe(&mention.path, "uses", owner, ""));
+            } else if ours != theirs && ours.starts_with(theirs) {
+                let [_, upwards] = families.entry(theirs).or_default();
+                upwards.extend(describe(&mention.path, "uses", owner, ""));
             }
         }
         for of in &module.impls {
@@ -162,7 +159,7 @@ fn faults_with(file: &str, code: &str) -> Vec<String> {
 fn each_kind_of_wrong_import_is_found() {
     for (file, code, other) in [
         ("low.rs", "use crate::top::Top;", "top"),
-        ("low.rs", "use crate::top;", "top"),
+        ("low.rs", "use crate::top::{self};", "top"),
         ("low.rs", "use super::{low::Low as L, top::{Top as T}};", "top"),
         ("low.rs", "use crate::top::*;", "top"),
         ("low.rs", "pub use self::super::top::Top;", "top"),

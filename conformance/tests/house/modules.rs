@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use proc_macro2::{Ident, Spacing, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::visit::{self, Visit};
-use syn::{ImplItem, Item, UseTree};
+use syn::{ImplItem, Item, UseName, UsePath, UseRename, UseTree};
 
 /// A module's place in [`Crate::modules`], which is in the order of declaration, parents first.
 pub type Id = usize;
@@ -153,14 +153,14 @@ impl Search<'_> {
     }
 }
 
-fn is_test(code: &impl ToTokens) -> bool {
-    let attributes = |input: syn::parse::ParseStream| {
-        input
-            .call(syn::Attribute::parse_outer)
-            .and_then(|found| input.parse::<TokenStream>().and(Ok(found)))
-    };
-    let attributes = syn::parse::Parser::parse2(attributes, code.to_token_stream()).unwrap();
-    attributes.iter().any(|attribute| attribute.meta.to_token_stream().to_string() == "cfg (test)")
+fn is_test(item: &impl ToTokens) -> bool {
+    let tokens = item.to_token_stream().into_iter();
+    let mut attributes = tokens.take_while(|token| !matches!(token, TokenTree::Ident(_)));
+    attributes.any(|token| token.to_string() == "[cfg (test)]")
+}
+
+fn is_colon(token: &TokenTree, spacing: Spacing) -> bool {
+    matches!(token, TokenTree::Punct(it) if it.as_char() == ':' && it.spacing() == spacing)
 }
 
 impl Module {
@@ -183,24 +183,24 @@ impl Module {
         }
     }
 
-    fn import(&mut self, prefix: &[Ident], tree: &UseTree, is_reexport: bool) {
-        let with = |name: &Ident| {
-            prefix
-                .iter()
-                .chain([name].into_iter().filter(|name| *name != "self" || prefix.is_empty()))
-                .cloned()
-                .collect::<Vec<_>>()
-        };
-        let (path, binds) = match tree {
-            UseTree::Path(path) => return self.import(&with(&path.ident), &path.tree, is_reexport),
+    fn import(&mut self, mut path: Vec<Ident>, tree: &UseTree, is_reexport: bool) {
+        if let UseTree::Path(UsePath { ident, .. })
+        | UseTree::Name(UseName { ident })
+        | UseTree::Rename(UseRename { ident, .. }) = tree
+        {
+            path.push(ident.clone());
+        }
+        let binds = match tree {
+            UseTree::Path(rest) => return self.import(path, &rest.tree, is_reexport),
             UseTree::Group(group) => {
-                return group.items.iter().for_each(|tree| self.import(prefix, tree, is_reexport));
+                return group
+                    .items
+                    .iter()
+                    .for_each(|it| self.import(path.clone(), it, is_reexport));
             }
-            UseTree::Name(name) => {
-                (with(&name.ident), with(&name.ident).last().unwrap().to_string())
-            }
-            UseTree::Rename(rename) => (with(&rename.ident), rename.rename.to_string()),
-            UseTree::Glob(_) => (prefix.to_vec(), "*".into()),
+            UseTree::Name(_) => path.iter().rfind(|name| *name != "self").unwrap().to_string(),
+            UseTree::Rename(tree) => tree.rename.to_string(),
+            UseTree::Glob(_) => "*".into(),
         };
         self.mentions.push(Mention { path, is_glob: binds == "*", is_reexport });
         self.imports.entry(binds).or_default().push(self.mentions.len() - 1);
@@ -210,7 +210,6 @@ impl Module {
     fn scan(&mut self, prefix: &[Ident], tokens: TokenStream) {
         let (mut path, mut is_field) = (prefix.to_vec(), false);
         let mut tokens = tokens.into_iter().peekable();
-        let is_colon = |token: &TokenTree, spacing| matches!(token, TokenTree::Punct(it) if it.as_char() == ':' && it.spacing() == spacing);
         while let Some(token) = tokens.next() {
             match &token {
                 TokenTree::Ident(name) if !is_field => path.push(name.clone()),
@@ -244,7 +243,7 @@ impl From<&syn::Path> for Mention {
 
 impl Visit<'_> for Module {
     fn visit_item_use(&mut self, item: &syn::ItemUse) {
-        self.import(&[], &item.tree, !matches!(item.vis, syn::Visibility::Inherited));
+        self.import(Vec::new(), &item.tree, !matches!(item.vis, syn::Visibility::Inherited));
     }
 
     fn visit_item_impl(&mut self, item: &syn::ItemImpl) {

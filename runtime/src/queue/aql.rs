@@ -82,11 +82,9 @@ impl AqlQueue {
             return Err(Error::Stopped);
         }
         let first = self.claim(packets.len())?;
-        let indices = (first..).zip(packets);
-        if let Some(last) =
-            indices.map(|(index, packet)| (self.publish(index, packet), index).1).last()
-        {
-            self.0.doorbell.set(last as i64);
+        (first..).zip(packets).for_each(|(index, packet)| self.publish(index, packet));
+        if !packets.is_empty() {
+            self.0.doorbell.set(first as i64 + packets.len() as i64 - 1);
         }
         Ok(())
     }
