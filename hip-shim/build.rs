@@ -2,20 +2,11 @@
 
 use std::io;
 
-use wavehost_shim_build::{Exports, HIP, HSA, Library, import_from, out_dir};
+use wavehost_shim_build::{Exports, HIP, HSA, build, import_from};
 
 fn main() -> io::Result<()> {
-    println!("cargo::rerun-if-changed=build.rs");
-    Exports { api: &HIP, call_of, tables: &[], listed_as: str::to_owned, data: &[] }
-        .write(&out_dir()?)?;
-    Library {
-        cargo_name: "libamdhip64.so",
-        soname: "libamdhip64.so.7",
-        aliases: &["libamdhip64.so.5", "libamdhip64.so.6", "libamdhip64.so.7"],
-        exports: &HIP.symbols(),
-    }
-    .link()?;
-    import_from("libhsa-runtime64.so.1", &HSA.symbols())
+    build(&Exports { api: &HIP, call_of, tables: &[], listed_as: str::to_owned, data: &[] })?;
+    import_from(&HSA)
 }
 
 fn call_of(symbol: &str) -> String {

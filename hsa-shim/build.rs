@@ -3,7 +3,7 @@
 use std::io;
 
 use wavehost_abi::tables;
-use wavehost_shim_build::{Exports, HSA, Library, out_dir};
+use wavehost_shim_build::{Exports, HSA, build};
 
 /// Each memory order as HSA 1.0 spelled it, and as the tables do.
 const ORDERS: [(&str, &str); 4] = [
@@ -14,17 +14,9 @@ const ORDERS: [(&str, &str); 4] = [
 ];
 
 fn main() -> io::Result<()> {
-    println!("cargo::rerun-if-changed=build.rs");
     // The runtime defines the debugger's list of code objects.
-    Exports { api: &HSA, call_of, tables: tables::HSA, listed_as, data: &["_amdgpu_r_debug"] }
-        .write(&out_dir()?)?;
-    Library {
-        cargo_name: "libhsa_runtime64.so",
-        soname: "libhsa-runtime64.so.1",
-        aliases: &["libhsa-runtime64.so", "libhsa-runtime64.so.1"],
-        exports: &HSA.symbols(),
-    }
-    .link()
+    let data = &["_amdgpu_r_debug"];
+    build(&Exports { api: &HSA, call_of, tables: tables::HSA, listed_as, data })
 }
 
 /// A function of signals or queues that ends in a memory order: the rest, and that order.

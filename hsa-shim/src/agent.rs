@@ -2,15 +2,11 @@
 
 use std::collections::HashSet;
 
-use wavehost_abi::hsa::*;
 use wavehost_host::sync::Mutex;
 use wavehost_runtime::{Agent, Gpu, ProcessLocal};
 
-use crate::convert::{Member, Out, Profile, UserData, Visitor, conversions, visit_each};
-use crate::declare::exports;
 use crate::handles::Permanent;
-use crate::session::runtime;
-use crate::status::{Result, Status};
+use crate::prelude::*;
 
 exports! {
     hsa_iterate_agents => |visit: Visitor<hsa_agent_t>, data: UserData| {

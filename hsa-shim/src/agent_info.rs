@@ -1,22 +1,22 @@
 //! The attributes of agents and of their caches.
 
-use wavehost_abi::hsa::*;
 use wavehost_runtime::topology::Cache;
 use wavehost_runtime::{Agent, Gpu, Queue};
 
 use crate::agent::handle;
-use crate::convert::{Answer, UserData, Visitor, visit_each};
-use crate::declare::exports;
 use crate::extension::extension_bits;
 use crate::handles::Permanent;
-use crate::session::runtime;
-use crate::status::{INVALID_ARGUMENT, Result, Status};
+use crate::prelude::*;
 use crate::{image, isa, system};
 
 exports! {
     hsa_agent_get_info => info;
     #[in_order]
-    hsa_agent_iterate_caches => iterate_caches;
+    hsa_agent_iterate_caches => |agent: Agent, visit: Visitor<hsa_cache_t>, data: UserData| {
+        let number = |index| agent.index() * CACHE_LEVELS + index;
+        let handle = |index| hsa_cache_t { handle: Permanent::Cache.handle(number(index)) };
+        visit_each((0..agent.caches().len().min(CACHE_LEVELS)).map(handle), visit, data)
+    };
     hsa_cache_get_info => cache_info;
 }
 
@@ -180,12 +180,6 @@ fn amd_info(agent: Agent, attribute: hsa_amd_agent_info_t, answer: Answer) -> Re
 
 fn cache_at(agent: Agent, level: u32) -> Option<&'static Cache> {
     agent.caches().iter().find(|cache| cache.level == level)
-}
-
-fn iterate_caches(agent: Agent, visit: Visitor<hsa_cache_t>, data: UserData) -> Result {
-    let number = |index| agent.index() * CACHE_LEVELS + index;
-    let handle = |index| hsa_cache_t { handle: Permanent::Cache.handle(number(index)) };
-    visit_each((0..agent.caches().len().min(CACHE_LEVELS)).map(handle), visit, data)
 }
 
 fn cache_info(cache: hsa_cache_t, attribute: hsa_cache_info_t, answer: Answer) -> Result {

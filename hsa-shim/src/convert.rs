@@ -33,12 +33,22 @@ pub enum Blame {
     InvalidArgument,
 }
 
+/// All that a C caller has passed.
+pub struct Arguments<C>(C);
+
+impl<C> Arguments<C> {
+    /// # Safety
+    /// As for [`FromC::from_c`].
+    #[inline(always)]
+    pub unsafe fn new(arguments: C) -> Self {
+        Self(arguments)
+    }
+}
+
 /// A function that takes the tuple `Rust`, which is made from the tuple `C`, and gives a `T`.
 #[diagnostic::on_unimplemented(message = "the implementation does not take the header's `{C}`")]
 pub trait Takes<C, Rust, T> {
-    /// # Safety
-    /// As for [`FromC::from_c`].
-    unsafe fn take(self, arguments: C, blame: Blame) -> Result<T>;
+    fn take(self, arguments: Arguments<C>, blame: Blame) -> Result<T>;
 }
 
 macro_rules! takes {
@@ -48,8 +58,9 @@ macro_rules! takes {
             F: FnOnce($($rust),*) -> Result<T>,
         {
             #[inline(always)]
-            unsafe fn take(self, ($($argument,)*): ($($c,)*), _blame: Blame) -> Result<T> {
-                // SAFETY: passed on to the caller.
+            fn take(self, arguments: Arguments<($($c,)*)>, _blame: Blame) -> Result<T> {
+                let Arguments(($($argument,)*)) = arguments;
+                // SAFETY: whoever made `arguments` has vouched for them.
                 $(let $argument = unsafe { $rust::from_c($argument) };)*
                 $(require(_blame == Blame::First || !matches!($argument, Err(INVALID_ARGUMENT)))?;)*
                 self($($argument?),*)
@@ -66,11 +77,11 @@ takes!(
     h: C7 => R7, i: C8 => R8, j: C9 => R9
 );
 
-/// Implements [`FromC`] for conversions that follow no pointer.
+/// Implements [`FromC`]. Any generic parameters come first, in brackets.
 macro_rules! conversions {
-    ($($(#[$meta:meta])* |$argument:ident: $from:ty| -> $to:ty $body:block)*) => {$(
+    ($($(#[$meta:meta])* $([$($generics:tt)*])? |$argument:ident: $from:ty| -> $to:ty $body:block)*) => {$(
         $(#[$meta])*
-        impl $crate::convert::FromC<$from> for $to {
+        impl<$($($generics)*)?> $crate::convert::FromC<$from> for $to {
             #[inline]
             unsafe fn from_c($argument: $from) -> $crate::status::Result<Self> $body
         }
@@ -103,61 +114,44 @@ pub struct Member<const FIRST: u32, const LAST: u32>(pub u32);
 pub type Profile = Member<HSA_PROFILE_BASE, HSA_PROFILE_FULL>;
 pub type Access = Member<HSA_ACCESS_PERMISSION_RO, HSA_ACCESS_PERMISSION_RW>;
 
-impl<const FIRST: u32, const LAST: u32> FromC<u32> for Member<FIRST, LAST> {
-    unsafe fn from_c(value: u32) -> Result<Self> {
-        require((FIRST..=LAST).contains(&value)).map(|()| Self(value))
-    }
-}
-
 conversions! {
     |size: usize| -> Size { require(size > 0).map(|()| Self(size as u64)) }
     |pointer: *const c_void| -> Address { require(!pointer.is_null()).map(|()| Self(pointer as u64)) }
     |pointer: *mut c_void| -> Address { require(!pointer.is_null()).map(|()| Self(pointer as u64)) }
     |pointer: *mut c_void| -> UserData { Ok(Self(pointer as usize)) }
     |size: usize| -> u64 { Ok(size as u64) }
-}
-
-impl<T> FromC<*const T> for Option<&T> {
-    unsafe fn from_c(pointer: *const T) -> Result<Self> {
+    [const FIRST: u32, const LAST: u32] |value: u32| -> Member<FIRST, LAST> {
+        require((FIRST..=LAST).contains(&value)).map(|()| Self(value))
+    }
+    [T] |pointer: *const T| -> Option<&T> {
         // SAFETY: the caller's promise.
         Ok(unsafe { pointer.as_ref() })
     }
-}
-
-impl<T> FromC<*const T> for &T {
-    unsafe fn from_c(pointer: *const T) -> Result<Self> {
+    [T] |pointer: *const T| -> &T {
         // SAFETY: the caller's promise.
         unsafe { pointer.as_ref() }.ok_or(INVALID_ARGUMENT)
     }
-}
-
-impl<T> FromC<*mut T> for &mut T {
-    unsafe fn from_c(pointer: *mut T) -> Result<Self> {
+    [T] |pointer: *mut T| -> &mut T {
         // SAFETY: the caller's promise.
         unsafe { pointer.as_mut() }.ok_or(INVALID_ARGUMENT)
     }
-}
-
-impl FromC<*const c_char> for &str {
-    unsafe fn from_c(pointer: *const c_char) -> Result<Self> {
+    |pointer: *const c_char| -> &str {
         require(!pointer.is_null())?;
         // SAFETY: the caller's promise.
         unsafe { CStr::from_ptr(pointer) }.to_str().map_err(|_| INVALID_ARGUMENT)
     }
-}
-
-impl FromC<*const c_char> for Option<&str> {
-    unsafe fn from_c(pointer: *const c_char) -> Result<Self> {
+    |pointer: *const c_char| -> Option<&str> {
         // SAFETY: the caller's promise.
         (!pointer.is_null()).then(|| unsafe { <&str>::from_c(pointer) }).transpose()
     }
-}
-
-impl FromC<c_int> for BorrowedFd<'_> {
-    unsafe fn from_c(descriptor: c_int) -> Result<Self> {
+    |descriptor: c_int| -> BorrowedFd<'_> {
         // SAFETY: the caller keeps it open until the call returns.
         require(descriptor >= 0).map(|()| unsafe { Self::borrow_raw(descriptor) })
     }
+    [T] |pointer: *mut T| -> Out<T> { require(!pointer.is_null()).map(|()| Self(pointer)) }
+    [T] |pointer: *mut T| -> Option<Out<T>> { Ok((!pointer.is_null()).then_some(Out(pointer))) }
+    [T] |pointer: *const T| -> Array<T> { Ok(Self(pointer.cast_mut())) }
+    [T] |pointer: *mut T| -> Array<T> { Ok(Self(pointer)) }
 }
 
 /// Where a result goes.
@@ -168,18 +162,6 @@ impl<T> Out<T> {
         // SAFETY: the pointer is not null, and the caller's promise.
         unsafe { self.0.write_unaligned(value) };
         Ok(())
-    }
-}
-
-impl<T> FromC<*mut T> for Out<T> {
-    unsafe fn from_c(pointer: *mut T) -> Result<Self> {
-        require(!pointer.is_null()).map(|()| Self(pointer))
-    }
-}
-
-impl<T> FromC<*mut T> for Option<Out<T>> {
-    unsafe fn from_c(pointer: *mut T) -> Result<Self> {
-        Ok((!pointer.is_null()).then_some(Out(pointer)))
     }
 }
 
@@ -236,18 +218,6 @@ impl<T: Copy> Array<T> {
             .into_iter()
             .enumerate()
             .try_for_each(|(at, value)| Out(self.0.wrapping_add(at)).put(value))
-    }
-}
-
-impl<T> FromC<*const T> for Array<T> {
-    unsafe fn from_c(pointer: *const T) -> Result<Self> {
-        Ok(Self(pointer.cast_mut()))
-    }
-}
-
-impl<T> FromC<*mut T> for Array<T> {
-    unsafe fn from_c(pointer: *mut T) -> Result<Self> {
-        Ok(Self(pointer))
     }
 }
 

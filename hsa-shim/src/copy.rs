@@ -4,16 +4,12 @@
 
 use std::{ptr, slice};
 
-use wavehost_abi::hsa::*;
 use wavehost_runtime::{Agent, Engine, Gpu, GpuAddress, SignalRef, Surface, Transfer};
 
 use crate::agent::INVALID_AGENT;
-use crate::convert::{Address, Array, Out};
-use crate::declare::exports;
 use crate::pointer::offset_in;
-use crate::session::runtime;
+use crate::prelude::*;
 use crate::signal::retain;
-use crate::status::{INVALID_ALLOCATION, INVALID_ARGUMENT, Result, ensure, require};
 
 exports! {
     hsa_memory_copy => blocking;
@@ -102,7 +98,6 @@ fn worker(to: Agent, from: Agent) -> Option<Gpu> {
     from.gpu().or(to.gpu())
 }
 
-#[allow(clippy::too_many_arguments, reason = "they are the C function's")]
 fn linear(
     to: Address,
     to_agent: Agent,
@@ -134,7 +129,6 @@ fn may_use_first_engine(gpu: Gpu, to: Agent, from: Agent) -> bool {
 }
 
 /// A GPU's engines are numbered from bit 0: those for the host link, then those for XGMI.
-#[allow(clippy::too_many_arguments, reason = "they are the C function's")]
 fn linear_on_engine(
     Address(to): Address,
     to_agent: Agent,
@@ -212,7 +206,6 @@ fn surface(side: &hsa_pitched_ptr_t, offset: &hsa_dim3_t, range: &hsa_dim3_t) ->
     Ok(Surface { address: GpuAddress(side.base as u64) + start, pitch, slice })
 }
 
-#[allow(clippy::too_many_arguments, reason = "they are the C function's")]
 fn rectangle(
     to: &hsa_pitched_ptr_t,
     to_offset: &hsa_dim3_t,

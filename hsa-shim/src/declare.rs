@@ -15,9 +15,11 @@ macro_rules! exports {
         impl $crate::declare::declared::Built for $crate::declare::declared::$call {
             #[inline(always)]
             unsafe fn run(name: &'static str, arguments: Self::Parameters) -> Self::Output {
+                use $crate::convert::{Arguments, Takes};
                 // SAFETY: they are a C caller's.
-                exports!(@through $($entry)?)(name, |blame| unsafe {
-                    $crate::convert::Takes::<Self::Parameters, _, _>::take($function, arguments, blame)
+                let arguments = unsafe { Arguments::new(arguments) };
+                exports!(@through $($entry)?)(name, |blame| {
+                    Takes::<Self::Parameters, _, _>::take($function, arguments, blame)
                 })
             }
         }

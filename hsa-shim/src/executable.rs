@@ -4,22 +4,23 @@ use std::ffi::{c_char, c_void};
 use std::slice;
 use std::sync::Arc;
 
-use wavehost_abi::hsa::*;
 use wavehost_host::sync::Mutex;
 use wavehost_runtime::loader::SymbolKind;
 use wavehost_runtime::{Agent, Code, CodeSymbol, Gpu, GpuAddress};
 
-use crate::convert::{Answer, Out, conversions};
-use crate::declare::exports;
 use crate::handles::{Registry, fresh_key};
+use crate::prelude::*;
 use crate::rank;
 use crate::reader::Source;
-use crate::status::{INVALID_ARGUMENT, Result, Status, ensure, require};
 
 exports! {
     hsa_executable_create_alt => create;
     hsa_executable_create => create_in_state;
-    hsa_executable_destroy => destroy;
+    hsa_executable_destroy => |executable: hsa_executable_t| {
+        let executable = EXECUTABLES.remove(executable.handle).ok_or(INVALID_EXECUTABLE)?;
+        executable.parts().iter().for_each(|part| _ = PARTS.remove(part.key));
+        Ok(())
+    };
     hsa_executable_get_info => info;
     hsa_executable_agent_global_variable_define =>
         |it: Arc<Executable>, agent, name, address| it.define(Some(agent), name, address, true);
@@ -187,12 +188,6 @@ fn create_in_state(
     require(state <= HSA_EXECUTABLE_STATE_FROZEN)?;
     let frozen = state == HSA_EXECUTABLE_STATE_FROZEN;
     executable.put(register(profile, HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT, frozen)?)
-}
-
-fn destroy(executable: hsa_executable_t) -> Result {
-    let executable = EXECUTABLES.remove(executable.handle).ok_or(INVALID_EXECUTABLE)?;
-    executable.parts().iter().for_each(|part| _ = PARTS.remove(part.key));
-    Ok(())
 }
 
 fn info(executable: Arc<Executable>, attribute: hsa_executable_info_t, answer: Answer) -> Result {

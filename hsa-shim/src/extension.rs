@@ -2,16 +2,17 @@
 
 use std::ffi::{CStr, c_char};
 
-use wavehost_abi::hsa::*;
 use wavehost_runtime::Agent;
 
-use crate::convert::{Out, conversions};
-use crate::declare::exports;
 use crate::image;
-use crate::status::{INVALID_ARGUMENT, Result};
+use crate::prelude::*;
 
 exports! {
-    hsa_extension_get_name => extension_name;
+    hsa_extension_get_name => |id: u16, name: Out<*const c_char>| {
+        let known = name_of(id);
+        name.put(known.unwrap_or(c"HSA_EXTENSION_INVALID").as_ptr())?;
+        known.map(drop)
+    };
     hsa_system_extension_supported => |id: Defined, major: u16, minor: u16, supported: Out<bool>| {
         supported.put(has_version(extension(id.0, None), major, minor))
     };
@@ -65,12 +66,6 @@ pub fn extension_bits(agent: Option<Agent>) -> [u8; 128] {
         bits[id as usize / 8] |= u8::from(extension(id as u16, agent).is_some()) << (id % 8);
     }
     bits
-}
-
-fn extension_name(id: u16, name: Out<*const c_char>) -> Result {
-    let known = name_of(id);
-    name.put(known.unwrap_or(c"HSA_EXTENSION_INVALID").as_ptr())?;
-    known.map(drop)
 }
 
 /// Any major version up to ours will do.

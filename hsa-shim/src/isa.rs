@@ -1,21 +1,21 @@
 //! Instruction sets. A handle encodes a target id.
 
-use wavehost_abi::hsa::*;
 use wavehost_runtime::Agent;
 use wavehost_runtime::loader::{Feature, Processor, TargetId};
 
-use crate::convert::{Answer, Member, Out, Profile, UserData, Visitor, conversions, visit_each};
-use crate::declare::exports;
 use crate::handles::Permanent;
+use crate::prelude::*;
 use crate::release::has_hip_before;
-use crate::status::{INVALID_ARGUMENT, Result, Status, ensure, require};
 
 exports! {
     hsa_agent_iterate_isas => iterate;
     hsa_isa_from_name => from_name;
     hsa_isa_compatible =>
         |code: TargetId, agent: TargetId, result: Out<bool>| result.put(code.fit(&agent).is_some());
-    hsa_isa_get_info => indexed_info;
+    hsa_isa_get_info => |target: TargetId, attribute: hsa_isa_info_t, index: u32, answer: Answer| {
+        ensure(index == 0, HSA_STATUS_ERROR_INVALID_INDEX)?;
+        info(target, attribute, answer)
+    };
     hsa_isa_get_info_alt => info;
     hsa_isa_get_exception_policies => |_: TargetId, _: Profile, mask: Out<u16>| mask.put(0);
     hsa_isa_get_round_method => round_method;
@@ -77,11 +77,6 @@ fn from_name(name: &str, isa: Out<hsa_isa_t>) -> Result {
 /// The size that the compiler uses unless told otherwise.
 fn wave_size(target: TargetId) -> u32 {
     if target.processor.name().starts_with("gfx1") { 32 } else { 64 }
-}
-
-fn indexed_info(target: TargetId, attribute: hsa_isa_info_t, index: u32, answer: Answer) -> Result {
-    ensure(index == 0, HSA_STATUS_ERROR_INVALID_INDEX)?;
-    info(target, attribute, answer)
 }
 
 fn info(target: TargetId, attribute: hsa_isa_info_t, answer: Answer) -> Result {

@@ -5,6 +5,8 @@
 //! into a status. Handles are indices or keys, or addresses that are looked up before they are
 //! followed, so a null or stale one is an error. Nothing runs at load or at exit.
 
+#![allow(clippy::too_many_arguments, reason = "they are the C functions'")]
+
 // The C functions, and the calls that hand their addresses out.
 mod exports;
 
@@ -41,6 +43,7 @@ mod isa;
 mod agent;
 
 // What calls are written with.
+mod prelude;
 mod declare;
 mod entry;
 mod convert;

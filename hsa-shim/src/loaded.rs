@@ -3,16 +3,16 @@
 use std::ffi::c_void;
 use std::sync::Arc;
 
-use wavehost_abi::hsa::*;
-
 use crate::agent;
-use crate::convert::{Address, Answer, Array, Out, UserData, Visitor, visit_each};
-use crate::declare::exports;
 use crate::executable::{Content, EXECUTABLES, Executable, PARTS, Part};
-use crate::status::{INVALID_ARGUMENT, Result, Status, call_back, ensure, require};
+use crate::prelude::*;
 
 exports! {
-    hsa_ven_amd_loader_query_host_address => host_address;
+    hsa_ven_amd_loader_query_host_address => |device: Address, host: Out<*const c_void>| {
+        let (part, offset) = code_at(device)?;
+        let byte = part.code().and_then(|code| code.image().get(offset)).ok_or(INVALID_ARGUMENT)?;
+        host.put(std::ptr::from_ref(byte).cast())
+    };
     hsa_ven_amd_loader_query_executable => |device: Address, executable: Out<hsa_executable_t>| {
         executable.put(code_at(device)?.0.executable)
     };
@@ -32,12 +32,6 @@ fn code_at(Address(address): Address) -> Result<(Arc<Part>, usize)> {
     };
     let found = PARTS.find_map(|part| Some((part.clone(), offset(part)? as usize)));
     found.ok_or(INVALID_ARGUMENT)
-}
-
-fn host_address(device: Address, host: Out<*const c_void>) -> Result {
-    let (part, offset) = code_at(device)?;
-    let byte = part.code().and_then(|code| code.image().get(offset)).ok_or(INVALID_ARGUMENT)?;
-    host.put(std::ptr::from_ref(byte).cast())
 }
 
 fn iterate(

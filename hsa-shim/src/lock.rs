@@ -6,21 +6,19 @@
 use std::collections::HashMap;
 use std::ffi::{c_int, c_void};
 
-use wavehost_abi::hsa::*;
 use wavehost_host::sync::Mutex;
 use wavehost_runtime::{Agent, Grain, Memory, Origin, PAGE_SIZE, Pool, PoolKind, ProcessLocal};
 
 use crate::agent::INVALID_AGENT;
-use crate::convert::{Address, Array, Out};
-use crate::declare::exports;
 use crate::pointer::Described;
+use crate::prelude::*;
 use crate::rank;
-use crate::session::runtime;
-use crate::status::{Result, Status, ensure, require};
 
 exports! {
-    hsa_amd_memory_lock => lock;
-    hsa_amd_memory_lock_to_pool => lock_to_pool;
+    hsa_amd_memory_lock => |host, size, agents, count, device| {
+        lock(host, size, agents, count, default_pool()?, 0, device)
+    };
+    hsa_amd_memory_lock_to_pool => lock;
     hsa_amd_memory_unlock => unlock;
 }
 
@@ -76,20 +74,13 @@ fn behind_alias(address: u64) -> Result<Option<(u64, u64)>> {
     }))
 }
 
-fn lock(
-    host: Address,
-    size: u64,
-    agents: Array<hsa_agent_t>,
-    count: c_int,
-    device: Out<*mut c_void>,
-) -> Result {
+fn default_pool() -> Result<Pool> {
     let cpu = runtime()?.agents().next().ok_or(INVALID_AGENT)?;
-    let pool = cpu.pool(PoolKind::Global(Grain::ExtendedFine)).ok_or(INVALID_AGENT)?;
-    lock_to_pool(host, size, agents, count, pool, 0, device)
+    cpu.pool(PoolKind::Global(Grain::ExtendedFine)).ok_or(INVALID_AGENT)
 }
 
 /// A range that is locked already keeps its GPU address and its coherence.
-fn lock_to_pool(
+fn lock(
     Address(address): Address,
     size: u64,
     agents: Array<hsa_agent_t>,

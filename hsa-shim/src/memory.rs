@@ -2,27 +2,32 @@
 
 use std::ffi::c_void;
 
-use wavehost_abi::hsa::*;
 use wavehost_host::sync::Mutex;
 use wavehost_host::{AddressMap, call_program};
 use wavehost_runtime::{Agent, Memory, MemoryOptions, Origin, Pool, ProcessLocal};
 
-use crate::convert::{Access, Address, Array, Out, Size, UserData, conversions};
-use crate::declare::exports;
 use crate::pointer::Described;
-use crate::session::runtime;
-use crate::status::{INVALID_ALLOCATION, INVALID_ARGUMENT, Result, ensure, require};
+use crate::prelude::*;
 use crate::virtual_memory;
 
 exports! {
     hsa_amd_memory_pool_allocate => allocate;
-    hsa_memory_allocate => allocate_for_all;
+    // The standard has no call that grants access, so every GPU gets it to host memory at once.
+    hsa_memory_allocate => |pool: Pool, Size(size): Size, pointer: Out<*mut c_void>| {
+        let memory = pool.allocate(size, MemoryOptions::empty())?;
+        memory.allow(runtime()?.agents().filter(|_| pool.is_host()))?;
+        hold(memory, pointer)
+    };
     hsa_memory_free => free;
     hsa_amd_memory_pool_free => free;
     // Registering is a hint for agents of the full profile, which no GPU is.
     hsa_memory_register => |pointer: *mut c_void, size: u64| require(size > 0 || pointer.is_null());
     hsa_memory_deregister => |_pointer: *mut c_void, _size: u64| Ok(());
-    hsa_memory_assign_agent => assign_agent;
+    hsa_memory_assign_agent => |Address(address): Address, agent: Agent, _: Access| {
+        // Fine-grained memory that the runtime does not know needs no owner.
+        let Some(extent) = runtime()?.extent_at(address) else { return Ok(()) };
+        Ok(extent.allow(extent.pool.reaches(agent).then_some(agent))?)
+    };
     hsa_amd_agents_allow_access => allow_access;
     hsa_amd_register_deallocation_callback => add_free_callback;
     hsa_amd_deregister_deallocation_callback => remove_free_callback;
@@ -72,13 +77,6 @@ fn allocate(
     hold(pool.allocate(size, options)?, pointer)
 }
 
-/// The standard has no call that grants access, so every GPU gets it to host memory at once.
-fn allocate_for_all(pool: Pool, Size(size): Size, pointer: Out<*mut c_void>) -> Result {
-    let memory = pool.allocate(size, MemoryOptions::empty())?;
-    memory.allow(runtime()?.agents().filter(|_| pool.is_host()))?;
-    hold(memory, pointer)
-}
-
 fn free(pointer: *mut c_void) -> Result {
     if pointer.is_null() {
         return Ok(());
@@ -89,12 +87,6 @@ fn free(pointer: *mut c_void) -> Result {
         call_program(|| callback(at as _, data.pointer()));
     }
     Ok(())
-}
-
-fn assign_agent(Address(address): Address, agent: Agent, _: Access) -> Result {
-    // Fine-grained memory that the runtime does not know needs no owner.
-    let Some(extent) = runtime()?.extent_at(address) else { return Ok(()) };
-    Ok(extent.allow(extent.pool.reaches(agent).then_some(agent))?)
 }
 
 fn allow_access(

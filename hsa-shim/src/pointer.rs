@@ -4,17 +4,13 @@ use std::collections::HashMap;
 use std::ffi::c_void;
 use std::ops::Deref;
 
-use wavehost_abi::hsa::*;
 use wavehost_host::call_program;
 use wavehost_host::sync::Mutex;
 use wavehost_runtime::{
     Extent, Grain, Memory, MemoryOptions, Origin, PAGE_SIZE, PoolKind, ProcessLocal,
 };
 
-use crate::convert::{Address, Out, UserData};
-use crate::declare::exports;
-use crate::session::runtime;
-use crate::status::{INVALID_ARGUMENT, Result, ensure, require};
+use crate::prelude::*;
 use crate::{agent, virtual_memory};
 
 exports! {

@@ -1,15 +1,11 @@
 //! Memory pools, and regions, which are the standard's name for the same things.
 
-use wavehost_abi::hsa::*;
 use wavehost_runtime::topology::Link;
 use wavehost_runtime::{Access, Agent, Grain, PAGE_SIZE, Pool, PoolKind};
 
-use crate::convert::{Answer, Out, UserData, Visitor, conversions, visit_each};
-use crate::declare::exports;
 use crate::handles::Permanent;
+use crate::prelude::*;
 use crate::release::has_hip_before;
-use crate::session::runtime;
-use crate::status::{INVALID_ARGUMENT, Result, Status};
 
 exports! {
     hsa_amd_agent_iterate_memory_pools => iterate;

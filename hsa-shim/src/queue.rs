@@ -4,7 +4,6 @@ use std::ffi::c_void;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
-use wavehost_abi::hsa::*;
 use wavehost_host::call_program;
 use wavehost_host::sync::ReentrantMutex;
 use wavehost_runtime::{
@@ -12,33 +11,54 @@ use wavehost_runtime::{
     SignalRef,
 };
 
-use crate::convert::{Answer, Array, Out, UserData, conversions};
-use crate::declare::exports;
 use crate::handles::{AddressSet, Registry};
 use crate::intercept::{Intercepted, Interceptor};
-use crate::session::runtime;
-use crate::status::{INVALID_ARGUMENT, Result, Status, ensure, require};
+use crate::prelude::*;
 use crate::{agent, pool, signal, tools};
 
 exports! {
     hsa_queue_load_read_index => |queue: Indices| Ok(queue.read().load(Ordering::Acquire));
     hsa_queue_load_write_index => |queue: Indices| Ok(queue.write().load(Ordering::Acquire));
-    hsa_queue_store_read_index => store_read_index;
-    hsa_queue_store_write_index => store_write_index;
+    hsa_queue_store_read_index => |queue: Indices, index: u64| {
+        queue.read().store(index, Ordering::Release);
+        Ok(())
+    };
+    hsa_queue_store_write_index => |queue: Indices, index: u64| {
+        queue.write().store(index, Ordering::Release);
+        Ok(())
+    };
     hsa_queue_add_write_index =>
         |queue: Indices, count: u64| Ok(queue.write().fetch_add(count, Ordering::SeqCst));
-    hsa_queue_cas_write_index => exchange_write_index_if;
-    hsa_queue_create => create;
-    hsa_amd_queue_intercept_create => create_intercepted;
+    hsa_queue_cas_write_index => |queue: Indices, expected: u64, index: u64| {
+        let (Ok(seen) | Err(seen)) =
+            queue.write().compare_exchange(expected, index, Ordering::SeqCst, Ordering::SeqCst);
+        Ok(seen)
+    };
+    // Scratch is allocated when a dispatch needs it, so the two size hints are only checked.
+    hsa_queue_create => |agent, size, kind, on_error, data, private, _: u32, queue: Out<Handle>| {
+        queue.put(create(agent, size, kind, Reporter::new(on_error, data), private)?)
+    };
+    hsa_amd_queue_intercept_create =>
+        |agent, size, kind, on_error, data, _: u32, _: u32, queue: Out<Handle>| {
+            queue.put(create_intercepted(agent, size, kind, Reporter::new(on_error, data))?)
+        };
     hsa_amd_queue_intercept_register => add_interceptor;
     hsa_soft_queue_create => create_soft;
     hsa_queue_destroy => destroy;
-    hsa_queue_inactivate => inactivate;
+    hsa_queue_inactivate => |address: Handle| {
+        require(!address.is_null())?;
+        _ = find(address as u64)?.hardware().map(Queue::stop);
+        Ok(())
+    };
     hsa_amd_queue_set_priority => set_priority;
     hsa_amd_profiling_set_profiler_enabled =>
         |queue: Arc<AnyQueue>, on: i32| Ok(queue.hardware()?.set_profiling(on != 0)?);
     hsa_amd_queue_cu_set_mask => set_compute_units;
-    hsa_amd_queue_cu_get_mask => compute_units;
+    hsa_amd_queue_cu_get_mask => |queue: Arc<AnyQueue>, bits: u32, mask: Array<u32>| {
+        require(bits > 0 && bits.is_multiple_of(u32::BITS))?;
+        let words = queue.hardware()?.compute_units().into_iter().chain(std::iter::repeat(0));
+        mask.fill(words.take((bits / u32::BITS) as usize))
+    };
     #[in_order]
     hsa_amd_queue_get_info => info;
 }
@@ -49,7 +69,9 @@ const COOPERATIVE_CAPACITY: u32 = 1 << 14;
 /// For each work-item, as AMD's runtime has it.
 const MOST_PRIVATE_BYTES: u32 = 262_128;
 
-type ErrorCallback = extern "C" fn(hsa_status_t, *mut hsa_queue_t, *mut c_void);
+type Handle = *mut hsa_queue_t;
+type Kind = hsa_queue_type32_t;
+type ErrorCallback = extern "C" fn(hsa_status_t, Handle, *mut c_void);
 
 enum AnyQueue {
     Hardware(Queue),
@@ -77,7 +99,7 @@ pub fn release_all() {
     QUEUES.all().into_iter().for_each(|(address, _)| forget(address));
 }
 
-fn remember(address: u64, queue: AnyQueue) -> Result<*mut hsa_queue_t> {
+fn remember(address: u64, queue: AnyQueue) -> Result<Handle> {
     ensure(LIVE.get().insert(address), HSA_STATUS_ERROR_OUT_OF_RESOURCES)?;
     QUEUES.insert(address, Arc::new(queue));
     Ok(address as _)
@@ -106,7 +128,7 @@ impl AnyQueue {
 struct Indices(*mut amd_queue_t);
 
 conversions! {
-    |queue: *mut hsa_queue_t| -> Arc<AnyQueue> { find(queue as u64) }
+    |queue: Handle| -> Arc<AnyQueue> { find(queue as u64) }
     |queue: *const hsa_queue_t| -> Arc<AnyQueue> { find(queue as u64) }
     |queue: *const hsa_queue_t| -> Indices {
         if LIVE.get().contains(queue as u64) { Ok(Self(queue as _)) } else { Err(INVALID_QUEUE) }
@@ -125,61 +147,23 @@ impl Indices {
     }
 }
 
-fn store_read_index(queue: Indices, index: u64) -> Result {
-    queue.read().store(index, Ordering::Release);
-    Ok(())
-}
-
-fn store_write_index(queue: Indices, index: u64) -> Result {
-    queue.write().store(index, Ordering::Release);
-    Ok(())
-}
-
-fn exchange_write_index_if(queue: Indices, expected: u64, index: u64) -> Result<u64> {
-    let (Ok(seen) | Err(seen)) =
-        queue.write().compare_exchange(expected, index, Ordering::SeqCst, Ordering::SeqCst);
-    Ok(seen)
-}
-
-/// Scratch is allocated when a dispatch needs it, so the two size hints are only checked.
-#[allow(clippy::too_many_arguments, reason = "they are the C function's")]
-fn create(
-    agent: Agent,
-    size: u32,
-    kind: hsa_queue_type32_t,
-    on_error: Option<ErrorCallback>,
-    data: UserData,
-    private_size: u32,
-    _group_size: u32,
-    queue: Out<*mut hsa_queue_t>,
-) -> Result {
+fn create(agent: Agent, size: u32, kind: Kind, reporter: Reporter, private: u32) -> Result<Handle> {
     let gpu = check_request(agent, size, kind)?;
-    let reporter = Reporter::new(on_error, data);
     if kind == HSA_QUEUE_TYPE_COOPERATIVE {
-        return queue.put(share_cooperative(gpu, reporter)?);
+        return share_cooperative(gpu, reporter);
     }
-    let is_possible = private_size <= MOST_PRIVATE_BYTES || private_size == u32::MAX;
+    let is_possible = private <= MOST_PRIVATE_BYTES || private == u32::MAX;
     ensure(is_possible, HSA_STATUS_ERROR_OUT_OF_RESOURCES)?;
     let created = gpu.queue(reporter.options(size))?;
-    queue.put(remember(reporter.speak_for(&created), AnyQueue::Hardware(created))?)
+    remember(reporter.speak_for(&created), AnyQueue::Hardware(created))
 }
 
-#[allow(clippy::too_many_arguments, reason = "they are the C function's")]
-fn create_intercepted(
-    agent: Agent,
-    size: u32,
-    kind: hsa_queue_type32_t,
-    on_error: Option<ErrorCallback>,
-    data: UserData,
-    _private_size: u32,
-    _group_size: u32,
-    queue: Out<*mut hsa_queue_t>,
-) -> Result {
-    let (gpu, reporter) = (check_request(agent, size, kind)?, Reporter::new(on_error, data));
+fn create_intercepted(agent: Agent, size: u32, kind: Kind, reporter: Reporter) -> Result<Handle> {
+    let gpu = check_request(agent, size, kind)?;
     let cooperative = kind == HSA_QUEUE_TYPE_COOPERATIVE;
     let hardware = gpu.queue(QueueOptions { cooperative, ..reporter.options(size) })?;
     let created = Intercepted::new(hardware, size, kind)?;
-    queue.put(remember(reporter.speak_for(&created.proxy), AnyQueue::Intercepted(created))?)
+    remember(reporter.speak_for(&created.proxy), AnyQueue::Intercepted(created))
 }
 
 fn add_interceptor(queue: Arc<AnyQueue>, interceptor: Interceptor, data: UserData) -> Result {
@@ -188,7 +172,7 @@ fn add_interceptor(queue: Arc<AnyQueue>, interceptor: Interceptor, data: UserDat
     Ok(())
 }
 
-fn check_request(agent: Agent, size: u32, kind: hsa_queue_type32_t) -> Result<Gpu> {
+fn check_request(agent: Agent, size: u32, kind: Kind) -> Result<Gpu> {
     require(size.is_power_of_two() && kind <= HSA_QUEUE_TYPE_COOPERATIVE)?;
     let gpu = agent.gpu().ok_or(INVALID_CREATION)?;
     let is_shared = kind == HSA_QUEUE_TYPE_COOPERATIVE;
@@ -218,14 +202,10 @@ impl Reporter {
             }) as _
         });
         let address = self.address.clone();
-        let on_scratch =
+        let announce =
             move |event| tools::scratch::announce(address.load(Ordering::Acquire), event);
-        QueueOptions {
-            capacity,
-            cooperative: false,
-            on_error,
-            on_scratch: Some(Box::new(on_scratch)),
-        }
+        let on_scratch = Some(Box::new(announce) as _);
+        QueueOptions { capacity, cooperative: false, on_error, on_scratch }
     }
 
     fn speak_for(&self, ring: &Ring) -> u64 {
@@ -235,7 +215,7 @@ impl Reporter {
 }
 
 /// Errors go to the callback of the request that created the queue.
-fn share_cooperative(gpu: Gpu, reporter: Reporter) -> Result<*mut hsa_queue_t> {
+fn share_cooperative(gpu: Gpu, reporter: Reporter) -> Result<Handle> {
     ensure(gpu.properties().num_gws > 0, HSA_STATUS_ERROR_INVALID_QUEUE_CREATION)?;
     let _alone = SHARING.get().lock();
     // No reference is taken, for dropping the last would wait for that queue's error callback.
@@ -257,10 +237,10 @@ fn share_cooperative(gpu: Gpu, reporter: Reporter) -> Result<*mut hsa_queue_t> {
 fn create_soft(
     region: hsa_region_t,
     size: u32,
-    kind: hsa_queue_type32_t,
+    kind: Kind,
     features: u32,
     doorbell: SignalRef,
-    queue: Out<*mut hsa_queue_t>,
+    queue: Out<Handle>,
 ) -> Result {
     require(size.is_power_of_two() && kind <= HSA_QUEUE_TYPE_SINGLE)?;
     require(region.handle != 0 && features != 0)?;
@@ -270,7 +250,7 @@ fn create_soft(
     queue.put(remember(address, AnyQueue::Soft { _ring: ring, _doorbell })?)
 }
 
-fn destroy(address: *mut hsa_queue_t) -> Result {
+fn destroy(address: Handle) -> Result {
     require(!address.is_null())?;
     match &*find(address as u64)? {
         AnyQueue::Cooperative { queue, users } => {
@@ -285,13 +265,7 @@ fn destroy(address: *mut hsa_queue_t) -> Result {
     Ok(())
 }
 
-fn inactivate(address: *mut hsa_queue_t) -> Result {
-    require(!address.is_null())?;
-    _ = find(address as u64)?.hardware().map(Queue::stop);
-    Ok(())
-}
-
-fn set_priority(address: *mut hsa_queue_t, priority: hsa_amd_queue_priority_t) -> Result {
+fn set_priority(address: Handle, priority: hsa_amd_queue_priority_t) -> Result {
     require(!address.is_null())?;
     Ok(find(address as u64)?.hardware()?.set_priority(match priority {
         HSA_AMD_QUEUE_PRIORITY_LOW => Priority::Low,
@@ -308,12 +282,6 @@ fn set_compute_units(queue: Arc<AnyQueue>, bits: u32, mask: Array<u32>) -> Resul
         queue.hardware()?.set_compute_units(wanted)? == MaskOutcome::AsAsked,
         HSA_STATUS_CU_MASK_REDUCED,
     )
-}
-
-fn compute_units(queue: Arc<AnyQueue>, bits: u32, mask: Array<u32>) -> Result {
-    require(bits > 0 && bits.is_multiple_of(u32::BITS))?;
-    let words = queue.hardware()?.compute_units().into_iter().chain(std::iter::repeat(0));
-    mask.fill(words.take((bits / u32::BITS) as usize))
 }
 
 fn info(queue: Arc<AnyQueue>, attribute: hsa_queue_info_attribute_t, answer: Answer) -> Result {

@@ -8,15 +8,13 @@ use std::os::unix::fs::FileExt;
 use std::slice;
 use std::sync::Arc;
 
-use wavehost_abi::hsa::*;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use wavehost_runtime::Error;
 use wavehost_runtime::loader::CodeObject;
 
-use crate::convert::{Address, Answer, Out, conversions};
-use crate::declare::exports;
 use crate::handles::Registry;
 use crate::isa;
-use crate::status::{INVALID_ARGUMENT, Result, Status, call_back, ensure, require};
+use crate::prelude::*;
 
 exports! {
     hsa_code_object_reader_create_from_memory => from_memory;
@@ -32,6 +30,8 @@ exports! {
     hsa_code_object_get_info => object_info;
 }
 
+const ESCAPED: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'/').remove(b'_').remove(b'.').remove(b'~').remove(b'-');
 const INVALID_FILE: Status = Status(HSA_STATUS_ERROR_INVALID_FILE);
 const INVALID_READER: Status = Status(HSA_STATUS_ERROR_INVALID_CODE_OBJECT_READER);
 const INVALID_OBJECT: Status = Status(HSA_STATUS_ERROR_INVALID_CODE_OBJECT);
@@ -124,20 +124,9 @@ fn from_part_of_file(
     let mut bytes = vec![0; size as usize];
     file.read_exact_at(&mut bytes, offset).map_err(|_| INVALID_FILE)?;
     let path = fs::read_link(format!("/proc/self/fd/{descriptor}")).ok();
-    let uri = path.map(|path| {
-        format!("file://{}#offset={offset}&size={size}", escape(path.as_os_str().as_bytes()))
-    });
+    let path = path.as_ref().map(|path| percent_encode(path.as_os_str().as_bytes(), ESCAPED));
+    let uri = path.map(|path| format!("file://{path}#offset={offset}&size={size}"));
     reader.put(hsa_code_object_reader_t { handle: READERS.add(Source::Owned { bytes, uri }) })
-}
-
-fn escape(path: &[u8]) -> String {
-    let escape = |&byte: &u8| match byte {
-        _ if byte.is_ascii_alphanumeric() || b"/_.~-".contains(&byte) => {
-            char::from(byte).to_string()
-        }
-        _ => format!("%{byte:02X}"),
-    };
-    path.iter().map(escape).collect()
 }
 
 fn deserialize(

@@ -4,15 +4,11 @@ use std::ffi::{c_int, c_void};
 use std::mem::transmute;
 use std::os::fd::{BorrowedFd, IntoRawFd};
 
-use wavehost_abi::hsa::*;
 use wavehost_runtime::{Agent, Memory, Origin, SignalRef, Token};
 
-use crate::convert::{Address, Array, Out, Size};
-use crate::declare::exports;
 use crate::handles::Registry;
 use crate::pointer::Described;
-use crate::session::runtime;
-use crate::status::{INVALID_ALLOCATION, INVALID_ARGUMENT, Result, ensure, require};
+use crate::prelude::*;
 
 exports! {
     hsa_amd_ipc_memory_create => create_token;
@@ -25,9 +21,16 @@ exports! {
     hsa_amd_ipc_memory_detach => |pointer: Address| give_back(pointer, Origin::Attached);
     hsa_amd_portable_export_dmabuf => export;
     hsa_amd_portable_export_dmabuf_v2 => export_with;
-    hsa_amd_portable_close_dmabuf => close;
+    hsa_amd_portable_close_dmabuf => |dmabuf: c_int| {
+        // SAFETY: the program gives the descriptor up.
+        ensure(unsafe { libc::close(dmabuf) } == 0, HSA_STATUS_ERROR_RESOURCE_FREE)
+    };
     hsa_amd_interop_map_buffer => import;
-    hsa_amd_interop_unmap_buffer => forget_import;
+    // AMD's runtime takes any pointer.
+    hsa_amd_interop_unmap_buffer => |pointer: *mut c_void| {
+        _ = give_back(Address(pointer as u64), Origin::Imported);
+        Ok(())
+    };
 }
 
 /// Each with its metadata, by address.
@@ -112,12 +115,6 @@ fn export_with(
     export(start, size, dmabuf, offset)
 }
 
-fn close(dmabuf: c_int) -> Result {
-    // SAFETY: the program gives the descriptor up.
-    ensure(unsafe { libc::close(dmabuf) } == 0, HSA_STATUS_ERROR_RESOURCE_FREE)
-}
-
-#[allow(clippy::too_many_arguments, reason = "they are the C function's")]
 fn import(
     count: u32,
     agents: Array<hsa_agent_t>,
@@ -135,10 +132,4 @@ fn import(
     metadata_size.map(|out| out.put(bytes.len()));
     metadata.map(|out| out.put(bytes.as_ptr().cast()));
     hold(memory, bytes, &agents, pointer)
-}
-
-/// AMD's runtime takes any pointer.
-fn forget_import(pointer: *mut c_void) -> Result {
-    _ = give_back(Address(pointer as u64), Origin::Imported);
-    Ok(())
 }

@@ -7,16 +7,12 @@ use std::sync::atomic::Ordering::{self, SeqCst};
 use std::time::Duration;
 
 use smallvec::SmallVec;
-use wavehost_abi::hsa::*;
 use wavehost_host::{call_program, enter};
 use wavehost_runtime::{Agent, Comparison, Condition, Runtime, Signal, SignalRef, Wait, Wakeup};
 
 use crate::agent;
-use crate::convert::{Array, Out, UserData, conversions};
-use crate::declare::exports;
 use crate::handles::Registry;
-use crate::session::runtime;
-use crate::status::{INVALID_ARGUMENT, Result, Status, ensure, require};
+use crate::prelude::*;
 
 exports! {
     hsa_signal_create =>
@@ -25,10 +21,20 @@ exports! {
     hsa_signal_destroy => |signal: SignalRef| {
         ensure(runtime()?.release_signal(signal.handle()), HSA_STATUS_ERROR_INVALID_SIGNAL)
     };
-    hsa_amd_signal_value_pointer => value_pointer;
+    // Stores through the pointer wake nobody, so the signal must be one that waiters poll.
+    hsa_amd_signal_value_pointer => |signal: SignalRef, pointer: Out<*mut i64>| {
+        require(signal.wakeup() == Wakeup::Polling)?;
+        pointer.put(signal.value_address().0 as _)
+    };
     hsa_signal_load => |signal: SignalRef| Ok(signal.get());
-    hsa_signal_store => store;
-    hsa_signal_silent_store => store_silently;
+    hsa_signal_store => |signal: SignalRef, value: i64| {
+        signal.set(value);
+        Ok(())
+    };
+    hsa_signal_silent_store => |signal: SignalRef, value: i64| {
+        signal.set_silently(value);
+        Ok(())
+    };
     hsa_signal_add => update_by(AtomicI64::fetch_add);
     hsa_signal_subtract => update_by(AtomicI64::fetch_sub);
     hsa_signal_and => update_by(AtomicI64::fetch_and);
@@ -36,7 +42,11 @@ exports! {
     hsa_signal_xor => update_by(AtomicI64::fetch_xor);
     hsa_signal_exchange =>
         |signal: SignalRef, new: i64| Ok(signal.update(|value| value.swap(new, SeqCst)));
-    hsa_signal_cas => exchange_if;
+    hsa_signal_cas => |signal: SignalRef, expected: i64, new: i64| {
+        let (Ok(seen) | Err(seen)) =
+            signal.update(|value| value.compare_exchange(expected, new, SeqCst, SeqCst));
+        Ok(seen)
+    };
     hsa_signal_wait => wait;
     hsa_amd_signal_wait_any => wait_for_any;
     hsa_amd_signal_wait_all => wait_for_all;
@@ -106,22 +116,6 @@ fn leaves_out_the_host(consumers: &[hsa_agent_t]) -> Result<bool> {
     Ok(!consumers.is_empty() && !consumers.iter().any(is_cpu))
 }
 
-/// Stores through the pointer wake nobody, so the signal must be one that waiters poll.
-fn value_pointer(signal: SignalRef, pointer: Out<*mut i64>) -> Result {
-    require(signal.wakeup() == Wakeup::Polling)?;
-    pointer.put(signal.value_address().0 as _)
-}
-
-fn store(signal: SignalRef, value: i64) -> Result {
-    signal.set(value);
-    Ok(())
-}
-
-fn store_silently(signal: SignalRef, value: i64) -> Result {
-    signal.set_silently(value);
-    Ok(())
-}
-
 fn update_by(
     operation: impl FnOnce(&AtomicI64, i64, Ordering) -> i64,
 ) -> impl FnOnce(SignalRef, i64) -> Result {
@@ -129,12 +123,6 @@ fn update_by(
         signal.update(|value| operation(value, operand, SeqCst));
         Ok(())
     }
-}
-
-fn exchange_if(signal: SignalRef, expected: i64, new: i64) -> Result<i64> {
-    let (Ok(seen) | Err(seen)) =
-        signal.update(|value| value.compare_exchange(expected, new, SeqCst, SeqCst));
-    Ok(seen)
 }
 
 fn patience(nanoseconds: u64, state: hsa_wait_state_t) -> Wait {

@@ -3,22 +3,29 @@
 use std::ffi::c_void;
 use std::sync::Arc;
 
-use wavehost_abi::hsa::*;
 use wavehost_runtime::Agent;
 use wavehost_runtime::loader::{KernelDescriptor, SymbolKind};
 
 use crate::agent;
-use crate::convert::{Answer, Out, UserData};
-use crate::declare::exports;
 use crate::executable::{Executable, PARTS, Part};
-use crate::status::{INVALID_ARGUMENT, Result, Status, call_back};
+use crate::prelude::*;
 
 exports! {
     hsa_executable_get_symbol_by_name => find;
     hsa_executable_get_symbol => find_in_module;
-    hsa_executable_iterate_symbols => iterate;
-    hsa_executable_iterate_program_symbols => iterate_shared;
-    hsa_executable_iterate_agent_symbols => iterate_for_agent;
+    hsa_executable_iterate_symbols => |it: Arc<Executable>, visit: Visitor, data: UserData| {
+        visit_symbols(&it, |_| true, |symbol| visit(it.handle, symbol, data.pointer()))
+    };
+    hsa_executable_iterate_program_symbols =>
+        |it: Arc<Executable>, visit: Visitor, data: UserData| {
+            let visit = |symbol| visit(it.handle, symbol, data.pointer());
+            visit_symbols(&it, |part| part.agent.is_none(), visit)
+        };
+    hsa_executable_iterate_agent_symbols =>
+        |it: Arc<Executable>, agent: Agent, visit: AgentsVisitor, data: UserData| {
+            let visit = |symbol| visit(it.handle, agent::handle(agent), symbol, data.pointer());
+            visit_symbols(&it, |part| part.agent == Some(agent), visit)
+        };
     hsa_executable_symbol_get_info => info;
 }
 
@@ -29,33 +36,31 @@ const DESCRIPTOR_SIZE: u32 = 64;
 const KERNEL_OBJECT_SIZE: hsa_executable_symbol_info_t = 100;
 const KERNEL_OBJECT_ALIGNMENT: hsa_executable_symbol_info_t = 101;
 
-type Visitor =
-    extern "C" fn(hsa_executable_t, hsa_executable_symbol_t, *mut c_void) -> hsa_status_t;
+type Handle = hsa_executable_symbol_t;
+type Visitor = extern "C" fn(hsa_executable_t, Handle, *mut c_void) -> hsa_status_t;
+type AgentsVisitor =
+    extern "C" fn(hsa_executable_t, hsa_agent_t, Handle, *mut c_void) -> hsa_status_t;
 
 /// `None` for a function: a program knows a kernel only by its descriptor.
-fn handle(part: &Part, place: usize) -> Option<hsa_executable_symbol_t> {
+fn handle(part: &Part, place: usize) -> Option<Handle> {
     let handle = part.key << u32::BITS | place as u64;
-    (part.symbols()[place].kind != SymbolKind::Function)
-        .then_some(hsa_executable_symbol_t { handle })
+    (part.symbols()[place].kind != SymbolKind::Function).then_some(Handle { handle })
 }
 
-fn handles(
+/// Stops at the first visit that does not succeed.
+fn visit_symbols(
     executable: &Executable,
     wanted: impl Fn(&Part) -> bool,
-) -> Vec<hsa_executable_symbol_t> {
-    let parts = executable.parts();
-    let parts = parts.iter().filter(|part| wanted(part));
-    parts
-        .flat_map(|part| (0..part.symbols().len()).filter_map(|place| handle(part, place)))
-        .collect()
+    visit: impl Fn(Handle) -> hsa_status_t,
+) -> Result {
+    executable.parts().iter().filter(|part| wanted(part)).try_for_each(|part| {
+        let mut symbols = (0..part.symbols().len()).filter_map(|place| handle(part, place));
+        symbols.try_for_each(|symbol| call_back(|| visit(symbol)))
+    })
 }
 
 /// `agent`'s own symbol, or with `None` one that serves every agent.
-fn named(
-    executable: &Executable,
-    name: &str,
-    agent: Option<Agent>,
-) -> Result<hsa_executable_symbol_t> {
+fn named(executable: &Executable, name: &str, agent: Option<Agent>) -> Result<Handle> {
     let parts = executable.parts();
     let mut parts = parts.iter().filter(|part| part.agent == agent);
     let found = parts.find_map(|part| handle(part, part.position(name)?));
@@ -66,7 +71,7 @@ fn find(
     executable: Arc<Executable>,
     name: &str,
     agent: Option<&hsa_agent_t>,
-    symbol: Out<hsa_executable_symbol_t>,
+    symbol: Out<Handle>,
 ) -> Result {
     let agent = agent.filter(|agent| agent.handle != 0).copied().map(agent::find).transpose()?;
     symbol.put(named(&executable, name, agent)?)
@@ -78,7 +83,7 @@ fn find_in_module(
     name: &str,
     agent: hsa_agent_t,
     _call_convention: i32,
-    symbol: Out<hsa_executable_symbol_t>,
+    symbol: Out<Handle>,
 ) -> Result {
     let module = module.filter(|module| !module.is_empty());
     let name = module.map_or_else(|| name.to_owned(), |module| format!("{module}::{name}"));
@@ -88,38 +93,7 @@ fn find_in_module(
     }
 }
 
-fn iterate(executable: Arc<Executable>, visit: Visitor, data: UserData) -> Result {
-    let mut symbols = handles(&executable, |_| true).into_iter();
-    symbols.try_for_each(|symbol| call_back(|| visit(executable.handle, symbol, data.pointer())))
-}
-
-fn iterate_shared(executable: Arc<Executable>, visit: Visitor, data: UserData) -> Result {
-    let mut symbols = handles(&executable, |part| part.agent.is_none()).into_iter();
-    symbols.try_for_each(|symbol| call_back(|| visit(executable.handle, symbol, data.pointer())))
-}
-
-fn iterate_for_agent(
-    executable: Arc<Executable>,
-    agent: Agent,
-    visit: extern "C" fn(
-        hsa_executable_t,
-        hsa_agent_t,
-        hsa_executable_symbol_t,
-        *mut c_void,
-    ) -> hsa_status_t,
-    data: UserData,
-) -> Result {
-    let mut symbols = handles(&executable, |part| part.agent == Some(agent)).into_iter();
-    symbols.try_for_each(|symbol| {
-        call_back(|| visit(executable.handle, agent::handle(agent), symbol, data.pointer()))
-    })
-}
-
-fn info(
-    symbol: hsa_executable_symbol_t,
-    attribute: hsa_executable_symbol_info_t,
-    answer: Answer,
-) -> Result {
+fn info(symbol: Handle, attribute: hsa_executable_symbol_info_t, answer: Answer) -> Result {
     const INVALID_SYMBOL: Status = Status(HSA_STATUS_ERROR_INVALID_EXECUTABLE_SYMBOL);
     let part = PARTS.get(symbol.handle >> u32::BITS).ok_or(INVALID_SYMBOL)?;
     let symbol = part.symbols().get(symbol.handle as u32 as usize).ok_or(INVALID_SYMBOL)?;

@@ -2,15 +2,11 @@
 
 use std::ffi::{c_char, c_void};
 
-use wavehost_abi::hsa::*;
 use wavehost_runtime::{Fault, FaultKind, Handled, system_time};
 
 use crate::agent;
-use crate::convert::{Answer, Array, Out, UserData};
-use crate::declare::exports;
 use crate::extension::extension_bits;
-use crate::session::runtime;
-use crate::status::{INVALID_ARGUMENT, Result, call_back, describe};
+use crate::prelude::*;
 
 exports! {
     hsa_system_get_info => info;
@@ -87,11 +83,7 @@ fn event_of(fault: &Fault) -> hsa_amd_event_t {
             event.__bindgen_anon_1.memory_fault = hsa_amd_gpu_memory_fault_info_t {
                 agent,
                 virtual_address: exception.va,
-                fault_reason_mask: reasons
-                    .iter()
-                    .filter(|(holds, _)| *holds)
-                    .map(|(_, bit)| bit)
-                    .sum(),
+                fault_reason_mask: reasons.map(|(holds, bit)| u32::from(holds) * bit).iter().sum(),
             };
         }
         FaultKind::Reset(exception) => {

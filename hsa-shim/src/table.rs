@@ -1,5 +1,6 @@
 //! The tables of functions that tools are given.
 
+use std::mem::{offset_of, transmute_copy};
 use std::sync::atomic::{AtomicPtr, Ordering};
 
 /// A table of function pointers as tools expect it. They replace entries in place.
@@ -16,8 +17,10 @@ pub struct Table<const N: usize> {
 
 impl<const N: usize> Table<N> {
     pub const fn new(major_version: u32, step_version: u32, functions: [*mut (); N]) -> Self {
-        let (entries, originals) = (atomics(functions), atomics(functions));
-        let size = std::mem::offset_of!(Self, originals) as u32;
+        // SAFETY: an atomic pointer is laid out as a plain one.
+        let (entries, originals) =
+            unsafe { (transmute_copy(&functions), transmute_copy(&functions)) };
+        let size = offset_of!(Self, originals) as u32;
         Self { major_version, size, step_version, reserved: 0, entries, originals }
     }
 
@@ -32,14 +35,4 @@ impl<const N: usize> Table<N> {
             entry.store(original.load(Ordering::Relaxed), Ordering::Relaxed);
         }
     }
-}
-
-const fn atomics<const N: usize>(pointers: [*mut (); N]) -> [AtomicPtr<()>; N] {
-    let mut atomics = [const { AtomicPtr::new(std::ptr::null_mut()) }; N];
-    let mut slot = 0;
-    while slot < N {
-        atomics[slot] = AtomicPtr::new(pointers[slot]);
-        slot += 1;
-    }
-    atomics
 }

@@ -1,24 +1,18 @@
 //! When dispatches and copies ran.
 
-use wavehost_abi::hsa::*;
 use wavehost_runtime::{Gpu, SignalRef};
 
-use crate::convert::Out;
-use crate::declare::exports;
-use crate::session::runtime;
-use crate::status::{Result, Status};
+use crate::prelude::*;
 
 exports! {
-    hsa_amd_profiling_async_copy_enable => time_copies;
+    hsa_amd_profiling_async_copy_enable => |on: bool| {
+        runtime()?.time_copies(on);
+        Ok(())
+    };
     hsa_amd_profiling_get_dispatch_time => of_dispatch;
     hsa_amd_profiling_get_async_copy_time => of_copy;
     hsa_amd_profiling_convert_tick_to_system_domain =>
         |gpu: Gpu, tick: u64, time: Out<u64>| time.put(gpu.to_system_time(tick)?);
-}
-
-fn time_copies(on: bool) -> Result {
-    runtime()?.time_copies(on);
-    Ok(())
 }
 
 fn of_dispatch(

@@ -5,17 +5,13 @@ use std::ffi::{c_int, c_void};
 use std::os::fd::{BorrowedFd, IntoRawFd};
 use std::sync::Arc;
 
-use wavehost_abi::hsa::*;
 use wavehost_host::AddressMap;
 use wavehost_host::sync::Mutex;
 use wavehost_runtime::{
     AddressRange, Agent, Extent, GpuAddress, PAGE_SIZE, Permission, PhysicalMemory, ProcessLocal,
 };
 
-use crate::convert::{Address, Array, Member, Out, Size, conversions};
-use crate::declare::exports;
-use crate::session::runtime;
-use crate::status::{INVALID_ALLOCATION, INVALID_ARGUMENT, Result, Status, ensure, require};
+use crate::prelude::*;
 use crate::{agent, pool, rank};
 
 exports! {
@@ -24,7 +20,11 @@ exports! {
     hsa_amd_vmem_address_free => free;
     hsa_amd_vmem_handle_create => create;
     hsa_amd_vmem_handle_release => release;
-    hsa_amd_vmem_retain_alloc_handle => retain;
+    hsa_amd_vmem_retain_alloc_handle => |handle: Out<Handle>, address: Address| {
+        let mapping = mapping_around(address)?;
+        ensure(mapping.address.0 == address.0, HSA_STATUS_ERROR_INVALID_ALLOCATION)?;
+        hold(mapping.physical().cloned().ok_or(INVALID_ALLOCATION)?, handle)
+    };
     hsa_amd_vmem_get_alloc_properties_from_handle => properties;
     hsa_amd_vmem_map => map;
     hsa_amd_vmem_unmap => unmap;
@@ -136,12 +136,6 @@ fn release(Handle { handle }: Handle) -> Result {
         memories.remove(&handle);
     }
     Ok(())
-}
-
-fn retain(handle: Out<Handle>, address: Address) -> Result {
-    let mapping = mapping_around(address)?;
-    ensure(mapping.address.0 == address.0, HSA_STATUS_ERROR_INVALID_ALLOCATION)?;
-    hold(mapping.physical().cloned().ok_or(INVALID_ALLOCATION)?, handle)
 }
 
 fn properties(

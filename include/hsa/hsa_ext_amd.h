@@ -10,3 +10,4 @@
 #include "detail/amd_agent.h"
 #include "detail/amd_memory.h"
 #include "detail/amd_queue.h"
+#include "detail/releases.h"

@@ -209,30 +209,21 @@ hsa_status_t hsa_ext_sampler_create_v2(
     hsa_ext_sampler_t *sampler);
 hsa_status_t hsa_ext_sampler_destroy(hsa_agent_t agent, hsa_ext_sampler_t sampler);
 
-typedef struct hsa_ext_images_1_00_pfn_s {
-  WAVEHOST_ENTRY(hsa_ext_image_get_capability);
-  WAVEHOST_ENTRY(hsa_ext_image_data_get_info);
-  WAVEHOST_ENTRY(hsa_ext_image_create);
-  WAVEHOST_ENTRY(hsa_ext_image_destroy);
-  WAVEHOST_ENTRY(hsa_ext_image_copy);
-  WAVEHOST_ENTRY(hsa_ext_image_import);
-  WAVEHOST_ENTRY(hsa_ext_image_export);
-  WAVEHOST_ENTRY(hsa_ext_image_clear);
-  WAVEHOST_ENTRY(hsa_ext_sampler_create);
-  WAVEHOST_ENTRY(hsa_ext_sampler_destroy);
-} hsa_ext_images_1_00_pfn_t;
+#define WAVEHOST_IMAGES_1_00                    \
+  WAVEHOST_ENTRY(hsa_ext_image_get_capability); \
+  WAVEHOST_ENTRY(hsa_ext_image_data_get_info);  \
+  WAVEHOST_ENTRY(hsa_ext_image_create);         \
+  WAVEHOST_ENTRY(hsa_ext_image_destroy);        \
+  WAVEHOST_ENTRY(hsa_ext_image_copy);           \
+  WAVEHOST_ENTRY(hsa_ext_image_import);         \
+  WAVEHOST_ENTRY(hsa_ext_image_export);         \
+  WAVEHOST_ENTRY(hsa_ext_image_clear);          \
+  WAVEHOST_ENTRY(hsa_ext_sampler_create);       \
+  WAVEHOST_ENTRY(hsa_ext_sampler_destroy)
 
+typedef struct hsa_ext_images_1_00_pfn_s { WAVEHOST_IMAGES_1_00; } hsa_ext_images_1_00_pfn_t;
 typedef struct hsa_ext_images_1_pfn_s {
-  WAVEHOST_ENTRY(hsa_ext_image_get_capability);
-  WAVEHOST_ENTRY(hsa_ext_image_data_get_info);
-  WAVEHOST_ENTRY(hsa_ext_image_create);
-  WAVEHOST_ENTRY(hsa_ext_image_destroy);
-  WAVEHOST_ENTRY(hsa_ext_image_copy);
-  WAVEHOST_ENTRY(hsa_ext_image_import);
-  WAVEHOST_ENTRY(hsa_ext_image_export);
-  WAVEHOST_ENTRY(hsa_ext_image_clear);
-  WAVEHOST_ENTRY(hsa_ext_sampler_create);
-  WAVEHOST_ENTRY(hsa_ext_sampler_destroy);
+  WAVEHOST_IMAGES_1_00;
   WAVEHOST_ENTRY(hsa_ext_image_get_capability_with_layout);
   WAVEHOST_ENTRY(hsa_ext_image_data_get_info_with_layout);
   WAVEHOST_ENTRY(hsa_ext_image_create_with_layout);

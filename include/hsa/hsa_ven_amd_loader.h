@@ -63,36 +63,24 @@ hsa_status_t hsa_ven_amd_loader_code_object_reader_create_from_file_with_offset_
 hsa_status_t hsa_ven_amd_loader_iterate_executables(
     hsa_status_t (*visit)(hsa_executable_t executable, void *data), void *data);
 
-typedef struct hsa_ven_amd_loader_1_00_pfn_s {
-  WAVEHOST_ENTRY(hsa_ven_amd_loader_query_host_address);
-  WAVEHOST_ENTRY(hsa_ven_amd_loader_query_segment_descriptors);
-  WAVEHOST_ENTRY(hsa_ven_amd_loader_query_executable);
-} hsa_ven_amd_loader_1_00_pfn_t;
+/* Each version's table begins with the one before. */
+#define WAVEHOST_LOADER_1_00                                    \
+  WAVEHOST_ENTRY(hsa_ven_amd_loader_query_host_address);        \
+  WAVEHOST_ENTRY(hsa_ven_amd_loader_query_segment_descriptors); \
+  WAVEHOST_ENTRY(hsa_ven_amd_loader_query_executable)
+#define WAVEHOST_LOADER_1_01                                                 \
+  WAVEHOST_LOADER_1_00;                                                      \
+  WAVEHOST_ENTRY(hsa_ven_amd_loader_executable_iterate_loaded_code_objects); \
+  WAVEHOST_ENTRY(hsa_ven_amd_loader_loaded_code_object_get_info)
+#define WAVEHOST_LOADER_1_02 \
+  WAVEHOST_LOADER_1_01;      \
+  WAVEHOST_ENTRY(hsa_ven_amd_loader_code_object_reader_create_from_file_with_offset_size)
 
-typedef struct hsa_ven_amd_loader_1_01_pfn_s {
-  WAVEHOST_ENTRY(hsa_ven_amd_loader_query_host_address);
-  WAVEHOST_ENTRY(hsa_ven_amd_loader_query_segment_descriptors);
-  WAVEHOST_ENTRY(hsa_ven_amd_loader_query_executable);
-  WAVEHOST_ENTRY(hsa_ven_amd_loader_executable_iterate_loaded_code_objects);
-  WAVEHOST_ENTRY(hsa_ven_amd_loader_loaded_code_object_get_info);
-} hsa_ven_amd_loader_1_01_pfn_t;
-
-typedef struct hsa_ven_amd_loader_1_02_pfn_s {
-  WAVEHOST_ENTRY(hsa_ven_amd_loader_query_host_address);
-  WAVEHOST_ENTRY(hsa_ven_amd_loader_query_segment_descriptors);
-  WAVEHOST_ENTRY(hsa_ven_amd_loader_query_executable);
-  WAVEHOST_ENTRY(hsa_ven_amd_loader_executable_iterate_loaded_code_objects);
-  WAVEHOST_ENTRY(hsa_ven_amd_loader_loaded_code_object_get_info);
-  WAVEHOST_ENTRY(hsa_ven_amd_loader_code_object_reader_create_from_file_with_offset_size);
-} hsa_ven_amd_loader_1_02_pfn_t;
-
+typedef struct hsa_ven_amd_loader_1_00_pfn_s { WAVEHOST_LOADER_1_00; } hsa_ven_amd_loader_1_00_pfn_t;
+typedef struct hsa_ven_amd_loader_1_01_pfn_s { WAVEHOST_LOADER_1_01; } hsa_ven_amd_loader_1_01_pfn_t;
+typedef struct hsa_ven_amd_loader_1_02_pfn_s { WAVEHOST_LOADER_1_02; } hsa_ven_amd_loader_1_02_pfn_t;
 typedef struct hsa_ven_amd_loader_1_03_pfn_s {
-  WAVEHOST_ENTRY(hsa_ven_amd_loader_query_host_address);
-  WAVEHOST_ENTRY(hsa_ven_amd_loader_query_segment_descriptors);
-  WAVEHOST_ENTRY(hsa_ven_amd_loader_query_executable);
-  WAVEHOST_ENTRY(hsa_ven_amd_loader_executable_iterate_loaded_code_objects);
-  WAVEHOST_ENTRY(hsa_ven_amd_loader_loaded_code_object_get_info);
-  WAVEHOST_ENTRY(hsa_ven_amd_loader_code_object_reader_create_from_file_with_offset_size);
+  WAVEHOST_LOADER_1_02;
   WAVEHOST_ENTRY(hsa_ven_amd_loader_iterate_executables);
 } hsa_ven_amd_loader_1_03_pfn_t;
 

@@ -1,29 +1,24 @@
 //! What an agent's texture unit can do.
 
-use wavehost_abi::hsa::*;
 use wavehost_image::{ALIGNMENT, Geometry};
 use wavehost_runtime::Agent;
 
 use super::shape::{self, is_supported_by};
-use crate::convert::Answer;
-use crate::declare::exports;
-use crate::status::{INVALID_ARGUMENT, Result, require};
+use crate::prelude::*;
 
 exports! {
+    // Those of an agent's limits that are sizes.
     #[in_order]
-    hsa_amd_image_get_info_max_dim => largest;
+    hsa_amd_image_get_info_max_dim => |agent: Agent, attribute: hsa_agent_info_t, answer: Answer| {
+        require(attribute <= HSA_EXT_AGENT_INFO_IMAGE_ARRAY_MAX_LAYERS)?;
+        agent_info(agent, attribute, answer)
+    };
 }
 
 /// OpenCL's minimums, which is what AMD's runtime answers. The hardware has no such limits.
 const MOST_READ_ONLY: u32 = 128;
 const MOST_WRITABLE: u32 = 64;
 const MOST_SAMPLERS: u32 = 16;
-
-/// Those of an agent's limits that are sizes.
-fn largest(agent: Agent, attribute: hsa_agent_info_t, answer: Answer) -> Result {
-    require(attribute <= HSA_EXT_AGENT_INFO_IMAGE_ARRAY_MAX_LAYERS)?;
-    agent_info(agent, attribute, answer)
-}
 
 /// An agent's limits, which are all zero if it has no texture unit.
 pub fn agent_info(agent: Agent, attribute: hsa_agent_info_t, answer: Answer) -> Result {

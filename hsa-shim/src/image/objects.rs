@@ -2,17 +2,14 @@
 
 use std::sync::Arc;
 
-use wavehost_abi::hsa::*;
 use wavehost_image::{ALIGNMENT, Addressing, Border, Sampler};
 use wavehost_runtime::{Agent, Gpu, Memory, MemoryOptions, PoolKind};
 
 use super::format::Kind;
 use super::shape::{Layout, Shape, is_supported_by};
 use crate::agent::INVALID_AGENT;
-use crate::convert::{Access, Address, Member, Out, conversions};
-use crate::declare::exports;
 use crate::handles::Registry;
-use crate::status::{INVALID_ARGUMENT, Result, ensure, require};
+use crate::prelude::*;
 
 exports! {
     #[in_order]
@@ -21,13 +18,22 @@ exports! {
     hsa_ext_image_get_capability_with_layout =>
         |agent, geometry, format, _: Linear, mask| capability(agent, geometry, format, mask);
     #[in_order]
-    hsa_ext_image_data_get_info => needs;
+    hsa_ext_image_data_get_info =>
+        |agent, descriptor, _: Access, out| needs(agent, descriptor, Layout::Opaque, out);
     #[in_order]
-    hsa_ext_image_data_get_info_with_layout => needs_with_layout;
+    hsa_ext_image_data_get_info_with_layout =>
+        |agent, descriptor, _: Access, _: Linear, row_pitch, slice_pitch, out| {
+            needs(agent, descriptor, Layout::Linear { row_pitch, slice_pitch }, out)
+        };
+    // A descriptor is the same for any access, which AMD's runtime does not check here.
     #[in_order]
-    hsa_ext_image_create => create;
+    hsa_ext_image_create =>
+        |agent, descriptor, data, _: u32, out| create(agent, descriptor, Layout::Opaque, data, out);
     #[in_order]
-    hsa_ext_image_create_with_layout => create_with_layout;
+    hsa_ext_image_create_with_layout =>
+        |agent, descriptor, data, _: u32, _: Linear, row_pitch, slice_pitch, out| {
+            create(agent, descriptor, Layout::Linear { row_pitch, slice_pitch }, data, out)
+        };
     #[in_order]
     hsa_ext_image_destroy => |_: Gpu, image: hsa_ext_image_t| {
         IMAGES.remove(image.handle).map(drop).ok_or(INVALID_ARGUMENT)
@@ -76,58 +82,27 @@ fn capability(
 fn needs(
     agent: Agent,
     descriptor: &hsa_ext_image_descriptor_t,
-    _: Access,
+    layout: Layout,
     needs: Out<hsa_ext_image_data_info_t>,
 ) -> Result {
-    needs.put(Shape::new(agent, descriptor, Layout::Opaque)?.needs())
+    needs.put(Shape::new(agent, descriptor, layout)?.needs())
 }
 
-fn needs_with_layout(
-    agent: Agent,
-    descriptor: &hsa_ext_image_descriptor_t,
-    _: Access,
-    _: Linear,
-    row_pitch: usize,
-    slice_pitch: usize,
-    needs: Out<hsa_ext_image_data_info_t>,
-) -> Result {
-    needs.put(Shape::new(agent, descriptor, Layout::Linear { row_pitch, slice_pitch })?.needs())
-}
-
-/// A descriptor is the same for any access, which AMD's runtime does not check here.
 fn create(
     agent: Agent,
     descriptor: &hsa_ext_image_descriptor_t,
-    data: Address,
-    _: hsa_access_permission_t,
+    layout: Layout,
+    Address(data): Address,
     image: Out<hsa_ext_image_t>,
 ) -> Result {
-    image.put(place(Shape::new(agent, descriptor, Layout::Opaque)?, agent, data)?)
-}
-
-#[allow(clippy::too_many_arguments, reason = "they are the C function's")]
-fn create_with_layout(
-    agent: Agent,
-    descriptor: &hsa_ext_image_descriptor_t,
-    data: Address,
-    _: hsa_access_permission_t,
-    _: Linear,
-    row_pitch: usize,
-    slice_pitch: usize,
-    image: Out<hsa_ext_image_t>,
-) -> Result {
-    let shape = Shape::new(agent, descriptor, Layout::Linear { row_pitch, slice_pitch })?;
-    image.put(place(shape, agent, data)?)
-}
-
-fn place(mut shape: Shape, agent: Agent, Address(data): Address) -> Result<hsa_ext_image_t> {
+    let mut shape = Shape::new(agent, descriptor, layout)?;
     let gpu = agent.gpu().ok_or(INVALID_AGENT)?;
     shape.image.start = data as usize;
     require(shape.image.start.is_multiple_of(ALIGNMENT))?;
     let descriptor = publish(gpu, &shape.image.words_in(shape.order, gpu.version().major))?;
     let handle = descriptor.address.0;
     IMAGES.insert(handle, Arc::new(Image { shape, gpu, _descriptor: descriptor }));
-    Ok(hsa_ext_image_t { handle })
+    image.put(hsa_ext_image_t { handle })
 }
 
 /// Puts a descriptor where both the host and `gpu` can read it.

@@ -2,17 +2,14 @@
 
 use std::sync::Arc;
 
-use wavehost_abi::hsa::*;
 use wavehost_image::{Geometry, Order};
 use wavehost_runtime::{Gpu, GpuAddress, Memory, MemoryOptions, Surface, Transfer};
 
 use super::objects::Image;
 use super::shape::Shape;
 use super::texel;
-use crate::convert::Address;
 use crate::copy;
-use crate::declare::exports;
-use crate::status::{Result, require};
+use crate::prelude::*;
 
 exports! {
     #[in_order]

@@ -106,7 +106,7 @@ hipError_t hipBindTextureToMipmappedArray(const textureReference *reference,
     hipMipmappedArray_const_t array, const hipChannelFormatDesc *channels);
 hipError_t hipTexRefSetMipmappedArray(textureReference *reference, struct hipMipmappedArray *array,
     unsigned int flags);
-hipError_t hipTexRefGetMipMappedArray(hipMipmappedArray_t *array, const textureReference *reference);
+hipError_t hipTexRefGetMipMappedArray(hipMipmappedArray_t *out, const textureReference *reference);
 hipError_t hipSignalExternalSemaphoresAsync(const hipExternalSemaphore_t *semaphores,
     const hipExternalSemaphoreSignalParams *values, unsigned int count, hipStream_t stream);
 hipError_t hipWaitExternalSemaphoresAsync(const hipExternalSemaphore_t *semaphores,
@@ -121,7 +121,7 @@ size_t amd_dbgapi_get_build_id(void);
 void **__hipRegisterFatBinary(const void *wrapper);
 void __hipUnregisterFatBinary(void **binary);
 void __hipRegisterFunction(void **binary, const void *key, char *name, const char *name_again,
-    unsigned int most_threads, void *thread, void *group, dim3 *block, dim3 *blocks, int *wave_size);
+    unsigned int limit, void *thread, void *group, dim3 *block, dim3 *blocks, int *wave_size);
 void __hipRegisterVar(void **binary, void *key, char *name, char *name_again, int is_extern,
     size_t size, int is_constant, int is_global);
 void __hipRegisterManagedVar(void **binary, void **pointer, void *first_value, const char *name,

@@ -200,8 +200,6 @@ hsa_status_t hsa_amd_memory_async_copy_rect(
     hsa_amd_copy_direction_t direction, uint32_t after_count, const hsa_signal_t *after,
     hsa_signal_t done);
 hsa_status_t hsa_amd_memory_copy_engine_status(hsa_agent_t to, hsa_agent_t from, uint32_t *engines);
-hsa_status_t hsa_amd_memory_get_preferred_copy_engine(
-    hsa_agent_t to, hsa_agent_t from, uint32_t *engines);
 /* Stores `count` 32-bit words and returns when they are there. */
 hsa_status_t hsa_amd_memory_fill(void *pointer, uint32_t value, size_t count);
 
@@ -304,8 +302,6 @@ typedef enum hsa_amd_dma_buf_mapping_type_s {
   HSA_AMD_DMABUF_MAPPING_TYPE_NONE = 0,
   HSA_AMD_DMABUF_MAPPING_TYPE_PCIE = 1
 } hsa_amd_dma_buf_mapping_type_t;
-hsa_status_t hsa_amd_portable_export_dmabuf_v2(const void *pointer, size_t size, int *dmabuf,
-                                               uint64_t *offset, uint64_t flags);
 hsa_status_t hsa_amd_portable_close_dmabuf(int dmabuf);
 hsa_status_t hsa_amd_interop_map_buffer(
     uint32_t count, hsa_agent_t *agents, int dmabuf, uint32_t flags, size_t *size, void **pointer,

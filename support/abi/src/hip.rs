@@ -6548,7 +6548,7 @@ unsafe extern "C" {
         flags: ::core::ffi::c_uint,
     ) -> hipError_t;
     pub fn hipTexRefGetMipMappedArray(
-        array: *mut hipMipmappedArray_t,
+        out: *mut hipMipmappedArray_t,
         reference: *const textureReference,
     ) -> hipError_t;
     pub fn hipSignalExternalSemaphoresAsync(
@@ -6576,7 +6576,7 @@ unsafe extern "C" {
         key: *const ::core::ffi::c_void,
         name: *mut ::core::ffi::c_char,
         name_again: *const ::core::ffi::c_char,
-        most_threads: ::core::ffi::c_uint,
+        limit: ::core::ffi::c_uint,
         thread: *mut ::core::ffi::c_void,
         group: *mut ::core::ffi::c_void,
         block: *mut dim3,

@@ -3390,11 +3390,6 @@ unsafe extern "C" {
         from: hsa_agent_t,
         engines: *mut u32,
     ) -> hsa_status_t;
-    pub fn hsa_amd_memory_get_preferred_copy_engine(
-        to: hsa_agent_t,
-        from: hsa_agent_t,
-        engines: *mut u32,
-    ) -> hsa_status_t;
     pub fn hsa_amd_memory_fill(
         pointer: *mut ::core::ffi::c_void,
         value: u32,
@@ -3505,13 +3500,6 @@ unsafe extern "C" {
         size: usize,
         dmabuf: *mut ::core::ffi::c_int,
         offset: *mut u64,
-    ) -> hsa_status_t;
-    pub fn hsa_amd_portable_export_dmabuf_v2(
-        pointer: *const ::core::ffi::c_void,
-        size: usize,
-        dmabuf: *mut ::core::ffi::c_int,
-        offset: *mut u64,
-        flags: u64,
     ) -> hsa_status_t;
     pub fn hsa_amd_portable_close_dmabuf(dmabuf: ::core::ffi::c_int) -> hsa_status_t;
     pub fn hsa_amd_interop_map_buffer(
@@ -3636,6 +3624,18 @@ unsafe extern "C" {
         queue: *mut hsa_queue_t,
         interceptor: hsa_amd_queue_intercept_handler,
         data: *mut ::core::ffi::c_void,
+    ) -> hsa_status_t;
+    pub fn hsa_amd_memory_get_preferred_copy_engine(
+        to: hsa_agent_t,
+        from: hsa_agent_t,
+        engines: *mut u32,
+    ) -> hsa_status_t;
+    pub fn hsa_amd_portable_export_dmabuf_v2(
+        pointer: *const ::core::ffi::c_void,
+        size: usize,
+        dmabuf: *mut ::core::ffi::c_int,
+        offset: *mut u64,
+        flags: u64,
     ) -> hsa_status_t;
     pub fn hsa_ven_amd_loader_query_host_address(
         device: *const ::core::ffi::c_void,

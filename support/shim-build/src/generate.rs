@@ -10,63 +10,7 @@ use std::{fs, io};
 
 use quote::{format_ident, quote};
 
-use crate::symbols::Symbol;
-
-/// What is known of one of AMD's libraries.
-pub struct Api {
-    /// bindgen's rendering of our headers.
-    bindings: &'static str,
-    /// A line of `name@@version` for each symbol.
-    symbols: &'static str,
-    /// The type that most calls return.
-    status: &'static str,
-}
-
-pub const HIP: Api = Api {
-    bindings: include_str!("../../abi/src/hip.rs"),
-    symbols: include_str!("../../abi/symbols/hip.list"),
-    status: "hipError_t",
-};
-
-pub const HSA: Api = Api {
-    bindings: include_str!("../../abi/src/hsa.rs"),
-    symbols: include_str!("../../abi/symbols/hsa.list"),
-    status: "hsa_status_t",
-};
-
-#[derive(Clone)]
-struct Signature {
-    parameters: Vec<syn::Type>,
-    output: syn::Type,
-}
-
-impl Api {
-    pub fn symbols(&self) -> Vec<Symbol> {
-        let lines = self.symbols.lines().filter_map(|line| line.split_once("@@"));
-        lines.map(|(name, version)| Symbol::new(name, version)).collect()
-    }
-
-    fn signatures(&self) -> BTreeMap<String, Signature> {
-        let mut signatures = BTreeMap::new();
-        for item in syn::parse_file(self.bindings).expect("the bindings parse").items {
-            let syn::Item::ForeignMod(block) = item else { continue };
-            for item in block.items {
-                let syn::ForeignItem::Fn(syn::ForeignItemFn { sig, .. }) = item else { continue };
-                let parameters = sig.inputs.into_iter().filter_map(|input| match input {
-                    syn::FnArg::Typed(typed) => Some(*typed.ty),
-                    syn::FnArg::Receiver(_) => None,
-                });
-                let output = match sig.output {
-                    syn::ReturnType::Type(_, output) => *output,
-                    syn::ReturnType::Default => syn::parse_quote!(()),
-                };
-                let signature = Signature { parameters: parameters.collect(), output };
-                signatures.insert(sig.ident.to_string(), signature);
-            }
-        }
-        signatures
-    }
-}
+use crate::api::{Api, Signature};
 
 /// How a library's symbols lead to its implementations.
 pub struct Exports<'a> {
@@ -90,12 +34,12 @@ impl Exports<'_> {
         fs::write(folder.join("declared.rs"), declarations(&calls))?;
 
         let mut symbols = self.api.symbols();
-        symbols.retain(|symbol| !self.data.contains(&&*symbol.name));
+        symbols.retain(|symbol| !self.data.contains(&symbol.name));
         let listed = self.tables.iter().flat_map(|(_, functions)| functions.iter().copied());
         // What no header declares is not built, and in C a callee may ignore its arguments.
         let status = syn::parse_str(self.api.status).expect("a type's name");
         let undeclared = Signature { parameters: Vec::new(), output: status };
-        for name in symbols.iter().map(|symbol| &*symbol.name).chain(listed) {
+        for name in symbols.iter().map(|symbol| symbol.name).chain(listed) {
             let shared = calls.get(&(self.call_of)(name)).unwrap_or(&undeclared);
             signatures.entry(name.to_owned()).or_insert_with(|| shared.clone());
         }
@@ -103,7 +47,7 @@ impl Exports<'_> {
         let mut code = resolution(&undeclared.output);
         for (name, signature) in &signatures {
             let call = Some((self.call_of)(name)).filter(|call| calls.contains_key(call));
-            let is_exported = symbols.iter().any(|symbol| symbol.name == *name);
+            let is_exported = symbols.iter().any(|symbol| symbol.name == name);
             code += &self.functions(name, signature, call.as_deref(), is_exported);
         }
         for (table, functions) in self.tables {

@@ -1,67 +1,59 @@
 //! Turns a Cargo cdylib into a stand-in for one of AMD's libraries, from its build script.
 //!
-//! [`Exports`] writes its C functions, with the signatures of our headers. [`Library`] gives it
-//! AMD's file names, SONAME and symbol versions: it exports exactly the listed symbols, and listing
-//! one that it does not define fails the link.
+//! [`build`] writes its C functions, with the signatures of our headers, and gives it AMD's
+//! file names, SONAME and symbol versions. It exports exactly the symbols that AMD's has.
+
+#![allow(clippy::disallowed_methods, reason = "a build script's process is its own")]
 
 mod generate;
+mod api;
 mod linker;
 mod symbols;
 
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
-pub use generate::{Api, Exports, HIP, HSA};
-pub use symbols::Symbol;
+pub use api::{Api, HIP, HSA};
+pub use generate::Exports;
 
-/// How the cdylib being built appears to the dynamic loader.
-pub struct Library<'a> {
-    /// The file that Cargo writes.
-    pub cargo_name: &'a str,
-    pub soname: &'a str,
-    /// Further file names. They are symbolic links, so a process that asks for two gets one instance.
-    pub aliases: &'a [&'a str],
-    pub exports: &'a [Symbol],
+/// Writes the functions, tells Cargo how to link the library, and creates its aliases.
+pub fn build(exports: &Exports<'_>) -> io::Result<()> {
+    println!("cargo::rerun-if-changed=build.rs");
+    let (api, out_dir) = (exports.api, out_dir()?);
+    exports.write(&out_dir)?;
+    let script = out_dir.join("exports.map");
+    fs::write(&script, symbols::version_script(&api.symbols()))?;
+    linker::write_wrapper(&out_dir, &script)?;
+    for argument in [
+        &format!("-B{}", out_dir.display()),
+        "-fuse-ld=bfd",
+        &format!("-Wl,-soname,{}", api.soname),
+        // A tool that interposes on one export must not see the calls that another makes to it.
+        "-Wl,-Bsymbolic-functions",
+    ] {
+        println!("cargo::rustc-link-arg-cdylib={argument}");
+    }
+    link_as_guest();
+    create_aliases(api, &out_dir)
 }
 
-impl Library<'_> {
-    /// Tells Cargo how to link the library, and creates its aliases.
-    pub fn link(&self) -> io::Result<()> {
-        let out_dir = out_dir()?;
-        let script = out_dir.join("exports.map");
-        fs::write(&script, symbols::version_script(self.exports))?;
-        linker::write_wrapper(&out_dir, &script)?;
-        for argument in [
-            &format!("-B{}", out_dir.display()),
-            "-fuse-ld=bfd",
-            &format!("-Wl,-soname,{}", self.soname),
-            // A tool that interposes on one export must not see the calls that another makes to it.
-            "-Wl,-Bsymbolic-functions",
-        ] {
-            println!("cargo::rustc-link-arg-cdylib={argument}");
+/// The links dangle until the linker has run, so nothing can load a half-written library through them.
+fn create_aliases(api: &Api, out_dir: &Path) -> io::Result<()> {
+    // OUT_DIR is <profile>/build/<package>-<hash>/out.
+    let profile_dir = out_dir
+        .ancestors()
+        .nth(3)
+        .ok_or_else(|| io::Error::other("OUT_DIR is not inside a profile directory"))?;
+    for alias in api.aliases.iter().chain([&api.soname]) {
+        let link = profile_dir.join(alias);
+        if fs::read_link(&link).is_ok_and(|target| target == Path::new(api.cargo_name)) {
+            continue;
         }
-        link_as_guest();
-        self.create_aliases(&out_dir)
+        let staged = profile_dir.join(format!("{alias}.{}", std::process::id()));
+        std::os::unix::fs::symlink(api.cargo_name, &staged)?;
+        fs::rename(staged, link)?;
     }
-
-    /// The links dangle until the linker has run, so nothing can load a half-written library through them.
-    fn create_aliases(&self, out_dir: &Path) -> io::Result<()> {
-        // OUT_DIR is <profile>/build/<package>-<hash>/out.
-        let profile_dir = out_dir
-            .ancestors()
-            .nth(3)
-            .ok_or_else(|| io::Error::other("OUT_DIR is not inside a profile directory"))?;
-        for alias in self.aliases.iter().filter(|alias| **alias != self.cargo_name) {
-            let link = profile_dir.join(alias);
-            if fs::read_link(&link).is_ok_and(|target| target == Path::new(self.cargo_name)) {
-                continue;
-            }
-            let staged = profile_dir.join(format!("{alias}.{}", std::process::id()));
-            std::os::unix::fs::symlink(self.cargo_name, &staged)?;
-            fs::rename(staged, link)?;
-        }
-        Ok(())
-    }
+    Ok(())
 }
 
 /// Links the cdylib for life in someone else's process.
@@ -78,11 +70,11 @@ pub fn link_as_guest() {
     }
 }
 
-/// Makes the crate depend on `imports` from the library `soname`, looked for beside it at run time.
+/// Makes the crate depend on a library, which is looked for beside it at run time.
 ///
 /// It links against a generated stub, so the real library need not be built yet and may be anybody's.
-pub fn import_from(soname: &str, imports: &[Symbol]) -> io::Result<()> {
-    let stub = linker::build_stub(&out_dir()?, soname, imports)?;
+pub fn import_from(api: &Api) -> io::Result<()> {
+    let stub = linker::build_stub(&out_dir()?, api.soname, &api.symbols())?;
     println!("cargo::rustc-link-arg={}", stub.display());
     // RUNPATH, unlike RPATH, yields to LD_LIBRARY_PATH.
     println!("cargo::rustc-link-arg=-Wl,--enable-new-dtags,-rpath,$ORIGIN");

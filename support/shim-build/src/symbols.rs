@@ -3,16 +3,9 @@
 use std::collections::BTreeMap;
 
 /// A dynamic symbol and the version node that it belongs to.
-#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Symbol {
-    pub name: String,
-    pub version: String,
-}
-
-impl Symbol {
-    pub fn new(name: &str, version: &str) -> Self {
-        Self { name: name.to_owned(), version: version.to_owned() }
-    }
+    pub name: &'static str,
+    pub version: &'static str,
 }
 
 /// A script that exports `symbols` and hides everything else.
@@ -34,7 +27,8 @@ mod tests {
 
     #[test]
     fn a_script_has_one_node_for_each_version() {
-        let symbols = [Symbol::new("a", "v1"), Symbol::new("b", "v2"), Symbol::new("c", "v1")];
+        let symbols =
+            [("a", "v1"), ("b", "v2"), ("c", "v1")].map(|(name, version)| Symbol { name, version });
         assert_eq!(
             version_script(&symbols),
             "v1 {\n  global:\n    a;\n    c;\n  local: *;\n};\nv2 {\n  global:\n    b;\n};\n"

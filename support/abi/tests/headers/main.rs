@@ -2,6 +2,8 @@
 //!
 //! After editing a header, run `WAVEHOST_REGENERATE=1 cargo test -p wavehost-abi`.
 
+#![allow(clippy::disallowed_methods, reason = "a test's process is its own")]
+
 mod bindings;
 mod probe;
 
@@ -34,12 +36,10 @@ const APIS: &[Api] = &[
             "HSA_EXT_POINTER_TYPE_HSA_VMEM",
             "HSA_AMD_AGENT_INFO_CLOCK_COUNTERS",
             "hsa_amd_clock_counters",
-            "hsa_amd_portable_export_dmabuf_v2",
             "HSA_AMD_DMABUF_MAPPING_TYPE",
             "hsa_amd_pointer_info_s.registered",
             // AMD has these in a header that only C++ can read.
             "hsa_amd_queue_intercept",
-            "hsa_amd_memory_get_preferred_copy_engine",
         ],
     },
     Api {
@@ -168,7 +168,7 @@ fn sizes_offsets_and_constants_equal_amds() {
 #[test]
 fn function_signatures_equal_amds() {
     // These have calls that are newer than the toolchain, or in no header of its that C can read.
-    let beyond = ["hip/detail/releases.h", "hip/detail/unlisted.h"];
+    let beyond = ["hsa/detail/releases.h", "hip/detail/releases.h", "hip/detail/unlisted.h"];
     let beyond = beyond.map(|path| fs::read_to_string(our_headers().join(path)).unwrap()).concat();
     for api in APIS {
         let amds = syn::parse_file(&bindings::generate(api, &amd_headers())).unwrap();

@@ -49,7 +49,7 @@ fn every_export_of_the_toolchains_libraries_resolves_with_its_version() -> Resul
 fn the_manual_lists_what_is_built() -> Result<()> {
     let library = fs::read(built_libraries()?.join("libamdhip64.so"))?;
     let working = wavehost_loader::working_exports(&library)?;
-    let names = BTreeSet::from_iter(HIP.symbols().into_iter().map(|symbol| symbol.name));
+    let names = BTreeSet::from_iter(HIP.symbols().into_iter().map(|symbol| symbol.name.to_owned()));
     let list = |names: Vec<&String>| {
         (names.len(), Vec::from_iter(names.iter().map(|name| format!("`{name}`"))).join(",\n"))
     };
