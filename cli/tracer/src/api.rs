@@ -32,15 +32,18 @@ impl Table {
 }
 
 pub type OnQueueError = Option<unsafe extern "C" fn(hsa_status_t, *mut hsa_queue_t, *mut c_void)>;
-type OnAgent = unsafe extern "C" fn(hsa_agent_t, *mut c_void) -> hsa_status_t;
-type OnSymbol =
-    unsafe extern "C" fn(hsa_executable_t, hsa_executable_symbol_t, *mut c_void) -> hsa_status_t;
-type OnSignal = unsafe extern "C" fn(hsa_signal_value_t, *mut c_void) -> bool;
+
+#[allow(non_camel_case_types, dead_code, clippy::all)]
+mod types {
+    use wavehost_abi::hsa::*;
+
+    include!(concat!(env!("OUT_DIR"), "/types.rs"));
+}
 
 macro_rules! functions {
-    ($($name:ident($($argument:ty),*) $(-> $result:ty)?;)*) => {
+    ($($name:ident,)*) => {
         pub struct Api {
-            $(pub $name: unsafe extern "C" fn($($argument),*) $(-> $result)?,)*
+            $(pub $name: types::$name,)*
         }
 
         impl Api {
@@ -51,7 +54,7 @@ macro_rules! functions {
             pub unsafe fn keep(root: *mut Table) {
                 API.get_or_init(|| Self {
                     // SAFETY: each entry has its function's type.
-                    $($name: unsafe { Table::entry(root, stringify!($name)).cast::<unsafe extern "C" fn($($argument),*) $(-> $result)?>().read() },)*
+                    $($name: unsafe { Table::entry(root, stringify!($name)).cast::<types::$name>().read() },)*
                 });
             }
         }
@@ -59,46 +62,27 @@ macro_rules! functions {
 }
 
 functions! {
-    hsa_system_get_info(hsa_system_info_t, *mut c_void) -> hsa_status_t;
-    hsa_iterate_agents(OnAgent, *mut c_void) -> hsa_status_t;
-    hsa_agent_get_info(hsa_agent_t, hsa_agent_info_t, *mut c_void) -> hsa_status_t;
-    hsa_queue_create(
-        hsa_agent_t, u32, u32, OnQueueError, *mut c_void, u32, u32, *mut *mut hsa_queue_t
-    ) -> hsa_status_t;
-    hsa_amd_queue_intercept_create(
-        hsa_agent_t, u32, u32, OnQueueError, *mut c_void, u32, u32, *mut *mut hsa_queue_t
-    ) -> hsa_status_t;
-    hsa_amd_queue_intercept_register(
-        *mut hsa_queue_t, hsa_amd_queue_intercept_handler, *mut c_void
-    ) -> hsa_status_t;
-    hsa_signal_create(hsa_signal_value_t, u32, *const hsa_agent_t, *mut hsa_signal_t) -> hsa_status_t;
-    hsa_signal_destroy(hsa_signal_t) -> hsa_status_t;
-    hsa_signal_load_scacquire(hsa_signal_t) -> hsa_signal_value_t;
-    hsa_signal_subtract_screlease(hsa_signal_t, hsa_signal_value_t);
-    hsa_amd_signal_async_handler(
-        hsa_signal_t, hsa_signal_condition_t, hsa_signal_value_t, OnSignal, *mut c_void
-    ) -> hsa_status_t;
-    hsa_executable_freeze(hsa_executable_t, *const c_void) -> hsa_status_t;
-    hsa_executable_iterate_symbols(hsa_executable_t, OnSymbol, *mut c_void) -> hsa_status_t;
-    hsa_executable_symbol_get_info(
-        hsa_executable_symbol_t, hsa_executable_symbol_info_t, *mut c_void
-    ) -> hsa_status_t;
-    hsa_amd_profiling_set_profiler_enabled(*mut hsa_queue_t, i32) -> hsa_status_t;
-    hsa_amd_profiling_async_copy_enable(bool) -> hsa_status_t;
-    hsa_amd_profiling_get_dispatch_time(hsa_agent_t, hsa_signal_t, *mut [u64; 2]) -> hsa_status_t;
-    hsa_amd_profiling_get_async_copy_time(hsa_signal_t, *mut [u64; 2]) -> hsa_status_t;
-    hsa_amd_memory_async_copy(
-        *mut c_void, hsa_agent_t, *const c_void, hsa_agent_t, usize, u32, *const hsa_signal_t,
-        hsa_signal_t
-    ) -> hsa_status_t;
-    hsa_amd_memory_async_copy_on_engine(
-        *mut c_void, hsa_agent_t, *const c_void, hsa_agent_t, usize, u32, *const hsa_signal_t,
-        hsa_signal_t, hsa_amd_sdma_engine_id_t, bool
-    ) -> hsa_status_t;
-    hsa_amd_memory_async_copy_rect(
-        *const c_void, *const c_void, *const c_void, *const c_void, *const hsa_dim3_t, hsa_agent_t,
-        hsa_amd_copy_direction_t, u32, *const hsa_signal_t, hsa_signal_t
-    ) -> hsa_status_t;
+    hsa_system_get_info,
+    hsa_iterate_agents,
+    hsa_agent_get_info,
+    hsa_queue_create,
+    hsa_amd_queue_intercept_create,
+    hsa_amd_queue_intercept_register,
+    hsa_signal_create,
+    hsa_signal_destroy,
+    hsa_signal_load_scacquire,
+    hsa_signal_subtract_screlease,
+    hsa_amd_signal_async_handler,
+    hsa_executable_freeze,
+    hsa_executable_iterate_symbols,
+    hsa_executable_symbol_get_info,
+    hsa_amd_profiling_set_profiler_enabled,
+    hsa_amd_profiling_async_copy_enable,
+    hsa_amd_profiling_get_dispatch_time,
+    hsa_amd_profiling_get_async_copy_time,
+    hsa_amd_memory_async_copy,
+    hsa_amd_memory_async_copy_on_engine,
+    hsa_amd_memory_async_copy_rect,
 }
 
 static API: OnceLock<Api> = OnceLock::new();

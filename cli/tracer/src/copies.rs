@@ -60,10 +60,10 @@ linear!(linear_on_engine: hsa_amd_memory_async_copy_on_engine(engine: hsa_amd_sd
 
 #[allow(clippy::too_many_arguments, reason = "they are the C function's")]
 pub unsafe extern "C" fn rectangle(
-    to: *const c_void,
-    to_offset: *const c_void,
-    from: *const c_void,
-    from_offset: *const c_void,
+    to: *const hsa_pitched_ptr_t,
+    to_offset: *const hsa_dim3_t,
+    from: *const hsa_pitched_ptr_t,
+    from_offset: *const hsa_dim3_t,
     range: *const hsa_dim3_t,
     agent: hsa_agent_t,
     direction: hsa_amd_copy_direction_t,

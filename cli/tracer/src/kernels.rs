@@ -1,6 +1,6 @@
 //! Intercepting dispatches, and learning kernels' names.
 
-use std::ffi::c_void;
+use std::ffi::{c_char, c_void};
 use std::mem::transmute;
 
 use wavehost_abi::hsa::*;
@@ -99,13 +99,13 @@ fn barrier(signal: hsa_signal_t) -> hsa_barrier_and_packet_t {
 
 pub unsafe extern "C" fn freeze(
     executable: hsa_executable_t,
-    options: *const c_void,
+    options: *const c_char,
 ) -> hsa_status_t {
     // SAFETY: the arguments are the program's, and `learn` takes no data.
     unsafe {
         let status = (api().hsa_executable_freeze)(executable, options);
         if status == HSA_STATUS_SUCCESS {
-            (api().hsa_executable_iterate_symbols)(executable, learn, std::ptr::null_mut());
+            (api().hsa_executable_iterate_symbols)(executable, Some(learn), std::ptr::null_mut());
         }
         status
     }

@@ -49,7 +49,7 @@ impl Tracer {
         let (mut gpus, mut ticks_per_second) = (Vec::<hsa_agent_t>::new(), 1u64);
         // SAFETY: each call is given what it writes to.
         unsafe {
-            (api().hsa_iterate_agents)(list, (&raw mut gpus).cast());
+            (api().hsa_iterate_agents)(Some(list), (&raw mut gpus).cast());
             let rate = (&raw mut ticks_per_second).cast();
             (api().hsa_system_get_info)(HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY, rate);
         }
@@ -79,7 +79,7 @@ impl Tracer {
                 return None;
             }
             let (below, data) = (HSA_SIGNAL_CONDITION_LT, signal.handle as *mut c_void);
-            if (api().hsa_amd_signal_async_handler)(signal, below, 1, on_completion, data)
+            if (api().hsa_amd_signal_async_handler)(signal, below, 1, Some(on_completion), data)
                 != HSA_STATUS_SUCCESS
             {
                 (api().hsa_signal_destroy)(signal);
@@ -110,15 +110,16 @@ impl Tracer {
     }
 
     fn record(&self, signal: hsa_signal_t, InFlight { gpu, activity, relay }: InFlight) {
-        let mut ticks = [0; 2];
+        let mut ticks = [0u64; 2];
+        let out = &raw mut ticks;
         // SAFETY: the signal is live, and each call writes a start and an end.
         let status = unsafe {
             match activity {
                 Activity::Kernel { .. } => {
-                    (api().hsa_amd_profiling_get_dispatch_time)(self.gpus[gpu], signal, &mut ticks)
+                    (api().hsa_amd_profiling_get_dispatch_time)(self.gpus[gpu], signal, out.cast())
                 }
                 Activity::Copy { .. } => {
-                    (api().hsa_amd_profiling_get_async_copy_time)(signal, &mut ticks)
+                    (api().hsa_amd_profiling_get_async_copy_time)(signal, out.cast())
                 }
             }
         };
