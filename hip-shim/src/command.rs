@@ -1,10 +1,7 @@
 //! Everything that can be put in a stream, as a value that a graph can keep.
 
-use std::sync::Arc;
-
-use crate::error::Result;
 use crate::launch::{Batch, Launch};
-use crate::release::Release;
+use crate::prelude::*;
 use crate::settings::{Serialize, settings};
 use crate::stream::{Appender, Callback, Event, HostCall, Stream};
 use crate::transfer::{Fill, Transfer, ValueWait, ValueWrite};
@@ -58,7 +55,7 @@ impl Command {
                 stream.cause_of(transfer).during(|| transfer.consume(stream))
             }
             // Before HIP 7 a wait is for its event alone, though other streams must follow it.
-            Self::Wait(event) if Release::current() < Release::Hip7 => {
+            Self::Wait(event) if before_hip_7() => {
                 event.hold(&mut stream.append_without_following()?)
             }
             _ => self.append(&mut stream.append()?),

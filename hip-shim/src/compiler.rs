@@ -1,13 +1,9 @@
 //! AMD's run-time compiler, libhiprtc, which is opened only when the program calls it through us.
 
-use std::ffi::c_int;
-use std::sync::OnceLock;
-
 use wavehost_host::settings::Setting;
 use wavehost_host::{Binding, Library};
 
-use crate::ffi::Address;
-use crate::release::Release;
+use crate::prelude::*;
 
 /// `hiprtcResult`.
 pub type Status = c_int;

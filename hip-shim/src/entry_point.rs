@@ -1,12 +1,8 @@
 //! Finding our own exports by name.
 
-use std::ffi::{c_int, c_uint};
-
-use wavehost_abi::hip::*;
 use wavehost_host::Library;
 
-use crate::error::{Error, Result, valid};
-use crate::ffi::{Address, Out};
+use crate::prelude::*;
 use crate::process;
 
 /// The calls whose plain names keep HIP 5's layout of the device properties.

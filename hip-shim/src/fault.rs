@@ -3,9 +3,7 @@
 //! It ends with `SIGABRT`, as under ROCm. With sticky faults it lives on, and every call that needs
 //! a GPU returns the fault's error.
 
-use std::sync::OnceLock;
-
-use crate::error::{Error, Result};
+use crate::prelude::*;
 use crate::process;
 use crate::settings::settings;
 

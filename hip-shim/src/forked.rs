@@ -3,11 +3,11 @@
 //! The child has none of our threads, queues or GPU memory, and any lock may be held for ever. But
 //! children do ask what the devices are, and run their parent's destructors, which check results.
 
-use std::sync::{Once, OnceLock};
+use std::sync::Once;
 
 use wavehost_host::Process;
 
-use crate::error::{Error, Result};
+use crate::prelude::*;
 
 /// The process that started HIP.
 static OWNER: OnceLock<Process> = OnceLock::new();

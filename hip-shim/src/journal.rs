@@ -8,8 +8,8 @@ use once_cell::race::OnceBox;
 use wavehost_abi::hsa::hsa_signal_t;
 use wavehost_journal::{self as journal, Id, Journal, Purpose, Record, Topic, now};
 
-use crate::error::{Result, Texts, status};
-use crate::ffi::Address;
+use crate::error::{Texts, status};
+use crate::prelude::*;
 
 struct Journals {
     timeline: Option<Journal>,

@@ -2,8 +2,7 @@
 
 use std::cell::Cell;
 
-use crate::error::{Error, Result};
-use crate::release::Release;
+use crate::prelude::*;
 
 #[derive(Default)]
 pub struct LastError {
@@ -18,7 +17,7 @@ impl LastError {
     pub fn record(&self, result: Result) {
         let error = result.err();
         self.latest.set(error);
-        if error.is_some_and(|it| it != Error::NotReady) || Release::current() < Release::Hip7 {
+        if error.is_some_and(|it| it != Error::NotReady) || before_hip_7() {
             self.kept.set(error);
         }
     }

@@ -1,20 +1,14 @@
 //! What the program's handles stand for.
 
-use std::sync::{Arc, OnceLock};
-
 use wavehost_host::per_thread;
 
 use crate::code::Kernel;
 use crate::device::{PerDevice, current_device};
-use crate::error::{Error, Result};
 use crate::graph::{Executable, Graph, Node};
-use crate::handle::{
-    EventHandle, ExecutableHandle, FunctionHandle, GraphHandle, LibraryHandle, ModuleHandle,
-    NodeHandle, PhysicalHandle, PoolHandle, StreamHandle,
-};
 use crate::memory::{Physical, Pool};
 use crate::modules::{DynamicModule, Library};
 use crate::platform::HIP;
+use crate::prelude::*;
 use crate::queue::Priority;
 use crate::stream::{Event, Stream, StreamKind};
 use crate::texture::{Array, ArrayHandle, Object, ObjectHandle};

@@ -1,9 +1,13 @@
 //! Questions about the process that we live in: its loaded objects and its address space.
 
+use std::ffi::{CStr, c_uint};
+use std::fs::File;
 use std::io;
+use std::os::fd::FromRawFd;
 
 use wavehost_host::objects;
 
+use crate::error::{Error, Result, ensure};
 use crate::ffi::Address;
 
 /// No host has smaller pages.
@@ -57,6 +61,15 @@ pub fn readable_length(start: Address, size: usize) -> usize {
         }
     }
     size
+}
+
+/// A new file in memory. `flags` are those of `memfd_create`.
+pub fn memory_file(name: &CStr, flags: c_uint) -> Result<File> {
+    // SAFETY: the name is a C string, and a new descriptor is nobody else's.
+    unsafe {
+        let descriptor = libc::memfd_create(name.as_ptr(), flags);
+        ensure(descriptor >= 0, Error::OperatingSystem).map(|()| File::from_raw_fd(descriptor))
+    }
 }
 
 /// Writes out what kernels and the program have printed.

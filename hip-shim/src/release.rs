@@ -68,7 +68,17 @@ impl Release {
     }
 }
 
+#[inline]
+pub fn from_hip_7() -> bool {
+    Release::current() >= Release::Hip7
+}
+
+#[inline]
+pub fn before_hip_7() -> bool {
+    !from_hip_7()
+}
+
 /// Flags that earlier releases refuse.
-pub fn since_hip_7(flags: c_uint) -> c_uint {
-    if Release::current() >= Release::Hip7 { flags } else { 0 }
+pub fn flags_of_hip_7(flags: c_uint) -> c_uint {
+    if from_hip_7() { flags } else { 0 }
 }

@@ -1,12 +1,11 @@
 //! What every call needs to know about its thread.
 
 use std::cell::Cell;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use wavehost_host::{per_thread, thread};
 
-use crate::error::{Error, Result};
 use crate::last_error::LastError;
+use crate::prelude::*;
 
 /// Unique in the process, for ever.
 #[derive(Clone, Copy, PartialEq, Eq)]

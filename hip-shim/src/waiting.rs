@@ -4,7 +4,7 @@
 //! waited, and one that feeds a running kernel needs it not to have. So each row is what AMD's
 //! runtime does, however it came about. `docs/reference/hip.md` has the same table in words.
 
-use crate::release::Release;
+use crate::prelude::*;
 
 /// Up to this size, an upload from pageable memory is staged, and so need not be waited for.
 pub const LARGEST_STAGED_UPLOAD: usize = 1 << 20;
@@ -85,7 +85,7 @@ impl Movement {
         use {Form::*, MemoryKind::*, Movement::*};
         let as_promised = promise == Promise::Synchronous;
         let if_insisted = as_promised && insists;
-        let is_before_hip_7 = Release::current() < Release::Hip7;
+        let is_before_hip_7 = before_hip_7();
         match self {
             Nothing                                                           => false,
             Copy { to: Pageable, .. }                                         => true,
@@ -107,14 +107,14 @@ impl Movement {
         matches!(
             self,
             Self::Copy { form: Form::Rows(_) | Form::Array, from: MemoryKind::Pageable, .. }
-        ) && Release::current() < Release::Hip7
+        ) && before_hip_7()
     }
 
     /// Whether it comes after all that the null stream would, whichever stream it is in.
     pub fn follows_null_stream(self) -> bool {
         use MemoryKind::{Device, Host, Pageable};
         matches!(self, Self::Copy { form: Form::Rows(_), to: Pageable, from: Host | Device, .. })
-            && Release::current() < Release::Hip7
+            && before_hip_7()
     }
 }
 
@@ -122,7 +122,7 @@ impl Disposal {
     pub fn waits(self) -> bool {
         match self {
             Self::Memory => true,
-            Self::PooledMemory => Release::current() < Release::Hip7,
+            Self::PooledMemory => before_hip_7(),
             Self::Module { has_managed_variables } => has_managed_variables,
         }
     }
@@ -132,9 +132,7 @@ impl Remapping {
     pub fn waits(self) -> bool {
         match self {
             Self::Explicit => true,
-            Self::EmptiedPool { is_shareable } => {
-                !is_shareable && Release::current() >= Release::Hip7
-            }
+            Self::EmptiedPool { is_shareable } => !is_shareable && from_hip_7(),
         }
     }
 }

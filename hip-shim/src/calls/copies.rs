@@ -1,17 +1,10 @@
 //! HIP's many ways to describe a copy or a fill, each turned into a [`Transfer`] or a [`Fill`].
 
-use std::ffi::{c_int, c_void};
-use std::sync::Arc;
-
-use wavehost_abi::hip::*;
-
 use crate::device;
 use crate::device::Device;
-use crate::error::{Error, Result, ensure, valid};
-use crate::ffi::{Address, In};
 use crate::lookup::Lookup;
 use crate::platform::HIP;
-use crate::release::Release;
+use crate::prelude::*;
 use crate::texture::{Array, ArrayHandle};
 use crate::transfer::{Extent, Fill, Layout, Side, Transfer, stated_sides};
 use crate::waiting::{Form, MemoryKind};
@@ -51,7 +44,7 @@ fn rows(
     let transfer = HIP.copier.copy(device, to, from, extent, kind)?;
     // HIP 6 looks at a pointer to see whether it is the host's, and stops there.
     let found = |side: Side| match side.memory() {
-        MemoryKind::Device => (Release::current() >= Release::Hip7).then_some(MemoryKind::Device),
+        MemoryKind::Device => (from_hip_7()).then_some(MemoryKind::Device),
         MemoryKind::Host | MemoryKind::Pageable => Some(MemoryKind::Host),
     };
     let [to, from] =
@@ -119,7 +112,7 @@ pub fn runtime_3d(device: &'static Device, copy: &hipMemcpy3DParms) -> Result<Tr
     valid(sides.iter().all(|(array, pointer)| array.is_null() != pointer.ptr.is_null()))?;
     ensure(sides.iter().all(|(_, it)| it.xsize <= it.pitch), Error::InvalidPitchValue)?;
     for (pitch, x) in [(copy.dstPtr.pitch, copy.dstPos.x), (copy.srcPtr.pitch, copy.srcPos.x)] {
-        let has_no_pitch = pitch == 0 && Release::current() >= Release::Hip7;
+        let has_no_pitch = pitch == 0 && from_hip_7();
         valid(has_array || has_no_pitch || x.saturating_add(extent.width) <= pitch)?;
         valid(pitch < LARGEST_PITCH)?;
     }

@@ -1,17 +1,11 @@
 //! Putting the program's work in its streams, and waiting for it where AMD's runtime would.
 
-use std::sync::Arc;
-
-use wavehost_abi::hip::*;
-
 use super::capture;
 use crate::command::Command;
 use crate::device::Device;
-use crate::error::{Error, Result, ensure, valid};
 use crate::fault;
-use crate::ffi::Address;
 use crate::platform::HIP;
-use crate::release::Release;
+use crate::prelude::*;
 use crate::stream::{Event, Stream};
 use crate::transfer::{Fill, Pattern, Transfer, ValueWait, ValueWrite};
 use crate::waiting::{Form, Promise};
@@ -29,7 +23,7 @@ pub fn record(event: Arc<Event>, stream: &Arc<Stream>) -> Result {
 pub fn enqueue_copy(stream: &Arc<Stream>, copy: Transfer, promise: Promise) -> Result {
     let (route, is_range) = (&copy.route, copy.form == Form::Range);
     if stream.is_capturing() {
-        valid(!(is_range && route.is_empty()) || Release::current() < Release::Hip7)?;
+        valid(!(is_range && route.is_empty()) || before_hip_7())?;
         return enqueue(stream, Command::Copy(copy));
     }
     if route.is_empty()

@@ -1,7 +1,5 @@
 //! The kernels in `kernels/builtin.hip`, loaded on a device when it first needs one.
 
-use std::sync::Arc;
-
 use once_cell::sync::OnceCell;
 use wavehost_loader::Image;
 
@@ -9,7 +7,7 @@ use super::choice::machine_code_for;
 use super::kernel::{Kernel, Loader};
 use super::module::Module;
 use crate::device::{Device, PerDevice};
-use crate::error::Result;
+use crate::prelude::*;
 
 pub static BUNDLE: &[u8] = include_bytes!("../../kernels/builtin.bundle");
 

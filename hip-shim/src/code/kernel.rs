@@ -1,18 +1,13 @@
 //! A kernel that is ready to launch on one device.
 
-use std::ffi::{CStr, CString, c_int};
-use std::sync::Arc;
+use std::ffi::{CStr, CString};
 
 use once_cell::sync::OnceCell;
-use wavehost_abi::hip::*;
-use wavehost_host::sync::parking::Mutex;
 use wavehost_loader::ArgumentKind;
 
 use crate::device::Device;
-use crate::error::{Error, Result, valid};
-use crate::ffi::Address;
-use crate::handle::{FunctionHandle, Table};
 use crate::hsa::Executable;
+use crate::prelude::*;
 use crate::services::{Formats, Services};
 
 /// What all loaded code shares.

@@ -4,20 +4,17 @@ use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::hash::BuildHasher;
 use std::ops::Range;
-use std::sync::Arc;
 
 use once_cell::sync::OnceCell;
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use wavehost_host::sync::parking::Mutex;
 use wavehost_loader::{CodeObject, KernelKind, KernelOutline, SymbolKind};
 
 use super::choice::Refusal;
 use super::kernel::{Code, Kernel, Loader};
 use crate::device::Device;
-use crate::error::{Error, Result, valid};
-use crate::ffi::Address;
 use crate::hsa::Executable;
 use crate::memory::{Allocation, Backing, Kind, Ledger};
+use crate::prelude::*;
 
 /// The compiler adds a variable of this name to each translation unit.
 const UNIT_ID_PREFIX: &str = "__hip_cuid_";

@@ -1,20 +1,14 @@
 //! `hipDeviceGetAttribute`.
 
-use std::ffi::c_int;
-
-use wavehost_abi::hip::*;
-
 use super::gpu::Device;
-use crate::error::{Error, Result};
-use crate::ffi::Out;
-use crate::release::Release;
+use crate::prelude::*;
 
 /// The most that an instruction can name, without the accumulation registers.
 const ADDRESSABLE_VECTOR_REGISTERS: u32 = 256;
 
 impl Device {
     pub fn attribute(&self, attribute: hipDeviceAttribute_t, out: Out<c_int>) -> Result {
-        let is_hip_7 = Release::current() >= Release::Hip7;
+        let is_hip_7 = from_hip_7();
         let value = match attribute {
             // These two write a pointer where an int is promised.
             hipDeviceAttributeHdpMemFlushCntl => {

@@ -1,14 +1,12 @@
 //! Driver-style contexts. A device has exactly one, so a context is another name for its device.
 
 use std::cell::RefCell;
-use std::ffi::{c_int, c_uint};
 
-use wavehost_abi::hip::hipCtx_t;
 use wavehost_host::per_thread;
 
 use super::gpu::Device;
 use super::visible::device;
-use crate::error::{Error, Result};
+use crate::prelude::*;
 
 const FIRST: usize = (b'C' as usize) << 52;
 const STRIDE: usize = 16;

@@ -2,15 +2,12 @@
 //!
 //! HSA is asked once, as HIP starts, since a forked child can no longer ask it.
 
-use std::ffi::c_int;
-
 use wavehost_abi::hsa::HSA_AMD_MEMORY_PROPERTY_AGENT_IS_APU;
 
 use super::hardware::HsaPools;
-use crate::error::Result;
-use crate::ffi::Address;
 use crate::hsa;
 use crate::hsa::{Agent, Attribute};
+use crate::prelude::*;
 
 /// A PCI address: domain, bus, device and function.
 pub type PciId = [u32; 4];

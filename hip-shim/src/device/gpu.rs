@@ -1,15 +1,11 @@
 //! One GPU. Its streams, memory and code belong to the layers that use them.
 
-use std::ffi::{c_int, c_uint};
 use std::sync::Once;
-
-use wavehost_abi::hip::*;
-use wavehost_host::sync::parking::Mutex;
 
 use super::facts::Facts;
 use super::hardware::{Hardware, HsaPools};
-use crate::error::{Error, Result};
 use crate::hsa::{Agent, Attribute};
+use crate::prelude::*;
 use crate::thread;
 
 pub struct Device {

@@ -1,14 +1,9 @@
 //! What the program can set on a device: its flags, its limits and its preferences.
 
-use std::ffi::c_uint;
-
-use wavehost_abi::hip::*;
-
 use super::gpu::{Device, Options};
 use super::visible::started_devices;
-use crate::error::{Error, Result, valid};
 use crate::hsa::Attribute;
-use crate::release::Release;
+use crate::prelude::*;
 
 const STACK_GRANULE: usize = 16;
 
@@ -86,11 +81,7 @@ impl Device {
 
 /// A number past the release's last limit is invalid, and any other at worst unsupported.
 fn known(limit: hipLimit_t) -> Result<hipLimit_t> {
-    let last = if Release::current() < Release::Hip7 {
-        hipLimitMallocHeapSize
-    } else {
-        hipExtLimitScratchCurrent
-    };
+    let last = if before_hip_7() { hipLimitMallocHeapSize } else { hipExtLimitScratchCurrent };
     valid(limit.cast_signed() <= last.cast_signed()).map(|()| limit)
 }
 

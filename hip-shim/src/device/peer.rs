@@ -1,12 +1,9 @@
 //! One GPU's access to another's memory.
 
-use std::ffi::c_int;
-
-use wavehost_abi::hip::*;
 use wavehost_abi::hsa::{HSA_AMD_LINK_INFO_TYPE_XGMI, hsa_amd_memory_pool_link_info_t};
 
 use super::gpu::Device;
-use crate::error::{Error, Result, ensure};
+use crate::prelude::*;
 
 /// The NUMA distance of one XGMI hop, and of one hop of any other link.
 const XGMI_HOP_DISTANCE: u32 = 15;

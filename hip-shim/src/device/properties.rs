@@ -1,17 +1,12 @@
 //! `hipDeviceProp_t` in both its layouts, and finding a device by its properties.
 
-use std::ffi::c_int;
-
-use wavehost_abi::hip::*;
 use wavehost_loader::Feature;
 
 use super::facts::PciId;
 use super::gpu::Device;
 use super::hardware::PITCH_ALIGNMENT;
 use super::visible::devices;
-use crate::error::{Error, Result};
-use crate::ffi::c_array;
-use crate::release::Release;
+use crate::prelude::*;
 
 /// What programs are told; the hardware's own limit depends on the launch.
 const GRID_SIZE: [c_int; 3] = [c_int::MAX, 1 << 16, 1 << 16];
@@ -51,7 +46,7 @@ impl Device {
         let (workgroup, lds) = (hardware.workgroup_size as c_int, hardware.lds_size as usize);
         let waves = hardware.waves_per_compute_unit * hardware.compute_units_per_multiprocessor();
         let threads = (waves * hardware.wave_size) as c_int;
-        let is_hip_7 = Release::current() >= Release::Hip7;
+        let is_hip_7 = from_hip_7();
         let smallest_counted_block = if is_hip_7 { hardware.wave_size as c_int } else { workgroup };
         let simds = hardware.simds_per_compute_unit * hardware.compute_units_per_multiprocessor();
         let in_simd =

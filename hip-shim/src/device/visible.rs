@@ -1,14 +1,11 @@
 //! Starting HSA, and the devices that the program sees.
 
-use std::ffi::c_int;
-use std::sync::OnceLock;
-
 use wavehost_host::settings::{Layer, visible_gpus};
 
 use super::gpu::Device;
-use crate::error::{Error, Result, ensure};
 use crate::forked::is_forked;
 use crate::hsa::Agent;
+use crate::prelude::*;
 use crate::settings::start_log;
 use crate::{forked, hsa, settings, thread};
 

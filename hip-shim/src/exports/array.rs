@@ -1,9 +1,5 @@
 //! Arrays.
 
-use std::ffi::{c_int, c_uint};
-
-use wavehost_abi::hip::*;
-
 use super::copy::{copy, copy_despite_capture, forbid_capture, start_copy};
 use super::declare::*;
 use crate::calls::capture;
@@ -11,10 +7,8 @@ use crate::calls::texture::array;
 use crate::calls::texture::transfer::Direction::{FromArray, ToArray};
 use crate::calls::texture::transfer::{Direction, rectangle_between, row_between};
 use crate::device::Device;
-use crate::error::{Error, Result, valid};
-use crate::ffi::{Address, In, Out};
-use crate::handle::StreamHandle;
 use crate::lookup::Lookup;
+use crate::prelude::*;
 use crate::texture::{ArrayHandle, Format};
 use crate::transfer::{Extent, Layout, Transfer};
 

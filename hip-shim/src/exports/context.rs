@@ -1,14 +1,10 @@
 //! Driver-style contexts.
 
-use std::ffi::{c_int, c_uint};
-
 use super::declare::*;
 use crate::calls::{enable_peer, finish, is_active};
 use crate::device::context::Context;
 use crate::device::{context, current_device, device, peer};
-use crate::error::valid;
-use crate::ffi::Out;
-use crate::release::Release;
+use crate::prelude::*;
 
 exports! {
     hipCtxCreate(context: Out<Context>, flags: c_uint, id: c_int) =>

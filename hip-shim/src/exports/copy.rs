@@ -1,9 +1,5 @@
 //! Copies and fills.
 
-use std::ffi::c_int;
-
-use wavehost_abi::hip::*;
-
 use super::declare::*;
 use crate::calls::copies::{
     driver_2d, driver_3d, fill_3d, from_symbol, peer, peer_3d, planar, read_driver_3d, runtime_3d,
@@ -11,12 +7,9 @@ use crate::calls::copies::{
 };
 use crate::calls::{capture, enqueue_copy, enqueue_fill};
 use crate::device::{Device, current_device};
-use crate::error::{Result, valid};
-use crate::ffi::{Address, In, Out};
-use crate::handle::StreamHandle;
 use crate::lookup::Lookup;
 use crate::platform::HIP;
-use crate::release::Release;
+use crate::prelude::*;
 use crate::stream::Stream;
 use crate::transfer::{Extent, Fill, Layout, Pattern, Transfer, stated_sides};
 use crate::waiting::Promise;
@@ -29,7 +22,7 @@ exports! {
     hipMemcpyWithStream(
         to: Address, from: Address, size: usize, kind: hipMemcpyKind, stream: StreamHandle
     ) => {
-        if Release::current() >= Release::Hip7 {
+        if from_hip_7() {
             capture::forbid_stream_wait(&*stream.get()?)?;
         }
         copy_despite_capture(stream, |on| HIP.copier.copy_range(on, to, from, size, kind))
@@ -200,7 +193,7 @@ fn check_capturable(stream: StreamHandle, to: Address, from: Address) -> Result 
 
 /// The host does not wait for a copy between peers, but the null streams of both do.
 fn copy_to_peer(describe: impl FnOnce(&'static Device) -> Result<Transfer>) -> Result {
-    if Release::current() >= Release::Hip7 {
+    if from_hip_7() {
         forbid_capture()?;
     }
     let stream = DEFAULT.get()?;

@@ -1,9 +1,5 @@
 //! Devices and peers.
 
-use std::ffi::{c_char, c_int, c_uint};
-
-use wavehost_abi::hip::*;
-
 use super::declare::*;
 use super::entry::is_per_thread;
 use crate::calls::{capture, enable_peer, finish, reset};
@@ -12,9 +8,7 @@ use crate::device::{
     with_pci_id,
 };
 use crate::entry_point;
-use crate::error::valid;
-use crate::ffi::{Address, In, Out, Text};
-use crate::release::Release;
+use crate::prelude::*;
 
 /// These calls look a name up as it is, whatever the headers make of it.
 const UNVERSIONED: c_int = 0;
@@ -29,7 +23,7 @@ exports! {
         name: Text, function: Out<Address>, version: c_int, flags: u64, outcome: Out<c_uint>
     ) => {
         let is_per_thread = flags == u64::from(hipEnablePerThreadDefaultStream);
-        let flags = if is_per_thread && Release::current() >= Release::Hip7 { flags } else { 0 };
+        let flags = if is_per_thread && from_hip_7() { flags } else { 0 };
         entry_point::find(name.name()?, version, flags, function, outcome)
     };
     hipGetDriverEntryPoint(

@@ -2,14 +2,13 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use wavehost_abi::hip::hipError_t;
 use wavehost_host::sanitizer::Unseen;
-use wavehost_host::sync::parking::Mutex;
 
-use crate::error::{Error, Result, status};
+use crate::error::status;
 use crate::forked;
 use crate::journal::Call;
 use crate::platform::HIP;
+use crate::prelude::*;
 use crate::settings::start_log;
 use crate::thread::{self, Thread};
 

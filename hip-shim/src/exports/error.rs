@@ -1,13 +1,10 @@
 //! The last error, and the names of errors.
 
-use std::ffi::c_char;
 use std::ptr;
 
-use wavehost_abi::hip::{hipError_t, hipErrorUnknown};
-
 use super::declare::*;
-use crate::error::{Error, Texts, status};
-use crate::ffi::Out;
+use crate::error::{Texts, status};
+use crate::prelude::*;
 use crate::thread;
 
 exports! {

@@ -1,20 +1,12 @@
 //! Graphs and stream capture.
 
-use std::ffi::{c_char, c_int, c_uint};
-use std::sync::Arc;
-
-use wavehost_abi::hip::*;
-
 use super::declare::*;
 use crate::calls::capture;
 use crate::device::{current_device, device};
-use crate::error::{Error, Result, ensure, valid};
-use crate::ffi::{Address, In, InOut, Out, Text};
 use crate::graph::{Count, Executable, Mode, UserObject};
-use crate::handle::{ExecutableHandle, GraphHandle, NodeHandle, StreamHandle, UserObjectHandle};
 use crate::lookup::Lookup;
 use crate::platform::HIP;
-use crate::release::Release;
+use crate::prelude::*;
 use crate::stream::HostCall;
 
 /// The flags that every way of instantiating takes. Priorities are hints.
@@ -73,7 +65,7 @@ exports! {
     };
     hipStreamEndCapture(stream: StreamHandle, graph: Out<GraphHandle>) => {
         // HIP 7 ends a capture whose graph is not wanted.
-        valid(!graph.is_null() || Release::current() == Release::Hip7)?;
+        valid(!graph.is_null() || from_hip_7())?;
         graph.offer(GraphHandle::NULL)?;
         let made = capture::end(&*stream.get()?)?;
         graph.set(made).or_else(|_| HIP.graphs.destroy(made))

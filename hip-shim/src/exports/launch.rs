@@ -1,16 +1,10 @@
 //! Launches.
 
-use std::ffi::{c_int, c_uint};
-
-use wavehost_abi::hip::*;
-
 use super::declare::*;
 use crate::calls::launch::{Configuration, Entry, Request, launch_on_each};
 use crate::device::devices;
-use crate::error::{Error, Result, ensure};
-use crate::ffi::{Address, In, Out};
-use crate::handle::{EventHandle, FunctionHandle, StreamHandle};
 use crate::launch::{Shape, Source, sides};
+use crate::prelude::*;
 
 type Pointers = In<In<u8>>;
 

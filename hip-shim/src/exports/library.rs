@@ -1,16 +1,11 @@
 //! Libraries. Their options have no effect.
 
-use std::ffi::{c_char, c_uint};
-use std::sync::Arc;
-
 use super::declare::*;
 use crate::device::current_device;
-use crate::error::{Error, Result, valid};
-use crate::ffi::{Address, Out, Text};
-use crate::handle::{FunctionHandle, LibraryHandle};
 use crate::lookup::Lookup;
 use crate::modules::{DynamicModule, Image, Library};
 use crate::platform::HIP;
+use crate::prelude::*;
 
 exports! {
     hipLibraryLoadData(library: Out<LibraryHandle>, image: Address, ..) =>

@@ -1,20 +1,13 @@
 //! Allocation, registration and pointer queries.
 
-use std::ffi::{c_int, c_uint};
-
-use wavehost_abi::hip::*;
-
 use super::declare::*;
 use crate::calls::memory::ipc::MemoryTicket;
 use crate::calls::memory::{advice, ipc, pointer};
 use crate::calls::{capture, memory};
 use crate::device::current_device;
-use crate::error::{Result, valid};
-use crate::ffi::{Address, AnyOut, In, Out};
-use crate::handle::StreamHandle;
 use crate::lookup::Lookup;
 use crate::platform::HIP;
-use crate::release::{Release, since_hip_7};
+use crate::prelude::*;
 
 exports! {
     hipMalloc(pointer: Out<Address>, size: usize) =>
@@ -45,7 +38,7 @@ exports! {
     };
     hipHostAlloc(pointer: Out<Address>, size: usize, flags: c_uint) => {
         let known = hipHostAllocPortable | hipHostAllocMapped | hipHostAllocWriteCombined;
-        let is_known = flags & !(known | since_hip_7(hipHostMallocUncached)) == 0;
+        let is_known = flags & !(known | flags_of_hip_7(hipHostMallocUncached)) == 0;
         allocate_now(pointer, || valid(is_known).and_then(|()| memory::pinned(size, flags)))
     };
     hipHostMalloc(pointer: Out<Address>, size: usize, flags: c_uint) =>
@@ -78,7 +71,7 @@ exports! {
     hipMemGetAddressRange(start: Out<Address>, size: Out<usize>, pointer: Address) =>
         pointer::range(pointer).and_then(|range| start.offer(range.0).and(size.offer(range.1)));
     hipMemPtrGetInfo(pointer: Address, size: Out<usize>) => {
-        let is_nothing = pointer.is_null() && Release::current() >= Release::Hip7;
+        let is_nothing = pointer.is_null() && from_hip_7();
         size.set(if is_nothing { 0 } else { HIP.memory.find_range(pointer, 1)?.size })
     };
     hipPointerGetAttributes(attributes: Out<hipPointerAttribute_t>, pointer: Address) =>
@@ -156,7 +149,7 @@ fn allocate_now(pointer: Out<Address>, make: impl FnOnce() -> Result<Address>) -
 
 /// For the calls that it forbids from HIP 7 on.
 fn about_managed_memory(call: impl FnOnce() -> Result) -> Result {
-    if Release::current() >= Release::Hip7 {
+    if from_hip_7() {
         capture::forbid_unsafe_call()?;
     }
     call()

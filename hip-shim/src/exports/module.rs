@@ -1,24 +1,17 @@
 //! Modules, and questions about their kernels and variables.
 
-use std::ffi::{c_char, c_int, c_uint};
 use std::ptr;
-use std::sync::Arc;
-
-use wavehost_abi::hip::*;
 
 use super::declare::*;
 use crate::calls::capture;
 use crate::code::Kernel;
 use crate::device::{check_bank_size, check_cache_preference, current_device};
-use crate::error::{Error, Result, ensure, valid};
-use crate::ffi::{Address, Out, Text};
 use crate::forked::check_not_forked;
-use crate::handle::{FunctionHandle, ModuleHandle, StreamHandle};
 use crate::launch::occupancy;
 use crate::lookup::Lookup;
 use crate::modules::{DynamicModule, Image};
 use crate::platform::HIP;
-use crate::release::Release;
+use crate::prelude::*;
 
 exports! {
     hipModuleLoad(module: Out<ModuleHandle>, path: Text) =>
@@ -33,7 +26,7 @@ exports! {
     #[skipped_in_child]
     hipModuleUnload(module: ModuleHandle) => {
         ensure(!module.is_null(), Error::InvalidHandle)?;
-        if Release::current() >= Release::Hip7 {
+        if from_hip_7() {
             capture::forbid_unsafe_call()?;
         }
         HIP.modules.remove(module).ok_or(Error::NotFound)?.unload()

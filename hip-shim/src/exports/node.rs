@@ -1,20 +1,14 @@
 //! The nodes of graphs.
 
-use std::ffi::c_uint;
-
-use wavehost_abi::hip::*;
-
 use super::declare::*;
 use crate::calls::node::copies::SymbolCopy;
 use crate::calls::node::{Site, copies, parameters};
 use crate::device::context::Context;
 use crate::device::current_device;
-use crate::error::{Error, Result, ensure, valid};
-use crate::ffi::{Address, In, InOut, Out};
 use crate::graph::Operation;
-use crate::handle::{EventHandle, ExecutableHandle, GraphHandle, NodeHandle};
 use crate::lookup::Lookup;
 use crate::platform::HIP;
+use crate::prelude::*;
 
 /// Declares the three exports that take one description of a node: to add a node, to change one,
 /// and to change one in an executable. Each body makes an [`Operation`] for a [`Site`].

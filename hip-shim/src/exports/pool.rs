@@ -1,24 +1,16 @@
 //! Stream-ordered allocation.
 
-use std::ffi::{c_int, c_uint};
-use std::sync::Arc;
-
-use wavehost_abi::hip::*;
-
 use super::declare::*;
 use super::memory::allocate;
 use crate::calls::capture;
 use crate::calls::memory::ipc::MemoryTicket;
 use crate::calls::memory::{ipc, pool};
 use crate::device::{device, devices};
-use crate::error::{Error, Result, ensure, valid};
-use crate::ffi::{Address, AnyOut, In, Out};
-use crate::handle::{PoolHandle, StreamHandle};
 use crate::lookup::Lookup;
 use crate::memory::access;
 use crate::memory::access::Grant;
 use crate::platform::HIP;
-use crate::release::Release;
+use crate::prelude::*;
 use crate::stream::Stream;
 
 exports! {
@@ -37,7 +29,7 @@ exports! {
         let stream = resolve(stream)?;
         check_captures(&stream, true)?;
         if pointer.is_null() {
-            return valid(Release::current() >= Release::Hip7);
+            return valid(from_hip_7());
         }
         pool::free(pointer, &stream)
     };

@@ -1,12 +1,9 @@
 //! Run-time compilation. HIP 5 and 6 export the compiler's calls, and we pass them on to it.
 
-use std::ffi::{c_char, c_int, c_uint};
-
 use super::declare::*;
 use crate::compiler;
 use crate::compiler::Status;
-use crate::error::{Error, Result};
-use crate::ffi::Address;
+use crate::prelude::*;
 
 /// Calls the compiler's function `$name`, which takes these arguments and returns a `$result`.
 macro_rules! forward {

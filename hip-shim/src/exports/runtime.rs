@@ -1,15 +1,13 @@
 //! What only compiler-generated code and tools call.
 
-use std::ffi::{c_char, c_uint};
 use std::ptr;
 
 use half::f16;
 
 use super::declare::*;
-use crate::ffi::{Address, In, Out, Text};
-use crate::handle::FatBinaryHandle;
 use crate::modules::SymbolKind;
 use crate::platform::HIP;
+use crate::prelude::*;
 
 const BUILD_NAME: &str = concat!("Wavehost ", env!("CARGO_PKG_VERSION"), "\0");
 

@@ -1,10 +1,5 @@
 //! Streams and events.
 
-use std::ffi::{c_int, c_uint};
-use std::sync::Arc;
-
-use wavehost_abi::hip::*;
-
 use super::declare::*;
 use super::entry::is_per_thread;
 use super::types::StreamCallback;
@@ -12,13 +7,11 @@ use crate::calls::node::parameters;
 use crate::calls::{batch, capture, enqueue, record};
 use crate::command::Command;
 use crate::device::current_device;
-use crate::error::{Error, Result, ensure, valid};
-use crate::ffi::{Address, In, Out};
 use crate::forked::check_not_forked;
 use crate::graph::Operation;
-use crate::handle::{EventHandle, StreamHandle};
 use crate::lookup::{Lookup, is_default_stream};
 use crate::platform::HIP;
+use crate::prelude::*;
 use crate::queue::Priority;
 use crate::stream::{Callback, Event, EventTicket, HostCall, Stream, StreamKind};
 use crate::transfer::{Pattern, ValueWait, ValueWrite};

@@ -1,8 +1,5 @@
 //! Textures and surfaces.
 
-use std::ffi::{c_int, c_uint};
-
-use wavehost_abi::hip::*;
 use wavehost_image::LARGEST_BUFFER;
 
 use super::declare::*;
@@ -11,13 +8,10 @@ use crate::calls::texture::object::{check_arguments, create_surface, create_text
 use crate::calls::texture::reference::{Reference, axis};
 use crate::calls::texture::{object, reference};
 use crate::device::device;
-use crate::error::{Error, ensure, valid};
-use crate::ffi::{Address, In, Out, Text};
-use crate::handle::{FatBinaryHandle, ModuleHandle};
 use crate::lookup::Lookup;
 use crate::modules::SymbolKind;
 use crate::platform::HIP;
-use crate::release::Release;
+use crate::prelude::*;
 use crate::texture::{ArrayHandle, Format, ObjectHandle, Resource, driver};
 use crate::transfer::Layout;
 
@@ -40,7 +34,7 @@ exports! {
         let sampling = driver::read_sampling(&texture.required().and(sampling.read())?);
         match driver::read_resource(&resource.read()?)? {
             Resource::Pitched { width: 0, .. } | Resource::Pitched { height: 0, .. }
-                if Release::current() >= Release::Hip7 => Ok(()),
+                if from_hip_7() => Ok(()),
             resource => texture.set(create_texture(resource, sampling, view.cast().read().ok())?),
         }
     };
@@ -87,7 +81,7 @@ exports! {
         offset: Out<usize>, reference: Reference, start: Address, channels: Channels, width: usize,
         height: usize, pitch: usize
     ) => {
-        if Release::current() >= Release::Hip7 {
+        if from_hip_7() {
             ensure(!reference.is_null(), Error::Unknown)?;
         }
         reference.check_binding(start)?;

@@ -1,18 +1,10 @@
 //! Which of our handles and tickets stands for which of the headers' types.
 
-use std::ffi::c_void;
-
-use wavehost_abi::hip::*;
-
 use super::declare::{StandsFor, stand_for};
 use crate::calls::memory::ipc::MemoryTicket;
 use crate::calls::texture::reference::Reference;
 use crate::device::context::Context;
-use crate::ffi::{Address, In, Out};
-use crate::handle::{
-    EventHandle, ExecutableHandle, FatBinaryHandle, FunctionHandle, GraphHandle, LibraryHandle,
-    ModuleHandle, NodeHandle, PhysicalHandle, PoolHandle, StreamHandle, UserObjectHandle,
-};
+use crate::prelude::*;
 use crate::stream::EventTicket;
 use crate::texture::{ArrayHandle, ObjectHandle};
 

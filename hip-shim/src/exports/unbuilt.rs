@@ -1,9 +1,7 @@
 //! Calls that are not built, and for which `hipErrorNotSupported` alone would not do.
 
-use std::ffi::c_char;
-
 use super::declare::*;
-use crate::ffi::Address;
+use crate::prelude::*;
 
 // A missing list is the caller's mistake on any runtime, and AMD's says so before anything else.
 unbuilt! {

@@ -1,15 +1,9 @@
 //! Virtual memory management.
 
-use std::ffi::c_int;
-
-use wavehost_abi::hip::*;
-
 use super::declare::*;
 use crate::calls::memory::{ipc, mapped, placement};
-use crate::error::{Error, valid};
-use crate::ffi::{Address, FileArgument, In, Out};
-use crate::handle::PhysicalHandle;
 use crate::memory::access;
+use crate::prelude::*;
 
 exports! {
     hipMemGetAllocationGranularity(

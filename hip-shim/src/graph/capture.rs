@@ -1,18 +1,10 @@
 //! The captures that are under way. While there is none, asking costs one load.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-
 use rustc_hash::{FxHashMap, FxHashSet};
-use wavehost_abi::hip::*;
-use wavehost_host::sync::parking::{Mutex, MutexGuard};
 
 use super::editable::Graph;
 use crate::device::Device;
-use crate::error::{Error, Result, ensure};
-use crate::ffi::Address;
-use crate::handle::NodeHandle;
-use crate::rank;
+use crate::prelude::*;
 use crate::stream::{Event, Stream, StreamKind};
 use crate::thread::ThreadId;
 

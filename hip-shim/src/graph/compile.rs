@@ -2,7 +2,6 @@
 //! as can be in prebuilt packets.
 
 use std::borrow::Cow;
-use std::sync::Arc;
 
 use super::operation::{Operation, Snapshot};
 use super::order::{Dependencies, Edge};
@@ -10,10 +9,9 @@ use super::program::{Action, KernelPlace, Program};
 use super::schedule::{Assignment, Demands, END, START, Schedule};
 use crate::command::Command;
 use crate::device::{Device, devices};
-use crate::error::{Error, Result};
 use crate::launch::{Batch, Launch};
 use crate::modules::Registry;
-use crate::release::Release;
+use crate::prelude::*;
 use crate::stream::Branch;
 use crate::transfer::Transfer;
 
@@ -197,8 +195,7 @@ impl Compiler {
             return Ok(());
         }
         self.command(lane, work);
-        let is_read_in_place =
-            !transfer.route.extent.is_linear() && Release::current() == Release::Hip7;
+        let is_read_in_place = !transfer.route.extent.is_linear() && from_hip_7();
         if transfer.writes_pageable()
             || transfer.is_pageable() && !is_small_upload && !is_read_in_place
         {

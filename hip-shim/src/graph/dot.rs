@@ -1,17 +1,14 @@
 //! A graph in Graphviz's language.
 
-use std::ffi::{CStr, OsStr, c_uint};
+use std::ffi::{CStr, OsStr};
 use std::fmt::{self, Write};
 use std::os::unix::ffi::OsStrExt;
-
-use wavehost_abi::hip::*;
 
 use super::editable::Graph;
 use super::operation::{Operation, Snapshot};
 use super::order::Edge;
-use crate::error::{Error, Result};
-use crate::ffi::Address;
 use crate::memory::{Kind, Memory};
+use crate::prelude::*;
 
 impl Graph {
     /// `flags` choose the kinds of node whose parameters are shown.

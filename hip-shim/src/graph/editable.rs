@@ -1,18 +1,13 @@
 //! The graphs that the program edits.
 
-use std::sync::{Arc, OnceLock};
-
 use rustc_hash::FxHashMap;
-use wavehost_host::sync::parking::Mutex;
 
 use super::operation::{Operation, dismantle};
 use super::order::Dependencies;
 use super::topology::{Place, Topology};
 use super::user_object::References;
 use crate::device::Device;
-use crate::error::{Error, Result, valid};
-use crate::handle::{ExecutableHandle, GraphHandle, NodeHandle, Table};
-use crate::rank;
+use crate::prelude::*;
 
 pub struct Graphs {
     pub table: Table<GraphHandle, Graph>,

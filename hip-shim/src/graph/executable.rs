@@ -1,11 +1,8 @@
 //! An instantiated graph. Launches in flight hold all that they need, and go on without it.
 
 use std::mem::ManuallyDrop;
-use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use wavehost_abi::hip::*;
-use wavehost_host::sync::parking::Mutex;
 
 use super::compile::compile;
 use super::editable::Graph;
@@ -15,12 +12,9 @@ use super::program::Program;
 use super::update;
 use super::update::Mismatch;
 use crate::device::{Device, current_device};
-use crate::error::{Error, Result, ensure, valid};
-use crate::handle::NodeHandle;
 use crate::modules::Registry;
+use crate::prelude::*;
 use crate::queue::Fence;
-use crate::rank;
-use crate::release::Release;
 use crate::settings::settings;
 use crate::stream::{Stream, Workers};
 
@@ -43,7 +37,7 @@ struct State {
 
 impl Executable {
     pub fn new(mut graph: Snapshot, flags: u64, registry: &'static Registry) -> Result<Self> {
-        if Release::current() == Release::Hip7 {
+        if from_hip_7() {
             graph.device = current_device()?;
         }
         let device =

@@ -1,16 +1,11 @@
 //! Kernel nodes: their parameters and attributes.
 
-use std::sync::Arc;
-
-use wavehost_abi::hip::*;
-
 use crate::code::Kernel;
 use crate::device::Device;
-use crate::error::{Error, Result, ensure, valid};
-use crate::ffi::{Address, In, Verbatim};
 use crate::launch::{EXTRA_BUFFER, EXTRA_END, EXTRA_SIZE, Launch, Source};
 use crate::memory::Kind;
 use crate::modules::Registry;
+use crate::prelude::*;
 
 #[derive(Clone)]
 pub struct KernelNode {

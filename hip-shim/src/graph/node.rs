@@ -1,14 +1,11 @@
 //! What the program does through a node's handle.
 
-use std::sync::Arc;
-
 use super::editable::{Graph, Graphs};
 use super::kernel::{Attributes, KernelNode, LentArguments};
 use super::neighbours::Slot;
 use super::operation::Operation;
 use super::topology::{Topology, Vertex};
-use crate::error::{Error, Result};
-use crate::handle::{GraphHandle, NodeHandle};
+use crate::prelude::*;
 
 pub struct Node {
     pub(super) graph: Arc<Graph>,

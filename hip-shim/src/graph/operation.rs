@@ -1,22 +1,14 @@
 //! What a node does. That may be to run another graph, of which it then holds a snapshot.
 
-use std::ffi::c_uint;
-use std::sync::Arc;
-
-use wavehost_abi::hip::*;
-
 use super::kernel::KernelNode;
 use super::order::{Dependencies, Edge};
 use super::user_object::References;
 use crate::command::Command;
 use crate::device::Device;
 use crate::device::context::Context;
-use crate::error::{Error, Result, ensure, valid};
-use crate::ffi::{Address, Verbatim};
-use crate::handle::{EventHandle, NodeHandle};
 use crate::memory::access::{Grant, Grants};
 use crate::memory::{Memory, PlannedBlock, access};
-use crate::release::Release;
+use crate::prelude::*;
 use crate::stream::{Event, HostCall};
 use crate::transfer::{Fill, Transfer};
 

@@ -3,15 +3,13 @@
 //! The first lane is the stream that the graph is launched in, and the others are its branches. A
 //! chain of kernels is one action in the first lane.
 
-use std::sync::Arc;
-
 use smallvec::SmallVec;
 
 use crate::command::Command;
 use crate::device::Device;
-use crate::error::{Result, valid};
 use crate::launch::{BatchPlace, Launch};
 use crate::memory::{Memory, PlannedBlock};
+use crate::prelude::*;
 use crate::queue::Fence;
 use crate::stream::{Branch, Stream};
 use crate::transfer::Copier;

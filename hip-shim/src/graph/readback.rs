@@ -1,11 +1,7 @@
 //! An operation's parameters, as the program reads them back.
 
-use wavehost_abi::hip::*;
-
 use super::operation::{Operation, StatedCopy};
-use crate::error::{Error, Result};
-use crate::ffi::Address;
-use crate::handle::EventHandle;
+use crate::prelude::*;
 
 /// Each of these fails for an operation of another kind. Pointers in a result point into the node.
 impl Operation {

@@ -3,13 +3,10 @@
 //! A child graph is kept as a snapshot, and shared between all its copies, until the program asks for
 //! its handle. So putting a graph in another costs the same however many are nested in it.
 
-use std::sync::Arc;
-
 use super::editable::{Graph, Graphs};
 use super::node::Node;
 use super::operation::{Operation, Snapshot, Step};
-use crate::error::{Error, Result, ensure};
-use crate::handle::GraphHandle;
+use crate::prelude::*;
 
 /// A snapshot that still lacks some of its children, each of which has its step's position.
 struct Unfinished {

@@ -1,7 +1,6 @@
 //! The nodes and edges of a graph that the program can edit.
 
 use std::ops::{Index, IndexMut};
-use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 use slab::Slab;
@@ -10,8 +9,7 @@ use super::kernel::LentArguments;
 use super::neighbours::{EdgeId, Neighbours, Slot};
 use super::operation::Operation;
 use super::order::Edge;
-use crate::error::{Error, Result, ensure, valid};
-use crate::handle::{GraphHandle, NodeHandle, Table};
+use crate::prelude::*;
 
 /// Where a node is.
 pub struct Place {

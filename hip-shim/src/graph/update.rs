@@ -1,10 +1,8 @@
 //! What may be changed in an instantiated graph.
 
-use wavehost_abi::hip::*;
-
 use super::operation::{Operation, Snapshot};
 use super::order::Dependencies;
-use crate::handle::NodeHandle;
+use crate::prelude::*;
 
 /// Why one graph cannot take the place of another.
 pub struct Mismatch {

@@ -1,13 +1,8 @@
 //! Resources of the program's that last as long as the graphs that use them.
 
-use std::ffi::{c_int, c_uint};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
-
 use rustc_hash::FxHashMap;
 
-use crate::error::{Result, valid};
-use crate::handle::{Table, UserObjectHandle};
+use crate::prelude::*;
 use crate::stream::{HostCall, Job};
 
 pub type UserObjects = Table<UserObjectHandle, UserObject>;

@@ -1,13 +1,12 @@
 //! Agents and their memory pools.
 
-use std::ffi::c_void;
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
 use wavehost_abi::hsa::*;
 
 use super::status::check;
-use crate::error::{Error, Result};
+use crate::prelude::*;
 
 /// An agent's attribute, with the type that HSA writes for it.
 pub struct Attribute<T>(u32, PhantomData<T>);

@@ -7,9 +7,8 @@ use std::ptr;
 use wavehost_abi::hsa::*;
 
 use super::agent::{Agent, query};
-use super::status::check;
-use crate::error::{Error, Result};
-use crate::ffi::Address;
+use super::status::{check, released_by};
+use crate::prelude::*;
 
 pub struct Executable {
     handle: hsa_executable_t,
@@ -85,16 +84,7 @@ unsafe fn attribute<T>(symbol: hsa_executable_symbol_t, attribute: u32) -> Resul
     unsafe { query(|value| hsa_executable_symbol_get_info(symbol, attribute, value)) }
 }
 
-impl Drop for Executable {
-    fn drop(&mut self) {
-        // SAFETY: we own the executable.
-        let _ = check(unsafe { hsa_executable_destroy(self.handle) });
-    }
-}
-
-impl Drop for Reader {
-    fn drop(&mut self) {
-        // SAFETY: we own the reader.
-        let _ = check(unsafe { hsa_code_object_reader_destroy(self.handle) });
-    }
+released_by! {
+    Executable: |it| hsa_executable_destroy(it.handle);
+    Reader: |it| hsa_code_object_reader_destroy(it.handle);
 }

@@ -1,21 +1,19 @@
 //! Memory that HSA allocates, locks or imports, each released on drop.
 
-use std::ffi::c_int;
 use std::ptr;
 
 use wavehost_abi::hsa::*;
 
 use super::agent::{Agent, Pool};
 use super::signal::Signal;
-use super::status::check;
-use crate::error::Result;
-use crate::ffi::Address;
+use super::status::{check, released_by};
 use crate::journal;
+use crate::prelude::*;
 
 /// An allocation from a pool.
 pub struct Buffer {
-    address: Address,
-    size: usize,
+    pub address: Address,
+    pub size: usize,
 }
 
 impl Buffer {
@@ -33,21 +31,6 @@ impl Buffer {
             allow_access(buffer.address, agents)?;
         }
         Ok(buffer)
-    }
-
-    pub fn address(&self) -> Address {
-        self.address
-    }
-
-    pub fn size(&self) -> usize {
-        self.size
-    }
-}
-
-impl Drop for Buffer {
-    fn drop(&mut self) {
-        // SAFETY: we own the allocation.
-        let _ = check(unsafe { hsa_amd_memory_pool_free(self.address.pointer()) });
     }
 }
 
@@ -68,27 +51,12 @@ impl LockedPages {
     /// `pool` is the host pool whose coherence the pages take on.
     pub fn new(host: Address, size: usize, agents: &[Agent], pool: Pool) -> Result<Self> {
         let (count, agents) = (agents.len() as _, agents.as_ptr().cast_mut().cast());
-        let mut gpu = ptr::null_mut();
+        let (start, mut gpu) = (host.pointer(), ptr::null_mut());
         // SAFETY: HSA only reads the agents, and the driver checks the range.
         check(unsafe {
-            hsa_amd_memory_lock_to_pool(
-                host.pointer(),
-                size,
-                agents,
-                count,
-                pool.handle,
-                0,
-                &mut gpu,
-            )
+            hsa_amd_memory_lock_to_pool(start, size, agents, count, pool.handle, 0, &mut gpu)
         })?;
         Ok(Self { host, gpu: Address::of(gpu) })
-    }
-}
-
-impl Drop for LockedPages {
-    fn drop(&mut self) {
-        // SAFETY: we own the lock.
-        let _ = check(unsafe { hsa_amd_memory_unlock(self.host.pointer()) });
     }
 }
 
@@ -118,13 +86,6 @@ impl Attachment {
         // SAFETY: it reads one agent and writes one pointer.
         check(unsafe { hsa_amd_ipc_memory_attach(token, size, 1, &agent.0, &mut pointer) })?;
         Ok(Self(Address::of(pointer)))
-    }
-}
-
-impl Drop for Attachment {
-    fn drop(&mut self) {
-        // SAFETY: we own the attachment.
-        let _ = check(unsafe { hsa_amd_ipc_memory_detach(self.0.pointer()) });
     }
 }
 
@@ -158,4 +119,10 @@ pub fn start_copy(
         let (to, from) = (to.pointer(), from.pointer());
         hsa_amd_memory_async_copy(to, to_agent.0, from, from_agent.0, size, count, after, done.0)
     })
+}
+
+released_by! {
+    Buffer: |it| hsa_amd_memory_pool_free(it.address.pointer());
+    LockedPages: |it| hsa_amd_memory_unlock(it.host.pointer());
+    Attachment: |it| hsa_amd_ipc_memory_detach(it.0.pointer());
 }

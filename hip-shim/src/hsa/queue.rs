@@ -1,17 +1,15 @@
 //! An AQL ring, and the two packets that we write to it.
 
-use std::ffi::c_void;
 use std::mem::offset_of;
 use std::ptr;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::AtomicU32;
 
 use wavehost_abi::hsa::*;
 
 use super::agent::Agent;
 use super::signal::Signal;
-use super::status::{check, describe};
-use crate::error::{Error, Result};
-use crate::ffi::Address;
+use super::status::{check, describe, released_by};
+use crate::prelude::*;
 use crate::{fault, journal};
 
 const PACKETS: u32 = 4096;
@@ -189,13 +187,6 @@ impl Queue {
     }
 }
 
-impl Drop for Queue {
-    fn drop(&mut self) {
-        // SAFETY: we own the queue.
-        let _ = check(unsafe { hsa_queue_destroy(self.queue) });
-    }
-}
-
 unsafe extern "C" fn on_error(status: hsa_status_t, _: *mut hsa_queue_t, _: *mut c_void) {
     let error = match status {
         HSA_STATUS_ERROR_MEMORY_APERTURE_VIOLATION | HSA_STATUS_ERROR_MEMORY_FAULT => {
@@ -207,4 +198,8 @@ unsafe extern "C" fn on_error(status: hsa_status_t, _: *mut hsa_queue_t, _: *mut
         _ => Error::LaunchFailure,
     };
     fault::raise(error, format_args!("a GPU queue stopped: {}", describe(status)));
+}
+
+released_by! {
+    Queue: |it| hsa_queue_destroy(it.queue);
 }

@@ -43,3 +43,18 @@ pub(super) fn describe(status: hsa_status_t) -> String {
     }
     format!("status {status:#x}")
 }
+
+/// Gives types that own something of HSA's the call that releases it.
+macro_rules! released_by {
+    ($($owner:ty: |$it:ident| $release:expr;)*) => {$(
+        impl Drop for $owner {
+            fn drop(&mut self) {
+                let $it = self;
+                // SAFETY: it is ours to release.
+                _ = check(unsafe { $release });
+            }
+        }
+    )*};
+}
+
+pub(super) use released_by;

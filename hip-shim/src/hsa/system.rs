@@ -1,13 +1,13 @@
 //! HSA as a whole: its start, its faults and its clock.
 
-use std::ffi::c_void;
 use std::ptr;
 
 use wavehost_abi::hsa::*;
 
+use super::agent::query;
 use super::status::check;
-use crate::error::{Error, Result};
 use crate::fault;
+use crate::prelude::*;
 use crate::settings::settings;
 
 pub fn initialize() -> Result {
@@ -45,9 +45,6 @@ unsafe extern "C" fn on_event(event: *const hsa_amd_event_t, _: *mut c_void) -> 
 
 /// The rate of the clock that timestamps and time-outs count in.
 pub fn ticks_per_second() -> Result<u64> {
-    let mut rate = 0u64;
     // SAFETY: the attribute is a u64.
-    let status =
-        unsafe { hsa_system_get_info(HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY, (&raw mut rate).cast()) };
-    check(status).map(|()| rate)
+    unsafe { query(|rate| hsa_system_get_info(HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY, rate)) }
 }

@@ -1,15 +1,12 @@
 //! Addresses, physical memory and the mappings between them, each released on drop.
 
-use std::ffi::c_int;
 use std::ptr;
-use std::sync::Arc;
 
 use wavehost_abi::hsa::*;
 
 use super::agent::{Agent, Pool, query};
-use super::status::check;
-use crate::error::Result;
-use crate::ffi::Address;
+use super::status::{check, released_by};
+use crate::prelude::*;
 
 pub fn has_virtual_memory() -> bool {
     // SAFETY: the attribute is a bool.
@@ -31,13 +28,6 @@ impl Reservation {
         // SAFETY: it writes one pointer.
         check(unsafe { hsa_amd_vmem_address_reserve_align(&mut start, size, hint, alignment, 0) })?;
         Ok(Self { start: Address::of(start), size })
-    }
-}
-
-impl Drop for Reservation {
-    fn drop(&mut self) {
-        // SAFETY: we own the reservation.
-        let _ = check(unsafe { hsa_amd_vmem_address_free(self.start.pointer(), self.size) });
     }
 }
 
@@ -69,13 +59,6 @@ impl Physical {
     }
 }
 
-impl Drop for Physical {
-    fn drop(&mut self) {
-        // SAFETY: we own the handle.
-        let _ = check(unsafe { hsa_amd_vmem_handle_release(self.0) });
-    }
-}
-
 /// No agent can use a mapping until it is given access.
 pub struct Mapping {
     pub start: Address,
@@ -102,9 +85,8 @@ impl Mapping {
     }
 }
 
-impl Drop for Mapping {
-    fn drop(&mut self) {
-        // SAFETY: we own the mapping.
-        let _ = check(unsafe { hsa_amd_vmem_unmap(self.start.pointer(), self.size) });
-    }
+released_by! {
+    Reservation: |it| hsa_amd_vmem_address_free(it.start.pointer(), it.size);
+    Physical: |it| hsa_amd_vmem_handle_release(it.0);
+    Mapping: |it| hsa_amd_vmem_unmap(it.start.pointer(), it.size);
 }

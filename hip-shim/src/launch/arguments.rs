@@ -6,8 +6,7 @@ use std::ops::Deref;
 use wavehost_host::per_thread;
 
 use crate::code::Kernel;
-use crate::error::{Error, Result};
-use crate::ffi::{Address, In};
+use crate::prelude::*;
 
 /// The keys of a module launch's `extra` list.
 pub const EXTRA_BUFFER: Address = Address(1);

@@ -3,17 +3,14 @@
 //! A replay puts the arguments in the queue's own memory, as any launch does. So a batch can be
 //! rebuilt or dropped while earlier replays are in flight, and can run on any queue of its device.
 
-use std::sync::Arc;
-
 use wavehost_journal::Purpose;
 use wavehost_loader::{Argument, QueueArguments};
 
 use super::checked::Launch;
 use super::hidden::{Hidden, queue_arguments};
 use crate::code::Kernel;
-use crate::error::Result;
-use crate::ffi::Address;
 use crate::hsa::Packet;
+use crate::prelude::*;
 use crate::queue::Timeline;
 use crate::services::Services;
 use crate::stream::{Job, Submission};

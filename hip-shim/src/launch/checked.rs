@@ -1,16 +1,11 @@
 //! A launch that has been checked, and holds its arguments.
 
-use std::sync::Arc;
-
-use wavehost_abi::hip::hipLimitStackSize;
-
 use super::arguments::{Arguments, Source};
 use super::cooperative::Membership;
 use super::occupancy;
 use super::shape::Shape;
 use crate::code::{Builtins, Kernel};
-use crate::error::{Error, Result, ensure, valid};
-use crate::ffi::Address;
+use crate::prelude::*;
 
 #[derive(Clone)]
 pub struct Launch {

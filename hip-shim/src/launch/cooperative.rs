@@ -1,12 +1,10 @@
 //! Launches whose workgroups, on one device or several, wait for each other.
 
-use std::sync::Arc;
-
 use bytemuck::NoUninit;
 
 use super::shape::Shape;
 use crate::code::Kernel;
-use crate::ffi::Address;
+use crate::prelude::*;
 
 /// A grid's place among those launched together.
 #[derive(Clone)]

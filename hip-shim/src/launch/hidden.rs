@@ -5,8 +5,7 @@ use wavehost_loader::{HiddenArguments, QueueArguments};
 use super::checked::Launch;
 use super::cooperative::GridSync;
 use super::shape::Shape;
-use crate::error::Result;
-use crate::ffi::Address;
+use crate::prelude::*;
 use crate::queue::Writer;
 use crate::services::Services;
 

@@ -1,9 +1,7 @@
 //! How many blocks of a kernel are resident at once.
 
-use std::ffi::c_int;
-
 use crate::code::Kernel;
-use crate::error::{Result, valid};
+use crate::prelude::*;
 
 const SCALAR_REGISTER_GRANULE: u32 = 16;
 

@@ -1,10 +1,7 @@
 //! The shape of a launch, and the error that each bad one earns.
 
-use wavehost_abi::hip::dim3;
-
 use crate::code::Kernel;
-use crate::error::{Error, Result, ensure, valid};
-use crate::release::Release;
+use crate::prelude::*;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Shape {

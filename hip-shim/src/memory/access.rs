@@ -1,12 +1,11 @@
 //! Which devices may use memory whose access the program grants itself.
 
 use smallvec::SmallVec;
-use wavehost_abi::hip::*;
 use wavehost_abi::hsa::*;
 
 use crate::device::{Device, device};
-use crate::error::{Error, Result, ensure, valid};
 use crate::hsa::Mapping;
+use crate::prelude::*;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 #[repr(u32)]

@@ -1,21 +1,13 @@
 //! One range of memory that the program can name, and the devices that may use it.
 
-use std::ffi::c_uint;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-
-use wavehost_abi::hip::*;
-use wavehost_host::sync::parking::Mutex;
-
 use super::access::Grant;
 use super::hints::Hints;
 use super::pages::Pages;
 use super::pool::Lease;
 use crate::device::{Device, started_devices};
-use crate::error::{Error, Result, ensure, valid};
-use crate::ffi::Address;
+use crate::hsa;
 use crate::hsa::{Attachment, Buffer, LockedPages};
-use crate::{hsa, rank};
+use crate::prelude::*;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {

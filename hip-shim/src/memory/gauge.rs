@@ -1,9 +1,8 @@
 //! A count of bytes, and the most that it has been.
 
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::error::{Result, valid};
+use crate::prelude::*;
 
 #[derive(Default)]
 pub struct Gauge {

@@ -1,15 +1,11 @@
 //! The allocations that HIP has made or registered, found by address.
 
-use std::sync::Arc;
-
 use wavehost_host::AddressMap;
-use wavehost_host::sync::parking::RwLock;
 
 use super::allocation::{Allocation, Backing};
 use crate::device::Device;
-use crate::error::Result;
-use crate::ffi::Address;
-use crate::{journal, rank};
+use crate::journal;
+use crate::prelude::*;
 
 pub struct Ledger(RwLock<Entries, rank::Ledger>);
 

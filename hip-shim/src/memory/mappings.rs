@@ -1,19 +1,13 @@
 //! The addresses that the program has reserved, and the physical memory that it has mapped there.
 
-use std::sync::Arc;
-
-use wavehost_abi::hip::*;
 use wavehost_host::AddressMap;
-use wavehost_host::sync::parking::Mutex;
 
 use super::access::{Access, Grants};
 use super::allocation::{Allocation, Backing, Kind, next_id};
 use crate::device::Device;
-use crate::error::{Error, Result, valid};
-use crate::ffi::{Address, Verbatim};
-use crate::handle::PhysicalHandle;
+use crate::hsa;
 use crate::hsa::{Mapping, Reservation};
-use crate::{hsa, rank};
+use crate::prelude::*;
 
 pub struct Mappings {
     pub reservations: AddressMap<Address, Arc<Reservation>>,

@@ -1,15 +1,10 @@
 //! Addresses that stay put while the memory behind them comes and goes.
 
-use std::sync::Arc;
-
-use wavehost_host::sync::parking::Mutex;
-
 use super::access::{Grant, Grants};
 use crate::device::Device;
-use crate::error::{Error, Result};
-use crate::ffi::Address;
 use crate::hsa;
 use crate::hsa::{Mapping, Reservation};
+use crate::prelude::*;
 
 pub struct Pages {
     pub device: &'static Device,

@@ -4,22 +4,17 @@
 //! mapped there from when a launch comes to the node until it is freed, and none is kept spare.
 
 use std::collections::hash_map::Entry;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Weak};
 
 use rustc_hash::FxHashMap;
-use wavehost_abi::hip::*;
-use wavehost_host::sync::parking::Mutex;
 
 use super::allocation::{Allocation, Backing, Kind};
 use super::gauge::Gauge;
 use super::ledger::Ledger;
 use super::pages::Pages;
 use crate::device::Device;
-use crate::error::{Error, Result, valid};
-use crate::ffi::{Address, In};
+use crate::hsa;
+use crate::prelude::*;
 use crate::queue::Fence;
-use crate::{hsa, rank};
 
 /// What the graphs of one device have allocated.
 #[derive(Default)]

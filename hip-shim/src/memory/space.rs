@@ -1,10 +1,8 @@
 //! All that HIP knows about the address space that the host and the GPUs share.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Weak};
 
 use wavehost_host::AddressMap;
-use wavehost_host::sync::parking::{Mutex, RwLock};
 
 use super::allocation::{Allocation, Backing, Kind, Origin};
 use super::ledger::Ledger;
@@ -13,10 +11,8 @@ use super::planned::{GraphMemory, PlannedBlock};
 use super::pool::Pools;
 use super::staging::StagingPool;
 use crate::device::{Device, PerDevice, devices, started_devices};
-use crate::error::{Error, Result};
-use crate::ffi::Address;
-use crate::handle::{PhysicalHandle, Table};
-use crate::{hsa, rank};
+use crate::hsa;
+use crate::prelude::*;
 
 pub struct Memory {
     pub ledger: Ledger,

@@ -2,14 +2,10 @@
 
 use std::collections::VecDeque;
 
-use wavehost_host::sync::parking::Mutex;
-
 use crate::device::{Device, gpu_agents};
-use crate::error::{Error, Result, ensure};
-use crate::ffi::Address;
 use crate::hsa::{Buffer, Pool};
+use crate::prelude::*;
 use crate::queue::Fence;
-use crate::rank;
 
 const SMALLEST: usize = 4 << 10;
 /// How many bytes of each size we keep beyond what is in use.
@@ -54,7 +50,7 @@ impl StagingPool {
 
 impl Staging {
     pub fn address(&self) -> Address {
-        self.buffer.as_ref().map_or(Address::NULL, Buffer::address)
+        self.buffer.as_ref().map_or(Address::NULL, |it| it.address)
     }
 
     pub fn release_after(mut self, fence: Option<Fence>) {

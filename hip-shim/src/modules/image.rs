@@ -10,8 +10,7 @@ use wavehost_loader as loader;
 
 use crate::code::Refusal;
 use crate::device::current_device;
-use crate::error::{Error, Result, valid};
-use crate::ffi::Address;
+use crate::prelude::*;
 use crate::process;
 
 /// A code object or a bundle of them.

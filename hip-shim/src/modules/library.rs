@@ -1,15 +1,10 @@
 //! Libraries: images that become a module on each device that asks for their kernels.
 
-use std::sync::Arc;
-
-use wavehost_host::sync::parking::Mutex;
-
 use super::dynamic::DynamicModule;
 use super::image::Image;
 use crate::code::Kernel;
 use crate::device::Device;
-use crate::error::Result;
-use crate::rank;
+use crate::prelude::*;
 use crate::transfer::Copier;
 
 pub struct Library {

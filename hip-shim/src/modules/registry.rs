@@ -5,25 +5,20 @@
 
 use std::cell::RefCell;
 use std::slice;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 use wavehost_host::per_thread;
-use wavehost_host::sync::parking::{Mutex, RwLock};
 use wavehost_loader as loader;
 
 use super::variables::{ManagedVariable, construct, destruct};
 use crate::code::{Kernel, Module, Refusal, Variable, code_for};
 use crate::device::{Device, PerDevice, started_devices};
-use crate::error::{Error, Result};
-use crate::ffi::{Address, Text};
 use crate::forked::{check_not_forked, is_forked};
-use crate::handle::{FatBinaryHandle, Handle, Table};
+use crate::prelude::*;
 use crate::settings::settings;
 use crate::transfer::Copier;
-use crate::{process, rank, thread};
+use crate::{process, thread};
 
 pub struct Registry {
     pub copier: &'static Copier,

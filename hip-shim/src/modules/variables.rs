@@ -4,11 +4,10 @@ use wavehost_loader::KernelKind;
 
 use crate::code::{Module, Variable};
 use crate::device::current_device;
-use crate::error::Result;
-use crate::ffi::Address;
 use crate::hsa::Buffer;
 use crate::launch::{Launch, Shape};
 use crate::memory::{Allocation, Backing, Kind, Ledger, shared_buffer};
+use crate::prelude::*;
 use crate::stream::Job;
 use crate::transfer::Copier;
 
@@ -23,7 +22,7 @@ impl ManagedVariable {
     pub fn new(ledger: &'static Ledger, first_value: &[u8], alignment: usize) -> Result<Self> {
         let (device, size, alignment) = (current_device()?, first_value.len(), alignment.max(1));
         let buffer = shared_buffer(device.pools.host_fine, size + alignment)?;
-        let address = Address(buffer.address().0.next_multiple_of(alignment));
+        let address = Address(buffer.address.0.next_multiple_of(alignment));
         // SAFETY: the buffer is new host memory, with room for the value once aligned.
         unsafe { address.pointer::<u8>().copy_from_nonoverlapping(first_value.as_ptr(), size) };
         ledger.publish(Allocation::new(address, size, Kind::Managed, device, Backing::Borrowed))?;

@@ -1,13 +1,9 @@
 //! A point in a sequence of work, which the host and other queues can wait for.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-
 use once_cell::sync::OnceCell;
-use wavehost_host::sync::parking::Mutex;
 
-use crate::error::Result;
 use crate::hsa::{Agent, Signal};
+use crate::prelude::*;
 use crate::settings::settings;
 use crate::{fault, hsa};
 

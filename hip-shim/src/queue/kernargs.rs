@@ -1,13 +1,12 @@
 //! The memory that one queue's kernels read their arguments from.
 
 use std::slice;
-use std::sync::atomic::{Ordering, fence};
+use std::sync::atomic::fence;
 
 use super::fence::Fence;
 use crate::device::Device;
-use crate::error::{Error, Result, ensure};
-use crate::ffi::Address;
 use crate::hsa::Buffer;
+use crate::prelude::*;
 use crate::settings::settings;
 
 const CHUNKS: usize = 4;
@@ -58,7 +57,7 @@ impl KernargRing {
         ensure(self.fits(size, alignment), Error::LaunchOutOfResources)?;
         let offset = self.next_offset(alignment);
         self.used = offset + size;
-        let address = self.memory.address() + self.chunk * CHUNK_SIZE + offset;
+        let address = self.memory.address + self.chunk * CHUNK_SIZE + offset;
         // SAFETY: the range lies in our buffer, which the host can write, and no kernel is using it.
         let bytes = unsafe { slice::from_raw_parts_mut(address.pointer::<u8>(), size) };
         fill(bytes, address);

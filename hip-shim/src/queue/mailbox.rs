@@ -3,12 +3,11 @@
 //! A wave pops a packet off the free stack, fills it, pushes it on the ready stack, bumps a doorbell
 //! and spins.
 
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::sync::atomic::AtomicU32;
 
 use crate::device::Device;
-use crate::error::Result;
-use crate::ffi::Address;
 use crate::hsa::{Buffer, Signal};
+use crate::prelude::*;
 
 /// The bit of a packet's control word that the wave spins on.
 const AWAITING_HOST: u32 = 1;
@@ -55,11 +54,11 @@ impl Mailbox {
     }
 
     pub(super) fn address(&self) -> Address {
-        self.memory.address()
+        self.memory.address
     }
 
     fn header(&self, index: usize) -> *mut Header {
-        (self.memory.address() + size_of::<Stacks>() + index * size_of::<Header>()).pointer()
+        (self.memory.address + size_of::<Stacks>() + index * size_of::<Header>()).pointer()
     }
 
     fn payload(&self, index: usize) -> *mut LaneWords {
@@ -80,7 +79,7 @@ impl Mailbox {
                     control: AtomicU32::new(0),
                 });
             }
-            self.memory.address().pointer::<Stacks>().write(Stacks {
+            self.memory.address.pointer::<Stacks>().write(Stacks {
                 headers: Address::of(self.header(0)),
                 payloads: Address::of(self.payload(0)),
                 doorbell: doorbell.handle(),
@@ -95,7 +94,7 @@ impl Mailbox {
     /// service and the words of each lane.
     pub fn serve(&self, mut call: impl FnMut(u32, &mut LaneWords)) {
         // SAFETY: the buffer starts with its stacks, whose changing fields are atomic.
-        let stacks = unsafe { &*self.memory.address().pointer::<Stacks>() };
+        let stacks = unsafe { &*self.memory.address.pointer::<Stacks>() };
         let mut link = stacks.ready.swap(0, Ordering::Acquire);
         let mut ready = Vec::new();
         while link != 0 {

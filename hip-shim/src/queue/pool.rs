@@ -1,18 +1,14 @@
 //! The hardware queues of one device, created on demand and lent to timelines that have work.
 
 use std::collections::VecDeque;
-use std::ffi::c_int;
-use std::sync::atomic::Ordering;
 
 use once_cell::sync::OnceCell;
 use wavehost_abi::hsa::*;
-use wavehost_host::sync::parking::Mutex;
 
 use super::ring::{Queue, Writer};
 use super::team::{Roster, Team};
 use crate::device::Device;
-use crate::error::Result;
-use crate::rank;
+use crate::prelude::*;
 use crate::settings::settings;
 
 /// Numbered as HIP numbers them.

@@ -2,22 +2,18 @@
 
 use std::collections::VecDeque;
 use std::iter;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use once_cell::sync::OnceCell;
 use wavehost_abi::hsa::*;
-use wavehost_host::sync::parking::{Mutex, MutexGuard};
 
 use super::backoff::Backoff;
 use super::fence::Fence;
 use super::kernargs::KernargRing;
 use super::mailbox::Mailbox;
 use crate::device::Device;
-use crate::error::Result;
-use crate::ffi::Address;
+use crate::hsa;
 use crate::hsa::Packet;
-use crate::{hsa, rank};
+use crate::prelude::*;
 
 /// How many finished fences a queue keeps for its own next barriers.
 const SPARE_FENCES: usize = 8;

@@ -1,16 +1,14 @@
 //! A sequence of work that a device runs in order, wherever each piece goes.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::fence::Fence;
 use super::pool::{Lease, Priority, QueuePool};
 use super::ring::{Queue, Writer};
 use super::team::Team;
 use crate::device::Device;
-use crate::error::Result;
 use crate::hsa::Signal;
+use crate::prelude::*;
 
 /// Where a timeline's kernels run.
 #[derive(Clone)]

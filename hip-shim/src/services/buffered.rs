@@ -3,14 +3,12 @@
 use std::slice;
 
 use rustc_hash::FxHashMap;
-use wavehost_abi::hip::hipLimitPrintfFifoSize;
 
 use super::printf;
 use super::printf::Fields;
 use crate::device::Device;
-use crate::error::Result;
-use crate::ffi::Address;
 use crate::memory::{Staging, StagingPool};
+use crate::prelude::*;
 use crate::process;
 
 /// A module's constant formats, by the hashes that stand for them in records.

@@ -3,11 +3,10 @@
 
 use super::host::Services;
 use crate::device::Device;
-use crate::error::Result;
-use crate::ffi::Address;
 use crate::hsa;
 use crate::hsa::Buffer;
 use crate::memory::{Allocation, Backing, Kind};
+use crate::prelude::*;
 use crate::process::PAGE_SIZE;
 
 const STATE_SIZE: usize = 128 << 10;
@@ -30,25 +29,25 @@ impl Services {
             }
             let staging = self.memory.staging.holding(device, &state)?;
             let buffer = Buffer::new(device.pools.device, STATE_SIZE, &[])?;
-            let (to, from) = ((buffer.address(), device.agent), (staging.address(), device.cpu));
+            let (to, from) = ((buffer.address, device.agent), (staging.address(), device.cpu));
             self.streams.run(device, |timeline| {
                 timeline
                     .use_engine(|after, done| hsa::start_copy(to, from, STATE_SIZE, after, done))
             })?;
-            self.publish(device, buffer.address(), STATE_SIZE).map(|_| buffer)
+            self.publish(device, buffer.address, STATE_SIZE).map(|_| buffer)
         };
-        self.heaps.of(device).get_or_try_init(set_up).map(Buffer::address)
+        self.heaps.of(device).get_or_try_init(set_up).map(|it| it.address)
     }
 
     pub(super) fn allocate(&self, device: &'static Device, size: usize) -> Result<Address> {
         let alignment = if size == SLAB_SIZE { SLAB_SIZE } else { PAGE_SIZE };
         let pool = device.pools.device;
         let mut buffer = Buffer::new(pool, size.min(pool.size + 1), &[])?;
-        if !buffer.address().0.is_multiple_of(alignment) {
+        if !buffer.address.0.is_multiple_of(alignment) {
             buffer = Buffer::new(pool, size + alignment, &[])?;
         }
         let address =
-            self.publish(device, Address(buffer.address().0.next_multiple_of(alignment)), size)?;
+            self.publish(device, Address(buffer.address.0.next_multiple_of(alignment)), size)?;
         self.blocks.lock().insert(address, buffer);
         Ok(address)
     }

@@ -1,15 +1,13 @@
 //! What the host keeps in order to serve kernels.
 
 use std::collections::BTreeMap;
-use std::sync::Weak;
 
 use once_cell::sync::OnceCell;
-use wavehost_host::sync::parking::Mutex;
 
 use crate::device::PerDevice;
-use crate::ffi::Address;
 use crate::hsa::{Buffer, Signal};
 use crate::memory::Memory;
+use crate::prelude::*;
 use crate::queue::Mailbox;
 use crate::stream::Streams;
 

@@ -3,16 +3,13 @@
 //! One thread serves every queue's mailbox. It takes none of the locks of a launch, so kernels are
 //! served whatever the program is doing.
 
-use std::sync::Arc;
-
 use rustc_hash::FxHashMap;
 
 use super::host::Services;
 use super::printf;
 use crate::device::Device;
-use crate::error::Result;
-use crate::ffi::Address;
 use crate::hsa::Signal;
+use crate::prelude::*;
 use crate::queue::{LaneWords, Mailbox};
 use crate::{process, thread};
 

@@ -1,19 +1,13 @@
 //! Events: the program's names for fences.
 
-use std::ffi::c_uint;
-use std::sync::Arc;
-
-use wavehost_abi::hip::*;
-use wavehost_host::sync::parking::Mutex;
-
 use super::moment::Moment;
 use super::ordered::{Appender, StreamKind};
 use super::shared_event::{EventTicket, SharedEvent};
 use crate::device::{Device, current_device};
-use crate::error::{Error, Result, ensure, valid};
 use crate::journal::Cause;
+use crate::prelude::*;
 use crate::queue::Fence;
-use crate::{fault, hsa, rank};
+use crate::{fault, hsa};
 
 /// At most one of these may be given. Each asks for no more than we always do.
 const RELEASE_FLAGS: c_uint =

@@ -1,13 +1,8 @@
 //! What a stream needs to know about the work that it orders.
 
-use std::ffi::c_void;
-use std::sync::Arc;
-
-use wavehost_abi::hip::*;
 use wavehost_journal::Purpose;
 
-use crate::error::{Error, Result};
-use crate::ffi::Address;
+use crate::prelude::*;
 use crate::queue::Timeline;
 
 /// Work that has been checked and holds all that it needs, so that it can run later, or many times.

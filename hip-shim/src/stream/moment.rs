@@ -1,9 +1,8 @@
 //! Which of another stream's frees a stream is known to come after.
 
-use std::sync::atomic::{AtomicU64, Ordering};
-
 use smallvec::SmallVec;
-use wavehost_host::sync::parking::Mutex;
+
+use crate::prelude::*;
 
 /// Forgetting a stream only costs a chance to reuse its memory.
 const MOST_STREAMS_REMEMBERED: usize = 16;

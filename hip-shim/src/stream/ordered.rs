@@ -1,21 +1,14 @@
 //! A stream, and the implicit order between the null stream and the others.
 
-use std::ffi::c_uint;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-
-use wavehost_abi::hip::*;
-use wavehost_host::sync::parking::Mutex;
-
 use super::job::Job;
 use super::moment::{History, Moment};
 use super::sequence::{Locked, Sequence};
 use super::set::{Set, wait_for_all};
 use crate::device::Device;
-use crate::error::{Error, Result, ensure};
+use crate::fault;
 use crate::journal::Cause;
+use crate::prelude::*;
 use crate::queue::{Fence, Priority};
-use crate::{fault, rank};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum StreamKind {

@@ -6,18 +6,15 @@
 //! sequence that can only wait gives its worker back, and is taken up again when the wait is over.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-
-use wavehost_host::sync::parking::{Mutex, MutexGuard};
 
 use super::job::{Job, Submission};
 use super::worker::Workers;
 use crate::device::Device;
-use crate::error::{Error, Result, contain};
+use crate::error::contain;
+use crate::fault;
 use crate::journal::Cause;
+use crate::prelude::*;
 use crate::queue::{Fence, Timeline};
-use crate::{fault, rank};
 
 pub(super) struct Sequence {
     pub device: &'static Device,

@@ -1,15 +1,13 @@
 //! The sequences of one device, and which of them the null stream has yet to wait for.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::atomic::AtomicUsize;
 
 use smallvec::SmallVec;
-use wavehost_host::sync::parking::Mutex;
 
 use super::sequence::{Locked, Sequence};
-use crate::error::Result;
 use crate::fault;
+use crate::prelude::*;
 use crate::queue::QueuePool;
 
 #[derive(Default)]

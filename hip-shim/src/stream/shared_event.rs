@@ -1,17 +1,14 @@
 //! Events that other processes can open: two counters in shared memory, which host threads keep.
 
 use std::fs::File;
-use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
-use std::ptr;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
-use wavehost_abi::hip::HIP_IPC_HANDLE_SIZE;
+use memmap2::MmapRaw;
 
 use super::job::Callback;
-use crate::error::{Error, Result, ensure, valid};
-use crate::ffi::Address;
+use crate::prelude::*;
+use crate::process;
 use crate::queue::Backoff;
 
 /// What we keep in a `hipIpcEventHandle_t`: where to find the exporter's memory file.
@@ -39,16 +36,12 @@ const SIZE: usize = size_of::<Counters>();
 
 pub struct SharedEvent {
     file: File,
-    counters: Address,
+    counters: MmapRaw,
 }
 
 impl SharedEvent {
     pub fn new() -> Result<Self> {
-        // SAFETY: the name is a C string.
-        let descriptor = unsafe { libc::memfd_create(c"hip-event".as_ptr(), libc::MFD_CLOEXEC) };
-        ensure(descriptor >= 0, Error::OperatingSystem)?;
-        // SAFETY: the descriptor is new, and nobody else's.
-        let file = unsafe { File::from_raw_fd(descriptor) };
+        let file = process::memory_file(c"hip-event", libc::MFD_CLOEXEC)?;
         file.set_len(SIZE as u64).map_err(|_| Error::OutOfMemory)?;
         Self::map(file)
     }
@@ -59,33 +52,23 @@ impl SharedEvent {
         let is_the_file =
             |found: std::fs::Metadata| found.ino() == ticket.inode && found.len() == SIZE as u64;
         valid(std::fs::metadata(&path).is_ok_and(is_the_file))?;
-        Self::map(
-            File::options().read(true).write(true).open(path).map_err(|_| Error::InvalidValue)?,
-        )
+        let file = File::options().read(true).write(true).open(path);
+        Self::map(file.map_err(|_| Error::InvalidValue)?)
     }
 
     fn map(file: File) -> Result<Self> {
-        let (access, descriptor) = (libc::PROT_READ | libc::PROT_WRITE, file.as_raw_fd());
-        // SAFETY: the mapping replaces no other.
-        let start =
-            unsafe { libc::mmap(ptr::null_mut(), SIZE, access, libc::MAP_SHARED, descriptor, 0) };
-        ensure(start != libc::MAP_FAILED, Error::OutOfMemory)?;
-        Ok(Self { file, counters: Address::of(start) })
+        Ok(Self { counters: MmapRaw::map_raw(&file).map_err(|_| Error::OutOfMemory)?, file })
     }
 
     pub fn ticket(&self) -> Result<EventTicket> {
         let inode = self.file.metadata().map_err(|_| Error::OperatingSystem)?.ino();
-        Ok(EventTicket {
-            process: std::process::id(),
-            descriptor: self.file.as_raw_fd(),
-            inode,
-            unused: [0; _],
-        })
+        let (process, descriptor) = (std::process::id(), self.file.as_raw_fd());
+        Ok(EventTicket { process, descriptor, inode, unused: [0; _] })
     }
 
     fn counters(&self) -> &Counters {
         // SAFETY: the mapping lasts as long as we do, and every process uses it atomically.
-        unsafe { &*self.counters.pointer() }
+        unsafe { &*self.counters.as_ptr().cast() }
     }
 
     /// Counts a record, and gives the work with which a stream reaches it.
@@ -124,12 +107,5 @@ impl SharedEvent {
             backoff.pause()?;
         }
         Ok(())
-    }
-}
-
-impl Drop for SharedEvent {
-    fn drop(&mut self) {
-        // SAFETY: we own the mapping.
-        unsafe { libc::munmap(self.counters.pointer(), SIZE) };
     }
 }

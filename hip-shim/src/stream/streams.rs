@@ -1,13 +1,11 @@
 //! The streams and hardware queues of every device.
 
-use std::sync::{Arc, OnceLock};
-
 use super::ordered::{Branch, Stream, StreamKind};
 use super::sequence::Sequence;
 use super::set::{Set, wait_for_all};
 use super::worker::Workers;
 use crate::device::{Device, PerDevice};
-use crate::error::Result;
+use crate::prelude::*;
 use crate::queue::{Fence, Placement, Priority, Queue, QueuePool, Timeline};
 use crate::waiting::Disposal;
 

@@ -8,9 +8,10 @@ use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
-use wavehost_host::sync::parking::{Condvar, Mutex, MutexGuard};
+use wavehost_host::sync::parking::Condvar;
 
-use crate::error::{Result, contain};
+use crate::error::contain;
+use crate::prelude::*;
 use crate::queue::Backoff;
 use crate::{fault, thread};
 

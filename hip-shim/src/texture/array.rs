@@ -1,16 +1,11 @@
 //! Arrays.
 
-use std::ffi::c_uint;
-use std::sync::Arc;
-
-use wavehost_abi::hip::*;
 use wavehost_image::Geometry;
 
 use super::descriptor::Image;
 use super::format::Format;
-use crate::error::{Result, valid};
-use crate::ffi::Address;
 use crate::memory::Allocation;
+use crate::prelude::*;
 use crate::transfer::{Extent, Layout};
 
 /// What the program holds in place of an array.

@@ -1,13 +1,11 @@
 //! What a texture object holds: the hardware's image and sampler descriptors.
 
 use bytemuck::NoUninit;
-use wavehost_abi::hip::*;
 use wavehost_image::{Addressing, Border, Geometry, LARGEST_SIDE, Reading, Sampler};
 
 use super::format::Format;
 use crate::device::Hardware;
-use crate::error::{Error, Result, ensure, valid};
-use crate::ffi::Address;
+use crate::prelude::*;
 use crate::transfer::Layout;
 
 #[derive(Clone, Copy)]

@@ -1,17 +1,12 @@
 //! The arrays, objects and references that the program has.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
-
-use wavehost_abi::hip::*;
-use wavehost_host::sync::parking::Mutex;
 
 use super::array::Array;
 use super::resource::Resource;
 use crate::device::Device;
-use crate::ffi::Address;
-use crate::handle::ModuleHandle;
 use crate::memory::Allocation;
+use crate::prelude::*;
 
 pub struct Textures {
     pub arrays: Directory<Array>,

@@ -1,12 +1,8 @@
 //! The driver-style forms of the structures that describe a texture.
 
-use std::ffi::{c_int, c_uint};
-
-use wavehost_abi::hip::*;
-
 use super::format::Format;
 use super::resource::Resource;
-use crate::error::Result;
+use crate::prelude::*;
 
 /// Builds the structure `$type` from `$source`'s fields of the same names, and the others given.
 macro_rules! converted {

@@ -1,10 +1,6 @@
 //! The format of a texel, which HIP spells in three ways.
 
-use std::ffi::{c_int, c_uint};
-
-use wavehost_abi::hip::*;
-
-use crate::error::{Error, Result, valid};
+use crate::prelude::*;
 
 const CHANNEL_COUNTS: [c_uint; 3] = [1, 2, 4];
 

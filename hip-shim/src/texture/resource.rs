@@ -1,10 +1,7 @@
 //! The memory behind a texture, as the program describes it.
 
-use wavehost_abi::hip::*;
-
 use super::array::ArrayHandle;
-use crate::error::{Error, Result};
-use crate::ffi::Address;
+use crate::prelude::*;
 use crate::transfer::Layout;
 
 #[derive(Clone, Copy)]

@@ -2,12 +2,9 @@
 
 use std::ops::Range;
 
-use wavehost_host::sync::parking::Mutex;
-
 use crate::code::Builtins;
-use crate::ffi::Address;
 use crate::memory::Memory;
-use crate::rank;
+use crate::prelude::*;
 use crate::stream::Streams;
 
 pub struct Copier {

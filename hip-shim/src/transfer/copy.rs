@@ -1,8 +1,5 @@
 //! A copy: where its two sides lie, and the way from one to the other.
 
-use std::sync::Arc;
-
-use wavehost_abi::hip::*;
 use wavehost_journal::Purpose;
 
 use super::copier::Copier;
@@ -11,9 +8,8 @@ use super::relay;
 use super::route::Route;
 use super::side::{Place, Side};
 use crate::device::Device;
-use crate::error::{Error, Result, valid};
-use crate::ffi::Address;
 use crate::memory::{Allocation, Memory};
+use crate::prelude::*;
 use crate::process;
 use crate::queue::Timeline;
 use crate::stream::{Job, Stream, Submission};

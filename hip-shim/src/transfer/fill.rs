@@ -1,16 +1,14 @@
 //! Filling memory with a repeated value.
 
-use wavehost_abi::hip::hipMemsetParams;
 use wavehost_journal::Purpose;
 
 use super::copier::Copier;
 use super::geometry::{Extent, Layout};
 use super::sweep;
 use crate::device::Device;
-use crate::error::{Error, Result, valid};
-use crate::ffi::Address;
 use crate::launch::Launch;
 use crate::memory::Kind;
+use crate::prelude::*;
 use crate::queue::Timeline;
 use crate::stream::{Job, Submission};
 use crate::waiting::{Movement, Promise};

@@ -1,9 +1,6 @@
 //! Boxes of bytes, and ways to cut them up.
 
-use wavehost_abi::hip::*;
-
-use crate::error::{Error, Result};
-use crate::ffi::Address;
+use crate::prelude::*;
 
 /// The widest access that a work-item can make.
 const WIDEST_ELEMENT: usize = 16;

@@ -7,9 +7,8 @@ use super::geometry::{Extent, Layout};
 use super::route::Route;
 use super::side::{Place, Side};
 use crate::device::Device;
-use crate::error::Result;
-use crate::ffi::Address;
 use crate::hsa::LockedPages;
+use crate::prelude::*;
 use crate::process::PAGE_SIZE;
 use crate::stream::Job;
 

@@ -1,13 +1,11 @@
 //! Launches of the built-in kernels, which sweep over a box.
 
-use std::sync::Arc;
-
 use bytemuck::NoUninit;
 
 use super::geometry::{Extent, Layout};
 use crate::code::{BuiltinKernels, Builtins, Kernel};
-use crate::error::Result;
 use crate::launch::{Launch, Shape};
+use crate::prelude::*;
 use crate::queue::Timeline;
 use crate::stream::Submission;
 

@@ -1,9 +1,7 @@
 //! Commands that write a word of memory, or wait for one to take a value.
 
-use std::ffi::c_uint;
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::sync::atomic::AtomicU32;
 
-use wavehost_abi::hip::*;
 use wavehost_journal::Purpose;
 
 use super::copier::Copier;
@@ -11,8 +9,7 @@ use super::fill::{Fill, Pattern};
 use super::geometry::{Extent, Layout};
 use super::sweep;
 use crate::device::Device;
-use crate::error::{Error, Result, valid};
-use crate::ffi::Address;
+use crate::prelude::*;
 use crate::queue::Timeline;
 use crate::stream::{Job, Submission};
 

@@ -1,20 +1,12 @@
 //! Beginning and ending a capture, and adding to its graph.
 
-use std::ffi::c_uint;
-use std::sync::Arc;
-
-use wavehost_abi::hip::*;
-
 use super::rules::forbid_callback;
 use crate::command::Command;
 use crate::device::Device;
-use crate::error::{Error, Result, ensure, valid};
-use crate::ffi::Address;
 use crate::graph::{Capture, Mode, Operation, Tail};
-use crate::handle::{GraphHandle, NodeHandle};
 use crate::lookup::Lookup;
 use crate::platform::HIP;
-use crate::release::Release;
+use crate::prelude::*;
 use crate::stream::{Event, Stream, StreamKind};
 use crate::thread;
 
@@ -92,7 +84,7 @@ pub fn leave_all(device: &Device) {
 pub fn intercept(stream: &Arc<Stream>, command: &Command) -> Result<bool> {
     match command {
         // Before HIP 7 such a callback takes no notice of a capture.
-        Command::Callback(_) if Release::current() < Release::Hip7 => Ok(false),
+        Command::Callback(_) if before_hip_7() => Ok(false),
         Command::Callback(_) => forbid_callback(stream).map(|()| false),
         Command::Record(event) => Ok(record(stream, event)),
         Command::Wait(event) => wait(stream, event),

@@ -3,10 +3,9 @@
 use std::cell::Cell;
 
 use crate::device::Device;
-use crate::error::{Error, Result, ensure};
 use crate::graph::{Capture, Mode};
 use crate::platform::HIP;
-use crate::release::Release;
+use crate::prelude::*;
 use crate::stream::{Event, Stream, StreamKind};
 use crate::thread;
 
@@ -55,8 +54,7 @@ pub fn forbid_device_wait(device: &Device) -> Result {
 pub fn forbid_event_wait(event: &Event, is_wait: bool) -> Result {
     forbid(Error::CapturedEvent, |capture| capture.is_valid && capture.recorded(event).is_some())?;
     forbid(Error::StreamCaptureUnsupported, |capture| capture.recorded(event).is_some())?;
-    let is_unsafe =
-        (is_wait || Release::current() == Release::Hip7) && event.is_in_created_stream();
+    let is_unsafe = (is_wait || from_hip_7()) && event.is_in_created_stream();
     if is_unsafe { forbid_unsafe_call() } else { Ok(()) }
 }
 
@@ -92,6 +90,6 @@ pub fn refuse_pool_work(device: &Device) -> Result {
 pub fn refuse_since_hip_7() -> Result {
     refuse(|capture| {
         let is_own = thread::with(|thread| thread.id == capture.thread);
-        Release::current() >= Release::Hip7 && (is_own || capture.mode == Mode::Global)
+        from_hip_7() && (is_own || capture.mode == Mode::Global)
     })
 }

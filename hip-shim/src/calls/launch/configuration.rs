@@ -2,11 +2,9 @@
 
 use std::cell::RefCell;
 
-use wavehost_abi::hip::dim3;
 use wavehost_host::per_thread;
 
-use crate::error::{Error, Result, valid};
-use crate::handle::StreamHandle;
+use crate::prelude::*;
 
 /// Far more than any kernel takes.
 const LARGEST_ARGUMENT_BLOCK: usize = 1 << 20;

@@ -1,10 +1,8 @@
 //! The families of launch calls, each of which has its own errors for some bad shapes.
 
-use crate::error::{Error, Result, ensure, valid};
-use crate::handle::StreamHandle;
 use crate::launch::Shape;
 use crate::lookup::Lookup;
-use crate::release::Release;
+use crate::prelude::*;
 
 /// What the device's properties state, though most GPUs can do more.
 const MOST_BLOCKS: [u32; 3] = [i32::MAX as u32, 1 << 16, 1 << 16];
@@ -48,7 +46,7 @@ impl Entry {
                 Err(Error::InvalidValue)
             }
             Self::Module | Self::ModuleCooperative => {
-                valid(shape.is_ok_and(is_possible) || Release::current() < Release::Hip7)
+                valid(shape.is_ok_and(is_possible) || before_hip_7())
             }
         }
     }

@@ -1,20 +1,12 @@
 //! HIP's many ways to ask for a launch, each turned into a [`Launch`] and its stream.
 
-use std::ffi::c_uint;
-use std::sync::Arc;
-
-use wavehost_abi::hip::*;
-
 use super::entry::Entry;
 use crate::calls::enqueue::{enqueue, record};
 use crate::command::Command;
-use crate::error::{Error, Result, ensure};
-use crate::ffi::{Address, In};
-use crate::handle::{EventHandle, FunctionHandle, StreamHandle};
 use crate::launch::{Launch, Shape, Source, sides};
 use crate::lookup::Lookup;
 use crate::platform::HIP;
-use crate::release::Release;
+use crate::prelude::*;
 use crate::stream::Stream;
 
 pub struct Request {
@@ -137,7 +129,7 @@ fn asks_to_cooperate(attributes: *const hipLaunchAttribute, count: c_uint) -> Re
 fn resolve(stream: StreamHandle, kernel: Address) -> Result<Arc<Stream>> {
     let stream = stream.get_or(Error::InvalidValue)?;
     match kernel.is_null() && stream.is_capturing() {
-        true if Release::current() < Release::Hip7 => Err(Error::InvalidValue),
+        true if before_hip_7() => Err(Error::InvalidValue),
         true => Err(Error::InvalidDeviceFunction),
         false => Ok(stream),
     }

@@ -1,15 +1,10 @@
 //! One launch on each of several devices.
 
-use std::ffi::c_uint;
-use std::sync::Arc;
-
-use wavehost_abi::hip::*;
-
 use super::request::Request;
 use crate::calls::enqueue::enqueue;
 use crate::command::Command;
-use crate::error::{Error, Result, ensure, valid};
 use crate::platform::HIP;
+use crate::prelude::*;
 use crate::stream::Callback;
 
 /// Launches one grid on each of several devices. Those that are cooperative can wait for each other.

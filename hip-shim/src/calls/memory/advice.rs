@@ -1,19 +1,13 @@
 //! Hints about managed memory. It stays on the host, coherent with every device, so a hint moves
 //! nothing: it is checked, and remembered for the program to read back.
 
-use std::ffi::{c_int, c_uint};
 use std::ops::Range;
-use std::sync::Arc;
-
-use wavehost_abi::hip::*;
 
 use crate::device::device;
-use crate::error::{Error, Result, valid};
-use crate::ffi::{Address, Out};
 use crate::memory::{Advice, Allocation, Kind};
 use crate::platform::HIP;
+use crate::prelude::*;
 use crate::process::PAGE_SIZE;
-use crate::release::Release;
 
 /// The allocation that holds a range, and which of its pages that covers.
 fn pages_of(address: Address, size: usize) -> Result<(Arc<Allocation>, Range<usize>)> {
@@ -45,7 +39,7 @@ pub fn location_id(location: hipMemLocation) -> Result<c_int> {
 }
 
 pub fn advise(address: Address, size: usize, advice: hipMemoryAdvise, id: c_int) -> Result {
-    valid(!address.is_null() && size > 0 || Release::current() < Release::Hip7)?;
+    valid(!address.is_null() && size > 0 || before_hip_7())?;
     let is_set = |set| advice == set;
     match advice {
         hipMemAdviseSetReadMostly | hipMemAdviseUnsetReadMostly => {

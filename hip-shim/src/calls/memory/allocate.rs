@@ -1,18 +1,13 @@
 //! Allocating and freeing.
 
-use std::ffi::c_uint;
-
-use wavehost_abi::hip::*;
 use wavehost_abi::hsa::HSA_AMD_MEMORY_POOL_CONTIGUOUS_FLAG;
 
 use crate::device::{Device, PITCH_ALIGNMENT, current_device, devices};
-use crate::error::{Error, Result, ensure, valid};
 use crate::fault;
-use crate::ffi::Address;
 use crate::hsa::{Buffer, Pool};
 use crate::memory::{Allocation, Backing, Kind, shared_buffer};
 use crate::platform::HIP;
-use crate::release::since_hip_7;
+use crate::prelude::*;
 use crate::settings::settings;
 use crate::waiting::Disposal;
 
@@ -55,7 +50,7 @@ pub fn pitched(width: usize, rows: usize) -> Result<(Address, usize)> {
 
 pub fn pinned(size: usize, flags: c_uint) -> Result<Address> {
     // Flags that mean nothing are let by.
-    let is_uncached = flags & since_hip_7(hipHostMallocUncached) != 0;
+    let is_uncached = flags & flags_of_hip_7(hipHostMallocUncached) != 0;
     valid(size == 0 || (flags & COHERENCE_FLAGS).count_ones() + u32::from(is_uncached) <= 1)?;
     let device = current_device()?;
     let implies_coherence = hipHostMallocCoherent | hipHostMallocMapped | hipHostMallocNumaUser;
@@ -87,7 +82,7 @@ fn allocate(
         return Ok(Address::NULL);
     }
     let buffer = make()?;
-    let (base, backing) = (buffer.address(), Backing::Allocated { _buffer: buffer });
+    let (base, backing) = (buffer.address, Backing::Allocated { _buffer: buffer });
     HIP.memory
         .ledger
         .publish(Allocation { flags, ..Allocation::new(base, size, kind, device, backing) })

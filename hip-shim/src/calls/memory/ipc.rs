@@ -1,20 +1,16 @@
 //! Sharing device memory with other processes.
 
 use std::collections::btree_map::Entry;
-use std::ffi::{c_int, c_uint};
-use std::sync::Arc;
 
-use wavehost_abi::hip::{HIP_IPC_HANDLE_SIZE, hipIpcMemLazyEnablePeerAccess};
 use wavehost_abi::hsa::hsa_amd_ipc_memory_t;
 
 use super::allocate::release;
 use crate::device::{Device, current_device};
-use crate::error::{Error, Result, ensure, valid};
-use crate::ffi::Address;
 use crate::hsa;
 use crate::hsa::Attachment;
 use crate::memory::{Allocation, Backing, Kind, Origin, Pool};
 use crate::platform::HIP;
+use crate::prelude::*;
 
 /// What we keep in a `hipIpcMemHandle_t`.
 #[derive(Clone, Copy)]

@@ -1,30 +1,22 @@
 //! Virtual memory management: addresses and physical memory that the program maps to each other.
 
-use std::ffi::c_int;
 use std::iter;
-use std::sync::Arc;
-
-use wavehost_abi::hip::*;
-use wavehost_host::sync::parking::Mutex;
 
 use super::placement;
 use crate::device::{Device, current_device, devices};
-use crate::error::{Error, Result, ensure, valid};
-use crate::ffi::{Address, Verbatim};
-use crate::handle::PhysicalHandle;
 use crate::hsa;
 use crate::hsa::{Mapping, Reservation};
 use crate::lookup::Lookup;
 use crate::memory::access::{Access, Grant};
 use crate::memory::{Holders, Physical, Window, access};
 use crate::platform::HIP;
-use crate::release::Release;
+use crate::prelude::*;
 use crate::waiting::Remapping;
 
 pub fn reserve(size: usize, alignment: usize, hint: Address) -> Result<Address> {
     let granule = current_device()?.pools.device.granule;
     let is_aligned = size > 0 && size.is_multiple_of(granule) && alignment.count_ones() <= 1;
-    let is_new = Release::current() >= Release::Hip7;
+    let is_new = from_hip_7();
     ensure(is_aligned, if is_new { Error::InvalidValue } else { Error::OutOfMemory })?;
     let reservation = Reservation::new(size, alignment.max(granule), hint)?;
     let start = reservation.start;
@@ -138,7 +130,7 @@ pub fn retain(address: Address) -> Result<PhysicalHandle> {
 pub fn unmap(start: Address, size: usize) -> Result {
     HIP.memory.mappings.read().tiles(start, size)?;
     let owner = HIP.memory.mappings.read().window_at(start).ok_or(Error::InvalidValue)?.device;
-    let device = if Release::current() >= Release::Hip7 { current_device()? } else { owner };
+    let device = if from_hip_7() { current_device()? } else { owner };
     wait_before(Remapping::Explicit, device)?;
     let mut space = HIP.memory.mappings.write();
     for start in space.tiles(start, size)? {
@@ -152,7 +144,7 @@ pub fn set_access(start: Address, size: usize, grants: &[hipMemAccessDesc]) -> R
     let grants: Vec<_> = grants.iter().map(placement::grantee).collect::<Result<_>>()?;
     let mut space = HIP.memory.mappings.write();
     // Before HIP 7 a range that ends within a mapping takes in the rest of it.
-    let covered = space.cover(start, size).filter(|_| Release::current() < Release::Hip7);
+    let covered = space.cover(start, size).filter(|_| before_hip_7());
     let size = covered.map_or(size, |windows| windows.iter().map(|it| it.mapping.size).sum());
     for start in space.tiles(start, size)? {
         let Some(window) = space.windows.starting_at_mut(start) else { continue };

@@ -1,13 +1,9 @@
 //! How each release says where physical memory is to be, and who may use a mapping of it.
 
-use wavehost_abi::hip::*;
-
 use crate::device::{Device, device};
-use crate::error::{Error, Result, valid};
-use crate::ffi::{In, Out};
 use crate::hsa::Pool;
 use crate::memory::access::Access;
-use crate::release::Release;
+use crate::prelude::*;
 
 /// HIP 7's `hipMemLocationTypeHost` and `hipMemAllocationTypeUncached`.
 const ON_HOST: hipMemLocationType = 2;
@@ -38,7 +34,7 @@ pub fn write(out: Out<hipMemAllocationProp>, properties: hipMemAllocationProp) -
 /// The pool that such memory comes from, and the device that it is on or nearest to.
 pub fn of(properties: &hipMemAllocationProp) -> Result<(&'static Device, Pool)> {
     let hipMemAllocationProp { type_, location, .. } = *properties;
-    let is_new = Release::current() >= Release::Hip7;
+    let is_new = from_hip_7();
     valid(type_ == hipMemAllocationTypePinned || is_new && type_ == UNCACHED)?;
     valid(location.type_ == hipMemLocationTypeDevice || is_new && location.type_ == ON_HOST)?;
     let device = device(location.id).map_err(|it| if is_new { it } else { Error::InvalidValue })?;
@@ -55,7 +51,7 @@ pub fn of(properties: &hipMemAllocationProp) -> Result<(&'static Device, Pool)> 
 /// looked at, and programs leave it unset.
 pub fn grantee(given: &hipMemAccessDesc) -> Result<(Option<&'static Device>, Access)> {
     let (kind, access) = (given.location.type_, Access::new(given.flags)?);
-    let is_new = Release::current() >= Release::Hip7;
+    let is_new = from_hip_7();
     valid(
         !is_new || matches!(kind, hipMemLocationTypeDevice | ON_HOST) && access != Access::Write,
     )?;

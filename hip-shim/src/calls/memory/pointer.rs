@@ -1,17 +1,10 @@
 //! What the program can ask about a pointer.
 
-use std::ffi::c_uint;
-use std::sync::atomic::Ordering;
-
-use wavehost_abi::hip::*;
-
 use crate::device::context::Context;
 use crate::device::devices;
-use crate::error::{Error, Result, valid};
-use crate::ffi::{Address, AnyOut};
 use crate::memory::{Backing, Kind};
 use crate::platform::HIP;
-use crate::release::Release;
+use crate::prelude::*;
 
 pub fn attributes(address: Address) -> Result<hipPointerAttribute_t> {
     devices()?;
@@ -69,7 +62,7 @@ pub fn attribute(address: Address, attribute: hipPointer_attribute, out: AnyOut)
         HIP_POINTER_ATTRIBUTE_BUFFER_ID => out.cast().set(allocation.id as u32),
         HIP_POINTER_ATTRIBUTE_IS_MANAGED => out.cast().set(allocation.kind == Kind::Managed),
         HIP_POINTER_ATTRIBUTE_DEVICE_ORDINAL => out.cast().set(allocation.device.id()),
-        HIP_POINTER_ATTRIBUTE_IS_LEGACY_HIP_IPC_CAPABLE if Release::current() >= Release::Hip7 => {
+        HIP_POINTER_ATTRIBUTE_IS_LEGACY_HIP_IPC_CAPABLE if from_hip_7() => {
             out.cast().set(c_uint::from(allocation.is_exportable()))
         }
         HIP_POINTER_ATTRIBUTE_RANGE_START_ADDR => out.cast().set(allocation.base),
@@ -92,9 +85,7 @@ pub fn attribute(address: Address, attribute: hipPointer_attribute, out: AnyOut)
 fn absent(attribute: hipPointer_attribute, out: AnyOut) -> Result {
     match attribute {
         HIP_POINTER_ATTRIBUTE_ACCESS_FLAGS => return out.cast().set(0u32),
-        HIP_POINTER_ATTRIBUTE_IS_LEGACY_HIP_IPC_CAPABLE if Release::current() >= Release::Hip7 => {
-            out.cast().set(0u32)
-        }
+        HIP_POINTER_ATTRIBUTE_IS_LEGACY_HIP_IPC_CAPABLE if from_hip_7() => out.cast().set(0u32),
         HIP_POINTER_ATTRIBUTE_DEVICE_ORDINAL => out.cast().set(hipInvalidDeviceId),
         HIP_POINTER_ATTRIBUTE_DEVICE_POINTER
         | HIP_POINTER_ATTRIBUTE_HOST_POINTER

@@ -1,19 +1,13 @@
 //! Stream-ordered allocation, in a stream or in its capture.
 
-use std::sync::Arc;
-
-use wavehost_abi::hip::*;
-
 use super::mapped::wait_before;
 use crate::calls::capture;
-use crate::error::{Error, Result, valid};
 use crate::fault;
-use crate::ffi::Address;
 use crate::graph::{AllocateNode, Operation};
-use crate::handle::PoolHandle;
 use crate::memory::access::{Access, Grant};
 use crate::memory::{Allocation, Backing, Kind, Pool, access};
 use crate::platform::HIP;
+use crate::prelude::*;
 use crate::stream::Stream;
 use crate::waiting::Remapping;
 

@@ -1,17 +1,11 @@
 //! The program's own memory, made usable by the GPUs.
 
-use std::ffi::c_uint;
-
-use wavehost_abi::hip::*;
-
 use super::allocate::release;
 use crate::device::{current_device, gpu_agents};
-use crate::error::{Error, Result, ensure, valid};
-use crate::ffi::Address;
 use crate::hsa::LockedPages;
 use crate::memory::{Allocation, Backing, Kind, Registration};
 use crate::platform::HIP;
-use crate::release::since_hip_7;
+use crate::prelude::*;
 
 const FLAGS: c_uint = hipHostRegisterPortable
     | hipHostRegisterMapped
@@ -21,7 +15,7 @@ const FLAGS: c_uint = hipHostRegisterPortable
 /// Ranges may overlap, and each lasts until it is unregistered. Those of one start count as one.
 pub fn register(base: Address, size: usize, flags: c_uint) -> Result {
     valid(!base.is_null() && size > 0 && base.0.checked_add(size).is_some())?;
-    valid(flags & !(FLAGS | since_hip_7(hipExtHostRegisterUncached)) == 0)?;
+    valid(flags & !(FLAGS | flags_of_hip_7(hipExtHostRegisterUncached)) == 0)?;
     let device = current_device()?;
     let earlier = HIP.memory.ledger.find(base);
     valid(earlier.as_ref().is_none_or(|it| it.kind != Kind::Device))?;

@@ -1,14 +1,10 @@
 //! The descriptions of copy nodes. Each call checks a copy's stated direction in a way of its own.
 
-use wavehost_abi::hip::*;
-
 use super::site::Site;
 use crate::calls::copies::{driver_3d, from_symbol, read_driver_3d, runtime_3d, to_symbol};
-use crate::error::{Error, Result, ensure, valid};
-use crate::ffi::{Address, In, Verbatim};
 use crate::graph::{Operation, StatedCopy};
 use crate::platform::HIP;
-use crate::release::Release;
+use crate::prelude::*;
 use crate::transfer::Transfer;
 use crate::waiting::MemoryKind;
 
@@ -20,7 +16,7 @@ pub fn solid(site: Site<'_>, given: &hipMemcpy3DParms) -> Result<Operation> {
 
 /// The same through the calls that take any kind of node.
 pub(super) fn generic(site: Site<'_>, given: &hipMemcpy3DParms) -> Result<Operation> {
-    if Release::current() == Release::Hip7 {
+    if from_hip_7() {
         site.check_direction(given.kind)?;
     }
     in_any_direction(site, given)

@@ -1,22 +1,15 @@
 //! HIP's descriptions of nodes, turned into [`Operation`]s.
 
-use std::sync::Arc;
-
-use wavehost_abi::hip::*;
-
 use super::copies;
 use super::site::Site;
 use crate::calls::enqueue::batch;
 use crate::device::Device;
 use crate::device::context::Context;
-use crate::error::{Error, Result, valid};
-use crate::ffi::{Address, In, Verbatim};
 use crate::graph::{AllocateNode, EventNode, Graph, KernelNode, Operation, ValuesNode};
-use crate::handle::{EventHandle, GraphHandle, NodeHandle};
 use crate::launch::{Launch, Shape, Source};
 use crate::lookup::Lookup;
 use crate::platform::HIP;
-use crate::release::Release;
+use crate::prelude::*;
 use crate::stream::HostCall;
 use crate::transfer::{Extent, Fill, Layout, Pattern};
 
@@ -54,7 +47,7 @@ pub fn fill(device: &'static Device, given: &hipMemsetParams) -> Result<Operatio
 }
 
 pub fn driver_fill(device: &'static Device, given: In<hipMemsetParams>) -> Result<Operation> {
-    if Release::current() == Release::Hip7 {
+    if from_hip_7() {
         return fill(device, &given.read()?);
     }
     let HIP_MEMSET_NODE_PARAMS { dst, pitch, value, elementSize, width, height } =
@@ -67,7 +60,7 @@ pub fn host(given: &hipHostNodeParams) -> Result<Operation> {
 }
 
 pub fn values(device: &'static Device, given: &hipBatchMemOpNodeParams) -> Result<Operation> {
-    if Release::current() == Release::Hip7 {
+    if from_hip_7() {
         valid(
             (1..=MOST_VALUES).contains(&given.count) && given.flags == 0 && !given.ctx.is_null(),
         )?;
@@ -111,7 +104,7 @@ pub fn add_only_free(graph: &Graph, after: &[NodeHandle], address: Address) -> R
 pub fn any(site: Site<'_>, given: &hipGraphNodeParams) -> Result<Operation> {
     let event = |pointer| event(EventHandle::from_pointer(pointer));
     let member = &given.__bindgen_anon_1;
-    let is_new_before_hip_7 = site.old.is_none() && Release::current() < Release::Hip7;
+    let is_new_before_hip_7 = site.old.is_none() && before_hip_7();
     // SAFETY: the type says which member of the union this is.
     unsafe {
         match given.type_ {

@@ -1,10 +1,8 @@
 //! The node that a description is for.
 
-use wavehost_abi::hip::*;
-
 use crate::device::Device;
-use crate::error::{Result, valid};
 use crate::graph::Operation;
+use crate::prelude::*;
 
 /// Where a description is going.
 #[derive(Clone, Copy)]

@@ -1,16 +1,12 @@
 //! Making and destroying arrays.
 
-use std::ffi::c_uint;
-
-use wavehost_abi::hip::*;
 use wavehost_image::Geometry;
 
 use crate::calls::{capture, memory};
 use crate::device::{Device, current_device};
-use crate::error::{Error, Result, ensure, valid};
 use crate::lookup::Lookup;
 use crate::platform::HIP;
-use crate::release::Release;
+use crate::prelude::*;
 use crate::texture::{Array, ArrayHandle, Format, Image};
 
 const KNOWN_FLAGS: c_uint = hipArrayLayered | hipArraySurfaceLoadStore | hipArrayTextureGather;
@@ -74,5 +70,5 @@ pub(super) fn image_device() -> Result<&'static Device> {
 
 /// HIP 7 has other codes for some invalid values.
 pub fn invalid_or_since_hip_7(error: Error) -> Error {
-    if Release::current() >= Release::Hip7 { error } else { Error::InvalidValue }
+    if from_hip_7() { error } else { Error::InvalidValue }
 }

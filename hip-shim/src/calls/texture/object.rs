@@ -1,19 +1,14 @@
 //! Texture and surface objects: descriptors in memory that kernels read.
 
-use std::sync::Arc;
-
-use wavehost_abi::hip::*;
 use wavehost_image::{Geometry, LARGEST_BUFFER, LARGEST_SIDE};
 
 use super::array::{image_device, invalid_or_since_hip_7};
 use crate::calls::{capture, memory};
 use crate::device::PITCH_ALIGNMENT;
-use crate::error::{Error, Result, ensure, valid};
-use crate::ffi::Address;
 use crate::lookup::Lookup;
 use crate::memory::Allocation;
 use crate::platform::HIP;
-use crate::release::Release;
+use crate::prelude::*;
 use crate::texture::{Descriptors, Format, Image, Object, ObjectHandle, Resource};
 use crate::transfer::Extent;
 
@@ -102,7 +97,7 @@ fn check_limits(resource: Resource) -> Result {
             invalid_or_since_hip_7(Error::InvalidChannelDescriptor),
         ),
         Resource::Pitched { rows, width, height, .. } => {
-            let largest = LARGEST_SIDE - usize::from(Release::current() < Release::Hip7);
+            let largest = LARGEST_SIDE - usize::from(before_hip_7());
             valid(is_aligned(rows.start) && rows.row_pitch.is_multiple_of(PITCH_ALIGNMENT))?;
             valid(width.max(height) <= largest)
         }
@@ -112,7 +107,7 @@ fn check_limits(resource: Resource) -> Result {
 /// The image, at the program's address unless it is an array's.
 fn image_of(resource: Resource) -> Result<Image> {
     // HIP 7 makes one texel of none.
-    let least = usize::from(Release::current() >= Release::Hip7);
+    let least = usize::from(from_hip_7());
     match resource {
         Resource::Array(array) => array.get_or(Error::InvalidValue).map(|array| array.image),
         Resource::Linear { start, channels, size } => {

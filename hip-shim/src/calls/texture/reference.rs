@@ -1,21 +1,14 @@
 //! Texture references: a structure on the host, with a twin among a module's variables.
 
-use std::ffi::{c_int, c_uint};
-use std::sync::Arc;
-
-use wavehost_abi::hip::*;
-
 use super::array::{image_device, invalid_or_since_hip_7};
 use super::object::{create_texture, destroy};
 use crate::calls::enqueue::enqueue_copy;
 use crate::calls::memory::pointer;
 use crate::code::Variable;
 use crate::device::PITCH_ALIGNMENT;
-use crate::error::{Error, Result, ensure};
-use crate::ffi::{Address, InOut, Out};
-use crate::handle::ModuleHandle;
 use crate::lookup::Lookup;
 use crate::platform::HIP;
+use crate::prelude::*;
 use crate::texture::{ArrayHandle, Extras, Format, ObjectHandle, Resource, driver};
 use crate::transfer::Layout;
 use crate::waiting::Promise;

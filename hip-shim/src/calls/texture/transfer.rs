@@ -1,13 +1,9 @@
 //! Copies to, from and between arrays.
 
-use wavehost_abi::hip::*;
-
 use crate::device::Device;
-use crate::error::{Error, Result, ensure, valid};
-use crate::ffi::Address;
 use crate::lookup::Lookup;
 use crate::platform::HIP;
-use crate::release::Release;
+use crate::prelude::*;
 use crate::texture::{Array, ArrayHandle};
 use crate::transfer::{Extent, Layout, Transfer};
 
@@ -112,7 +108,7 @@ pub fn rectangle_between(
         Ok((array.inner_part([x, y, 0], extent)?, array.format().size()))
     };
     let ((from, from_texel), (to, to_texel)) = (side(from)?, side(to)?);
-    valid(extent.size() == 0 || from_texel == to_texel || Release::current() >= Release::Hip7)?;
+    valid(extent.size() == 0 || from_texel == to_texel || from_hip_7())?;
     HIP.copier.copy(device, to, from, extent, hipMemcpyDefault)
 }
 
@@ -130,7 +126,7 @@ pub fn row_between(
 
 /// None for an empty row, which HIP 7 takes no further look at and earlier releases refuse.
 fn row_extent(size: usize) -> Result<Option<Extent>> {
-    valid(size > 0 || Release::current() >= Release::Hip7)?;
+    valid(size > 0 || from_hip_7())?;
     Ok((size > 0).then(|| Extent::linear(size)))
 }
 

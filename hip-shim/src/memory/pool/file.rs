@@ -3,19 +3,15 @@
 //! Each block travels in a ticket of its own, so the file only says which GPUs have what access. It
 //! has a line for each, the pool's own first, and names them by their places on the PCI bus.
 
-use std::ffi::c_int;
-use std::fs::File;
 use std::io::Write;
-use std::os::fd::{FromRawFd, IntoRawFd};
-
-use wavehost_abi::hip::*;
+use std::os::fd::IntoRawFd;
 
 use super::lender::Pool;
 use super::set::Pools;
 use crate::device::devices;
-use crate::error::{Error, Result, ensure, valid};
-use crate::handle::PoolHandle;
 use crate::memory::access::{Access, Grant};
+use crate::prelude::*;
+use crate::process;
 
 const TITLE: &str = "HIP memory pool\n";
 
@@ -25,11 +21,7 @@ impl Pool {
         valid(self.sharing == hipMemHandleTypePosixFileDescriptor)?;
         let line = |it: Grant| Ok(format!("{} {}\n", it.device.pci_name()?, it.access as u32));
         let lines: String = self.grants().iter().map(line).collect::<Result<_>>()?;
-        // SAFETY: the name is a C string.
-        let descriptor = unsafe { libc::memfd_create(c"hip-pool".as_ptr(), 0) };
-        ensure(descriptor >= 0, Error::OperatingSystem)?;
-        // SAFETY: the descriptor is new, and nothing else owns it.
-        let mut file = unsafe { File::from_raw_fd(descriptor) };
+        let mut file = process::memory_file(c"hip-pool", 0)?;
         let written = write!(file, "{TITLE}{lines}");
         written.map(|()| file.into_raw_fd()).map_err(|_| Error::OperatingSystem)
     }

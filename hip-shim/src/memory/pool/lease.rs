@@ -1,16 +1,10 @@
 //! A block on loan, and its return.
 
-use std::sync::Arc;
-use std::sync::atomic::Ordering;
-
-use wavehost_host::sync::parking::Mutex;
-
 use super::heap::Piece;
 use super::lender::Pool;
 use super::stock::{Block, Fences, Pending, Slab};
 use crate::device::Device;
-use crate::error::Result;
-use crate::ffi::Address;
+use crate::prelude::*;
 use crate::stream::{Moment, Stream, Streams};
 
 /// Stands for all of a device's streams together. No stream has this id.
@@ -40,7 +34,7 @@ impl Lease {
 
     /// The start and size of the slab, which is the allocation that HSA knows.
     pub fn slab(&self) -> (Address, usize) {
-        (self.slab.buffer.address(), self.slab.buffer.size())
+        (self.slab.buffer.address, self.slab.buffer.size)
     }
 
     pub fn open_to(&self, device: &'static Device) -> Result {

@@ -1,20 +1,11 @@
 //! One pool: its slabs, its options and its marks.
 
-use std::ffi::c_int;
-use std::sync::atomic::{AtomicBool, Ordering};
-
-use wavehost_abi::hip::{hipMemAllocationHandleType, *};
-use wavehost_host::sync::parking::Mutex;
-
 use super::options::Options;
 use super::stock::{Block, Slab, Stock};
 use crate::device::Device;
-use crate::error::{Error, Result, ensure};
-use crate::ffi::{AnyOut, In};
-use crate::handle::PoolHandle;
 use crate::memory::access::{Access, Grant, Grants};
 use crate::memory::gauge::Gauge;
-use crate::rank;
+use crate::prelude::*;
 use crate::stream::Stream;
 
 /// A slab's room for a buffer to grow into is at most this share of the device's memory.

@@ -1,19 +1,12 @@
 //! The pools of each device, and when they give memory back to it.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-
 use once_cell::sync::OnceCell;
-use wavehost_abi::hip::*;
-use wavehost_host::sync::parking::Mutex;
 
 use super::lender::Pool;
 use super::options::Options;
 use crate::device::{Device, PerDevice};
-use crate::error::{Error, Result, ensure, valid};
-use crate::handle::{PoolHandle, Table};
 use crate::memory::retirement::Retirement;
-use crate::rank;
+use crate::prelude::*;
 
 pub struct Pools {
     pub table: Table<PoolHandle, Pool>,

@@ -2,22 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::iter;
-use std::sync::Arc;
 
 use smallvec::SmallVec;
-use wavehost_host::sync::parking::Mutex;
 
 use super::heap;
 use super::heap::{Fit, Heap, Piece, Span};
 use super::options::Options;
 use crate::device::Device;
-use crate::error::Result;
 use crate::hsa;
 use crate::hsa::Buffer;
 use crate::memory::gauge::Gauge;
+use crate::prelude::*;
 use crate::process::PAGE_SIZE;
 use crate::queue::Fence;
-use crate::release::Release;
 use crate::settings::settings;
 use crate::stream::{Moment, Stream};
 
@@ -83,7 +80,7 @@ impl Slab {
         let mut users = self.users.lock();
         if !users.contains(&device) {
             let agents: Vec<_> = users.iter().chain([&device]).map(|user| user.agent).collect();
-            hsa::allow_access(self.buffer.address(), &agents)?;
+            hsa::allow_access(self.buffer.address, &agents)?;
             users.push(device);
         }
         Ok(())
@@ -143,7 +140,7 @@ impl Stock {
 
     /// Takes in a new slab, and lends its first `size` bytes.
     pub fn add(&mut self, slab: Slab, size: usize) -> Block {
-        let whole = Span { start: slab.buffer.address().0, size: slab.buffer.size() };
+        let whole = Span { start: slab.buffer.address.0, size: slab.buffer.size };
         let piece = |start, size| Piece { span: Span { start, size }, slab: whole, pending: None };
         if whole.size > size {
             self.heap.give(piece(whole.start + size, whole.size - size));
@@ -174,7 +171,7 @@ impl Stock {
         let mut total = 0;
         let next = || {
             let slab = self.take_vacant(|slab| slab.size < size && total < size)?;
-            total += slab.buffer.size();
+            total += slab.buffer.size;
             Some(slab)
         };
         iter::from_fn(next).collect()

@@ -1,6 +1,5 @@
 //! Finding memory for a block or any other allocation, and waiting for frees when it is short.
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::lease::Lease;
@@ -8,8 +7,8 @@ use super::lender::Pool;
 use super::set::Pools;
 use super::stock::{Block, Reach, block_size};
 use crate::device::Device;
-use crate::error::{Error, Result, ensure};
 use crate::fault;
+use crate::prelude::*;
 use crate::stream::Stream;
 
 impl Pools {
