@@ -36,7 +36,7 @@ pub struct Platform {
 
 /// It is a constant until the first call: nothing runs at load, and it is never destroyed.
 pub static HIP: Platform = Platform {
-    captures: Captures::new(),
+    captures: Captures::new(&HIP.graphs),
     executables: Table::new(),
     graphs: Graphs::new(),
     user_objects: Table::new(),

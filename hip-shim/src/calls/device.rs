@@ -26,7 +26,7 @@ pub fn finish(device: &Device) -> Result {
 pub fn reset(device: &Device) -> Result {
     HIP.streams.synchronize(device)?;
     HIP.memory.pools.retirement.sweep();
-    capture::leave_all(device);
+    HIP.captures.leave_all(device);
     let streams = HIP.created_streams.entries().into_iter().filter(|(_, it)| it.device == device);
     streams.for_each(|(handle, _)| _ = HIP.created_streams.remove(handle));
     HIP.textures.destroy_all(device);

@@ -13,7 +13,7 @@ use super::choice::Refusal;
 use super::kernel::{Code, Kernel, Loader};
 use crate::device::Device;
 use crate::hsa::Executable;
-use crate::memory::{Allocation, Backing, Kind, Ledger};
+use crate::memory::{Kind, Ledger};
 use crate::prelude::*;
 
 /// The compiler adds a variable of this name to each translation unit.
@@ -84,14 +84,9 @@ impl Module {
     ) -> Result<Self, Refusal> {
         let object = CodeObject::parse(&file)?;
         let metadata = object.outline()?;
-        let variables: FxHashMap<_, _> = (object.variables()?.into_iter())
-            .map(|symbol| {
-                (
-                    symbol.name.to_owned(),
-                    VariableEntry { size: symbol.size as usize, address: OnceCell::new() },
-                )
-            })
-            .collect();
+        let entry = |size| VariableEntry { size: size as usize, address: OnceCell::new() };
+        let variables: FxHashMap<_, _> =
+            object.variables()?.iter().map(|it| (it.name.to_owned(), entry(it.size))).collect();
         let printf_formats = (!metadata.printf.is_empty()).then(|| {
             metadata.printf_formats().map(|(hash, format)| (hash, format.to_vec())).collect()
         });
@@ -146,17 +141,10 @@ impl Module {
         let entry = self.variables.get(name).ok_or(Error::NotFound)?;
         let address = *entry.address.get_or_try_init(|| {
             let address = self.code.executable.variable_address(name)?;
-            if entry.size == 0 {
-                return Ok(address);
+            if entry.size > 0 {
+                self.ledger().borrow(self.device(), Kind::Device, address, entry.size)?;
             }
-            let (size, device) = (entry.size, self.device());
-            self.ledger().publish(Allocation::new(
-                address,
-                size,
-                Kind::Device,
-                device,
-                Backing::Borrowed,
-            ))
+            Result::Ok(address)
         })?;
         Ok(Variable { address, size: entry.size })
     }
@@ -195,10 +183,7 @@ fn describe(file: &[u8], metadata: &[u8]) -> wavehost_loader::Result<wavehost_lo
 
 impl Drop for Module {
     fn drop(&mut self) {
-        self.kernels
-            .iter()
-            .filter_map(|entry| entry.resolved.get())
-            .for_each(|kernel| kernel.revoke_handle());
+        self.kernels.iter().filter_map(|it| it.resolved.get()).for_each(|it| it.revoke_handle());
         for entry in self.variables.values().filter(|entry| entry.size > 0) {
             entry.address.get().and_then(|address| self.ledger().withdraw(*address));
         }

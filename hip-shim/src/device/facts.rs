@@ -5,8 +5,7 @@
 use wavehost_abi::hsa::HSA_AMD_MEMORY_PROPERTY_AGENT_IS_APU;
 
 use super::hardware::HsaPools;
-use crate::hsa;
-use crate::hsa::{Agent, Attribute};
+use crate::hsa::{self, Agent, Attribute};
 use crate::prelude::*;
 
 /// A PCI address: domain, bus, device and function.

@@ -11,9 +11,9 @@ impl Device {
     /// Puts back all of them, and ends the device's access to its peers.
     pub fn reset_options(&self) {
         *self.options.lock() = Options::default();
-        started_devices()
-            .iter()
-            .for_each(|owner| owner.options.lock().peers.retain(|it| *it != self));
+        for owner in started_devices() {
+            owner.options.lock().peers.retain(|peer| *peer != self);
+        }
     }
 
     pub fn flags(&self) -> c_uint {

@@ -36,8 +36,10 @@ exports! {
         let flat = HIP_ARRAY3D_DESCRIPTOR { Width, Height, Depth: 0, Format, NumChannels, Flags: 0 };
         capture::forbid_unsafe_call().and_then(|()| array.set_with(|| array::create(flat)))
     };
-    hipArray3DCreate(array: Out<ArrayHandle>, description: In<HIP_ARRAY3D_DESCRIPTOR>) =>
-        capture::forbid_unsafe_call().and_then(|()| array.set_with(|| array::create(description.read()?)));
+    hipArray3DCreate(array: Out<ArrayHandle>, description: In<HIP_ARRAY3D_DESCRIPTOR>) => {
+        capture::forbid_unsafe_call()?;
+        array.set_with(|| array::create(description.read()?))
+    };
     #[skipped_in_child]
     hipArrayDestroy,
     hipFreeArray(array: ArrayHandle) => array::destroy(array);

@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use wavehost_host::sanitizer::Unseen;
 
-use crate::error::status;
+use crate::error::{self, status};
 use crate::forked;
 use crate::journal::Call;
 use crate::platform::HIP;
@@ -65,7 +65,7 @@ fn record<const IN_CHILD: u8>(name: &'static str, body: impl FnOnce() -> Result)
 #[inline]
 pub fn local_call(_name: &'static str, body: impl FnOnce() -> Result) -> hipError_t {
     let _unseen = Unseen::begin();
-    let result = catch_unwind(AssertUnwindSafe(body)).unwrap_or(Err(Error::Unknown));
+    let result = error::contain(body);
     thread::with(|thread| thread.last_error.record(result));
     status(result)
 }
@@ -90,13 +90,12 @@ fn enter(body: impl FnOnce(&Thread) -> Result) -> Result {
 fn contain(name: &'static str, thread: &Thread, body: &mut dyn FnMut() -> Result) -> Result {
     let mut call = None;
     thread.depth.update(|depth| depth + 1);
-    let result = catch_unwind(AssertUnwindSafe(|| {
+    let result = error::contain(|| {
         call = Call::begin(name);
         thread.default_stream_is_own.set(name.ends_with("_spt"));
         body()
-    }));
+    });
     thread.depth.update(|depth| depth - 1);
-    let result = result.unwrap_or(Err(Error::Unknown));
     // The work has been done, so a failure to tell of it changes no result.
     _ = catch_unwind(AssertUnwindSafe(|| {
         if let Some(call) = call {

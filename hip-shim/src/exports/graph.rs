@@ -54,20 +54,20 @@ exports! {
         count.set(list(node.get()?.dependents()?, nodes, count)?);
 
     hipStreamBeginCapture(stream: StreamHandle, mode: hipStreamCaptureMode) =>
-        capture::begin(&stream.get()?, Mode::new(mode)?, None);
+        HIP.captures.begin(&stream.get()?, Mode::new(mode)?, None);
     hipStreamBeginCaptureToGraph(
         stream: StreamHandle, graph: GraphHandle, after: In<NodeHandle>, edges: Address,
         count: usize, mode: hipStreamCaptureMode
     ) => {
         ensure(edges.is_null(), Error::NotSupported)?;
         valid(after.is_null() == (count == 0))?;
-        capture::begin(&stream.get()?, Mode::new(mode)?, Some((graph, after.slice(count)?)))
+        HIP.captures.begin(&stream.get()?, Mode::new(mode)?, Some((graph, after.slice(count)?)))
     };
     hipStreamEndCapture(stream: StreamHandle, graph: Out<GraphHandle>) => {
         // HIP 7 ends a capture whose graph is not wanted.
         valid(!graph.is_null() || from_hip_7())?;
         graph.offer(GraphHandle::NULL)?;
-        let made = capture::end(&*stream.get()?)?;
+        let made = HIP.captures.end(&*stream.get()?)?;
         graph.set(made).or_else(|_| HIP.graphs.destroy(made))
     };
     hipStreamIsCapturing(stream: StreamHandle, status: Out<hipStreamCaptureStatus>) =>

@@ -51,7 +51,8 @@ exports! {
     #[skipped_in_child]
     hipFree,
     hipFreeHost,
-    hipHostFree(pointer: Address) => capture::forbid_unsafe_call().and_then(|()| memory::free(pointer));
+    hipHostFree(pointer: Address) =>
+        capture::forbid_unsafe_call().and_then(|()| memory::free(pointer));
     hipHostRegister(pointer: Address, size: usize, flags: c_uint) =>
         capture::forbid_unsafe_call().and_then(|()| memory::register(pointer, size, flags));
     #[skipped_in_child]
@@ -117,13 +118,8 @@ exports! {
     ) => {
         valid(count > 0 && HIP.memory.find_range(start, 1)?.is_shared())?;
         (0..count).try_for_each(|at| {
-            advice::query(
-                start,
-                size,
-                attributes.element(at)?,
-                values.element(at)?,
-                value_sizes.element(at)?,
-            )
+            let (value, value_size) = (values.element(at)?, value_sizes.element(at)?);
+            advice::query(start, size, attributes.element(at)?, value, value_size)
         })
     };
 

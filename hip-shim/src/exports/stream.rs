@@ -33,7 +33,7 @@ exports! {
     hipStreamDestroy(stream: StreamHandle) => {
         ensure(!is_default_stream(stream), Error::InvalidHandle)?;
         let stream = HIP.created_streams.remove(stream).ok_or(Error::ContextIsDestroyed)?;
-        capture::leave(&stream);
+        HIP.captures.leave(&stream);
         stream.close()
     };
 

@@ -2,21 +2,25 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::editable::Graph;
+use super::editable::{Graph, Graphs};
 use crate::device::Device;
 use crate::prelude::*;
 use crate::stream::{Event, Stream, StreamKind};
-use crate::thread::ThreadId;
+use crate::thread::{self, ThreadId};
+
+type All<'a> = MutexGuard<'a, Vec<Capture>, rank::Captures>;
 
 pub struct Captures {
+    graphs: &'static Graphs,
     all: Mutex<Vec<Capture>, rank::Captures>,
     is_any: AtomicBool,
     next_id: AtomicU64,
 }
 
 impl Captures {
-    pub const fn new() -> Self {
+    pub const fn new(graphs: &'static Graphs) -> Self {
         Self {
+            graphs,
             all: Mutex::new(Vec::new()),
             is_any: AtomicBool::new(false),
             next_id: AtomicU64::new(1),
@@ -25,7 +29,7 @@ impl Captures {
 
     /// None if there are none.
     #[inline]
-    pub fn all(&self) -> Option<MutexGuard<'_, Vec<Capture>, rank::Captures>> {
+    pub fn all(&self) -> Option<All<'_>> {
         self.is_any.load(Ordering::Acquire).then(|| self.all.lock())
     }
 
@@ -35,26 +39,34 @@ impl Captures {
         all.iter_mut().find(|capture| capture.has(stream)).map(action)
     }
 
-    /// Begins to capture `stream` into the graph that `target` gives, after some of its nodes.
-    pub fn begin<'a>(
+    /// Begins to capture into a new graph, or else after some nodes of an existing one.
+    pub fn begin(
         &self,
         stream: &Arc<Stream>,
-        (mode, thread): (Mode, ThreadId),
-        owns_graph: bool,
-        target: impl FnOnce() -> Result<(Arc<Graph>, &'a [NodeHandle])>,
+        mode: Mode,
+        into: Option<(GraphHandle, &[NodeHandle])>,
     ) -> Result {
+        ensure(stream.kind != StreamKind::Null, Error::StreamCaptureUnsupported)?;
+        if self.with(stream, |capture| capture.is_valid) == Some(false) {
+            self.leave(stream);
+        }
         let mut all = self.all.lock();
         ensure(!stream.is_capturing(), Error::IllegalState)?;
-        let (graph, after) = target()?;
+        let (graph, after) = match into {
+            Some((graph, after)) => {
+                (self.graphs.table.get(graph).ok_or(Error::InvalidValue)?, after)
+            }
+            None => (self.graphs.create(stream.device, false)?, &[][..]),
+        };
         graph.check_members(after)?;
         let (id, origin) = (self.next_id.fetch_add(1, Ordering::Relaxed), stream.id);
         let (members, events, captured, loose_ends) = Default::default();
         let mut capture = Capture {
             id,
             mode,
-            thread,
+            thread: thread::with(|thread| thread.id),
             graph,
-            owns_graph,
+            owns_graph: into.is_none(),
             is_valid: true,
             origin,
             members,
@@ -68,19 +80,47 @@ impl Captures {
         Ok(())
     }
 
-    /// Ends the capture that `stream` is in, if `may_end` agrees.
-    pub fn end(
-        &self,
-        stream: &Stream,
-        may_end: impl FnOnce(&mut Capture) -> Result,
-    ) -> Result<Capture> {
-        let mut all = self.all().ok_or(Error::IllegalState)?;
+    pub fn end(&self, stream: &Stream) -> Result<GraphHandle> {
+        let all = self.all().ok_or(Error::IllegalState)?;
         let index = all.iter().position(|it| it.has(stream)).ok_or(Error::IllegalState)?;
-        may_end(&mut all[index])?;
+        let Capture { mode, thread: beginner, origin, .. } = all[index];
+        ensure(origin == stream.id, Error::StreamCaptureUnmatched)?;
+        let is_beginner = thread::with(|thread| thread.id == beginner);
+        ensure(mode == Mode::Relaxed || is_beginner, Error::StreamCaptureWrongThread)?;
+        let capture = self.take(all, index);
+        let outcome =
+            capture.check_valid().and(ensure(capture.is_joined(), Error::StreamCaptureUnjoined));
+        outcome.map(|()| capture.graph.handle).inspect_err(|_| self.discard(capture))
+    }
+
+    /// Takes a stream that is being destroyed out of its capture, which ends if it began there.
+    pub fn leave(&self, stream: &Stream) {
+        let Some(mut all) = self.all() else { return };
+        let Some(index) = all.iter().position(|capture| capture.has(stream)) else { return };
+        if all[index].origin == stream.id {
+            return self.discard(self.take(all, index));
+        }
+        all[index].members.remove(&stream.id);
+        stream.set_capturing(false);
+    }
+
+    pub fn leave_all(&self, device: &Device) {
+        let streams = |all: All<'_>| all.iter().flat_map(Capture::streams).cloned().collect();
+        let streams: Vec<_> = self.all().map(streams).unwrap_or_default();
+        streams.iter().filter(|it| it.device == device).for_each(|it| self.leave(it));
+    }
+
+    fn take(&self, mut all: All<'_>, index: usize) -> Capture {
         let capture = all.swap_remove(index);
-        capture.members.values().for_each(|member| member.stream.set_capturing(false));
+        capture.streams().for_each(|stream| stream.set_capturing(false));
         self.is_any.store(!all.is_empty(), Ordering::Release);
-        Ok(capture)
+        capture
+    }
+
+    fn discard(&self, capture: Capture) {
+        if capture.owns_graph {
+            _ = self.graphs.destroy(capture.graph.handle);
+        }
     }
 }
 
@@ -106,12 +146,12 @@ pub struct Capture {
     pub thread: ThreadId,
     pub graph: Arc<Graph>,
     /// Whether the capture made the graph, and so must destroy it if it fails.
-    pub owns_graph: bool,
+    owns_graph: bool,
     pub is_valid: bool,
     /// The id of the stream in which it began.
-    pub origin: u64,
+    origin: u64,
     /// By their streams' ids.
-    pub members: FxHashMap<u64, Member>,
+    members: FxHashMap<u64, Member>,
     /// What each event recorded in the capture comes after, by the event's address.
     pub events: FxHashMap<Address, (Arc<Event>, Vec<NodeHandle>)>,
     /// The nodes that it has added, as against those that the program added by hand.
@@ -120,8 +160,8 @@ pub struct Capture {
     pub loose_ends: FxHashSet<NodeHandle>,
 }
 
-pub struct Member {
-    pub stream: Arc<Stream>,
+struct Member {
+    stream: Arc<Stream>,
     tail: Tail,
 }
 
@@ -158,6 +198,10 @@ impl Capture {
         &mut self.members.entry(stream.id).or_insert_with(join).tail
     }
 
+    pub fn streams(&self) -> impl Iterator<Item = &Arc<Stream>> {
+        self.members.values().map(|member| &member.stream)
+    }
+
     pub fn recorded(&self, event: &Event) -> Option<&Vec<NodeHandle>> {
         self.events.get(&Address::of(event)).map(|(_, tail)| tail)
     }
@@ -172,15 +216,14 @@ impl Capture {
     }
 
     pub fn has_blocking_stream(&self, device: Option<&Device>) -> bool {
-        let mut streams = self.members.values().map(|member| &member.stream);
-        streams.any(|stream| {
+        self.streams().any(|stream| {
             stream.kind == StreamKind::Blocking && device.is_none_or(|it| stream.device == it)
         })
     }
 
     /// Whether all that was captured leads into the first stream. A program that has let go of one
     /// end is taken to mean any others.
-    pub fn is_joined(&self) -> bool {
+    fn is_joined(&self) -> bool {
         let last = FxHashSet::from_iter(&self.members[&self.origin].tail.nodes);
         let leaves = self.graph.leaves_among(&self.captured);
         let mut ends = leaves.iter().filter(|node| !last.contains(node));

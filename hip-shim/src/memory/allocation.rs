@@ -5,8 +5,7 @@ use super::hints::Hints;
 use super::pages::Pages;
 use super::pool::Lease;
 use crate::device::{Device, started_devices};
-use crate::hsa;
-use crate::hsa::{Attachment, Buffer, LockedPages};
+use crate::hsa::{self, Attachment, Buffer, LockedPages};
 use crate::prelude::*;
 
 #[derive(Clone, Copy, PartialEq, Eq)]

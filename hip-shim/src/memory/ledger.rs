@@ -2,7 +2,7 @@
 
 use wavehost_host::AddressMap;
 
-use super::allocation::{Allocation, Backing};
+use super::allocation::{Allocation, Backing, Kind};
 use crate::device::Device;
 use crate::journal;
 use crate::prelude::*;
@@ -20,6 +20,8 @@ struct Entries {
 impl Entries {
     fn note_overlaps(&mut self, new: &Allocation) {
         let others = self.by_start.overlapping(new.base..new.base + new.size);
+        // One of the same start is replaced.
+        let others = others.filter(|(range, _)| range.start != new.base);
         let sizes = others.map(|(_, other)| other.size.max(new.size));
         self.largest_overlapped = sizes.fold(self.largest_overlapped, usize::max);
     }
@@ -47,6 +49,17 @@ impl Ledger {
         let opened =
             allocation.device.peers().into_iter().try_for_each(|it| allocation.open_to_peer(it));
         opened.map(|()| base).inspect_err(|_| drop(self.withdraw(base)))
+    }
+
+    /// The same, for memory that somebody else owns and will withdraw.
+    pub fn borrow(
+        &self,
+        device: &'static Device,
+        kind: Kind,
+        base: Address,
+        size: usize,
+    ) -> Result {
+        self.publish(Allocation::new(base, size, kind, device, Backing::Borrowed)).map(drop)
     }
 
     /// Forgets the allocation at `base`. Its memory is released with the last reference.

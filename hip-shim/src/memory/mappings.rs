@@ -5,8 +5,7 @@ use wavehost_host::AddressMap;
 use super::access::{Access, Grants};
 use super::allocation::{Allocation, Backing, Kind, next_id};
 use crate::device::Device;
-use crate::hsa;
-use crate::hsa::{Mapping, Reservation};
+use crate::hsa::{self, Mapping, Reservation};
 use crate::prelude::*;
 
 pub struct Mappings {

@@ -2,8 +2,7 @@
 
 use super::access::{Grant, Grants};
 use crate::device::Device;
-use crate::hsa;
-use crate::hsa::{Mapping, Reservation};
+use crate::hsa::{self, Mapping, Reservation};
 use crate::prelude::*;
 
 pub struct Pages {

@@ -52,10 +52,8 @@ impl DynamicModule {
     pub fn unload(&self) -> Result {
         let (code, device) = (&self.module.code, self.module.device());
         let Services { streams, memory, .. } = code.loader.services;
-        streams.wait_before(
-            Disposal::Module { has_managed_variables: !self.managed.is_empty() },
-            device,
-        )?;
+        let has_managed_variables = !self.managed.is_empty();
+        streams.wait_before(Disposal::Module { has_managed_variables }, device)?;
         destruct(&self.module)?;
         memory.pools.retirement.keep(code.clone(), streams.fences([device])?);
         Ok(())

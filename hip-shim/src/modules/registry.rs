@@ -17,6 +17,7 @@ use crate::device::{Device, PerDevice, started_devices};
 use crate::forked::{check_not_forked, is_forked};
 use crate::prelude::*;
 use crate::settings::settings;
+use crate::stream::Streams;
 use crate::transfer::Copier;
 use crate::{process, thread};
 
@@ -89,8 +90,11 @@ impl FatBinary {
         Ok(Arc::new(module))
     }
 
-    fn loaded_modules(&self) -> impl Iterator<Item = Arc<Module>> {
-        self.modules.iter().filter_map(|slot| slot.lock().clone()?.ok())
+    /// Waits for every device, and destroys the variables.
+    fn finish(&self, streams: &Streams) -> Result {
+        started_devices().iter().try_for_each(|device| streams.synchronize(device))?;
+        let mut modules = self.modules.iter().filter_map(|slot| slot.lock().clone()?.ok());
+        modules.try_for_each(|module| destruct(&module))
     }
 }
 
@@ -127,12 +131,8 @@ impl Registry {
 
     pub fn register_binary(&self, wrapper: Address) -> Result<FatBinaryHandle> {
         let (keys, managed, modules) = Default::default();
-        self.binaries.insert(Arc::new(FatBinary {
-            wrapper: wrapper.non_null()?,
-            keys,
-            managed,
-            modules,
-        }))
+        let binary = FatBinary { wrapper: wrapper.non_null()?, keys, managed, modules };
+        self.binaries.insert(Arc::new(binary))
     }
 
     pub fn register(
@@ -160,10 +160,8 @@ impl Registry {
         alignment: usize,
     ) -> Result<Address> {
         check_not_forked()?;
-        let (binary, managed) = (
-            self.binary(handle)?,
-            ManagedVariable::new(&self.copier.memory.ledger, first_value, alignment)?,
-        );
+        let binary = self.binary(handle)?;
+        let managed = ManagedVariable::new(&self.copier.memory.ledger, first_value, alignment)?;
         let variable = managed.variable;
         binary.managed.lock().push((name, managed));
         // In host code the variable's address is the shared memory's.
@@ -178,13 +176,8 @@ impl Registry {
         }
         let binary = self.binary(handle)?;
         // If a callback or a signal handler has called `exit`, what it interrupted never finishes.
-        let finished = match thread::with(|thread| thread.depth.get() > 1) {
-            true => Ok(()),
-            false => {
-                (started_devices().iter().try_for_each(|it| self.copier.streams.synchronize(it)))
-                    .and_then(|()| binary.loaded_modules().try_for_each(|module| destruct(&module)))
-            }
-        };
+        let is_nested = thread::with(|thread| thread.depth.get() > 1);
+        let finished = if is_nested { Ok(()) } else { binary.finish(self.copier.streams) };
         // Static destructors run after this, and may launch the program's kernels still.
         if !process::is_in_program(binary.wrapper) {
             self.binaries.remove(handle);
@@ -222,9 +215,7 @@ impl Registry {
             && !settings().deferred_loading
         {
             for (_, binary) in self.binaries.entries() {
-                started_devices()
-                    .iter()
-                    .for_each(|device| drop(binary.module(self.copier, device)));
+                started_devices().iter().for_each(|it| _ = binary.module(self.copier, it));
             }
         }
     }
@@ -268,10 +259,8 @@ impl Registry {
         if let Some(kernel) = cached.or_else(|| functions.get(Handle::from_bits(key.0))) {
             return Ok(kernel);
         }
-        let kernel =
-            self.resolve(Error::InvalidDeviceFunction, key, device, |symbol, module| {
-                module.kernel(symbol.name.name()?)
-            })?;
+        let look_up = |symbol: &Symbol, module: &Module| module.kernel(symbol.name.name()?);
+        let kernel = self.resolve(Error::InvalidDeviceFunction, key, device, look_up)?;
         KERNELS.with(|cache| cache.borrow_mut().kernels.insert(slot, kernel.clone()));
         Ok(kernel)
     }

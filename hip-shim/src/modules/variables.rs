@@ -6,7 +6,7 @@ use crate::code::{Module, Variable};
 use crate::device::current_device;
 use crate::hsa::Buffer;
 use crate::launch::{Launch, Shape};
-use crate::memory::{Allocation, Backing, Kind, Ledger, shared_buffer};
+use crate::memory::{Kind, Ledger, shared_buffer};
 use crate::prelude::*;
 use crate::stream::Job;
 use crate::transfer::Copier;
@@ -25,7 +25,7 @@ impl ManagedVariable {
         let address = Address(buffer.address.0.next_multiple_of(alignment));
         // SAFETY: the buffer is new host memory, with room for the value once aligned.
         unsafe { address.pointer::<u8>().copy_from_nonoverlapping(first_value.as_ptr(), size) };
-        ledger.publish(Allocation::new(address, size, Kind::Managed, device, Backing::Borrowed))?;
+        ledger.borrow(device, Kind::Managed, address, size)?;
         Ok(Self { variable: Variable { address, size }, ledger, _buffer: buffer })
     }
 
@@ -58,7 +58,6 @@ pub fn destruct(module: &Module) -> Result {
 }
 
 fn run_each(module: &Module, names: Vec<String>) -> Result {
-    names
-        .iter()
-        .try_for_each(|name| Launch::internal(module.kernel(name)?, Shape::SINGLE, &[])?.run())
+    let run = |name: &String| Launch::internal(module.kernel(name)?, Shape::SINGLE, &[])?.run();
+    names.iter().try_for_each(run)
 }

@@ -11,8 +11,7 @@ use super::fence::Fence;
 use super::kernargs::KernargRing;
 use super::mailbox::Mailbox;
 use crate::device::Device;
-use crate::hsa;
-use crate::hsa::Packet;
+use crate::hsa::{self, Packet};
 use crate::prelude::*;
 
 /// How many finished fences a queue keeps for its own next barriers.

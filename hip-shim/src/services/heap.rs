@@ -3,9 +3,8 @@
 
 use super::host::Services;
 use crate::device::Device;
-use crate::hsa;
-use crate::hsa::Buffer;
-use crate::memory::{Allocation, Backing, Kind};
+use crate::hsa::{self, Buffer};
+use crate::memory::Kind;
 use crate::prelude::*;
 use crate::process::PAGE_SIZE;
 
@@ -30,11 +29,10 @@ impl Services {
             let staging = self.memory.staging.holding(device, &state)?;
             let buffer = Buffer::new(device.pools.device, STATE_SIZE, &[])?;
             let (to, from) = ((buffer.address, device.agent), (staging.address(), device.cpu));
-            self.streams.run(device, |timeline| {
-                timeline
-                    .use_engine(|after, done| hsa::start_copy(to, from, STATE_SIZE, after, done))
-            })?;
-            self.publish(device, buffer.address, STATE_SIZE).map(|_| buffer)
+            let upload = |after, done| hsa::start_copy(to, from, STATE_SIZE, after, done);
+            self.streams.run(device, |timeline| timeline.use_engine(upload))?;
+            self.memory.ledger.borrow(device, Kind::Device, buffer.address, STATE_SIZE)?;
+            Ok(buffer)
         };
         self.heaps.of(device).get_or_try_init(set_up).map(|it| it.address)
     }
@@ -46,8 +44,9 @@ impl Services {
         if !buffer.address.0.is_multiple_of(alignment) {
             buffer = Buffer::new(pool, size + alignment, &[])?;
         }
-        let address =
-            self.publish(device, Address(buffer.address.0.next_multiple_of(alignment)), size)?;
+        let address = Address(buffer.address.0.next_multiple_of(alignment));
+        // The program may copy to and from what its kernels allocate.
+        self.memory.ledger.borrow(device, Kind::Device, address, size)?;
         self.blocks.lock().insert(address, buffer);
         Ok(address)
     }
@@ -58,16 +57,5 @@ impl Services {
             Some(_) => drop(self.memory.ledger.withdraw(address)),
             None => log::warn!("a kernel freed {address:?}, which its malloc did not return"),
         }
-    }
-
-    /// The program may copy to and from what its kernels allocate.
-    fn publish(&self, device: &'static Device, address: Address, size: usize) -> Result<Address> {
-        self.memory.ledger.publish(Allocation::new(
-            address,
-            size,
-            Kind::Device,
-            device,
-            Backing::Borrowed,
-        ))
     }
 }

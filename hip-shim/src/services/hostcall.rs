@@ -25,16 +25,18 @@ impl Services {
             thread::spawn("hip-hostcall", move || self.listen(doorbell)).map(|()| doorbell)
         })?;
         let mailbox = Arc::new(Mailbox::new(device, *doorbell)?);
-        self.mailboxes.lock().push(Arc::downgrade(&mailbox));
+        let mut mailboxes = self.mailboxes.lock();
+        mailboxes.retain(|other| other.upgrade().is_some());
+        mailboxes.push(Arc::downgrade(&mailbox));
         Ok(mailbox)
     }
 
     fn listen(&self, doorbell: Signal) {
-        let (mut messages, mut seen, mut open) = (Messages::default(), 0, Vec::new());
+        let (mut messages, mut seen) = (Messages::default(), 0);
         loop {
             seen = doorbell.wait_while(seen, u64::MAX);
-            self.mailboxes.lock().retain(|it| it.upgrade().map(|it| open.push(it)).is_some());
-            for mailbox in open.drain(..) {
+            let open: Vec<_> = self.mailboxes.lock().iter().filter_map(Weak::upgrade).collect();
+            for mailbox in open {
                 mailbox.serve(|service, words| {
                     self.call(mailbox.device, service, words, &mut messages)
                 });
@@ -64,12 +66,10 @@ impl Services {
                 type Function = unsafe extern "C" fn(results: *mut u64, arguments: *const u64);
                 let mut results = [0; 2];
                 // SAFETY: the program gave its kernel the address of such a function to call.
-                unsafe {
-                    let function = std::mem::transmute::<*mut (), Function>(
-                        Address(address as usize).pointer(),
-                    );
+                wavehost_host::call_program(|| unsafe {
+                    let function = std::mem::transmute::<u64, Function>(address);
                     function(results.as_mut_ptr(), words[1..].as_ptr());
-                }
+                });
                 words[..2].copy_from_slice(&results);
             }
             _ => log::error!("a kernel asked for host service {service}, which we do not provide"),
@@ -100,10 +100,8 @@ impl Messages {
         }
         let (id, length) =
             (*descriptor >> Self::ID_SHIFT, (*descriptor >> Self::LENGTH_SHIFT) as usize % 8);
-        self.partial
-            .entry(id)
-            .or_default()
-            .extend_from_slice(bytemuck::cast_slice(&contents[..length]));
+        let bytes = bytemuck::cast_slice(&contents[..length]);
+        self.partial.entry(id).or_default().extend_from_slice(bytes);
         if *descriptor & Self::END != 0 {
             let message = self.partial.remove(&id).unwrap_or_default();
             let mut fields = printf::Fields(&message);

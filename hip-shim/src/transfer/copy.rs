@@ -35,7 +35,7 @@ impl Survey {
         let Some(allocation) = memory.find_spanning(start, span) else {
             valid(!memory.mappings.read().is_reserved(start))?;
             valid(!said_to_be_device || process::readable_length(start, span) == span)?;
-            return Ok(Self { side: Side::pageable(layout), allocation: None });
+            return Ok(Self::unlisted(Side { layout, place: Place::Pageable }));
         };
         valid(allocation.holds(start, span) && allocation.is_usable())?;
         let place =
@@ -44,6 +44,10 @@ impl Survey {
             side: Side { layout: Layout { start: allocation.gpu_address(start), ..layout }, place },
             allocation: Some(allocation),
         })
+    }
+
+    fn unlisted(side: Side) -> Self {
+        Self { side, allocation: None }
     }
 
     fn open_to(&self, device: &'static Device) -> bool {
@@ -83,12 +87,10 @@ impl Copier {
         kind: hipMemcpyKind,
     ) -> Result<Transfer> {
         let (to_device, from_device) = stated_sides(kind)?;
-        let survey = |layout, is_device| match extent.size() {
-            0 => Ok(Survey {
-                side: Side { layout: to, place: Place::Device(device) },
-                allocation: None,
-            }),
-            _ => Survey::new(self.memory, layout, extent, is_device),
+        let is_empty = extent.size() == 0;
+        let survey = |layout, is_device| match is_empty {
+            true => Ok(Survey::unlisted(Side { layout, place: Place::Device(device) })),
+            false => Survey::new(self.memory, layout, extent, is_device),
         };
         let (to, from) = (survey(to, to_device)?, survey(from, from_device)?);
         valid(!(to.side.is_pageable() && from.side.is_pageable() && (to_device || from_device)))?;
@@ -96,9 +98,8 @@ impl Copier {
         let mut users = [Some(device), to.side.owner(), from.side.owner()].into_iter().flatten();
         Ok(Transfer {
             route: Route::new(self, device, to.side, from.side, extent),
-            is_direct: extent.size() == 0
-                || users.all(|user| to.open_to(user) && from.open_to(user)),
-            form: if extent.size() == 0 { Form::Range } else { Form::Array },
+            is_direct: is_empty || users.all(|user| to.open_to(user) && from.open_to(user)),
+            form: if is_empty { Form::Range } else { Form::Array },
             owners: [to.owner(), from.owner()],
             insists_on_waiting: to.insists_on_waiting() || from.insists_on_waiting(),
             kind,
@@ -114,11 +115,8 @@ impl Copier {
         kind: hipMemcpyKind,
     ) -> Result<Transfer> {
         // Nothing else about an empty copy matters.
-        let kind = if size == 0 {
-            hipMemcpyDefault
-        } else {
-            to.non_null().and(from.non_null()).map(|_| kind)?
-        };
+        let kind = if size == 0 { hipMemcpyDefault } else { kind };
+        valid(size == 0 || !to.is_null() && !from.is_null())?;
         let [to, from] = [to, from].map(Layout::linear);
         Ok(self.copy(device, to, from, Extent::linear(size), kind)?.in_form(Form::Range))
     }
@@ -204,13 +202,8 @@ impl Transfer {
 
     pub fn movement(&self) -> Movement {
         let ([to, from], size) = (self.memories(), self.route.extent.size());
-        Movement::Copy {
-            form: self.form,
-            to,
-            from,
-            size,
-            has_one_owner: self.owners[0] == self.owners[1],
-        }
+        let has_one_owner = self.owners[0] == self.owners[1];
+        Movement::Copy { form: self.form, to, from, size, has_one_owner }
     }
 
     /// Puts a pageable copy in `stream`'s order, and is done with the pageable side on return.

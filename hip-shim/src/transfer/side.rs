@@ -23,10 +23,6 @@ pub struct Side {
 }
 
 impl Side {
-    pub fn pageable(layout: Layout) -> Self {
-        Self { layout, place: Place::Pageable }
-    }
-
     pub fn staged(staging: &Staging, extent: Extent) -> Self {
         Self {
             layout: Layout::packed(staging.address(), extent),

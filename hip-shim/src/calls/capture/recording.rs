@@ -1,14 +1,11 @@
-//! Beginning and ending a capture, and adding to its graph.
+//! Adding to the graph of a capture, and asking about it.
 
 use super::rules::forbid_callback;
 use crate::command::Command;
-use crate::device::Device;
-use crate::graph::{Capture, Mode, Operation, Tail};
-use crate::lookup::Lookup;
+use crate::graph::{Capture, Operation, Tail};
 use crate::platform::HIP;
 use crate::prelude::*;
 use crate::stream::{Event, Stream, StreamKind};
-use crate::thread;
 
 /// The state of a stream's capture, as the program can ask for it.
 pub struct Progress {
@@ -22,61 +19,6 @@ pub struct Active {
     /// The list of the next node's dependencies, good until the stream's next command.
     pub tail: Address,
     pub tail_length: usize,
-}
-
-/// Begins to capture into a new graph, or else after some nodes of an existing one.
-pub fn begin(
-    stream: &Arc<Stream>,
-    mode: Mode,
-    into: Option<(GraphHandle, &[NodeHandle])>,
-) -> Result {
-    ensure(stream.kind != StreamKind::Null, Error::StreamCaptureUnsupported)?;
-    if HIP.captures.with(stream, |capture| capture.is_valid) == Some(false) {
-        leave(stream);
-    }
-    let thread = thread::with(|thread| thread.id);
-    HIP.captures.begin(stream, (mode, thread), into.is_none(), || match into {
-        Some((graph, after)) => Ok((graph.get()?, after)),
-        None => Ok((HIP.graphs.create(stream.device, false)?, &[])),
-    })
-}
-
-pub fn end(stream: &Stream) -> Result<GraphHandle> {
-    let capture = HIP.captures.end(stream, |capture| {
-        ensure(capture.origin == stream.id, Error::StreamCaptureUnmatched)?;
-        let is_beginner = thread::with(|thread| thread.id == capture.thread);
-        ensure(capture.mode == Mode::Relaxed || is_beginner, Error::StreamCaptureWrongThread)
-    })?;
-    let outcome =
-        capture.check_valid().and(ensure(capture.is_joined(), Error::StreamCaptureUnjoined));
-    outcome.map(|()| capture.graph.handle).inspect_err(|_| discard(capture))
-}
-
-fn discard(capture: Capture) {
-    if capture.owns_graph {
-        _ = HIP.graphs.destroy(capture.graph.handle);
-    }
-}
-
-/// Takes a stream that is being destroyed out of its capture, which ends if it began there.
-pub fn leave(stream: &Stream) {
-    let ended = HIP.captures.end(stream, |capture| {
-        if capture.origin != stream.id {
-            capture.members.remove(&stream.id);
-            stream.set_capturing(false);
-        }
-        valid(capture.origin == stream.id)
-    });
-    ended.into_iter().for_each(discard);
-}
-
-pub fn leave_all(device: &Device) {
-    let all = HIP.captures.all();
-    let members = all.iter().flat_map(|all| all.iter()).flat_map(|it| it.members.values());
-    let streams: Vec<_> =
-        members.map(|it| it.stream.clone()).filter(|it| it.device == device).collect();
-    drop(all);
-    streams.iter().for_each(|stream| leave(stream));
 }
 
 /// Captures `command` if it belongs in a graph, and says whether it did.
@@ -128,9 +70,8 @@ pub fn add(stream: &Arc<Stream>, operation: Operation) -> Result {
 
 /// The same, but a capture that has been invalidated says so before `make` can fail.
 pub fn add_with(stream: &Arc<Stream>, make: impl FnOnce() -> Result<Operation>) -> Result {
-    with_capture(stream, |capture| capture.check_valid())?;
-    let operation = make()?;
     with_capture(stream, |capture| {
+        let operation = capture.check_valid().and_then(|()| make())?;
         let graph = capture.graph.clone();
         let tail = capture.tail(stream);
         let node = graph.add(&tail.nodes, operation)?;

@@ -46,7 +46,7 @@ pub fn forbid_stream_wait(stream: &Stream) -> Result {
 
 pub fn forbid_device_wait(device: &Device) -> Result {
     forbid(Error::StreamCaptureUnsupported, |capture| {
-        capture.members.values().any(|member| member.stream.device == device)
+        capture.streams().any(|stream| stream.device == device)
     })
 }
 

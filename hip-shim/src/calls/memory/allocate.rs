@@ -22,9 +22,8 @@ pub fn on_device(size: usize, flags: c_uint) -> Result<Address> {
         let pool = pool.unwrap_or(pools.device);
         allocate(device, Kind::Device, size, flags, || {
             ensure(size <= pool.size, Error::OutOfMemory)?;
-            HIP.memory
-                .pools
-                .with_room(device, size, || Buffer::with_flags(pool, size, hsa_flags, &[]))
+            let allocate = || Buffer::with_flags(pool, size, hsa_flags, &[]);
+            HIP.memory.pools.with_room(device, size, allocate)
         })
     };
     match flags {
@@ -83,9 +82,8 @@ fn allocate(
     }
     let buffer = make()?;
     let (base, backing) = (buffer.address, Backing::Allocated { _buffer: buffer });
-    HIP.memory
-        .ledger
-        .publish(Allocation { flags, ..Allocation::new(base, size, kind, device, backing) })
+    let allocation = Allocation::new(base, size, kind, device, backing);
+    HIP.memory.ledger.publish(Allocation { flags, ..allocation })
 }
 
 /// Any address within an allocation frees it.
@@ -95,10 +93,8 @@ pub fn free(address: Address) -> Result {
         return current_device().map(drop);
     }
     if let Some(block) = HIP.memory.planned_at(address) {
-        return HIP
-            .streams
-            .wait_before(Disposal::Memory, block.pages.device)
-            .and_then(|()| block.free_after(None));
+        HIP.streams.wait_before(Disposal::Memory, block.pages.device)?;
+        return block.free_after(None);
     }
     let device = release(address, |allocation| {
         use Backing::*;

@@ -6,8 +6,7 @@ use wavehost_abi::hsa::hsa_amd_ipc_memory_t;
 
 use super::allocate::release;
 use crate::device::{Device, current_device};
-use crate::hsa;
-use crate::hsa::Attachment;
+use crate::hsa::{self, Attachment};
 use crate::memory::{Allocation, Backing, Kind, Origin, Pool};
 use crate::platform::HIP;
 use crate::prelude::*;

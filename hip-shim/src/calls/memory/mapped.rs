@@ -4,8 +4,7 @@ use std::iter;
 
 use super::placement;
 use crate::device::{Device, current_device, devices};
-use crate::hsa;
-use crate::hsa::{Mapping, Reservation};
+use crate::hsa::{self, Mapping, Reservation};
 use crate::lookup::Lookup;
 use crate::memory::access::{Access, Grant};
 use crate::memory::{Holders, Physical, Window, access};
@@ -16,15 +15,10 @@ use crate::waiting::Remapping;
 pub fn reserve(size: usize, alignment: usize, hint: Address) -> Result<Address> {
     let granule = current_device()?.pools.device.granule;
     let is_aligned = size > 0 && size.is_multiple_of(granule) && alignment.count_ones() <= 1;
-    let is_new = from_hip_7();
-    ensure(is_aligned, if is_new { Error::InvalidValue } else { Error::OutOfMemory })?;
+    ensure(is_aligned, if from_hip_7() { Error::InvalidValue } else { Error::OutOfMemory })?;
     let reservation = Reservation::new(size, alignment.max(granule), hint)?;
     let start = reservation.start;
-    HIP.memory
-        .mappings
-        .write()
-        .reservations
-        .insert(start..start + reservation.size, Arc::new(reservation));
+    HIP.memory.mappings.write().reservations.insert(start..start + size, Arc::new(reservation));
     Ok(start)
 }
 
