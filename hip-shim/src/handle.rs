@@ -3,7 +3,7 @@
 //! A handle holds its kind, a slot's index and that slot's generation, so a stale one, or
 //! one of another kind, finds nothing. A look-up locks only its own slot.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use wavehost_host::sync::parking::{Mutex, RwLock};
 
@@ -70,22 +70,14 @@ type Slot<H, T> = RwLock<Option<(H, Arc<T>)>>;
 
 /// The live objects of one kind.
 pub struct Table<H, T> {
-    /// Block `n` has `1 << n` slots, so that the table grows without moving any.
-    blocks: [OnceLock<Box<[Slot<H, T>]>>; INDEX_BITS as usize + 1],
-    vacancies: Mutex<Vacancies<H>>,
-}
-
-struct Vacancies<H> {
-    released: Vec<H>,
-    first_unused: usize,
+    slots: boxcar::Vec<Slot<H, T>>,
+    /// The next handle of each vacant slot.
+    released: Mutex<Vec<H>>,
 }
 
 impl<const KIND: u8, T> Table<Handle<KIND>, T> {
     pub const fn new() -> Self {
-        Self {
-            blocks: [const { OnceLock::new() }; _],
-            vacancies: Mutex::new(Vacancies { released: Vec::new(), first_unused: 0 }),
-        }
+        Self { slots: boxcar::Vec::new(), released: Mutex::new(Vec::new()) }
     }
 
     pub fn insert(&self, object: Arc<T>) -> Result<Handle<KIND>> {
@@ -99,50 +91,35 @@ impl<const KIND: u8, T> Table<Handle<KIND>, T> {
     ) -> Result<(Handle<KIND>, Arc<T>)> {
         let handle = self.vacancy().ok_or(Error::OutOfMemory)?;
         let object = make(handle);
-        let (block, position) = place(handle.index());
-        let slots =
-            self.blocks[block].get_or_init(|| (0..1 << block).map(|_| Slot::default()).collect());
-        *slots[position].write() = Some((handle, object.clone()));
+        *self.slots[handle.index()].write() = Some((handle, object.clone()));
         Ok((handle, object))
     }
 
     pub fn get(&self, handle: Handle<KIND>) -> Option<Arc<T>> {
-        let slot = self.slot(handle.index())?.read();
+        let slot = self.slots.get(handle.index())?.read();
         slot.as_ref().filter(|(current, _)| *current == handle).map(|(_, object)| object.clone())
     }
 
     pub fn remove(&self, handle: Handle<KIND>) -> Option<Arc<T>> {
-        let slot = self.slot(handle.index())?;
+        let slot = self.slots.get(handle.index())?;
         let (_, object) = slot.write().take_if(|(current, _)| *current == handle)?;
-        self.vacancies.lock().released.push(handle.next_generation());
+        self.released.lock().push(handle.next_generation());
         Some(object)
     }
 
     /// The live objects, with their handles.
     pub fn entries(&self) -> Vec<(Handle<KIND>, Arc<T>)> {
-        let slots = self.blocks.iter().filter_map(OnceLock::get).flatten();
-        slots.filter_map(|slot| slot.read().clone()).collect()
+        self.slots.iter().filter_map(|(_, slot)| slot.read().clone()).collect()
     }
 
     fn vacancy(&self) -> Option<Handle<KIND>> {
-        let mut vacancies = self.vacancies.lock();
-        vacancies.released.pop().or_else(|| {
-            let index = Some(vacancies.first_unused).filter(|index| index >> INDEX_BITS == 0)?;
-            vacancies.first_unused += 1;
+        let mut released = self.released.lock();
+        released.pop().or_else(|| {
+            let index = (self.slots.count() >> INDEX_BITS == 0)
+                .then(|| self.slots.push(Slot::default()))?;
             Some(Handle::from_bits(usize::from(KIND) << KIND_SHIFT | index << INDEX_SHIFT))
         })
     }
-
-    fn slot(&self, index: usize) -> Option<&Slot<Handle<KIND>, T>> {
-        let (block, position) = place(index);
-        Some(&self.blocks[block].get()?[position])
-    }
-}
-
-/// The block that holds slot `index`, and its position there.
-fn place(index: usize) -> (usize, usize) {
-    let block = (index + 1).ilog2() as usize;
-    (block, index + 1 - (1 << block))
 }
 
 #[cfg(test)]

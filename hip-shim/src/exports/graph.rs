@@ -224,7 +224,9 @@ fn with_object(
     action: impl FnOnce(Arc<UserObject>, Count),
 ) -> Result {
     let count = valid(!object.is_null()).and(Count::new(count))?;
-    HIP.user_objects.get(object).map(|object| action(object, count));
+    if let Some(object) = HIP.user_objects.get(object) {
+        action(object, count);
+    }
     Ok(())
 }
 
