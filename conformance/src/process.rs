@@ -107,7 +107,7 @@ pub fn cores() -> usize {
 }
 
 /// Applies `work` to each item on `jobs` threads, and keeps the items' order.
-#[allow(clippy::disallowed_methods, reason = "the process is our own, and the threads borrow")]
+#[expect(clippy::disallowed_methods, reason = "the process is our own, and the threads borrow")]
 pub fn parallel_map<T: Sync, R: Send>(
     items: &[T],
     jobs: usize,

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 
-use crate::{SAXPY, SAXPY_PASSED, STREAMS, expect, hipcc, wavehost, with_private_mounts};
+use crate::{Judged, SAXPY, SAXPY_PASSED, STREAMS, hipcc, wavehost, with_private_mounts};
 
 static PLANTED: LazyLock<PathBuf> = LazyLock::new(|| {
     let flags = ["-g", "-O2", "--offload-arch=gfx1100", "--offload-arch=gfx942"];
@@ -17,7 +17,7 @@ fn report(options: &[&str], program: &Path, arguments: &[&str], code: i32) -> (V
     let file = tempfile::NamedTempFile::new().unwrap();
     let mut check = wavehost(&["check", "--json", "-o"]);
     check.arg(file.path()).args(options).arg(program).args(arguments);
-    let output = expect(&mut check, code, &["wavehost check: "]);
+    let output = check.exits_with(code, &["wavehost check: "]);
     (serde_json::from_reader(file).unwrap(), output)
 }
 
@@ -87,7 +87,7 @@ fn findings_in_words() {
         "with no barrier since wave 0's write at",
         "wavehost check: 31 findings in",
     ];
-    expect(wavehost(&["check"]).arg(&*PLANTED), 1, &texts);
+    wavehost(&["check"]).arg(&*PLANTED).exits_with(1, &texts);
 }
 
 #[test]
@@ -113,20 +113,16 @@ fn leaks_are_listed_on_request() {
         ["hipMalloc", 13, 1],
     ]);
     assert_eq!(Value::from_iter(leaks), expected);
-    expect(wavehost(&["check", "--leaks"]).arg(&*STREAMS), 0, &["no findings"]);
+    wavehost(&["check", "--leaks"]).arg(&*STREAMS).exits_with(0, &["no findings"]);
 }
 
 #[test]
 fn without_findings_the_status_is_the_programs() {
-    expect(wavehost(&["check"]).arg(&*SAXPY), 0, &[SAXPY_PASSED, "no findings in 1 launch"]);
-    expect(&mut wavehost(&["check", "sh", "-c", "exit 42"]), 42, &["in 0 launches"]);
-    expect(
-        &mut wavehost(&["check", "sh", "-c", "kill $PPID; exec sleep 60"]),
-        143,
-        &["no findings"],
-    );
-    expect(&mut wavehost(&["check", "./absent"]), 127, &["cannot run ./absent"]);
-    expect(&mut wavehost(&["check", "-o", "/absent/report", "true"]), 125, &["cannot write"]);
+    wavehost(&["check"]).arg(&*SAXPY).exits_with(0, &[SAXPY_PASSED, "no findings in 1 launch"]);
+    wavehost(&["check", "sh", "-c", "exit 42"]).exits_with(42, &["in 0 launches"]);
+    wavehost(&["check", "sh", "-c", "kill $PPID; exec sleep 60"]).exits_with(143, &["no findings"]);
+    wavehost(&["check", "./absent"]).exits_with(127, &["cannot run ./absent"]);
+    wavehost(&["check", "-o", "/absent/report", "true"]).exits_with(125, &["cannot write"]);
 }
 
 #[test]
@@ -135,5 +131,5 @@ fn a_process_that_cannot_reach_the_journal_fails_the_check() {
         with_private_mounts(r#"mount -t tmpfs -o ro none "$WAVEHOST_JOURNAL_FINDINGS"; "$SAXPY""#);
     let mut check = wavehost(&["check", "--"]);
     check.arg(hidden.get_program()).args(hidden.get_args()).env("SAXPY", &*SAXPY);
-    expect(&mut check, 1, &["cannot write in", SAXPY_PASSED, "recorded is lost"]);
+    check.exits_with(1, &["cannot write in", SAXPY_PASSED, "recorded is lost"]);
 }

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use wavehost_conformance::{Toolchain, built_libraries, workspace_root};
 
-use crate::{SAXPY_PASSED, command, expect, wavehost};
+use crate::{Judged, SAXPY_PASSED, command, wavehost};
 
 /// Completes `cmake` to configure one of the projects under `cmake/tests`.
 pub fn configure(
@@ -20,12 +20,11 @@ pub fn configure(
 }
 
 pub fn build_and_test_host_project(build: &Path) {
-    expect(command("cmake").arg("--build").arg(build), 0, &[]);
-    expect(
-        command("ctest").args(["--output-on-failure", "--test-dir"]).arg(build),
-        0,
-        &["0 tests failed out of 2"],
-    );
+    command("cmake").arg("--build").arg(build).exits_with(0, &[]);
+    command("ctest")
+        .args(["--output-on-failure", "--test-dir"])
+        .arg(build)
+        .exits_with(0, &["0 tests failed out of 2"]);
 }
 
 fn through_the_module(build: &Path, definition: &str) -> Command {
@@ -41,14 +40,13 @@ fn through_the_module(build: &Path, definition: &str) -> Command {
 #[test]
 fn a_project_builds_through_the_find_module_and_runs() {
     let build = tempfile::tempdir().unwrap();
-    expect(
-        &mut through_the_module(build.path(), concat!("VERSION=", env!("CARGO_PKG_VERSION"))),
-        0,
-        &[],
-    );
+    through_the_module(build.path(), concat!("VERSION=", env!("CARGO_PKG_VERSION")))
+        .exits_with(0, &[]);
     build_and_test_host_project(build.path());
     // Its RUNPATH is enough.
-    expect(command(build.path().join("host")).env("WAVEHOST_DEVICE", "cpu"), 0, &["1 x gfx1100"]);
+    command(build.path().join("host"))
+        .env("WAVEHOST_DEVICE", "cpu")
+        .exits_with(0, &["1 x gfx1100"]);
 }
 
 #[test]
@@ -56,7 +54,7 @@ fn versions_and_components_that_do_not_exist_are_not_found() {
     for (definition, why) in
         [("VERSION=99", "unsuitable version"), ("COMPONENTS=hip;blas", "missing: blas")]
     {
-        expect(&mut through_the_module(tempfile::tempdir().unwrap().path(), definition), 1, &[why]);
+        through_the_module(tempfile::tempdir().unwrap().path(), definition).exits_with(1, &[why]);
     }
 }
 
@@ -67,8 +65,8 @@ fn a_rocm_project_detects_the_emulated_gpu_and_runs_unchanged() {
     let definitions =
         [format!("CMAKE_HIP_COMPILER={rocm}/bin/clang++"), format!("CMAKE_PREFIX_PATH={rocm}")];
     let cmake = wavehost(&["emulate", "--gpu", "gfx942", "--", "cmake"]);
-    expect(&mut configure(cmake, "language", build.path(), &definitions), 0, &[]);
-    expect(command("cmake").arg("--build").arg(build.path()), 0, &[]);
+    configure(cmake, "language", build.path(), &definitions).exits_with(0, &[]);
+    command("cmake").arg("--build").arg(build.path()).exits_with(0, &[]);
     let mut ctest = wavehost(&["run", "--gpu", "gfx942", "ctest", "--verbose", "--test-dir"]);
-    expect(ctest.arg(build.path()), 0, &[SAXPY_PASSED]);
+    ctest.arg(build.path()).exits_with(0, &[SAXPY_PASSED]);
 }

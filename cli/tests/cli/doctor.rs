@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::{expect, public_folder, wavehost, wavehost_path, with_private_mounts};
+use crate::{Judged, public_folder, wavehost, wavehost_path, with_private_mounts};
 
 const STEPS: [&str; 7] = ["memory", "signal", "queue", "kernel", "scratch", "copy", "trap"];
 
@@ -12,7 +12,7 @@ fn every_step_passes_on_every_family_without_a_compiler() {
     let mut doctor =
         wavehost(&["doctor", "--gpu", "gfx906,gfx90a,gfx942,gfx1030,gfx1100,gfx1151,gfx1201"]);
     doctor.current_dir(&folder).env("PATH", "").env("WAVEHOST_STRICT", "1");
-    expect(doctor.env("HIP_PATH", "/home/ada/rocm"), 0, &["the virtual GPU, as asked"]);
+    doctor.env("HIP_PATH", "/home/ada/rocm").exits_with(0, &["the virtual GPU, as asked"]);
     let report = fs::read_to_string(folder.path().join("wavehost-doctor.txt")).unwrap();
     for step in STEPS {
         assert_eq!(report.matches(&format!("  {step:<9}ok")).count(), 7, "{step} in:\n{report}");
@@ -24,7 +24,7 @@ fn every_step_passes_on_every_family_without_a_compiler() {
 fn a_failing_step_is_reported_and_the_rest_still_run() {
     let mut doctor = wavehost(&["doctor", "--gpu", "gfx1100", "-o", "/dev/null"]);
     let texts = ["memory   ok", "queue    FAILED", "trap     FAILED"];
-    expect(doctor.env("WAVEHOST_FAIL_IOCTL", "CREATE_QUEUE:1:EIO"), 1, &texts);
+    doctor.env("WAVEHOST_FAIL_IOCTL", "CREATE_QUEUE:1:EIO").exits_with(1, &texts);
 }
 
 #[test]
@@ -32,21 +32,21 @@ fn without_an_nvidia_gpu_the_cpu_engine_is_named() {
     let mut doctor = wavehost(&["doctor", "--device", "nvidia", "-o", "/dev/null"]);
     // On a machine that has a card, this hides it.
     doctor.env("CUDA_VISIBLE_DEVICES", "-1").env("HIP_VISIBLE_DEVICES", "0");
-    expect(&mut doctor, 1, &["cannot use an NVIDIA GPU", "WAVEHOST_DEVICE=cpu"]);
+    doctor.exits_with(1, &["cannot use an NVIDIA GPU", "WAVEHOST_DEVICE=cpu"]);
 }
 
 #[test]
 fn the_nvidia_engine_refuses_a_gpu_with_waves_of_64() {
     let mut doctor =
         wavehost(&["doctor", "--device", "nvidia", "--gpu", "gfx1100,gfx942", "-o", "/dev/null"]);
-    expect(&mut doctor, 1, &["a gfx942 has waves of 64 lanes", "WAVEHOST_DEVICE=cpu"]);
+    doctor.exits_with(1, &["a gfx942 has waves of 64 lanes", "WAVEHOST_DEVICE=cpu"]);
 }
 
 #[test]
 fn a_step_has_a_time_limit() {
     let mut doctor =
         wavehost(&["doctor", "--gpu", "gfx1100", "-o", "/dev/null", "--time-limit", "0"]);
-    expect(&mut doctor, 1, &["FAILED: no answer within"]);
+    doctor.exits_with(1, &["FAILED: no answer within"]);
 }
 
 /// The doctor's output where /dev and /sys are empty but for what `setup` makes. There,
@@ -72,11 +72,10 @@ fn diagnosis(setup: &str, code: i32, texts: &[&str]) {
         $UNPRIVILEGED ./wavehost doctor"#
     );
     let folder = public_folder();
-    expect(
-        with_private_mounts(&script).current_dir(&folder).env("WAVEHOST", wavehost_path()),
-        code,
-        texts,
-    );
+    with_private_mounts(&script)
+        .current_dir(&folder)
+        .env("WAVEHOST", wavehost_path())
+        .exits_with(code, texts);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::io::Write;
 use serde_json::{Value, json};
 use wavehost_conformance::Toolchain;
 
-use crate::{SAXPY, command, expect, hipcc, wavehost, wavehost_path};
+use crate::{Judged, SAXPY, command, hipcc, wavehost, wavehost_path};
 
 #[test]
 fn a_program_that_needs_what_we_lack() {
@@ -15,7 +15,7 @@ fn a_program_that_needs_what_we_lack() {
         &["--offload-arch=gfx1100", "--offload-arch=gfx803"],
     );
     let report: Value =
-        serde_json::from_str(&expect(wavehost(&["inspect", "--json"]).arg(&program), 0, &[]))
+        serde_json::from_str(&wavehost(&["inspect", "--json"]).arg(&program).exits_with(0, &[]))
             .unwrap();
     assert_eq!(report["hip_version"], Toolchain::find().unwrap().hip_major().unwrap());
     assert_eq!(report["missing_functions"], json!(["hipGraphicsUnregisterResource"]));
@@ -38,26 +38,24 @@ fn a_program_that_needs_what_we_lack() {
         "near draw",
         "void stage<100>(int*)",
     ];
-    expect(wavehost(&["inspect"]).arg(&program), 0, &texts);
+    wavehost(&["inspect"]).arg(&program).exits_with(0, &texts);
 }
 
 #[test]
 fn a_program_that_needs_nothing_more() {
     let texts = ["Wavehost lacks 0", "Targets: gfx90a\n", "has all its instructions"];
-    expect(wavehost(&["inspect", "--gpu", "gfx90a"]).arg(&*SAXPY), 0, &texts);
-    expect(
-        wavehost(&["inspect", "--gpu", "gfx942"]).arg(&*SAXPY),
-        125,
-        &["only for gfx1100, gfx90a"],
-    );
+    wavehost(&["inspect", "--gpu", "gfx90a"]).arg(&*SAXPY).exits_with(0, &texts);
+    wavehost(&["inspect", "--gpu", "gfx942"])
+        .arg(&*SAXPY)
+        .exits_with(125, &["only for gfx1100, gfx90a"]);
 }
 
 #[test]
 fn other_files() {
-    expect(&mut wavehost(&["inspect", "/bin/sh"]), 0, &["Targets: none"]);
-    expect(&mut wavehost(&["inspect", "Cargo.toml"]), 125, &["Cargo.toml: not an offload bundle"]);
-    expect(&mut wavehost(&["inspect", "src"]), 125, &["src: not a regular file"]);
-    expect(&mut wavehost(&["inspect", "absent"]), 125, &["absent: No such file"]);
+    wavehost(&["inspect", "/bin/sh"]).exits_with(0, &["Targets: none"]);
+    wavehost(&["inspect", "Cargo.toml"]).exits_with(125, &["Cargo.toml: not an offload bundle"]);
+    wavehost(&["inspect", "src"]).exits_with(125, &["src: not a regular file"]);
+    wavehost(&["inspect", "absent"]).exits_with(125, &["absent: No such file"]);
 }
 
 /// A bundle that claims `count` entries, and whose first claims `size` bytes.
@@ -99,6 +97,6 @@ fn oversized_files_are_refused_under_a_memory_cap() {
         // 200 MB of address space and 5 s of processor time.
         let mut capped = command("sh");
         capped.args(["-c", "ulimit -v 200000; ulimit -t 5; exec \"$0\" inspect \"$1\""]);
-        expect(capped.arg(wavehost_path()).arg(file.path()), 125, &[why]);
+        capped.arg(wavehost_path()).arg(file.path()).exits_with(125, &[why]);
     }
 }

@@ -43,15 +43,21 @@ fn finish(command: &mut Command) -> Finished {
     run_within(command, Duration::from_secs(900)).unwrap()
 }
 
-/// Runs a command that must exit with `code` and print all of `texts`, and gives its output.
-#[track_caller]
-fn expect(command: &mut Command, code: i32, texts: &[&str]) -> String {
-    let Finished { ending, output, .. } = finish(command);
-    assert_eq!(ending.code(), Some(code), "{command:?} printed:\n{output}");
-    for text in texts {
-        assert!(output.contains(text), "{command:?} did not print {text:?}:\n{output}");
+trait Judged {
+    /// Runs a command that must exit with `code` and print all of `texts`, and gives its output.
+    fn exits_with(&mut self, code: i32, texts: &[&str]) -> String;
+}
+
+impl Judged for Command {
+    #[track_caller]
+    fn exits_with(&mut self, code: i32, texts: &[&str]) -> String {
+        let Finished { ending, output, .. } = finish(self);
+        assert_eq!(ending.code(), Some(code), "{self:?} printed:\n{output}");
+        for text in texts {
+            assert!(output.contains(text), "{self:?} did not print {text:?}:\n{output}");
+        }
+        output
     }
-    output
 }
 
 /// A folder that outlives the tests, for what several of them share.

@@ -8,7 +8,7 @@ use wavehost_conformance::{built_libraries, workspace_root};
 
 use crate::cmake::{build_and_test_host_project, configure};
 use crate::{
-    SAXPY, SAXPY_PASSED, command, expect, public_folder, shared_folder, with_private_mounts,
+    Judged, SAXPY, SAXPY_PASSED, command, public_folder, shared_folder, with_private_mounts,
 };
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -19,18 +19,18 @@ static PACKAGES: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
     let profile = built.file_name().filter(|name| *name != "debug").unwrap_or("dev".as_ref());
     let mut package = command(workspace_root().join("scripts/package"));
     package.arg(shared_folder()).arg(profile).env("CARGO_TARGET_DIR", built.parent().unwrap());
-    let output = expect(&mut package, 0, &[]);
+    let output = package.exits_with(0, &[]);
     output.lines().filter(|line| line.starts_with('/')).map(PathBuf::from).collect()
 });
 
 /// As an ordinary user in `home`: runs `install`, then uses what it left in `home/prefix`.
 fn install_and_use(home: &Path, install: &str, prefix: &str) {
     let mut copy = command("cp");
-    expect(
-        copy.arg("-R").arg(&*SAXPY).arg(workspace_root().join("cmake/tests/host")).arg(home),
-        0,
-        &[],
-    );
+    copy.arg("-R")
+        .arg(&*SAXPY)
+        .arg(workspace_root().join("cmake/tests/host"))
+        .arg(home)
+        .exits_with(0, &[]);
     let session = format!(
         r#"
         {install}
@@ -50,11 +50,7 @@ fn install_and_use(home: &Path, install: &str, prefix: &str) {
     let mut user = with_private_mounts(hide);
     user.current_dir(home).env("HOME", home).env("SESSION", session);
     user.env("CHECKOUT", workspace_root()).env("BUILT", built_libraries().unwrap());
-    expect(
-        &mut user,
-        0,
-        &[SAXPY_PASSED, "0 tests failed out of 2", "./by-pkg-config: 1 x gfx1100"],
-    );
+    user.exits_with(0, &[SAXPY_PASSED, "0 tests failed out of 2", "./by-pkg-config: 1 x gfx1100"]);
 }
 
 #[test]
@@ -70,8 +66,10 @@ fn the_debs_contents_hide_nothing_of_rocms() {
     let home = public_folder();
     fs::copy(&PACKAGES[1], home.path().join("wavehost.deb")).unwrap();
     install_and_use(home.path(), "dpkg-deb -x wavehost.deb root", "root/usr");
-    let contents =
-        expect(command("dpkg-deb").arg("--contents").arg(&PACKAGES[1]), 0, &["libamdhip64.so.6"]);
+    let contents = command("dpkg-deb")
+        .arg("--contents")
+        .arg(&PACKAGES[1])
+        .exits_with(0, &["libamdhip64.so.6"]);
     let files = contents.lines().filter(|line| !line.starts_with('d'));
     assert_eq!(
         files.filter(|line| !line.to_lowercase().contains("wavehost")).collect::<Vec<_>>(),
@@ -89,7 +87,7 @@ fn from_a_git_url() {
     let (home, build) = (public_folder(), tempfile::tempdir().unwrap());
     let target = build.path().join("target");
 
-    let commit = expect(command("git").args(["rev-parse", "HEAD"]), 0, &[]);
+    let commit = command("git").args(["rev-parse", "HEAD"]).exits_with(0, &[]);
     let definitions = [
         "HOW=fetch".to_owned(),
         format!("URL={}", checkout_url()),
@@ -97,26 +95,16 @@ fn from_a_git_url() {
         "WAVEHOST_CARGO_PROFILE=dev".to_owned(),
         format!("WAVEHOST_CARGO_TARGET_DIR={}", target.display()),
     ];
-    expect(&mut configure(command("cmake"), "host", build.path(), &definitions), 0, &[]);
+    configure(command("cmake"), "host", build.path(), &definitions).exits_with(0, &[]);
     build_and_test_host_project(build.path());
 
     // This build shares the dependencies of the one above.
     fs::copy(workspace_root().join("scripts/install"), home.path().join("install")).unwrap();
     let mut install = command("bash");
     install.current_dir(&home).env("CARGO_TARGET_DIR", target);
-    expect(
-        install.args([
-            "install",
-            "--prefix",
-            "local",
-            "--profile",
-            "dev",
-            "--git",
-            &checkout_url(),
-        ]),
-        0,
-        &["Installed"],
-    );
+    install
+        .args(["install", "--prefix", "local", "--profile", "dev", "--git", &checkout_url()])
+        .exits_with(0, &["Installed"]);
     drop(build);
     install_and_use(home.path(), "", "local");
 }

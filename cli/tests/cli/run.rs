@@ -6,27 +6,26 @@ use std::path::Path;
 
 use wavehost_conformance::{Ending, built_libraries};
 
-use crate::{SAXPY, SAXPY_PASSED, command, expect, finish, hipcc, wavehost, wavehost_path};
+use crate::{Judged, SAXPY, SAXPY_PASSED, command, finish, hipcc, wavehost, wavehost_path};
 
 #[test]
 fn the_library_path_alone_is_enough() {
     let mut saxpy = command(&*SAXPY);
-    expect(
-        saxpy.env("LD_LIBRARY_PATH", built_libraries().unwrap()).env("WAVEHOST_DEVICE", "cpu"),
-        0,
-        &[SAXPY_PASSED],
-    );
+    saxpy
+        .env("LD_LIBRARY_PATH", built_libraries().unwrap())
+        .env("WAVEHOST_DEVICE", "cpu")
+        .exits_with(0, &[SAXPY_PASSED]);
 }
 
 #[test]
 fn exit_status_and_signals_are_the_programs() {
-    expect(&mut wavehost(&["run", "sh", "-c", "exit 42"]), 42, &[]);
+    wavehost(&["run", "sh", "-c", "exit 42"]).exits_with(42, &[]);
     let killed = finish(&mut wavehost(&["run", "--", "sh", "-c", "kill -TERM $$"]));
     assert!(
         matches!(killed.ending, Ending::Exited(status) if status.signal() == Some(libc::SIGTERM))
     );
-    expect(&mut wavehost(&["run", "./absent"]), 127, &["cannot run ./absent"]);
-    expect(&mut wavehost(&["run", "/"]), 126, &["cannot run /"]);
+    wavehost(&["run", "./absent"]).exits_with(127, &["cannot run ./absent"]);
+    wavehost(&["run", "/"]).exits_with(126, &["cannot run /"]);
 }
 
 #[test]
@@ -38,33 +37,26 @@ fn settings_as_people_type_them() {
         ("", "gfx1100"),
     ] {
         let texts = [SAXPY_PASSED, chosen];
-        expect(wavehost(&["run", "--device", "CPU", "--gpu", gpus]).arg(&*SAXPY), 0, &texts);
-        expect(
-            wavehost(&["run", "--device", "cpu"]).arg(&*SAXPY).env("WAVEHOST_GPUS", gpus),
-            0,
-            &texts,
-        );
+        wavehost(&["run", "--device", "CPU", "--gpu", gpus]).arg(&*SAXPY).exits_with(0, &texts);
+        wavehost(&["run", "--device", "cpu"])
+            .arg(&*SAXPY)
+            .env("WAVEHOST_GPUS", gpus)
+            .exits_with(0, &texts);
     }
-    expect(
-        wavehost(&["run", "--gpu", "gfx1100"]).arg(&*SAXPY).env("WAVEHOST_DEVICE", ""),
-        0,
-        &[SAXPY_PASSED],
-    );
+    wavehost(&["run", "--gpu", "gfx1100"])
+        .arg(&*SAXPY)
+        .env("WAVEHOST_DEVICE", "")
+        .exits_with(0, &[SAXPY_PASSED]);
 }
 
 #[test]
 fn wrong_settings_are_refused_with_the_choices() {
-    expect(
-        &mut wavehost(&["run", "--gpu", "rtx4090", "true"]),
-        2,
-        &["rtx4090", "gfx942", "gfx1201"],
-    );
-    expect(&mut wavehost(&["run", "--device", "gpu", "true"]), 2, &["kfd", "cpu"]);
-    expect(
-        wavehost(&["run", "--device", "cpu"]).arg(&*SAXPY).env("WAVEHOST_GPUS", "gfx11"),
-        1,
-        &["gfx942"],
-    );
+    wavehost(&["run", "--gpu", "rtx4090", "true"]).exits_with(2, &["rtx4090", "gfx942", "gfx1201"]);
+    wavehost(&["run", "--device", "gpu", "true"]).exits_with(2, &["kfd", "cpu"]);
+    wavehost(&["run", "--device", "cpu"])
+        .arg(&*SAXPY)
+        .env("WAVEHOST_GPUS", "gfx11")
+        .exits_with(1, &["gfx942"]);
 }
 
 #[test]
@@ -85,16 +77,16 @@ fn every_library_reads_a_variable_alike() {
         ("HSA_ENABLE_SDMA", "OFF"),
         ("HSA_SCRATCH_SINGLE_LIMIT", "64m"),
     ];
-    let output = expect(&mut saxpy(&as_typed), 0, &[SAXPY_PASSED]);
+    let output = saxpy(&as_typed).exits_with(0, &[SAXPY_PASSED]);
     assert!(!output.contains("wavehost:"), "{output}");
 
     let refusal = "WAVEHOST_ON_FAULT holds `ignore`; expected abort or error";
-    expect(&mut saxpy(&[("WAVEHOST_ON_FAULT", "ignore")]), 1, &[refusal]);
+    saxpy(&[("WAVEHOST_ON_FAULT", "ignore")]).exits_with(1, &[refusal]);
 
     // AMD's runtime starts whatever these hold.
     let odd =
         [("GPU_MAX_HW_QUEUES", "2x"), ("HSA_XNACK", "maybe"), ("HSA_SCRATCH_SINGLE_LIMIT", "lots")];
-    let output = expect(&mut saxpy(&odd), 0, &[SAXPY_PASSED]);
+    let output = saxpy(&odd).exits_with(0, &[SAXPY_PASSED]);
     for (name, value) in odd {
         assert!(output.contains(&format!("{name} holds `{value}`; expected")), "{output}");
     }
@@ -104,14 +96,14 @@ fn every_library_reads_a_variable_alike() {
 fn missing_code_names_the_kernel_the_targets_and_the_flag() {
     let texts =
         ["saxpy(float, float const*, float*, int)", "gfx90a", "gfx1100", "--offload-arch=gfx942"];
-    expect(wavehost(&["run", "--gpu", "gfx942"]).arg(&*SAXPY), 1, &texts);
+    wavehost(&["run", "--gpu", "gfx942"]).arg(&*SAXPY).exits_with(1, &texts);
 }
 
 /// Builds C source text.
 fn cc(source: &str, output: &Path, flags: &[&str]) {
     let file = output.with_extension("c");
     fs::write(&file, source).unwrap();
-    expect(command("cc").arg(file).args(flags).arg("-o").arg(output), 0, &[]);
+    command("cc").arg(file).args(flags).arg("-o").arg(output).exits_with(0, &[]);
 }
 
 /// A library in ROCm's place, which ends any process that loads it with status 99.
@@ -131,12 +123,10 @@ fn rpath_is_overridden_in_child_processes_too() {
     }
     let rpath = format!("-Wl,--disable-new-dtags,-rpath,{}", rocm.path().display());
     let saxpy = hipcc("examples/saxpy.hip", "saxpy-rpath", &["--offload-arch=gfx1100", &rpath]);
-    expect(command(&saxpy).env("LD_LIBRARY_PATH", built_libraries().unwrap()), 99, &[]);
-    expect(
-        wavehost(&["run", "--device", "cpu", "sh", "-c", "\"$0\" && true"]).arg(&saxpy),
-        0,
-        &[SAXPY_PASSED],
-    );
+    command(&saxpy).env("LD_LIBRARY_PATH", built_libraries().unwrap()).exits_with(99, &[]);
+    wavehost(&["run", "--device", "cpu", "sh", "-c", "\"$0\" && true"])
+        .arg(&saxpy)
+        .exits_with(0, &[SAXPY_PASSED]);
 }
 
 #[test]
@@ -152,8 +142,8 @@ fn dlopen_by_path_is_overridden() {
             return get(&count) ? 1 : 10 + count;
         }"#;
     cc(source, &program, &["-ldl"]);
-    expect(command(&program).arg(&library), 99, &[]);
-    expect(wavehost(&["run", "--gpu", "gfx1100,gfx1100"]).args([&program, &library]), 12, &[]);
+    command(&program).arg(&library).exits_with(99, &[]);
+    wavehost(&["run", "--gpu", "gfx1100,gfx1100"]).args([&program, &library]).exits_with(12, &[]);
 }
 
 #[test]
@@ -179,17 +169,17 @@ fn libraries_with_static_thread_local_data_start_and_leave_no_trace() {
     let mut in_a_child = wavehost(&["run"]);
     in_a_child.arg(wavehost_path()).args(["run", "sh", "-c", "\"$0\" '' 'two words' && true"]);
     in_a_child.arg(&program).env("GLIBC_TUNABLES", "glibc.malloc.perturb=1");
-    expect(&mut in_a_child, 0, &["3 [] [two words] [glibc.malloc.perturb=1]"]);
+    in_a_child.exits_with(0, &["3 [] [two words] [glibc.malloc.perturb=1]"]);
 }
 
 #[test]
 fn a_stray_copy_says_where_it_looked_and_a_link_works() {
     let folder = tempfile::tempdir().unwrap();
     let (copy, link) = (folder.path().join("copy"), folder.path().join("link"));
-    expect(command("cp").arg(wavehost_path()).arg(&copy), 0, &[]);
+    command("cp").arg(wavehost_path()).arg(&copy).exits_with(0, &[]);
     let texts =
         [folder.path().to_str().unwrap(), "lib/wavehost has no libamdhip64.so", "scripts/install"];
-    expect(command(copy).args(["run", "true"]), 125, &texts);
+    command(copy).args(["run", "true"]).exits_with(125, &texts);
     std::os::unix::fs::symlink(wavehost_path(), &link).unwrap();
-    expect(command(link).args(["run", "true"]), 0, &[]);
+    command(link).args(["run", "true"]).exits_with(0, &[]);
 }

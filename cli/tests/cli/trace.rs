@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use serde_json::{Value, json};
 use wavehost_conformance::{output_of, workspace_root};
 
-use crate::{STREAMS, command, expect, hipcc, shared_folder, wavehost, wavehost_path};
+use crate::{Judged, STREAMS, command, hipcc, shared_folder, wavehost, wavehost_path};
 
 const KERNELS: [&str; 2] =
     ["void smooth<1>(float*, float const*)", "void smooth<2>(float*, float const*)"];
@@ -27,7 +27,7 @@ static PYTHON: LazyLock<PathBuf> = LazyLock::new(|| {
 fn trace(mut wavehost: Command, options: &[&str], program: &Path) -> (Vec<Value>, String) {
     let file = tempfile::NamedTempFile::new().unwrap();
     wavehost.args(["trace", "-o"]).arg(file.path()).args(options).arg(program);
-    let output = expect(&mut wavehost, 0, &["wavehost trace: wrote"]);
+    let output = wavehost.exits_with(0, &["wavehost trace: wrote"]);
     let script = workspace_root().join("cli/tests/cli/slices.py");
     let slices = output_of(command(&*PYTHON).arg(script).arg(file.path())).unwrap();
     (serde_json::from_str(&slices).unwrap(), output)
@@ -124,7 +124,7 @@ fn a_picture_is_well_formed_and_has_the_names_as_text() {
     let folder = tempfile::tempdir().unwrap();
     let picture = folder.path().join("run.SVG");
     std::fs::write(&picture, "old ".repeat(1 << 16)).unwrap();
-    expect(wavehost(&["trace", "--no-counts", "-o"]).arg(&picture).arg(&*STREAMS), 0, &[]);
+    wavehost(&["trace", "--no-counts", "-o"]).arg(&picture).arg(&*STREAMS).exits_with(0, &[]);
     let texts = [KERNELS[0], KERNELS[1], "GPU 0 stream 3", "hipDeviceSynchronize"];
-    expect(command("python3").args(["-c", PRINT_TEXT]).arg(&picture), 0, &texts);
+    command("python3").args(["-c", PRINT_TEXT]).arg(&picture).exits_with(0, &texts);
 }

@@ -10,7 +10,7 @@ pub fn enter<T>(body: impl FnOnce() -> T) -> T {
 }
 
 /// Runs a function of the program's, from within [`enter`] or on a thread of ours. No lock may be
-/// held but a [`sync::ReentrantMutex`].
+/// held but those of the rank [`sync::Program`].
 #[track_caller]
 pub fn call_program<T>(function: impl FnOnce() -> T) -> T {
     sync::check_call_of_program();

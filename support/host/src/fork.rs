@@ -15,7 +15,7 @@ static GENERATION: AtomicU64 = AtomicU64::new(0);
 pub struct Process(u64);
 
 impl Process {
-    #[allow(clippy::disallowed_methods, reason = "this is the one place")]
+    #[expect(clippy::disallowed_methods, reason = "this is the one place")]
     pub fn current() -> Self {
         extern "C" fn in_child() {
             GENERATION.fetch_add(1, Ordering::Relaxed);

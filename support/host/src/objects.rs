@@ -63,7 +63,7 @@ impl Object<'_> {
 }
 
 /// The first thing that `look` finds in an object, starting with the program.
-#[allow(clippy::disallowed_methods, reason = "this is the one place")]
+#[expect(clippy::disallowed_methods, reason = "this is the one place")]
 pub fn find_map<T>(mut look: impl FnMut(Object<'_>) -> Option<T>) -> Option<T> {
     type Visit<'a> = &'a mut dyn FnMut(Object<'_>) -> bool;
     unsafe extern "C" fn call(

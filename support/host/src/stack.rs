@@ -107,7 +107,7 @@ mod tests {
     }
 
     #[test]
-    #[allow(clippy::disallowed_methods, reason = "it stands for the program's")]
+    #[expect(clippy::disallowed_methods, reason = "it stands for the program's")]
     fn a_small_thread_borrows_one_stack_for_all_its_calls() {
         let calls = || [(); 2].map(|()| with_room(|| with_room(|| descend(100))));
         let small = std::thread::Builder::new().stack_size(16 << 10).spawn(calls).unwrap();

@@ -70,7 +70,7 @@ struct Start {
 
 /// Starts a thread that takes none of the program's signals, and has the default floating-point
 /// modes whatever the program's are. A panic ends the thread alone.
-#[allow(clippy::disallowed_methods, reason = "this is the one place")]
+#[expect(clippy::disallowed_methods, reason = "this is the one place")]
 pub fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> io::Result<Thread> {
     let name = CString::new(&name.as_bytes()[..name.len().min(NAME_LENGTH)])?;
     let start = Box::into_raw(Box::new(Start { name, body: Box::new(body) }));

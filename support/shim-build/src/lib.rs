@@ -3,7 +3,7 @@
 //! [`build`] writes its C functions, with the signatures of our headers, and gives it AMD's
 //! file names, SONAME and symbol versions. It exports exactly the symbols that AMD's has.
 
-#![allow(clippy::disallowed_methods, reason = "a build script's process is its own")]
+#![expect(clippy::disallowed_methods, reason = "a build script's process is its own")]
 
 mod generate;
 mod api;

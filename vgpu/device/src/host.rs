@@ -59,20 +59,17 @@ pub struct Pages {
     start: u64,
     size: u64,
     origin: Origin,
-    lease: Option<Lease>,
-    vram: Option<Vram>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
 enum Origin {
-    /// Ours, and the client can be given a second view of them.
-    Shared,
+    /// Ours, and the client can be given a second view of them. With a lease, so can other processes.
+    Shared(Option<Lease>),
     /// Ours alone, which lets Linux use huge pages.
     Private,
     /// The client's.
     Borrowed,
     /// A card's. The host has no address for them.
-    Card,
+    Card(Vram),
 }
 
 impl Pages {
@@ -83,7 +80,7 @@ impl Pages {
         let flags = libc::MAP_SHARED | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
         // SAFETY: the kernel picks unused addresses.
         let start = unsafe { pages::map(0, size, READ_WRITE, flags, None)? };
-        Ok(Self::owned(start, size, Origin::Shared, None))
+        Ok(Self::owned(start, size, Origin::Shared(None)))
     }
 
     /// Shared pages that are part of an arena's `file`.
@@ -91,25 +88,29 @@ impl Pages {
         let file = Some((file.as_raw_fd(), offset));
         // SAFETY: the kernel picks unused addresses.
         let start = unsafe { pages::map(0, size, READ_WRITE, libc::MAP_SHARED, file)? };
-        Ok(Self::owned(start, size, Origin::Shared, Some(lease)))
+        Ok(Self::owned(start, size, Origin::Shared(Some(lease))))
     }
 
     pub fn private(size: u64) -> Result<Arc<Self>, Errno> {
         let start = pages::map_aligned(size, pages::natural_alignment(size), READ_WRITE)?;
-        Ok(Self::owned(start, size, Origin::Private, None))
+        Ok(Self::owned(start, size, Origin::Private))
     }
 
-    fn owned(start: u64, size: u64, origin: Origin, lease: Option<Lease>) -> Arc<Self> {
+    fn owned(start: u64, size: u64, origin: Origin) -> Arc<Self> {
         pages::dedicate(start, size);
-        Arc::new(Self { start, size, origin, lease, vram: None })
+        Arc::new(Self { start, size, origin })
     }
 
     pub fn on_card(vram: Vram, size: u64) -> Arc<Self> {
-        Arc::new(Self { start: 0, size, origin: Origin::Card, lease: None, vram: Some(vram) })
+        Arc::new(Self { start: 0, size, origin: Origin::Card(vram) })
     }
 
     pub fn vram(&self) -> Option<&Vram> {
-        self.vram.as_ref()
+        if let Origin::Card(vram) = &self.origin { Some(vram) } else { None }
+    }
+
+    fn lease(&self) -> Option<&Lease> {
+        if let Origin::Shared(lease) = &self.origin { lease.as_ref() } else { None }
     }
 
     /// Borrows the client's pages, if they exist and can be written. Only the first and the last
@@ -124,7 +125,7 @@ impl Pages {
     }
 
     fn lent(start: u64, size: u64) -> Arc<Self> {
-        Arc::new(Self { start, size, origin: Origin::Borrowed, lease: None, vram: None })
+        Arc::new(Self { start, size, origin: Origin::Borrowed })
     }
 
     pub fn size(&self) -> u64 {
@@ -133,17 +134,17 @@ impl Pages {
 
     /// Where the client has these pages, if they are its own.
     pub fn borrowed_from(&self) -> Option<u64> {
-        (self.origin == Origin::Borrowed).then_some(self.start)
+        matches!(self.origin, Origin::Borrowed).then_some(self.start)
     }
 
     /// Whether the client has unmapped pages that it lent.
     pub fn are_gone(&self) -> bool {
-        self.origin == Origin::Borrowed && !is_mapped(self.start, self.size)
+        self.borrowed_from().is_some() && !is_mapped(self.start, self.size)
     }
 
     /// Lets other processes attach these pages, if they are of a kind that they can.
     pub fn publish(&self) -> Option<Location> {
-        self.lease.as_ref().map(Lease::publish)
+        self.lease().map(Lease::publish)
     }
 
     /// As [`Self::view_at`], and gives that view.
@@ -167,7 +168,7 @@ impl Pages {
         size: u64,
         protection: c_int,
     ) -> Result<(), Errno> {
-        assert!(self.origin == Origin::Shared && offset + size <= self.size);
+        assert!(matches!(self.origin, Origin::Shared(_)) && offset + size <= self.size);
         let (place, length) = (at as *mut c_void, size as usize);
         let flags = libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED;
         // Valgrind refuses `mremap` of this kind, and so the pages' file is mapped again.
@@ -181,7 +182,7 @@ impl Pages {
         // SAFETY: an old size of zero duplicates a shared mapping and leaves the original alone.
         let mapped = unsafe {
             (libc::mremap((self.start + offset) as _, 0, length, flags, place) != libc::MAP_FAILED
-                || self.lease.as_ref().and_then(Lease::reopen).is_some_and(map_again))
+                || self.lease().and_then(Lease::reopen).is_some_and(map_again))
                 && (protection == READ_WRITE || libc::mprotect(place, length, protection) == 0)
         };
         if mapped { Ok(()) } else { Err(Error::last_os_error().into()) }
@@ -189,7 +190,7 @@ impl Pages {
 
     /// `size` bytes from `offset`, which must lie inside.
     pub fn span(self: &Arc<Self>, offset: u64, size: u64) -> Span {
-        assert!(offset <= self.size && size <= self.size - offset && self.origin != Origin::Card);
+        assert!(offset <= self.size && size <= self.size - offset && self.vram().is_none());
         Span { start: self.start + offset, size, pages: Arc::clone(self) }
     }
 }
@@ -198,10 +199,10 @@ impl Drop for Pages {
     fn drop(&mut self) {
         // SAFETY: the mapping is ours, and every span of it holds `self`.
         unsafe {
-            match &self.lease {
-                Some(lease) => lease.end(self.start),
-                None if matches!(self.origin, Origin::Borrowed | Origin::Card) => {}
-                None => pages::unmap(self.start, self.size),
+            match &self.origin {
+                Origin::Shared(Some(lease)) => lease.end(self.start),
+                Origin::Shared(None) | Origin::Private => pages::unmap(self.start, self.size),
+                Origin::Borrowed | Origin::Card(_) => {}
             }
         }
     }

@@ -2,7 +2,7 @@
 //!
 //! After editing a header, run `WAVEHOST_REGENERATE=1 cargo test -p wavehost-abi`.
 
-#![allow(clippy::disallowed_methods, reason = "a test's process is its own")]
+#![expect(clippy::disallowed_methods, reason = "a test's process is its own")]
 
 mod bindings;
 mod probe;

@@ -1,5 +1,5 @@
 //! The environment, uninterpreted.
-#![allow(clippy::disallowed_methods, reason = "this is the one place that reads it")]
+#![expect(clippy::disallowed_methods, reason = "this is the one place that reads it")]
 
 use std::ffi::{CString, OsString};
 use std::path::PathBuf;

@@ -6,8 +6,8 @@
 //! would have deadlocked. `try_lock` never waits, and so may go against the order. A release build
 //! keeps no record.
 //!
-//! The program may call us again from any callback, so it is called with no lock held but a
-//! [`ReentrantMutex`], which outranks all others.
+//! The program may call us again from any callback, so it is called with no lock held but those of
+//! the highest rank, [`Program`]. A [`ReentrantMutex`] has that rank.
 //!
 //! Nothing is locked round `fork`: a child makes its state afresh, or refuses to go on. Code that
 //! goes on uses the locks here, which wrap the standard library's and keep nothing outside

@@ -9,9 +9,6 @@ use std::panic::Location;
 /// Decided where this crate is built, so it holds too for a crate without debug assertions.
 const IS_CHECKED: bool = cfg!(debug_assertions);
 
-/// Crates that have not yet declared their ranks, and whose leaves are let off.
-const UNDECLARED: &[&str] = &[];
-
 /// The crates that share a library, from the top down. Each one's ranks are all above the next's.
 #[derive(Clone, Copy, Debug)]
 pub enum Tier {
@@ -124,14 +121,6 @@ impl Record {
         (0..self.length.get()).rev().find_map(at)
     }
 
-    fn obstacle_to(&self, wanted: &Place) -> Option<Holding> {
-        let is_let_off = |held: &Holding| {
-            held.place.depth == u16::MAX
-                && UNDECLARED.iter().any(|folder| held.first_taken.file().starts_with(folder))
-        };
-        Some(self.find(|held| !wanted.may_follow(held.place) && !is_let_off(held))?.1)
-    }
-
     fn add(&self, place: &'static Place, first_taken: &'static Location<'static>) {
         let known = self.find(|held| held.place.depth == place.depth);
         let (index, held) = known.unwrap_or_else(|| {
@@ -153,7 +142,8 @@ impl Record {
 /// Aborts, since every export and every thread of ours would catch a panic and carry on.
 #[track_caller]
 fn check(wanted: &Place) {
-    let Some(held) = RECORD.with(|record| record.obstacle_to(wanted)) else { return };
+    let obstacle = RECORD.with(|record| record.find(|held| !wanted.may_follow(held.place)));
+    let Some((_, held)) = obstacle else { return };
     let message = format!(
         "wavehost: lock order: {} is wanted at {}, under {} taken at {}\n{}\n",
         wanted.name,

@@ -1,5 +1,5 @@
 //! Ranked locks over `parking_lot`'s, for code that never goes on in a forked child.
-#![allow(clippy::disallowed_types, reason = "it ranks them")]
+#![expect(clippy::disallowed_types, reason = "it ranks them")]
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! The one kind of lock that may be held while the program is called.
+//! A lock to hold while the program is called, which may call us again.
 
 use std::ops::Deref;
 use std::sync::PoisonError;
@@ -74,7 +74,7 @@ mod tests {
     use super::*;
 
     #[test]
-    #[allow(clippy::disallowed_methods, reason = "they stand for the program's")]
+    #[expect(clippy::disallowed_methods, reason = "they stand for the program's")]
     fn a_reentrant_lock_admits_its_holder_and_nobody_else() {
         let count = ReentrantMutex::new(Cell::new(0));
         let add = || {

@@ -1,5 +1,5 @@
 //! Ranked locks over the standard library's.
-#![allow(clippy::disallowed_types, reason = "it ranks them")]
+#![expect(clippy::disallowed_types, reason = "it ranks them")]
 
 use std::sync::{self, PoisonError, TryLockError};
 use std::time::Instant;

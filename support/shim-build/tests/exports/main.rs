@@ -2,7 +2,7 @@
 //!
 //! With `WAVEHOST_REGENERATE=1`, the generated files are rewritten rather than compared.
 
-#![allow(clippy::disallowed_methods, reason = "a test's process is its own")]
+#![expect(clippy::disallowed_methods, reason = "a test's process is its own")]
 
 mod signatures;
 mod symbols;

@@ -80,7 +80,7 @@ impl Device {
     /// A device that reports to standard error.
     pub fn new(settings: Settings, new_engine: EngineFactory) -> Result<Self, Errno> {
         let reporter = report::to_stderr(settings.is_strict());
-        Self::with_reporter(settings, new_engine, reporter)
+        Self::assemble(settings, new_engine, reporter, None)
     }
 
     /// A device whose VRAM is on `card`, out of the CPU's reach, and whose GPUs are its size.
@@ -96,15 +96,8 @@ impl Device {
         Self::assemble(settings, new_engine, reporter, Some(card))
     }
 
-    pub fn with_reporter(
-        settings: Settings,
-        new_engine: EngineFactory,
-        reporter: Reporter,
-    ) -> Result<Self, Errno> {
-        Self::assemble(settings, new_engine, reporter, None)
-    }
-
-    fn assemble(
+    /// A device of exactly these parts.
+    pub fn assemble(
         settings: Settings,
         new_engine: EngineFactory,
         reporter: Reporter,

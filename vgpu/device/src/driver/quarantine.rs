@@ -39,7 +39,7 @@ impl Quarantine {
         let range = self.live.remove(&start).unwrap_or(start..start + size);
         let size = range.end - range.start;
         // SAFETY: the caller gives the range up, and its red zones are ours.
-        let _ = unsafe { pages::vacate(range.start, size) };
+        _ = unsafe { pages::vacate(range.start, size) };
         self.held.push_back(range);
         self.held_size += size;
         while self.held_size > MOST_HELD {

@@ -67,39 +67,16 @@ impl Device {
 
     fn cpu_node(&self) -> Node {
         let reachable = self.gpus().filter(|gpu| !gpu.has(Profile::SMALL_BAR));
-        let zeros = [
-            "simd_count",
-            "cpu_core_id_base",
-            "simd_id_base",
-            "max_waves_per_simd",
-            "lds_size_in_kb",
-            "gds_size_in_kb",
-            "num_gws",
-            "wave_front_size",
-            "array_count",
-            "simd_arrays_per_engine",
-            "cu_per_simd_array",
-            "simd_per_cu",
-            "max_slots_scratch_cu",
-            "gfx_target_version",
-            "vendor_id",
-            "device_id",
-            "location_id",
-            "domain",
-            "drm_render_minor",
-            "hive_id",
-            "num_sdma_engines",
-            "num_sdma_xgmi_engines",
-            "num_sdma_queues_per_engine",
-            "num_cp_queues",
-            "max_engine_clk_ccompute",
-        ];
-        let mut properties = vec![("cpu_cores_count", host::processor_count())];
-        properties.extend(zeros.map(|name| (name, 0)));
+        // Linux gives every node a GPU's first properties, and its last.
+        let names = self.gpus().take(1).flat_map(gpu_properties).map(|(name, _)| name);
+        let names = names
+            .take_while(|&name| name != "max_engine_clk_fcompute")
+            .chain(["max_engine_clk_ccompute"]);
+        let value = |name| if name == "cpu_cores_count" { host::processor_count() } else { 0 };
         Node {
             gpu_id: 0,
             name: String::new(),
-            properties,
+            properties: names.map(|name| (name, value(name))).collect(),
             memory: memory_bank(heap::SYSTEM, host::memory_size(), 64),
             caches: Vec::new(),
             io_links: reachable
@@ -113,10 +90,9 @@ impl Device {
         let has_peers = self.machine.has_peer_access();
         let peers = self.gpus().filter(|peer| has_peers && peer.index != gpu.index);
         let heap = if gpu.has(Profile::SMALL_BAR) { heap::PRIVATE_VRAM } else { heap::PUBLIC_VRAM };
-        let l1_kib = if gpu.model.family() >= Family::Rdna3 || gpu.model.family() == Family::Cdna3 {
-            32
-        } else {
-            16
+        let l1_kib = match gpu.model.family() {
+            Family::Vega | Family::Cdna2 | Family::Rdna2 => 16,
+            Family::Cdna3 | Family::Rdna3 | Family::Rdna4 => 32,
         };
         Node {
             gpu_id: gpu.id(),

@@ -291,16 +291,9 @@ impl Aql {
         if packet.header.releases_system() {
             context.caches.write_back();
         }
-        let find = || {
-            Signal::at(
-                context,
-                "the completion signal",
-                packet.completion_signal,
-                AccessKind::Write,
-            )
-        };
-        let signal = (packet.completion_signal != 0).then(find).transpose()?;
-
+        let handle = packet.completion_signal;
+        let find = || Signal::at(context, "the completion signal", handle, AccessKind::Write);
+        let signal = (handle != 0).then(find).transpose()?;
         // The slot must read as invalid before the read index lets a producer have it.
         ring.packets
             .u16_at(slot(ring, self.completed))
@@ -338,16 +331,11 @@ impl Aql {
     /// Warns if a later packet, which ran beside this one, read what this one wrote.
     fn check_overlap(&mut self, context: &Context, earlier: &[Sample]) {
         let wrote = |address| {
-            earlier
-                .iter()
-                .any(|sample| (sample.address, sample.access) == (address, AccessKind::Write))
+            earlier.iter().any(|it| (it.address, it.access) == (address, AccessKind::Write))
         };
-        let raced = |packet: &InFlight| match &packet.work {
-            Work::Done(later) => later
-                .iter()
-                .any(|sample| sample.access == AccessKind::Read && wrote(sample.address)),
-            _ => false,
-        };
+        let read_it = |later: &Sample| later.access == AccessKind::Read && wrote(later.address);
+        let raced =
+            |it: &InFlight| matches!(&it.work, Work::Done(later) if later.iter().any(read_it));
         if self.in_flight.iter().any(raced) {
             self.warn(context, "a later kernel read this kernel's output, and ran first because it lacks the barrier bit");
         }

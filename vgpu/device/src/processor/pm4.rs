@@ -53,14 +53,18 @@ pub fn address(low: u32, high: u32) -> u64 {
     u64::from(high) << 32 | u64::from(low)
 }
 
-/// The comparison that PM4 and SDMA polls both number this way.
-pub fn compare(function: u32, value: u32, reference: u32) -> Result<bool, Halt> {
+/// Whether a word passes its test, one of the comparisons that PM4 and SDMA number alike.
+pub fn poll(
+    context: &Context,
+    function: u32,
+    [low, high, reference, mask]: [u32; 4],
+) -> Result<bool, Halt> {
+    let word = context.word("a polled word", address(low, high), DWORD, AccessKind::Read)?;
+    let value = word.u32_at(0).load(Ordering::Acquire) & mask;
     let (less, equal) = (value < reference, value == reference);
     let outcomes = [true, less, less || equal, equal, !equal, !less, !less && !equal];
-    outcomes
-        .get(function as usize)
-        .copied()
-        .ok_or_else(|| Halt::Mistake(format!("{function} is no comparison")))
+    demand!((function as usize) < outcomes.len(), "{function} is no comparison");
+    Ok(outcomes[function as usize])
 }
 
 pub fn unsupported(text: String) -> Halt {
@@ -152,25 +156,12 @@ impl Pm4 {
                 if matches!(control >> 8 & 0xf, 2 | 5) =>
             {
                 let stride = if control >> 16 & 1 == 0 { DWORD } else { 0 };
-                for (index, &value) in data.iter().enumerate() {
-                    store(
-                        context,
-                        address(low, high).wrapping_add(index as u64 * stride),
-                        DWORD,
-                        value.into(),
-                    )?;
-                }
+                store_each(context, address(low, high), stride, data.iter().copied())?;
             }
             (opcode::WAIT_REG_MEM, &[control, low, high, reference, mask, _])
                 if control >> 4 & 3 == 1 =>
             {
-                let word =
-                    context.word("a polled word", address(low, high), DWORD, AccessKind::Read)?;
-                return compare(
-                    control & 7,
-                    word.u32_at(0).load(Ordering::Acquire) & mask,
-                    reference,
-                );
+                return poll(context, control & 7, [low, high, reference, mask]);
             }
             (opcode::RELEASE_MEM, &[_, select, low, high, data_low, data_high, event_id]) => {
                 context.caches.write_back();
@@ -253,6 +244,19 @@ pub fn store(context: &Context, address: u64, size: u64, value: u64) -> Result<(
     }
     context.nudge_peers();
     Ok(())
+}
+
+/// Stores dwords, `stride` bytes apart.
+pub fn store_each(
+    context: &Context,
+    first: u64,
+    stride: u64,
+    dwords: impl Iterator<Item = u32>,
+) -> Result<(), Halt> {
+    let addresses = (0..).map(|index| first.wrapping_add(index * stride));
+    addresses
+        .zip(dwords)
+        .try_for_each(|(address, dword)| store(context, address, DWORD, dword.into()))
 }
 
 /// A ring of PM4 commands. Its doorbell counts dwords, and its read pointer wraps.

@@ -6,8 +6,8 @@ use wavehost_engine::AccessKind;
 use wavehost_isa::Family;
 
 use super::context::Context;
-use super::pm4::{address, compare, store};
-use super::ring::{Activity, Blame, Halt, Interpreter, Ring, demand};
+use super::pm4::{self, address, store, store_each};
+use super::ring::{Activity, Halt, Interpreter, Ring, demand};
 use super::transfer::Transfer;
 use crate::{Profile, ReportKind};
 
@@ -146,14 +146,8 @@ impl Sdma {
                 let [_, low, high, last] = self.fetch(context, ring)?;
                 let (data, count) = (self.next, u64::from(last & 0xf_ffff) + 1);
                 self.measure(context, ring, 4 + count)?;
-                for offset in (0..count).map(|index| index * DWORD) {
-                    store(
-                        context,
-                        address(low, high).wrapping_add(offset),
-                        DWORD,
-                        ring.dword(data + offset).into(),
-                    )?;
-                }
+                let dwords = (0..count).map(|index| ring.dword(data + index * DWORD));
+                store_each(context, address(low, high), DWORD, dwords)?;
                 self.has_fenced = true;
             }
             opcode::FENCE => {
@@ -211,9 +205,7 @@ fn poll(
     if header & POLLS_MEMORY == 0 {
         return Ok(true);
     }
-    let word = context.word("a polled word", address(low, high), DWORD, AccessKind::Read)?;
-    let holds =
-        compare(header >> 28 & 7, word.u32_at(0).load(Ordering::Acquire) & mask, reference)?;
+    let holds = pm4::poll(context, header >> 28 & 7, [low, high, reference, mask])?;
     demand!(
         holds || timing >> 16 & RETRY_FOREVER == RETRY_FOREVER || !context.gpu.is_strict(),
         "a poll has to wait, and would give up: its retry count is not {RETRY_FOREVER:#x}"
@@ -228,14 +220,9 @@ fn atomic(
     let (gpu, operation, destination) = (&context.gpu, header >> 25, address(low, high));
     demand!(operation == ATOMIC_ADD_64, "SDMA atomic operation {operation} is not modelled");
     let word = context.word("an atomic's word", destination, 8, AccessKind::Write)?;
+    let is_local = || gpu.vm.entry_at(destination).is_some_and(|it| it.buffer.is_local_to(gpu));
     demand!(
-        !gpu.has(Profile::NO_ATOMICS)
-            || gpu
-                .vm
-                .translate(destination, AccessKind::Write)
-                .blame("an atomic's word")?
-                .buffer
-                .is_local_to(gpu),
+        !gpu.has(Profile::NO_ATOMICS) || is_local(),
         "the link to {destination:#x} does not carry atomics, so this one would be lost; use fences"
     );
     word.u64_at(0).fetch_add(address(value_low, value_high), Ordering::AcqRel);

@@ -70,12 +70,9 @@ impl Signal {
             (self.fields.read::<u64>(MAILBOX), self.fields.read::<u32>(EVENT_ID));
         let find = || context.word("a signal's mailbox", address, 8, AccessKind::Write);
         let mailbox = (address != 0).then(find).transpose()?;
+        let events = &context.gpu.machine.events;
         demand!(
-            mailbox.as_ref().is_none_or(|mailbox| context
-                .gpu
-                .machine
-                .events
-                .is_slot(mailbox.u64_at(0))),
+            mailbox.as_ref().is_none_or(|mailbox| events.is_slot(mailbox.u64_at(0))),
             "the mailbox of the signal at {:#x} is not in the event page, so its interrupt would wake nobody",
             self.handle
         );

@@ -14,7 +14,7 @@ use crate::client::{
 use crate::rings::{BARRIER, Packet, RING_SIZE, SAFE, high, low};
 
 #[test]
-#[allow(clippy::disallowed_methods, reason = "the threads are a client's")]
+#[expect(clippy::disallowed_methods, reason = "the threads are a client's")]
 fn producers_share_a_ring_through_many_laps() {
     const PACKETS: u64 = 2000;
     for doorbells in [Doorbells::Rung, Doorbells::Polled] {

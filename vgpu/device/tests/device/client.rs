@@ -100,9 +100,8 @@ impl Client {
         let (sink, engine, count) =
             (Arc::clone(&reports), kernels.clone(), settings.gpus.len() as u32);
         let reporter = Arc::new(move |report: &Report| sink.lock().push(report.clone()));
-        let device =
-            Device::with_reporter(settings, Box::new(move || Box::new(engine.clone())), reporter)
-                .unwrap();
+        let new_engine = Box::new(move || Box::new(engine.clone()) as _);
+        let device = Device::assemble(settings, new_engine, reporter, None).unwrap();
         let open = |node| device.open(node).unwrap();
         let renders = (128..128 + count).map(|minor| open(DeviceNode::Render { minor })).collect();
         let kfd = open(DeviceNode::Kfd);

@@ -62,7 +62,7 @@ fn a_wait_can_be_for_all_of_its_events() {
 }
 
 #[test]
-#[allow(clippy::disallowed_methods, reason = "the thread is a client's")]
+#[expect(clippy::disallowed_methods, reason = "the thread is a client's")]
 fn destroying_an_event_fails_its_waiters() {
     let client = Client::new(strict("gfx1100"));
     let event_id = client.event().unwrap();
