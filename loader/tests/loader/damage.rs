@@ -3,17 +3,15 @@
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::Index;
+use serde_json::json;
 
 use crate::containers::wrappings;
 use crate::exercise::load_all;
-use crate::files::Value::{Array, Map, Number, Text};
 use crate::files::{Object, bundle, hip_id, one_kernel};
 
 fn specimens() -> Vec<Vec<u8>> {
-    let argument =
-        Map(vec![(".value_kind", Text("by_value")), (".offset", Number(0)), (".size", Number(4))]);
-    let notes =
-        vec![one_kernel(vec![(".args", Array(vec![argument])), (".language", Text("OpenCL C"))])];
+    let argument = json!({ ".value_kind": "by_value", ".offset": 0, ".size": 4 });
+    let notes = vec![one_kernel(json!({ ".args": [argument], ".language": "OpenCL C" }))];
     let object = Object { notes, relocations: vec![(Object::ADDRESS, 3, 1, 0)] }.encode();
     let mut all = wrappings(&bundle(&[(hip_id("gfx1100"), object.clone())]));
     all.push(object);

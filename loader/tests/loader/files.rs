@@ -2,9 +2,15 @@
 
 use std::io::Write;
 
+use serde_json::{Value, json};
+
 /// Little-endian fields, each given with its size.
 pub fn fields(values: &[(u64, usize)]) -> Vec<u8> {
     values.iter().flat_map(|&(value, size)| value.to_le_bytes().into_iter().take(size)).collect()
+}
+
+fn words(values: &[u64]) -> Vec<u8> {
+    values.iter().flat_map(|value| value.to_le_bytes()).collect()
 }
 
 pub fn hip_id(target: &str) -> String {
@@ -15,14 +21,11 @@ pub fn hip_id(target: &str) -> String {
 pub fn bundle(entries: &[(String, Vec<u8>)]) -> Vec<u8> {
     let host = ("host-x86_64-unknown-linux-gnu-".to_owned(), Vec::new());
     let entries: Vec<_> = [&host].into_iter().chain(entries).collect();
-    let mut table =
-        [&b"__CLANG_OFFLOAD_BUNDLE__"[..], &fields(&[(entries.len() as u64, 8)])].concat();
+    let mut table = [&b"__CLANG_OFFLOAD_BUNDLE__"[..], &words(&[entries.len() as u64])].concat();
     let table_size = table.len() + entries.iter().map(|(id, _)| 24 + id.len()).sum::<usize>();
     let mut code = Vec::new();
     for (id, bytes) in entries {
-        table.extend(fields(
-            &[table_size + code.len(), bytes.len(), id.len()].map(|n| (n as u64, 8)),
-        ));
+        table.extend(words(&[table_size + code.len(), bytes.len(), id.len()].map(|n| n as u64)));
         table.extend(id.as_bytes());
         code.extend(bytes);
     }
@@ -46,44 +49,10 @@ pub fn compress(plain: &[u8], version: u64, zstd: bool) -> Vec<u8> {
     [&b"CCOB"[..], &fields(&[(version, 2), (zstd.into(), 2)]), &sizes, &[0; 8], &stream].concat()
 }
 
-#[derive(Clone)]
-pub enum Value {
-    Bool(bool),
-    Number(u64),
-    Text(&'static str),
-    Array(Vec<Value>),
-    Map(Vec<(&'static str, Value)>),
-}
-
-impl Value {
-    pub fn encode(&self) -> Vec<u8> {
-        use rmp::encode;
-        let mut out = Vec::new();
-        match self {
-            Self::Bool(value) => encode::write_bool(&mut out, *value).unwrap(),
-            Self::Number(value) => drop(encode::write_uint(&mut out, *value).unwrap()),
-            Self::Text(text) => encode::write_str(&mut out, text).unwrap(),
-            Self::Array(items) => {
-                encode::write_array_len(&mut out, items.len() as u32).unwrap();
-                out.extend(items.iter().flat_map(Self::encode));
-            }
-            Self::Map(pairs) => {
-                encode::write_map_len(&mut out, pairs.len() as u32).unwrap();
-                out.extend(
-                    pairs.iter().flat_map(|(key, value)| {
-                        [Self::Text(key).encode(), value.encode()].concat()
-                    }),
-                );
-            }
-        }
-        out
-    }
-}
-
-/// Metadata with one kernel, which has these fields and a symbol.
-pub fn one_kernel(mut kernel: Vec<(&'static str, Value)>) -> Vec<u8> {
-    kernel.push((".symbol", Value::Text("k.kd")));
-    Value::Map(vec![("amdhsa.kernels", Value::Array(vec![Value::Map(kernel)]))]).encode()
+/// Metadata with one kernel, which has these fields and a symbol. Keys are written in sorted order.
+pub fn one_kernel(mut kernel: Value) -> Vec<u8> {
+    kernel[".symbol"] = "k.kd".into();
+    rmp_serde::to_vec(&json!({ "amdhsa.kernels": [kernel] })).unwrap()
 }
 
 /// A gfx1100 code object with one segment at [`Self::ADDRESS`]: 64 bytes of 0xee, then 64 of zero.
@@ -117,29 +86,11 @@ impl Object {
             fields(&[(address, 8), (kind.into(), 4), (symbol.into(), 4), (addend as u64, 8)])
         };
         let section = |kind, flags, (at, size), link| {
-            fields(&[
-                (0, 4),
-                (kind, 4),
-                (flags, 8),
-                (0, 8),
-                (at, 8),
-                (size, 8),
-                (link, 8),
-                (8, 8),
-                (0, 8),
-            ])
+            [fields(&[(0, 4), (kind, 4)]), words(&[flags, 0, at, size, link, 8, 0])].concat()
         };
         let segment = |kind, (at, size), address, extra: u64| {
-            fields(&[
-                (kind, 4),
-                (6, 4),
-                (at, 8),
-                (address, 8),
-                (address, 8),
-                (size, 8),
-                (size + extra, 8),
-                (8, 8),
-            ])
+            let place = words(&[at, address, address, size, size + extra, 8]);
+            [fields(&[(kind, 4), (6, 4)]), place].concat()
         };
 
         let data = append(&[0xee; 64]);

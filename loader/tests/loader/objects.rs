@@ -1,13 +1,17 @@
 //! Relocations and metadata.
 
 use proptest::prelude::*;
-use wavehost_loader::{ArgumentKind, CodeObject, Error, Metadata, limits};
+use serde_json::{Value, json};
+use wavehost_loader::{ArgumentKind, CodeObject, Error, Kernel, Metadata, limits};
 
-use crate::files::Value::{Array, Bool, Map, Number, Text};
 use crate::files::{Object, one_kernel};
 
 fn metadata(notes: Vec<Vec<u8>>) -> Result<Metadata, Error> {
     CodeObject::parse(&Object { notes, ..Object::default() }.encode())?.metadata()
+}
+
+fn kernel(fields: Value) -> Result<Kernel, Error> {
+    Ok(metadata(vec![one_kernel(fields)])?.kernels.remove(0))
 }
 
 fn load(
@@ -48,16 +52,16 @@ fn bad_relocations_are_refused() {
 #[test]
 fn booleans_have_three_spellings() {
     for truth in [false, true] {
-        for value in [Bool(truth), Number(truth.into()), Text(if truth { "1" } else { "0" })] {
-            let read = metadata(vec![one_kernel(vec![(".uses_dynamic_stack", value)])]).unwrap();
-            assert_eq!(read.kernels[0].uses_dynamic_stack, truth);
+        for value in [json!(truth), json!(u8::from(truth)), json!(u8::from(truth).to_string())] {
+            let read = kernel(json!({ ".uses_dynamic_stack": value })).unwrap();
+            assert_eq!(read.uses_dynamic_stack, truth);
         }
     }
 }
 
 #[test]
 fn the_notes_of_linked_objects_are_joined() {
-    let notes = ["first", "second"].map(|name| one_kernel(vec![(".name", Text(name))]));
+    let notes = ["first", "second"].map(|name| one_kernel(json!({ ".name": name })));
     let names: Vec<_> =
         metadata(notes.into()).unwrap().kernels.into_iter().map(|kernel| kernel.name).collect();
     assert_eq!(names, ["first", "second"]);
@@ -65,33 +69,21 @@ fn the_notes_of_linked_objects_are_joined() {
 
 #[test]
 fn arguments_lie_within_the_kernarg_size() {
-    let read = |kind, offset| {
-        let argument = Map(vec![
-            (".value_kind", Text(kind)),
-            (".offset", Number(offset)),
-            (".size", Number(8)),
-        ]);
-        metadata(vec![one_kernel(vec![
-            (".args", Array(vec![argument])),
-            (".kernarg_segment_size", Number(16)),
-        ])])
+    let read = |kind, offset: u32| {
+        let argument = json!({ ".value_kind": kind, ".offset": offset, ".size": 8 });
+        kernel(json!({ ".args": [argument], ".kernarg_segment_size": 16 }))
     };
-    let kernel = read("hidden_from_the_future", 24).unwrap().kernels.remove(0);
+    let kernel = read("hidden_from_the_future", 24).unwrap();
     assert_eq!((kernel.kernarg_size, kernel.arguments[0].kind), (32, ArgumentKind::HiddenUnknown));
-    assert!(matches!(read("by_value", u32::MAX.into()), Err(Error::PastLimit { .. })));
+    assert!(matches!(read("by_value", u32::MAX), Err(Error::PastLimit { .. })));
     assert!(matches!(read("from_the_future", 0), Err(Error::Malformed { .. })));
 }
 
 #[test]
 fn unknown_fields_are_skipped_to_a_limited_depth() {
-    let nested = |depth| (1..depth).fold(Number(1 << 40), |inner, _| Array(vec![Text("x"), inner]));
-    let read = |depth| {
-        metadata(vec![one_kernel(vec![(".new", nested(depth)), (".vgpr_count", Number(7))])])
-    };
-    let most = limits::METADATA_DEPTH.most;
-    assert_eq!(read(most).unwrap().kernels[0].vgpr_count, 7);
-    assert_eq!(
-        read(most + 1),
-        Err(Error::PastLimit { limit: limits::METADATA_DEPTH, found: most + 1 })
-    );
+    let nested = |depth| (1..depth).fold(json!(1u64 << 40), |inner, _| json!(["x", inner]));
+    let read = |depth| kernel(json!({ ".new": nested(depth), ".vgpr_count": 7 }));
+    let limit = limits::METADATA_DEPTH;
+    assert_eq!(read(limit.most).unwrap().vgpr_count, 7);
+    assert_eq!(read(limit.most + 1), Err(Error::PastLimit { limit, found: limit.most + 1 }));
 }

@@ -4,9 +4,9 @@ use std::fs;
 use std::path::Path;
 
 use wavehost_conformance::{Toolchain, output_of};
+use wavehost_loader::ArgumentKind::{ByValue, GlobalBuffer, HiddenPrintfBuffer};
 use wavehost_loader::{
-    ArgumentKind, CodeObject, FatBinarySection, Format, Image, Processor, SymbolKind, TargetId,
-    images,
+    CodeObject, FatBinarySection, Format, Image, Processor, SymbolKind, TargetId, images,
 };
 
 use crate::containers::assert_measured_exactly;
@@ -34,17 +34,8 @@ fn check_module(code: &[u8], target: &str, version: u8) {
     );
     let arguments: Vec<_> =
         kernel.explicit_arguments().map(|a| (a.kind, a.offset, a.size)).collect();
-    assert_eq!(
-        arguments,
-        [
-            (ArgumentKind::GlobalBuffer, 0, 8),
-            (ArgumentKind::ByValue, 8, 1),
-            (ArgumentKind::ByValue, 16, 8)
-        ]
-    );
-    assert!(
-        kernel.arguments.iter().any(|argument| argument.kind == ArgumentKind::HiddenPrintfBuffer)
-    );
+    assert_eq!(arguments, [(GlobalBuffer, 0, 8), (ByValue, 8, 1), (ByValue, 16, 8)]);
+    assert!(kernel.arguments.iter().any(|argument| argument.kind == HiddenPrintfBuffer));
     assert_eq!(
         metadata.printf_formats().map(|(_, format)| format).collect::<Vec<_>>(),
         [b"small, %d\n"]

@@ -8,6 +8,7 @@ use wavehost_kfd::EventKind;
 use wavehost_kfd::uapi::{EventData, HwException, MemoryException};
 
 use crate::report::{abort, list_kernels, report};
+use crate::signal::Job;
 use crate::{Fault, FaultKind, Handled, QueueError, Result, Runtime};
 
 impl Runtime {
@@ -36,7 +37,7 @@ impl Runtime {
     /// An event tells of one fault. Another takes its place while there is a GPU left to fault.
     fn watch_for(&'static self, kind: EventKind) -> Result<()> {
         let event = Box::leak(Box::new(self.signals.events.create(kind)?));
-        self.signals.service.watch_event(event, move |ticket: &EventData| {
+        let handler = move |ticket: &EventData| {
             let (memory, reset) = (ticket.memory_exception(), ticket.hw_exception());
             let (gpu_id, fault) = match kind {
                 EventKind::Reset => (reset.gpu_id, FaultKind::Reset(reset)),
@@ -46,7 +47,8 @@ impl Runtime {
                 _ = self.watch_for(kind).inspect_err(|error| log::warn!("{error}"));
             }
             self.raise(gpu_id, fault);
-        })
+        };
+        self.signals.service.post(Job::Event(event, Box::new(handler)))
     }
 
     fn raise(&'static self, gpu_id: u32, kind: FaultKind) {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::signal::Job;
 use crate::{Result, Runtime, Signal, SignalRef, Token, Wakeup};
 
 impl Runtime {
@@ -11,7 +12,7 @@ impl Runtime {
 
     /// A signal that other processes can attach, given its [`SignalRef::token`]. Waiters poll it.
     pub fn shareable_signal(&'static self, value: i64) -> Result<Signal> {
-        Signal::shareable(self.signals, value)
+        Signal::fresh(self.signals, value, Wakeup::Polling, true)
     }
 
     /// It stays usable when its maker has dropped it, or has ended.
@@ -46,7 +47,7 @@ impl Runtime {
 
     /// Runs `function` on the thread that runs signal handlers.
     pub fn defer(&'static self, function: impl FnOnce() + Send + 'static) -> Result<()> {
-        self.signals.handlers.run(Box::new(function))
+        self.signals.handlers.post(Job::Run(Box::new(function)))
     }
 
     /// Drops every signal handler. Unless a handler calls this, none is running when it returns.

@@ -102,7 +102,7 @@ impl SdmaQueue {
         after.iter().try_for_each(|signal| writer.wait_for_zero(signal.value_address()))?;
         writer.stamp(started)?;
         if self.quirks.flushes_host_path {
-            writer.push(&FLUSH_HOST_PATH)?;
+            writer.push(&[&FLUSH_HOST_PATH])?;
         }
         writer.control_caches(WRITE_BACK | INVALIDATE)?;
         match transfer {
@@ -144,29 +144,21 @@ fn pieces(size: u64, most: u64) -> impl Iterator<Item = (u64, u64)> {
 impl Writer<'_> {
     /// The engine polls 32 bits at a time. The high half goes first, because a signal counts down.
     fn wait_for_zero(&mut self, value: GpuAddress) -> Result<()> {
-        for [low, high] in [halves(value + DWORD), halves(value)] {
+        for half in [value + DWORD, value] {
             for _ in 0..self.queue.quirks.polls {
-                self.push(&[
-                    header::POLL_MEMORY_UNTIL_EQUAL,
-                    low,
-                    high,
-                    0,
-                    u32::MAX,
-                    POLL_FOREVER,
-                ])?;
+                self.push_at(header::POLL_MEMORY_UNTIL_EQUAL, half, &[0, u32::MAX, POLL_FOREVER])?;
             }
         }
         Ok(())
     }
 
     fn stamp(&mut self, place: Option<GpuAddress>) -> Result<()> {
-        let Some([low, high]) = place.map(halves) else { return Ok(()) };
-        self.push(&[header::GLOBAL_TIMESTAMP, low, high])
+        place.map_or(Ok(()), |place| self.push_at(header::GLOBAL_TIMESTAMP, place, &[]))
     }
 
     fn control_caches(&mut self, actions: u32) -> Result<()> {
         match self.queue.quirks.controls_caches {
-            true => self.push(&[header::CACHE_CONTROL, 0, actions, 0, 0]),
+            true => self.push(&[&[header::CACHE_CONTROL, 0, actions, 0, 0]]),
             false => Ok(()),
         }
     }
@@ -190,53 +182,38 @@ impl Writer<'_> {
                 [low, high, 0, ((side.pitch >> element) as u32 - 1) << (u32::BITS - pitch_bits), 0]
             };
             let size = ((width >> element) as u32 - 1) | (count as u32 - 1) << 16;
-            self.push(
-                &[&[header::COPY_WINDOW | element << 29][..], &side(from), &side(to), &[size, 0]]
-                    .concat(),
-            )?;
+            self.push(&[
+                &[header::COPY_WINDOW | element << 29],
+                &side(from),
+                &side(to),
+                &[size, 0],
+            ])?;
         }
         Ok(())
     }
 
     fn copy(&mut self, to: GpuAddress, from: GpuAddress, size: u64) -> Result<()> {
         pieces(size, self.queue.quirks.most_copy).try_for_each(|(offset, size)| {
-            let ([from_low, from_high], [to_low, to_high]) =
-                (halves(from + offset), halves(to + offset));
-            self.push(&[
-                header::COPY_LINEAR,
-                size as u32 - 1,
-                0,
-                from_low,
-                from_high,
-                to_low,
-                to_high,
-            ])
+            let start = [header::COPY_LINEAR, size as u32 - 1, 0];
+            self.push(&[&start, &halves(from + offset), &halves(to + offset)])
         })
     }
 
     fn fill(&mut self, to: GpuAddress, value: u32, size: u64) -> Result<()> {
         pieces(size, MOST_FILL).try_for_each(|(offset, size)| {
-            let [low, high] = halves(to + offset);
-            self.push(&[header::FILL_DWORDS, low, high, value, (size - DWORD) as u32])
+            self.push_at(header::FILL_DWORDS, to + offset, &[value, (size - DWORD) as u32])
         })
     }
 
     fn store(&mut self, place: GpuAddress, value: u32) -> Result<()> {
         let uncached = self.queue.quirks.controls_caches;
-        let [low, high] = halves(place);
-        self.push(&[
-            if uncached { header::FENCE_UNCACHED } else { header::FENCE },
-            low,
-            high,
-            value,
-        ])
+        self.push_at(if uncached { header::FENCE_UNCACHED } else { header::FENCE }, place, &[value])
     }
 
     fn complete(&mut self, done: SignalRef) -> Result<()> {
         let value = done.value_address();
         if self.queue.quirks.has_atomics {
-            let [low, high] = halves(value);
-            self.push(&[header::ATOMIC_ADD_64, low, high, u32::MAX, u32::MAX, 0, 0, 0])?;
+            self.push_at(header::ATOMIC_ADD_64, value, &[u32::MAX, u32::MAX, 0, 0, 0])?;
         } else {
             // Without atomics on the link, nothing else may change the signal until the copy ends.
             let (now, then) = (done.get(), done.get().wrapping_sub(1));
@@ -247,7 +224,7 @@ impl Writer<'_> {
         }
         if done.wakeup() == Wakeup::Interrupt {
             self.store(done.event().mailbox(), done.event().id())?;
-            self.push(&[header::TRAP, done.event().id()])?;
+            self.push(&[&[header::TRAP, done.event().id()]])?;
         }
         Ok(())
     }
@@ -260,19 +237,25 @@ impl Writer<'_> {
 
     fn pad_to(&mut self, position: u64) -> Result<()> {
         while self.position < position {
-            self.push(&[header::NOP])?;
+            self.push(&[&[header::NOP]])?;
         }
         Ok(())
     }
 
-    fn push(&mut self, packet: &[u32]) -> Result<()> {
-        let size = size_of_val(packet) as u64;
+    /// Most packets have an address after their header.
+    fn push_at(&mut self, header: u32, address: GpuAddress, rest: &[u32]) -> Result<()> {
+        self.push(&[&[header], &halves(address), rest])
+    }
+
+    /// One packet, in parts.
+    fn push(&mut self, packet: &[&[u32]]) -> Result<()> {
+        let size: u64 = packet.iter().map(|&part| size_of_val(part) as u64).sum();
         // A packet must not wrap.
         if self.position % RING_SIZE + size > RING_SIZE {
             self.pad_to(self.position.next_multiple_of(RING_SIZE))?;
         }
         self.wait_for_room(size)?;
-        for &dword in packet {
+        for &dword in packet.iter().copied().flatten() {
             let place = self.queue.ring.packets.u32_at((self.position % RING_SIZE) as usize);
             place.store(dword, Ordering::Relaxed);
             self.position += DWORD;

@@ -87,15 +87,10 @@ impl ShaderQueue {
                 let pitches = [to.pitch, to.slice, from.pitch, from.slice];
                 (self.builtins.copy, to.address, from.address.0, width, pitches, rows, slices)
             }
-            Transfer::Fill { to, value, count } => (
-                self.builtins.fill,
-                to,
-                value.into(),
-                count * size_of::<u32>() as u64,
-                [0; 4],
-                1,
-                1,
-            ),
+            Transfer::Fill { to, value, count } => {
+                let width = count * size_of::<u32>() as u64;
+                (self.builtins.fill, to, value.into(), width, [0; 4], 1, 1)
+            }
         };
         let share = width.div_ceil(SWEEP * MOST_WORKGROUPS) * SWEEP;
         let items_per_row = width.div_ceil(share) * u64::from(WORKGROUP_SIZE);

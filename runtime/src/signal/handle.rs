@@ -7,9 +7,9 @@ use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
 use wavehost_abi::hsa::{AMD_SIGNAL_KIND_DOORBELL, AMD_SIGNAL_KIND_USER, amd_signal_t};
 use wavehost_kfd::{Doorbell, Event, GpuAddress};
 
-use super::sleep::{Condition, Waitable};
+use super::sleep::{Condition, Sleeper, Waitable};
 use super::table::{Hook, MAILBOX, Sharing, Signals, Slot, Stamper, VALUE};
-use super::watcher::Watcher;
+use super::watcher::{Job, Watch, Watcher};
 use crate::chip::Chip;
 use crate::error::require;
 use crate::memory::require_dmabufs;
@@ -190,15 +190,11 @@ impl Signal {
         Self::fresh(signals, value, wakeup, false)
     }
 
-    pub(crate) fn shareable(signals: &'static Signals, value: i64) -> Result<Self> {
-        Self::fresh(signals, value, Wakeup::Polling, true)
-    }
-
     pub(crate) fn attached(signals: &'static Signals, token: &Token) -> Result<Self> {
         Ok(Self(SignalRef(signals.attach_slot(token)?)))
     }
 
-    fn fresh(
+    pub(crate) fn fresh(
         signals: &'static Signals,
         value: i64,
         wakeup: Wakeup,
@@ -242,12 +238,12 @@ impl Signal {
         condition: Condition,
         mut handler: impl FnMut(i64) -> bool + Send + 'static,
     ) -> Result<()> {
-        let waitable = self.waitable();
-        let keep_and_handle = move |value| {
+        let sleeper = Sleeper::new(self.waitable());
+        let handler = Box::new(move |value| {
             let _alive = &self;
             handler(value)
-        };
-        watcher.watch(waitable, condition, Box::new(keep_and_handle))
+        });
+        watcher.post(Job::Signal(Watch { sleeper, condition, handler }))
     }
 
     /// Gives this reference to a C program, until [`release_signal`](crate::Runtime::release_signal).

@@ -12,3 +12,4 @@ pub(crate) use sleep::Backoff;
 pub use sleep::{Comparison, Condition};
 pub(crate) use table::{Signals, Stamper};
 pub use wait::Wait;
+pub(crate) use watcher::Job;

@@ -18,7 +18,7 @@ use once_cell::sync::OnceCell;
 use wavehost_abi::hsa::amd_signal_t;
 use wavehost_host::sync::Mutex;
 use wavehost_kfd::uapi::AllocFlags;
-use wavehost_kfd::{Buffer, Event, EventKind, GpuAddress, Kfd, PAGE_SIZE, Reservation};
+use wavehost_kfd::{Buffer, Event, EventKind, Gpu, GpuAddress, Kfd, PAGE_SIZE, Reservation};
 
 use super::holders::Holders;
 use super::sleep::{Events, SHARED_EVENTS, Waitable};
@@ -247,9 +247,8 @@ impl Signals {
         }
         // A search that finds little is not soon repeated.
         if is_dry && supply.unused(is_shared).len() < SLOTS_PER_CHUNK / 2 {
-            let home = &self.events.home.device;
             // SAFETY: `add_chunk` gives a part of the range that nothing else has.
-            let allocate = |range, offset| unsafe {
+            let allocate = |home, range, offset| unsafe {
                 Buffer::allocate_within(home, range, offset, CHUNK_SIZE, SHARED_MEMORY)
             };
             let sharing = if is_shared { Sharing::Offered } else { Sharing::Private };
@@ -282,9 +281,8 @@ impl Signals {
         )?;
         let mut supply = self.supply.lock();
         if !supply.attached.contains_key(&chunk) {
-            let home = &self.events.home.device;
             // SAFETY: as above.
-            let import = |range, offset| unsafe {
+            let import = |home, range, offset| unsafe {
                 Buffer::import_within(home, dmabuf.as_fd(), range, offset, CHUNK_SIZE)
             };
             let slots = self.add_chunk(&mut supply, Sharing::Attached, import)?;
@@ -309,11 +307,11 @@ impl Signals {
         &'static self,
         supply: &mut Supply,
         sharing: Sharing,
-        back: impl FnOnce(&'static Reservation, u64) -> wavehost_kfd::Result<Buffer>,
+        back: impl FnOnce(&'static Gpu, &'static Reservation, u64) -> wavehost_kfd::Result<Buffer>,
     ) -> Result<&'static [Slot]> {
         let (storage, number) = (self.storage()?, supply.chunks.len());
         let chunk = storage.chunks.get(number).ok_or(Error::Exhausted("signals"))?;
-        let memory = back(&storage.range, number as u64 * CHUNK_SIZE)?;
+        let memory = back(&self.events.home.device, &storage.range, number as u64 * CHUNK_SIZE)?;
         supply.gpus.iter().try_for_each(|gpu| memory.map(&gpu.device))?;
         let memory = &*Box::leak(Box::new(Arc::new(memory)));
         let slot = |index| Slot {

@@ -12,7 +12,7 @@ use wavehost_host::thread::{self, ThreadId};
 use wavehost_kfd::uapi::EventData;
 use wavehost_kfd::{Event, EventKind};
 
-use super::sleep::{Condition, Events, Sleep, Sleeper, Waitable};
+use super::sleep::{Condition, Events, Sleep, Sleeper};
 use crate::{Error, Result};
 
 pub(crate) struct Watcher {
@@ -30,20 +30,21 @@ struct Inbox {
     asleep: bool,
 }
 
-enum Job {
+pub(crate) enum Job {
     Signal(Watch),
+    /// Called once, with what the driver says about a fault's event, when that is set.
     Event(&'static Event, EventHandler),
     Run(Box<dyn FnOnce() + Send>),
     ForgetSignals(mpsc::Sender<()>),
 }
 
-type SignalHandler = Box<dyn FnMut(i64) -> bool + Send>;
 type EventHandler = Box<dyn FnOnce(&EventData) + Send>;
 
-struct Watch {
-    sleeper: Sleeper,
-    condition: Condition,
-    handler: SignalHandler,
+pub(crate) struct Watch {
+    pub(super) sleeper: Sleeper,
+    pub(super) condition: Condition,
+    /// Called whenever the condition holds, until it returns false. It keeps the signal alive.
+    pub(super) handler: Box<dyn FnMut(i64) -> bool + Send>,
 }
 
 impl Watcher {
@@ -55,29 +56,6 @@ impl Watcher {
             thread: OnceCell::new(),
             inbox: Mutex::default(),
         }
-    }
-
-    /// Calls `handler`, which must keep the signal alive, whenever `condition` holds, until it returns false.
-    pub(super) fn watch(
-        &'static self,
-        signal: &'static Waitable,
-        condition: Condition,
-        handler: SignalHandler,
-    ) -> Result<()> {
-        self.post(Job::Signal(Watch { sleeper: Sleeper::new(signal), condition, handler }))
-    }
-
-    /// Calls `handler` once, with what the driver says about a fault's event, when that is set.
-    pub fn watch_event(
-        &'static self,
-        event: &'static Event,
-        handler: impl FnOnce(&EventData) + Send + 'static,
-    ) -> Result<()> {
-        self.post(Job::Event(event, Box::new(handler)))
-    }
-
-    pub fn run(&'static self, function: Box<dyn FnOnce() + Send>) -> Result<()> {
-        self.post(Job::Run(function))
     }
 
     pub fn forget_signals(&'static self) {
@@ -97,7 +75,7 @@ impl Watcher {
         Ok(wake)
     }
 
-    fn post(&'static self, job: Job) -> Result<()> {
+    pub fn post(&'static self, job: Job) -> Result<()> {
         let wake = self.start()?;
         let mut inbox = self.inbox.lock();
         inbox.jobs.push(job);

@@ -81,11 +81,9 @@ fn a_held_stream_fills_up_and_keeps_its_buffers_until_it_ends() -> Result<()> {
 #[test]
 fn dropping_a_stream_ends_its_work() -> Result<()> {
     let flag = host_words(&[0])?;
-    GPU.stream(64)?.submit(&GPU.module(&BUNDLE)?.prepare(
-        "wait_for",
-        ONE,
-        &[Argument::Buffer(&flag)],
-    )?)?;
+    let launch = GPU.module(&BUNDLE)?.prepare("wait_for", ONE, &[Argument::Buffer(&flag)])?;
+    GPU.stream(64)?.submit(&launch)?;
+    drop(launch);
     assert_eq!(Arc::strong_count(&flag), 1);
     Ok(())
 }
