@@ -116,7 +116,7 @@ fn test_gpus(arguments: &Arguments, report: &mut Report) -> Result<()> {
     };
     for (index, name) in names.lines().enumerate() {
         report.line(&format!("GPU {index}"), name);
-        for step in Step::TESTS {
+        for &step in Step::value_variants().iter().filter(|step| !matches!(step, Step::List)) {
             let label = format!("  {step}");
             let start = Instant::now();
             match arguments.run_step(step, index)? {

@@ -31,18 +31,6 @@ pub enum Step {
     Trap,
 }
 
-impl Step {
-    pub const TESTS: [Self; 7] = [
-        Self::Memory,
-        Self::Signal,
-        Self::Queue,
-        Self::Kernel,
-        Self::Scratch,
-        Self::Copy,
-        Self::Trap,
-    ];
-}
-
 #[derive(clap::Args)]
 pub struct Arguments {
     step: Step,
