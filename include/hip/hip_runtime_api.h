@@ -13,7 +13,14 @@
 
 #ifdef WAVEHOST_DEFERS_TO_AMD_HIP_HEADER
 #include_next <hip/hip_runtime_api.h>
-#else
+#elif !defined(WAVEHOST_HIP_RUNTIME_API_H)
+#define WAVEHOST_HIP_RUNTIME_API_H
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
 #include "detail/base.h"
 #include "detail/error.h"
 #include "detail/device.h"
@@ -28,5 +35,8 @@
 #include "detail/graph.h"
 #include "detail/node.h"
 #include "detail/releases.h"
+#ifdef __cplusplus
+}
 #include "detail/overloads.h"
+#endif
 #endif

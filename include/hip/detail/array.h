@@ -1,7 +1,4 @@
 /* Arrays: device memory that holds an image. */
-#pragma once
-
-WAVEHOST_BEGIN_C
 
 #define hipArrayDefault 0x00
 #define hipArrayLayered 0x01
@@ -89,5 +86,3 @@ hipError_t hipMemcpyAtoHAsync(void *to, hipArray_t from, size_t x, size_t size,
     hipStream_t stream);
 hipError_t hipMemcpyAtoD(hipDeviceptr_t to, hipArray_t from, size_t x, size_t size);
 hipError_t hipMemcpyAtoA(hipArray_t to, size_t to_x, hipArray_t from, size_t from_x, size_t size);
-
-WAVEHOST_END_C

@@ -1,16 +1,8 @@
 /* The handles and small types that every part of the API uses. */
-#pragma once
-
-#include <stddef.h>
-#include <stdint.h>
 
 #ifdef __cplusplus
-#define WAVEHOST_BEGIN_C extern "C" {
-#define WAVEHOST_END_C }
 #define WAVEHOST_DEFAULT(value) = value
 #else
-#define WAVEHOST_BEGIN_C
-#define WAVEHOST_END_C
 #define WAVEHOST_DEFAULT(value)
 #endif
 

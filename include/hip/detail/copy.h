@@ -1,7 +1,4 @@
 /* Copies and fills. */
-#pragma once
-
-WAVEHOST_BEGIN_C
 
 typedef enum hipMemcpyKind {
     hipMemcpyHostToHost = 0,
@@ -55,13 +52,12 @@ typedef struct HIP_MEMCPY3D {
 } HIP_MEMCPY3D;
 
 hipError_t hipMemcpy(void *to, const void *from, size_t size, hipMemcpyKind kind);
-hipError_t hipMemcpy_spt(void *to, const void *from, size_t size, hipMemcpyKind kind);
+__typeof__(hipMemcpy) hipMemcpy_spt;
 hipError_t hipMemcpyWithStream(void *to, const void *from, size_t size, hipMemcpyKind kind,
     hipStream_t stream);
 hipError_t hipMemcpyAsync(void *to, const void *from, size_t size, hipMemcpyKind kind,
     hipStream_t stream WAVEHOST_DEFAULT(0));
-hipError_t hipMemcpyAsync_spt(void *to, const void *from, size_t size, hipMemcpyKind kind,
-    hipStream_t stream);
+__typeof__(hipMemcpyAsync) hipMemcpyAsync_spt;
 hipError_t hipMemcpyHtoD(hipDeviceptr_t to, void *from, size_t size);
 hipError_t hipMemcpyDtoH(void *to, hipDeviceptr_t from, size_t size);
 hipError_t hipMemcpyDtoD(hipDeviceptr_t to, hipDeviceptr_t from, size_t size);
@@ -74,43 +70,37 @@ hipError_t hipMemcpyPeerAsync(void *to, int to_id, const void *from, int from_id
     hipStream_t stream WAVEHOST_DEFAULT(0));
 hipError_t hipMemcpyToSymbol(const void *symbol, const void *from, size_t size,
     size_t offset WAVEHOST_DEFAULT(0), hipMemcpyKind kind WAVEHOST_DEFAULT(hipMemcpyHostToDevice));
-hipError_t hipMemcpyToSymbol_spt(const void *symbol, const void *from, size_t size, size_t offset,
-    hipMemcpyKind kind);
+__typeof__(hipMemcpyToSymbol) hipMemcpyToSymbol_spt;
 hipError_t hipMemcpyToSymbolAsync(const void *symbol, const void *from, size_t size, size_t offset,
     hipMemcpyKind kind, hipStream_t stream WAVEHOST_DEFAULT(0));
-hipError_t hipMemcpyToSymbolAsync_spt(const void *symbol, const void *from, size_t size,
-    size_t offset, hipMemcpyKind kind, hipStream_t stream);
+__typeof__(hipMemcpyToSymbolAsync) hipMemcpyToSymbolAsync_spt;
 hipError_t hipMemcpyFromSymbol(void *to, const void *symbol, size_t size,
     size_t offset WAVEHOST_DEFAULT(0), hipMemcpyKind kind WAVEHOST_DEFAULT(hipMemcpyDeviceToHost));
-hipError_t hipMemcpyFromSymbol_spt(void *to, const void *symbol, size_t size, size_t offset,
-    hipMemcpyKind kind);
+__typeof__(hipMemcpyFromSymbol) hipMemcpyFromSymbol_spt;
 hipError_t hipMemcpyFromSymbolAsync(void *to, const void *symbol, size_t size, size_t offset,
     hipMemcpyKind kind, hipStream_t stream WAVEHOST_DEFAULT(0));
-hipError_t hipMemcpyFromSymbolAsync_spt(void *to, const void *symbol, size_t size, size_t offset,
-    hipMemcpyKind kind, hipStream_t stream);
+__typeof__(hipMemcpyFromSymbolAsync) hipMemcpyFromSymbolAsync_spt;
 hipError_t hipMemcpy2D(void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t width,
     size_t height, hipMemcpyKind kind);
-hipError_t hipMemcpy2D_spt(void *to, size_t to_pitch, const void *from, size_t from_pitch,
-    size_t width, size_t height, hipMemcpyKind kind);
+__typeof__(hipMemcpy2D) hipMemcpy2D_spt;
 hipError_t hipMemcpy2DAsync(void *to, size_t to_pitch, const void *from, size_t from_pitch,
     size_t width, size_t height, hipMemcpyKind kind, hipStream_t stream WAVEHOST_DEFAULT(0));
-hipError_t hipMemcpy2DAsync_spt(void *to, size_t to_pitch, const void *from, size_t from_pitch,
-    size_t width, size_t height, hipMemcpyKind kind, hipStream_t stream);
+__typeof__(hipMemcpy2DAsync) hipMemcpy2DAsync_spt;
 hipError_t hipDrvMemcpy2DUnaligned(const hip_Memcpy2D *description);
 hipError_t hipMemcpyParam2D(const hip_Memcpy2D *description);
 hipError_t hipMemcpyParam2DAsync(const hip_Memcpy2D *description,
     hipStream_t stream WAVEHOST_DEFAULT(0));
 hipError_t hipMemcpy3D(const hipMemcpy3DParms *description);
-hipError_t hipMemcpy3D_spt(const hipMemcpy3DParms *description);
+__typeof__(hipMemcpy3D) hipMemcpy3D_spt;
 hipError_t hipMemcpy3DAsync(const hipMemcpy3DParms *description,
     hipStream_t stream WAVEHOST_DEFAULT(0));
-hipError_t hipMemcpy3DAsync_spt(const hipMemcpy3DParms *description, hipStream_t stream);
+__typeof__(hipMemcpy3DAsync) hipMemcpy3DAsync_spt;
 hipError_t hipDrvMemcpy3D(const HIP_MEMCPY3D *description);
 hipError_t hipDrvMemcpy3DAsync(const HIP_MEMCPY3D *description, hipStream_t stream);
 hipError_t hipMemset(void *to, int value, size_t size);
-hipError_t hipMemset_spt(void *to, int value, size_t size);
+__typeof__(hipMemset) hipMemset_spt;
 hipError_t hipMemsetAsync(void *to, int value, size_t size, hipStream_t stream WAVEHOST_DEFAULT(0));
-hipError_t hipMemsetAsync_spt(void *to, int value, size_t size, hipStream_t stream);
+__typeof__(hipMemsetAsync) hipMemsetAsync_spt;
 hipError_t hipMemsetD8(hipDeviceptr_t to, unsigned char value, size_t count);
 hipError_t hipMemsetD16(hipDeviceptr_t to, unsigned short value, size_t count);
 hipError_t hipMemsetD32(hipDeviceptr_t to, int value, size_t count);
@@ -121,15 +111,12 @@ hipError_t hipMemsetD16Async(hipDeviceptr_t to, unsigned short value, size_t cou
 hipError_t hipMemsetD32Async(hipDeviceptr_t to, int value, size_t count,
     hipStream_t stream WAVEHOST_DEFAULT(0));
 hipError_t hipMemset2D(void *to, size_t pitch, int value, size_t width, size_t height);
-hipError_t hipMemset2D_spt(void *to, size_t pitch, int value, size_t width, size_t height);
+__typeof__(hipMemset2D) hipMemset2D_spt;
 hipError_t hipMemset2DAsync(void *to, size_t pitch, int value, size_t width, size_t height,
     hipStream_t stream WAVEHOST_DEFAULT(0));
-hipError_t hipMemset2DAsync_spt(void *to, size_t pitch, int value, size_t width, size_t height,
-    hipStream_t stream);
+__typeof__(hipMemset2DAsync) hipMemset2DAsync_spt;
 hipError_t hipMemset3D(hipPitchedPtr to, int value, hipExtent extent);
-hipError_t hipMemset3D_spt(hipPitchedPtr to, int value, hipExtent extent);
+__typeof__(hipMemset3D) hipMemset3D_spt;
 hipError_t hipMemset3DAsync(hipPitchedPtr to, int value, hipExtent extent,
     hipStream_t stream WAVEHOST_DEFAULT(0));
-hipError_t hipMemset3DAsync_spt(hipPitchedPtr to, int value, hipExtent extent, hipStream_t stream);
-
-WAVEHOST_END_C
+__typeof__(hipMemset3DAsync) hipMemset3DAsync_spt;

@@ -1,7 +1,4 @@
 /* Devices, their properties, peers and contexts. */
-#pragma once
-
-WAVEHOST_BEGIN_C
 
 /* The plain symbols keep HIP 5's layout. */
 #define hipDeviceProp_t hipDeviceProp_tR0600
@@ -301,5 +298,3 @@ hipError_t hipDevicePrimaryCtxRelease(hipDevice_t id);
 hipError_t hipDevicePrimaryCtxReset(hipDevice_t id);
 hipError_t hipDevicePrimaryCtxSetFlags(hipDevice_t id, unsigned int flags);
 hipError_t hipDevicePrimaryCtxGetState(hipDevice_t id, unsigned int *flags, int *active);
-
-WAVEHOST_END_C

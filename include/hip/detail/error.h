@@ -1,7 +1,4 @@
 /* Status codes, and each thread's record of the last one. */
-#pragma once
-
-WAVEHOST_BEGIN_C
 
 typedef enum hipError_t {
     hipSuccess = 0,
@@ -93,5 +90,3 @@ hipError_t hipExtGetLastError(void);
 hipError_t hipPeekAtLastError(void);
 const char *hipGetErrorName(hipError_t error);
 const char *hipGetErrorString(hipError_t error);
-
-WAVEHOST_END_C

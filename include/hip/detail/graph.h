@@ -1,7 +1,4 @@
 /* Graphs: their shape, stream capture, and the executables made from them. */
-#pragma once
-
-WAVEHOST_BEGIN_C
 
 typedef struct ihipGraph *hipGraph_t;
 typedef struct hipGraphNode *hipGraphNode_t;
@@ -144,5 +141,3 @@ hipError_t hipGraphRetainUserObject(hipGraph_t graph, hipUserObject_t object,
     unsigned int count WAVEHOST_DEFAULT(1), unsigned int flags WAVEHOST_DEFAULT(0));
 hipError_t hipGraphReleaseUserObject(hipGraph_t graph, hipUserObject_t object,
     unsigned int count WAVEHOST_DEFAULT(1));
-
-WAVEHOST_END_C

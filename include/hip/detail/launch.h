@@ -1,7 +1,4 @@
 /* Modules, kernels and launches. */
-#pragma once
-
-WAVEHOST_BEGIN_C
 
 /* Keys of a module launch's `extra` list. */
 #define HIP_LAUNCH_PARAM_BUFFER_POINTER ((void *)1)
@@ -101,8 +98,7 @@ const char *hipKernelNameRefByPtr(const void *kernel, hipStream_t stream);
 
 hipError_t hipLaunchKernel(const void *kernel, dim3 blocks, dim3 block, void **arguments,
     size_t dynamic_lds WAVEHOST_DEFAULT(0), hipStream_t stream WAVEHOST_DEFAULT(0));
-hipError_t hipLaunchKernel_spt(const void *kernel, dim3 blocks, dim3 block, void **arguments,
-    size_t dynamic_lds, hipStream_t stream);
+__typeof__(hipLaunchKernel) hipLaunchKernel_spt;
 hipError_t hipExtLaunchKernel(const void *kernel, dim3 blocks, dim3 block, void **arguments,
     size_t dynamic_lds, hipStream_t stream, hipEvent_t start, hipEvent_t end, int flags);
 hipError_t hipLaunchCooperativeKernel(const void *kernel, dim3 blocks, dim3 block, void **arguments,
@@ -126,5 +122,3 @@ hipError_t hipConfigureCall(dim3 blocks, dim3 block, size_t dynamic_lds WAVEHOST
     hipStream_t stream WAVEHOST_DEFAULT(0));
 hipError_t hipSetupArgument(const void *value, size_t size, size_t offset);
 hipError_t hipLaunchByPtr(const void *kernel);
-
-WAVEHOST_END_C

@@ -1,7 +1,4 @@
 /* Device, pinned, registered and managed memory, and what a pointer points to. */
-#pragma once
-
-WAVEHOST_BEGIN_C
 
 /* Flags of hipExtMallocWithFlags. */
 #define hipDeviceMallocDefault 0x0
@@ -185,5 +182,3 @@ hipError_t hipMemRangeGetAttributes(void **values, size_t *value_sizes,
 hipError_t hipIpcGetMemHandle(hipIpcMemHandle_t *ticket, void *pointer);
 hipError_t hipIpcOpenMemHandle(void **pointer, hipIpcMemHandle_t ticket, unsigned int flags);
 hipError_t hipIpcCloseMemHandle(void *pointer);
-
-WAVEHOST_END_C

@@ -1,7 +1,4 @@
 /* The kinds of node in a graph. Every parameter is copied, kernel arguments included. */
-#pragma once
-
-WAVEHOST_BEGIN_C
 
 #define hipKernelNodeAttrID hipLaunchAttributeID
 #define hipKernelNodeAttrValue hipLaunchAttributeValue
@@ -236,5 +233,3 @@ hipError_t hipGraphAddMemFreeNode(hipGraphNode_t *node, hipGraph_t graph,
 hipError_t hipDrvGraphAddMemFreeNode(hipGraphNode_t *node, hipGraph_t graph,
     const hipGraphNode_t *after, size_t after_count, hipDeviceptr_t pointer);
 hipError_t hipGraphMemFreeNodeGetParams(hipGraphNode_t node, void *pointer);
-
-WAVEHOST_END_C

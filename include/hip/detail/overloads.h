@@ -1,7 +1,5 @@
 /* Spares C++ callers the cast to void **. */
-#pragma once
 
-#ifdef __cplusplus
 template <class T> hipError_t hipMalloc(T **pointer, size_t size) {
     return hipMalloc(reinterpret_cast<void **>(pointer), size);
 }
@@ -21,4 +19,3 @@ template <class T> hipError_t hipMallocManaged(T **pointer, size_t size, unsigne
 template <class T> hipError_t hipMallocAsync(T **pointer, size_t size, hipStream_t stream) {
     return hipMallocAsync(reinterpret_cast<void **>(pointer), size, stream);
 }
-#endif

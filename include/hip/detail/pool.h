@@ -1,7 +1,4 @@
 /* Memory that is allocated and freed in a stream's order. */
-#pragma once
-
-WAVEHOST_BEGIN_C
 
 typedef struct ihipMemPoolHandle_t *hipMemPool_t;
 
@@ -52,5 +49,3 @@ hipError_t hipMemPoolImportFromShareableHandle(hipMemPool_t *pool, void *file,
 hipError_t hipMemPoolExportPointer(hipMemPoolPtrExportData *ticket, void *pointer);
 hipError_t hipMemPoolImportPointer(void **pointer, hipMemPool_t pool,
     hipMemPoolPtrExportData *ticket);
-
-WAVEHOST_END_C

@@ -1,7 +1,4 @@
 /* What HIP 5 laid out differently, and what HIP 7 added. */
-#pragma once
-
-WAVEHOST_BEGIN_C
 
 typedef struct hipDeviceProp_tR0000 {
     char name[256];
@@ -161,5 +158,3 @@ hipError_t hipLaunchKernelExC(const hipLaunchConfig_t *config, const void *kerne
     void **arguments);
 hipError_t hipDrvLaunchKernelEx(const HIP_LAUNCH_CONFIG *config, hipFunction_t function,
     void **arguments, void **extra);
-
-WAVEHOST_END_C

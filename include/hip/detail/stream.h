@@ -1,7 +1,4 @@
 /* Streams and events. */
-#pragma once
-
-WAVEHOST_BEGIN_C
 
 /* Like null, but also where a program was built to make null mean the thread's stream. */
 #define hipStreamLegacy ((hipStream_t)1)
@@ -67,24 +64,23 @@ hipError_t hipExtStreamCreateWithCUMask(hipStream_t *stream, uint32_t words, con
 hipError_t hipStreamDestroy(hipStream_t stream);
 hipError_t hipDeviceGetStreamPriorityRange(int *least, int *greatest);
 hipError_t hipStreamGetFlags(hipStream_t stream, unsigned int *flags);
-hipError_t hipStreamGetFlags_spt(hipStream_t stream, unsigned int *flags);
+__typeof__(hipStreamGetFlags) hipStreamGetFlags_spt;
 hipError_t hipStreamGetPriority(hipStream_t stream, int *priority);
-hipError_t hipStreamGetPriority_spt(hipStream_t stream, int *priority);
+__typeof__(hipStreamGetPriority) hipStreamGetPriority_spt;
 hipError_t hipStreamGetDevice(hipStream_t stream, hipDevice_t *id);
 hipError_t hipExtStreamGetCUMask(hipStream_t stream, uint32_t words, uint32_t *mask);
 hipError_t hipStreamQuery(hipStream_t stream);
-hipError_t hipStreamQuery_spt(hipStream_t stream);
+__typeof__(hipStreamQuery) hipStreamQuery_spt;
 hipError_t hipStreamSynchronize(hipStream_t stream);
-hipError_t hipStreamSynchronize_spt(hipStream_t stream);
+__typeof__(hipStreamSynchronize) hipStreamSynchronize_spt;
 hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event,
     unsigned int flags WAVEHOST_DEFAULT(0));
-hipError_t hipStreamWaitEvent_spt(hipStream_t stream, hipEvent_t event, unsigned int flags);
+__typeof__(hipStreamWaitEvent) hipStreamWaitEvent_spt;
 hipError_t hipLaunchHostFunc(hipStream_t stream, hipHostFn_t function, void *data);
-hipError_t hipLaunchHostFunc_spt(hipStream_t stream, hipHostFn_t function, void *data);
+__typeof__(hipLaunchHostFunc) hipLaunchHostFunc_spt;
 hipError_t hipStreamAddCallback(hipStream_t stream, hipStreamCallback_t callback, void *data,
     unsigned int flags);
-hipError_t hipStreamAddCallback_spt(hipStream_t stream, hipStreamCallback_t callback, void *data,
-    unsigned int flags);
+__typeof__(hipStreamAddCallback) hipStreamAddCallback_spt;
 hipError_t hipStreamWaitValue32(hipStream_t stream, void *word, uint32_t value,
     unsigned int comparison, uint32_t mask WAVEHOST_DEFAULT(0xFFFFFFFF));
 hipError_t hipStreamWaitValue64(hipStream_t stream, void *word, uint64_t value,
@@ -99,7 +95,7 @@ hipError_t hipEventCreate(hipEvent_t *event);
 hipError_t hipEventCreateWithFlags(hipEvent_t *event, unsigned flags);
 hipError_t hipEventDestroy(hipEvent_t event);
 hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream WAVEHOST_DEFAULT(0));
-hipError_t hipEventRecord_spt(hipEvent_t event, hipStream_t stream);
+__typeof__(hipEventRecord) hipEventRecord_spt;
 hipError_t hipEventRecordWithFlags(hipEvent_t event, hipStream_t stream WAVEHOST_DEFAULT(0),
     unsigned int flags WAVEHOST_DEFAULT(0));
 hipError_t hipIpcGetEventHandle(hipIpcEventHandle_t *ticket, hipEvent_t event);
@@ -108,5 +104,3 @@ hipError_t hipEventQuery(hipEvent_t event);
 hipError_t hipEventSynchronize(hipEvent_t event);
 hipError_t hipEventElapsedTime(float *milliseconds, hipEvent_t start, hipEvent_t end);
 int hipGetStreamDeviceId(hipStream_t stream);
-
-WAVEHOST_END_C

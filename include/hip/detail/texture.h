@@ -1,7 +1,4 @@
 /* Textures and surfaces. Upper-case types are the driver-style calls' forms of the others. */
-#pragma once
-
-WAVEHOST_BEGIN_C
 
 #define HIP_TRSA_OVERRIDE_FORMAT 0x01
 #define HIP_TRSF_READ_AS_INTEGER 0x01
@@ -191,5 +188,3 @@ hipError_t hipTexRefSetAddress(size_t *offset, textureReference *reference, hipD
 hipError_t hipTexRefSetAddress2D(textureReference *reference,
     const HIP_ARRAY_DESCRIPTOR *description, hipDeviceptr_t start, size_t pitch);
 hipError_t hipUnbindTexture(const textureReference *reference);
-
-WAVEHOST_END_C

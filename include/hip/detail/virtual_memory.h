@@ -1,7 +1,4 @@
 /* Addresses and physical memory, obtained separately and mapped to each other. */
-#pragma once
-
-WAVEHOST_BEGIN_C
 
 typedef struct ihipMemGenericAllocationHandle *hipMemGenericAllocationHandle_t;
 
@@ -76,5 +73,3 @@ hipError_t hipMemExportToShareableHandle(void *file, hipMemGenericAllocationHand
     hipMemAllocationHandleType type, unsigned long long flags);
 hipError_t hipMemImportFromShareableHandle(hipMemGenericAllocationHandle_t *memory, void *file,
     hipMemAllocationHandleType type);
-
-WAVEHOST_END_C

@@ -1,11 +1,4 @@
 /* Processors, their caches and their instruction sets. Include <hsa/hsa.h>. */
-#pragma once
-
-#include "base.h"
-
-#ifdef __cplusplus
-extern "C" {
-#endif
 
 typedef struct hsa_agent_s { uint64_t handle; } hsa_agent_t;
 typedef struct hsa_cache_s { uint64_t handle; } hsa_cache_t;
@@ -137,7 +130,3 @@ hsa_status_t hsa_isa_iterate_wavefronts(
     hsa_isa_t isa, hsa_status_t (*visit)(hsa_wavefront_t wavefront, void *data), void *data);
 hsa_status_t hsa_wavefront_get_info(
     hsa_wavefront_t wavefront, hsa_wavefront_info_t attribute, void *value);
-
-#ifdef __cplusplus
-}
-#endif

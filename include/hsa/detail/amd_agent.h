@@ -1,11 +1,4 @@
 /* More about agents, and the errors that they report. Include <hsa/hsa_ext_amd.h>. */
-#pragma once
-
-#include "../hsa.h"
-
-#ifdef __cplusplus
-extern "C" {
-#endif
 
 /* More values of hsa_status_t. */
 enum {
@@ -164,7 +157,3 @@ typedef struct hsa_amd_event_s {
 typedef hsa_status_t (*hsa_amd_system_event_callback_t)(const hsa_amd_event_t *event, void *data);
 hsa_status_t hsa_amd_register_system_event_handler(
     hsa_amd_system_event_callback_t handler, void *data);
-
-#ifdef __cplusplus
-}
-#endif

@@ -1,11 +1,4 @@
 /* Memory pools, copies and address management. Include <hsa/hsa_ext_amd.h>. */
-#pragma once
-
-#include "../hsa_ext_image.h"
-
-#ifdef __cplusplus
-extern "C" {
-#endif
 
 /* Pools. */
 
@@ -313,7 +306,3 @@ hsa_status_t hsa_amd_image_create(
     hsa_ext_image_t *image);
 hsa_status_t hsa_amd_image_get_info_max_dim(
     hsa_agent_t agent, hsa_agent_info_t attribute, void *value);
-
-#ifdef __cplusplus
-}
-#endif

@@ -1,11 +1,4 @@
 /* More about queues and signals, and their timestamps. Include <hsa/hsa_ext_amd.h>. */
-#pragma once
-
-#include "../hsa.h"
-
-#ifdef __cplusplus
-extern "C" {
-#endif
 
 typedef uint32_t hsa_signal_condition32_t;
 typedef uint8_t hsa_amd_packet_type8_t;
@@ -112,7 +105,3 @@ hsa_status_t hsa_amd_queue_intercept_create(
     uint32_t private_size, uint32_t group_size, hsa_queue_t **queue);
 hsa_status_t hsa_amd_queue_intercept_register(
     hsa_queue_t *queue, hsa_amd_queue_intercept_handler interceptor, void *data);
-
-#ifdef __cplusplus
-}
-#endif

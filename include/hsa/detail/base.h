@@ -1,9 +1,4 @@
 /* Status codes, start-up and the system as a whole. Include <hsa/hsa.h>. */
-#pragma once
-
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
 
 #define HSA_API
 #define HSA_CALL
@@ -16,10 +11,6 @@
 #define WAVEHOST_ENTRY(function) __typeof__(::function) *function
 #else
 #define WAVEHOST_ENTRY(function) __typeof__(function) *function
-#endif
-
-#ifdef __cplusplus
-extern "C" {
 #endif
 
 typedef int hsa_file_t;
@@ -141,7 +132,3 @@ hsa_status_t hsa_system_get_extension_table(
 /* Writes at most `bytes` of the newest table with that major version. */
 hsa_status_t hsa_system_get_major_extension_table(
     uint16_t extension, uint16_t major, size_t bytes, void *table);
-
-#ifdef __cplusplus
-}
-#endif

@@ -1,11 +1,4 @@
 /* Loading code objects and finding their symbols. Include <hsa/hsa.h>. */
-#pragma once
-
-#include "agent.h"
-
-#ifdef __cplusplus
-extern "C" {
-#endif
 
 typedef struct hsa_code_object_reader_s { uint64_t handle; } hsa_code_object_reader_t;
 typedef struct hsa_executable_s { uint64_t handle; } hsa_executable_t;
@@ -189,7 +182,3 @@ hsa_status_t hsa_code_symbol_get_info(
 hsa_status_t hsa_code_object_iterate_symbols(
     hsa_code_object_t object,
     hsa_status_t (*visit)(hsa_code_object_t, hsa_code_symbol_t, void *data), void *data);
-
-#ifdef __cplusplus
-}
-#endif

@@ -1,11 +1,4 @@
 /* Regions, the standard's view of memory. Include <hsa/hsa.h>. */
-#pragma once
-
-#include "agent.h"
-
-#ifdef __cplusplus
-extern "C" {
-#endif
 
 typedef struct hsa_region_s { uint64_t handle; } hsa_region_t;
 
@@ -47,7 +40,3 @@ hsa_status_t hsa_memory_assign_agent(
     void *pointer, hsa_agent_t agent, hsa_access_permission_t access);
 hsa_status_t hsa_memory_register(void *pointer, size_t size);
 hsa_status_t hsa_memory_deregister(void *pointer, size_t size);
-
-#ifdef __cplusplus
-}
-#endif

@@ -1,12 +1,4 @@
 /* AQL queues and their 64-byte packets. Include <hsa/hsa.h>. */
-#pragma once
-
-#include "memory.h"
-#include "signal.h"
-
-#ifdef __cplusplus
-extern "C" {
-#endif
 
 typedef uint32_t hsa_queue_type32_t;
 
@@ -140,7 +132,3 @@ typedef struct hsa_barrier_or_packet_s {
   uint64_t reserved2;
   hsa_signal_t completion_signal;
 } hsa_barrier_or_packet_t;
-
-#ifdef __cplusplus
-}
-#endif

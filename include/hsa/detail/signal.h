@@ -1,11 +1,4 @@
 /* Signals: 64-bit atomics that the host and GPUs can sleep on. Include <hsa/hsa.h>. */
-#pragma once
-
-#include "agent.h"
-
-#ifdef __cplusplus
-extern "C" {
-#endif
 
 typedef int64_t hsa_signal_value_t;
 typedef struct hsa_signal_s { uint64_t handle; } hsa_signal_t;
@@ -78,7 +71,3 @@ hsa_status_t hsa_signal_group_wait_any_relaxed(
     hsa_signal_group_t group, const hsa_signal_condition_t *conditions,
     const hsa_signal_value_t *operands, hsa_wait_state_t state, hsa_signal_t *signal,
     hsa_signal_value_t *value);
-
-#ifdef __cplusplus
-}
-#endif

@@ -4539,33 +4539,28 @@ unsafe extern "C" {
         greatest: *mut ::core::ffi::c_int,
     ) -> hipError_t;
     pub fn hipStreamGetFlags(stream: hipStream_t, flags: *mut ::core::ffi::c_uint) -> hipError_t;
-    pub fn hipStreamGetFlags_spt(
-        stream: hipStream_t,
-        flags: *mut ::core::ffi::c_uint,
-    ) -> hipError_t;
+    pub fn hipStreamGetFlags_spt(arg1: hipStream_t, arg2: *mut ::core::ffi::c_uint) -> hipError_t;
     pub fn hipStreamGetPriority(
         stream: hipStream_t,
         priority: *mut ::core::ffi::c_int,
     ) -> hipError_t;
-    pub fn hipStreamGetPriority_spt(
-        stream: hipStream_t,
-        priority: *mut ::core::ffi::c_int,
-    ) -> hipError_t;
+    pub fn hipStreamGetPriority_spt(arg1: hipStream_t, arg2: *mut ::core::ffi::c_int)
+    -> hipError_t;
     pub fn hipStreamGetDevice(stream: hipStream_t, id: *mut hipDevice_t) -> hipError_t;
     pub fn hipExtStreamGetCUMask(stream: hipStream_t, words: u32, mask: *mut u32) -> hipError_t;
     pub fn hipStreamQuery(stream: hipStream_t) -> hipError_t;
-    pub fn hipStreamQuery_spt(stream: hipStream_t) -> hipError_t;
+    pub fn hipStreamQuery_spt(arg1: hipStream_t) -> hipError_t;
     pub fn hipStreamSynchronize(stream: hipStream_t) -> hipError_t;
-    pub fn hipStreamSynchronize_spt(stream: hipStream_t) -> hipError_t;
+    pub fn hipStreamSynchronize_spt(arg1: hipStream_t) -> hipError_t;
     pub fn hipStreamWaitEvent(
         stream: hipStream_t,
         event: hipEvent_t,
         flags: ::core::ffi::c_uint,
     ) -> hipError_t;
     pub fn hipStreamWaitEvent_spt(
-        stream: hipStream_t,
-        event: hipEvent_t,
-        flags: ::core::ffi::c_uint,
+        arg1: hipStream_t,
+        arg2: hipEvent_t,
+        arg3: ::core::ffi::c_uint,
     ) -> hipError_t;
     pub fn hipLaunchHostFunc(
         stream: hipStream_t,
@@ -4573,9 +4568,9 @@ unsafe extern "C" {
         data: *mut ::core::ffi::c_void,
     ) -> hipError_t;
     pub fn hipLaunchHostFunc_spt(
-        stream: hipStream_t,
-        function: hipHostFn_t,
-        data: *mut ::core::ffi::c_void,
+        arg1: hipStream_t,
+        arg2: hipHostFn_t,
+        arg3: *mut ::core::ffi::c_void,
     ) -> hipError_t;
     pub fn hipStreamAddCallback(
         stream: hipStream_t,
@@ -4584,10 +4579,10 @@ unsafe extern "C" {
         flags: ::core::ffi::c_uint,
     ) -> hipError_t;
     pub fn hipStreamAddCallback_spt(
-        stream: hipStream_t,
-        callback: hipStreamCallback_t,
-        data: *mut ::core::ffi::c_void,
-        flags: ::core::ffi::c_uint,
+        arg1: hipStream_t,
+        arg2: hipStreamCallback_t,
+        arg3: *mut ::core::ffi::c_void,
+        arg4: ::core::ffi::c_uint,
     ) -> hipError_t;
     pub fn hipStreamWaitValue32(
         stream: hipStream_t,
@@ -4628,7 +4623,7 @@ unsafe extern "C" {
     ) -> hipError_t;
     pub fn hipEventDestroy(event: hipEvent_t) -> hipError_t;
     pub fn hipEventRecord(event: hipEvent_t, stream: hipStream_t) -> hipError_t;
-    pub fn hipEventRecord_spt(event: hipEvent_t, stream: hipStream_t) -> hipError_t;
+    pub fn hipEventRecord_spt(arg1: hipEvent_t, arg2: hipStream_t) -> hipError_t;
     pub fn hipEventRecordWithFlags(
         event: hipEvent_t,
         stream: hipStream_t,
@@ -4777,10 +4772,10 @@ unsafe extern "C" {
         kind: hipMemcpyKind,
     ) -> hipError_t;
     pub fn hipMemcpy_spt(
-        to: *mut ::core::ffi::c_void,
-        from: *const ::core::ffi::c_void,
-        size: usize,
-        kind: hipMemcpyKind,
+        arg1: *mut ::core::ffi::c_void,
+        arg2: *const ::core::ffi::c_void,
+        arg3: usize,
+        arg4: hipMemcpyKind,
     ) -> hipError_t;
     pub fn hipMemcpyWithStream(
         to: *mut ::core::ffi::c_void,
@@ -4797,11 +4792,11 @@ unsafe extern "C" {
         stream: hipStream_t,
     ) -> hipError_t;
     pub fn hipMemcpyAsync_spt(
-        to: *mut ::core::ffi::c_void,
-        from: *const ::core::ffi::c_void,
-        size: usize,
-        kind: hipMemcpyKind,
-        stream: hipStream_t,
+        arg1: *mut ::core::ffi::c_void,
+        arg2: *const ::core::ffi::c_void,
+        arg3: usize,
+        arg4: hipMemcpyKind,
+        arg5: hipStream_t,
     ) -> hipError_t;
     pub fn hipMemcpyHtoD(
         to: hipDeviceptr_t,
@@ -4855,11 +4850,11 @@ unsafe extern "C" {
         kind: hipMemcpyKind,
     ) -> hipError_t;
     pub fn hipMemcpyToSymbol_spt(
-        symbol: *const ::core::ffi::c_void,
-        from: *const ::core::ffi::c_void,
-        size: usize,
-        offset: usize,
-        kind: hipMemcpyKind,
+        arg1: *const ::core::ffi::c_void,
+        arg2: *const ::core::ffi::c_void,
+        arg3: usize,
+        arg4: usize,
+        arg5: hipMemcpyKind,
     ) -> hipError_t;
     pub fn hipMemcpyToSymbolAsync(
         symbol: *const ::core::ffi::c_void,
@@ -4870,12 +4865,12 @@ unsafe extern "C" {
         stream: hipStream_t,
     ) -> hipError_t;
     pub fn hipMemcpyToSymbolAsync_spt(
-        symbol: *const ::core::ffi::c_void,
-        from: *const ::core::ffi::c_void,
-        size: usize,
-        offset: usize,
-        kind: hipMemcpyKind,
-        stream: hipStream_t,
+        arg1: *const ::core::ffi::c_void,
+        arg2: *const ::core::ffi::c_void,
+        arg3: usize,
+        arg4: usize,
+        arg5: hipMemcpyKind,
+        arg6: hipStream_t,
     ) -> hipError_t;
     pub fn hipMemcpyFromSymbol(
         to: *mut ::core::ffi::c_void,
@@ -4885,11 +4880,11 @@ unsafe extern "C" {
         kind: hipMemcpyKind,
     ) -> hipError_t;
     pub fn hipMemcpyFromSymbol_spt(
-        to: *mut ::core::ffi::c_void,
-        symbol: *const ::core::ffi::c_void,
-        size: usize,
-        offset: usize,
-        kind: hipMemcpyKind,
+        arg1: *mut ::core::ffi::c_void,
+        arg2: *const ::core::ffi::c_void,
+        arg3: usize,
+        arg4: usize,
+        arg5: hipMemcpyKind,
     ) -> hipError_t;
     pub fn hipMemcpyFromSymbolAsync(
         to: *mut ::core::ffi::c_void,
@@ -4900,12 +4895,12 @@ unsafe extern "C" {
         stream: hipStream_t,
     ) -> hipError_t;
     pub fn hipMemcpyFromSymbolAsync_spt(
-        to: *mut ::core::ffi::c_void,
-        symbol: *const ::core::ffi::c_void,
-        size: usize,
-        offset: usize,
-        kind: hipMemcpyKind,
-        stream: hipStream_t,
+        arg1: *mut ::core::ffi::c_void,
+        arg2: *const ::core::ffi::c_void,
+        arg3: usize,
+        arg4: usize,
+        arg5: hipMemcpyKind,
+        arg6: hipStream_t,
     ) -> hipError_t;
     pub fn hipMemcpy2D(
         to: *mut ::core::ffi::c_void,
@@ -4917,13 +4912,13 @@ unsafe extern "C" {
         kind: hipMemcpyKind,
     ) -> hipError_t;
     pub fn hipMemcpy2D_spt(
-        to: *mut ::core::ffi::c_void,
-        to_pitch: usize,
-        from: *const ::core::ffi::c_void,
-        from_pitch: usize,
-        width: usize,
-        height: usize,
-        kind: hipMemcpyKind,
+        arg1: *mut ::core::ffi::c_void,
+        arg2: usize,
+        arg3: *const ::core::ffi::c_void,
+        arg4: usize,
+        arg5: usize,
+        arg6: usize,
+        arg7: hipMemcpyKind,
     ) -> hipError_t;
     pub fn hipMemcpy2DAsync(
         to: *mut ::core::ffi::c_void,
@@ -4936,14 +4931,14 @@ unsafe extern "C" {
         stream: hipStream_t,
     ) -> hipError_t;
     pub fn hipMemcpy2DAsync_spt(
-        to: *mut ::core::ffi::c_void,
-        to_pitch: usize,
-        from: *const ::core::ffi::c_void,
-        from_pitch: usize,
-        width: usize,
-        height: usize,
-        kind: hipMemcpyKind,
-        stream: hipStream_t,
+        arg1: *mut ::core::ffi::c_void,
+        arg2: usize,
+        arg3: *const ::core::ffi::c_void,
+        arg4: usize,
+        arg5: usize,
+        arg6: usize,
+        arg7: hipMemcpyKind,
+        arg8: hipStream_t,
     ) -> hipError_t;
     pub fn hipDrvMemcpy2DUnaligned(description: *const hip_Memcpy2D) -> hipError_t;
     pub fn hipMemcpyParam2D(description: *const hip_Memcpy2D) -> hipError_t;
@@ -4952,15 +4947,12 @@ unsafe extern "C" {
         stream: hipStream_t,
     ) -> hipError_t;
     pub fn hipMemcpy3D(description: *const hipMemcpy3DParms) -> hipError_t;
-    pub fn hipMemcpy3D_spt(description: *const hipMemcpy3DParms) -> hipError_t;
+    pub fn hipMemcpy3D_spt(arg1: *const hipMemcpy3DParms) -> hipError_t;
     pub fn hipMemcpy3DAsync(
         description: *const hipMemcpy3DParms,
         stream: hipStream_t,
     ) -> hipError_t;
-    pub fn hipMemcpy3DAsync_spt(
-        description: *const hipMemcpy3DParms,
-        stream: hipStream_t,
-    ) -> hipError_t;
+    pub fn hipMemcpy3DAsync_spt(arg1: *const hipMemcpy3DParms, arg2: hipStream_t) -> hipError_t;
     pub fn hipDrvMemcpy3D(description: *const HIP_MEMCPY3D) -> hipError_t;
     pub fn hipDrvMemcpy3DAsync(description: *const HIP_MEMCPY3D, stream: hipStream_t)
     -> hipError_t;
@@ -4970,9 +4962,9 @@ unsafe extern "C" {
         size: usize,
     ) -> hipError_t;
     pub fn hipMemset_spt(
-        to: *mut ::core::ffi::c_void,
-        value: ::core::ffi::c_int,
-        size: usize,
+        arg1: *mut ::core::ffi::c_void,
+        arg2: ::core::ffi::c_int,
+        arg3: usize,
     ) -> hipError_t;
     pub fn hipMemsetAsync(
         to: *mut ::core::ffi::c_void,
@@ -4981,10 +4973,10 @@ unsafe extern "C" {
         stream: hipStream_t,
     ) -> hipError_t;
     pub fn hipMemsetAsync_spt(
-        to: *mut ::core::ffi::c_void,
-        value: ::core::ffi::c_int,
-        size: usize,
-        stream: hipStream_t,
+        arg1: *mut ::core::ffi::c_void,
+        arg2: ::core::ffi::c_int,
+        arg3: usize,
+        arg4: hipStream_t,
     ) -> hipError_t;
     pub fn hipMemsetD8(to: hipDeviceptr_t, value: ::core::ffi::c_uchar, count: usize)
     -> hipError_t;
@@ -5020,11 +5012,11 @@ unsafe extern "C" {
         height: usize,
     ) -> hipError_t;
     pub fn hipMemset2D_spt(
-        to: *mut ::core::ffi::c_void,
-        pitch: usize,
-        value: ::core::ffi::c_int,
-        width: usize,
-        height: usize,
+        arg1: *mut ::core::ffi::c_void,
+        arg2: usize,
+        arg3: ::core::ffi::c_int,
+        arg4: usize,
+        arg5: usize,
     ) -> hipError_t;
     pub fn hipMemset2DAsync(
         to: *mut ::core::ffi::c_void,
@@ -5035,12 +5027,12 @@ unsafe extern "C" {
         stream: hipStream_t,
     ) -> hipError_t;
     pub fn hipMemset2DAsync_spt(
-        to: *mut ::core::ffi::c_void,
-        pitch: usize,
-        value: ::core::ffi::c_int,
-        width: usize,
-        height: usize,
-        stream: hipStream_t,
+        arg1: *mut ::core::ffi::c_void,
+        arg2: usize,
+        arg3: ::core::ffi::c_int,
+        arg4: usize,
+        arg5: usize,
+        arg6: hipStream_t,
     ) -> hipError_t;
     pub fn hipMemset3D(
         to: hipPitchedPtr,
@@ -5048,9 +5040,9 @@ unsafe extern "C" {
         extent: hipExtent,
     ) -> hipError_t;
     pub fn hipMemset3D_spt(
-        to: hipPitchedPtr,
-        value: ::core::ffi::c_int,
-        extent: hipExtent,
+        arg1: hipPitchedPtr,
+        arg2: ::core::ffi::c_int,
+        arg3: hipExtent,
     ) -> hipError_t;
     pub fn hipMemset3DAsync(
         to: hipPitchedPtr,
@@ -5059,10 +5051,10 @@ unsafe extern "C" {
         stream: hipStream_t,
     ) -> hipError_t;
     pub fn hipMemset3DAsync_spt(
-        to: hipPitchedPtr,
-        value: ::core::ffi::c_int,
-        extent: hipExtent,
-        stream: hipStream_t,
+        arg1: hipPitchedPtr,
+        arg2: ::core::ffi::c_int,
+        arg3: hipExtent,
+        arg4: hipStream_t,
     ) -> hipError_t;
     pub fn hipModuleLoad(module: *mut hipModule_t, path: *const ::core::ffi::c_char) -> hipError_t;
     pub fn hipModuleLoadData(
@@ -5181,12 +5173,12 @@ unsafe extern "C" {
         stream: hipStream_t,
     ) -> hipError_t;
     pub fn hipLaunchKernel_spt(
-        kernel: *const ::core::ffi::c_void,
-        blocks: dim3,
-        block: dim3,
-        arguments: *mut *mut ::core::ffi::c_void,
-        dynamic_lds: usize,
-        stream: hipStream_t,
+        arg1: *const ::core::ffi::c_void,
+        arg2: dim3,
+        arg3: dim3,
+        arg4: *mut *mut ::core::ffi::c_void,
+        arg5: usize,
+        arg6: hipStream_t,
     ) -> hipError_t;
     pub fn hipExtLaunchKernel(
         kernel: *const ::core::ffi::c_void,
