@@ -23,6 +23,8 @@ exports! {
 
 pub const INVALID_AGENT: Status = Status(HSA_STATUS_ERROR_INVALID_AGENT);
 
+type Coherency = Member<HSA_AMD_COHERENCY_TYPE_COHERENT, HSA_AMD_COHERENCY_TYPE_NONCOHERENT>;
+
 /// The agents that the program has asked to be coherent, by index.
 static COHERENT: ProcessLocal<Mutex<HashSet<usize>>> = ProcessLocal::new();
 
@@ -49,10 +51,7 @@ fn coherency(agent: Agent, kind: Out<hsa_amd_coherency_type_t>) -> Result {
     })
 }
 
-fn set_coherency(
-    agent: Agent,
-    Member(kind): Member<HSA_AMD_COHERENCY_TYPE_COHERENT, HSA_AMD_COHERENCY_TYPE_NONCOHERENT>,
-) -> Result {
+fn set_coherency(agent: Agent, Member(kind): Coherency) -> Result {
     agent.gpu().ok_or(INVALID_AGENT)?;
     let mut coherent = COHERENT.get().lock();
     match kind {

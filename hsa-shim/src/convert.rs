@@ -111,6 +111,8 @@ pub struct Size(pub u64);
 #[derive(Clone, Copy)]
 pub struct Member<const FIRST: u32, const LAST: u32>(pub u32);
 
+/// Options for a finalizer, which we do not have.
+pub type Options = *const c_char;
 pub type Profile = Member<HSA_PROFILE_BASE, HSA_PROFILE_FULL>;
 pub type Access = Member<HSA_ACCESS_PERMISSION_RO, HSA_ACCESS_PERMISSION_RW>;
 

@@ -147,10 +147,8 @@ fn linear_on_engine(
     }
     let gpu = worker(to_agent, from_agent).ok_or(INVALID_AGENT)?;
     let (chip, number) = (gpu.properties(), engine.trailing_zeros());
-    require(
-        engine.is_power_of_two()
-            && number < (chip.num_sdma_engines + chip.num_sdma_xgmi_engines).max(1),
-    )?;
+    let engines = (chip.num_sdma_engines + chip.num_sdma_xgmi_engines).max(1);
+    require(engine.is_power_of_two() && number < engines)?;
     require(number > 0 || may_use_first_engine(gpu, to_agent, from_agent))?;
     let engine = match number {
         _ if to_agent == from_agent && !force_sdma => Engine::Shader,
@@ -193,16 +191,10 @@ fn surface(side: &hsa_pitched_ptr_t, offset: &hsa_dim3_t, range: &hsa_dim3_t) ->
     let [x, y, z] = [offset.x, offset.y, offset.z].map(u64::from);
     require([side.base as u64, pitch, slice].iter().all(|size| size.is_multiple_of(WORD)))?;
     require(!side.base.is_null() && x + u64::from(range.x) <= pitch)?;
-    require(if slice == 0 {
-        range.z <= 1
-    } else {
-        y + u64::from(range.y) <= slice / pitch.max(1)
-    })?;
-    let steps = [(y, pitch), (z, slice)].map(|(count, size)| count.checked_mul(size));
-    let start = steps
-        .into_iter()
-        .try_fold(x, |sum, step| sum.checked_add(step?))
-        .ok_or(INVALID_ARGUMENT)?;
+    let rows = slice / pitch.max(1);
+    require(if slice == 0 { range.z <= 1 } else { y + u64::from(range.y) <= rows })?;
+    let start = || x.checked_add(y.checked_mul(pitch)?)?.checked_add(z.checked_mul(slice)?);
+    let start = start().ok_or(INVALID_ARGUMENT)?;
     Ok(Surface { address: GpuAddress(side.base as u64) + start, pitch, slice })
 }
 

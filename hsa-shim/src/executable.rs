@@ -1,6 +1,6 @@
 //! Executables: sets of loaded code objects, and of variables that the program defines for them.
 
-use std::ffi::{c_char, c_void};
+use std::ffi::c_void;
 use std::slice;
 use std::sync::Arc;
 
@@ -14,8 +14,12 @@ use crate::rank;
 use crate::reader::Source;
 
 exports! {
-    hsa_executable_create_alt => create;
-    hsa_executable_create => create_in_state;
+    hsa_executable_create_alt =>
+        |profile, rounding, _: Options, out: Out<_>| out.put(create(profile, rounding, false));
+    hsa_executable_create => |profile, Member(state): Stage, _: Options, out: Out<_>| {
+        let rounding = Member(HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT);
+        out.put(create(profile, rounding, state == HSA_EXECUTABLE_STATE_FROZEN))
+    };
     hsa_executable_destroy => |executable: hsa_executable_t| {
         let executable = EXECUTABLES.remove(executable.handle).ok_or(INVALID_EXECUTABLE)?;
         executable.parts().iter().for_each(|part| _ = PARTS.remove(part.key));
@@ -34,11 +38,14 @@ exports! {
     hsa_executable_freeze => freeze;
     // Loading has already refused whatever would not run.
     hsa_executable_validate => |_: Arc<Executable>, result: Out<u32>| result.put(0);
-    hsa_executable_validate_alt =>
-        |_: Arc<Executable>, _options: *const c_char, result: Out<u32>| result.put(0);
+    hsa_executable_validate_alt => |_: Arc<Executable>, _: Options, result: Out<u32>| result.put(0);
 }
 
 const INVALID_EXECUTABLE: Status = Status(HSA_STATUS_ERROR_INVALID_EXECUTABLE);
+
+type Rounding =
+    Member<HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT, HSA_DEFAULT_FLOAT_ROUNDING_MODE_NEAR>;
+type Stage = Member<HSA_EXECUTABLE_STATE_UNFROZEN, HSA_EXECUTABLE_STATE_FROZEN>;
 
 pub struct Executable {
     pub handle: hsa_executable_t,
@@ -141,53 +148,22 @@ impl Executable {
         address: *mut c_void,
         writable: bool,
     ) -> Result {
+        let address = GpuAddress(address as u64);
         let variable = |state: &State| {
-            ensure(
-                state.resolve(name, agent).is_none(),
-                HSA_STATUS_ERROR_VARIABLE_ALREADY_DEFINED,
-            )?;
+            let is_new = state.resolve(name, agent).is_none();
+            ensure(is_new, HSA_STATUS_ERROR_VARIABLE_ALREADY_DEFINED)?;
             let (name, kind) = (name.to_owned(), SymbolKind::Variable { writable });
-            Ok(Content::Variable(CodeSymbol {
-                name,
-                kind,
-                address: GpuAddress(address as u64),
-                size: 0,
-            }))
+            Ok(Content::Variable(CodeSymbol { name, kind, address, size: 0 }))
         };
         self.add(agent, variable).map(drop)
     }
 }
 
-fn register(
-    profile: hsa_profile_t,
-    rounding: hsa_default_float_rounding_mode_t,
-    frozen: bool,
-) -> Result<hsa_executable_t> {
-    require(profile <= HSA_PROFILE_FULL && rounding <= HSA_DEFAULT_FLOAT_ROUNDING_MODE_NEAR)?;
+fn create(Member(profile): Profile, Member(rounding): Rounding, frozen: bool) -> hsa_executable_t {
     let handle = hsa_executable_t { handle: fresh_key() };
     let state = Mutex::new(State { frozen, parts: Vec::new() });
     EXECUTABLES.insert(handle.handle, Arc::new(Executable { handle, profile, rounding, state }));
-    Ok(handle)
-}
-
-fn create(
-    profile: hsa_profile_t,
-    rounding: hsa_default_float_rounding_mode_t,
-    _options: *const c_char,
-    executable: Out<hsa_executable_t>,
-) -> Result {
-    executable.put(register(profile, rounding, false)?)
-}
-
-fn create_in_state(
-    profile: hsa_profile_t,
-    state: hsa_executable_state_t,
-    _options: *const c_char,
-    executable: Out<hsa_executable_t>,
-) -> Result {
-    require(state <= HSA_EXECUTABLE_STATE_FROZEN)?;
-    let frozen = state == HSA_EXECUTABLE_STATE_FROZEN;
-    executable.put(register(profile, HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT, frozen)?)
+    handle
 }
 
 fn info(executable: Arc<Executable>, attribute: hsa_executable_info_t, answer: Answer) -> Result {
@@ -205,7 +181,7 @@ fn load(
     executable: Arc<Executable>,
     agent: Agent,
     source: Arc<Source>,
-    _options: *const c_char,
+    _: Options,
     loaded: Option<Out<hsa_loaded_code_object_t>>,
 ) -> Result {
     let handle = executable.add(Some(agent), |state| {
@@ -217,7 +193,7 @@ fn load(
     loaded.map_or(Ok(()), |loaded| loaded.put(hsa_loaded_code_object_t { handle }))
 }
 
-fn freeze(executable: Arc<Executable>, _options: *const c_char) -> Result {
+fn freeze(executable: Arc<Executable>, _: Options) -> Result {
     let mut state = executable.state.lock();
     ensure(!state.frozen, HSA_STATUS_ERROR_FROZEN_EXECUTABLE)?;
     let mut gpus: Vec<_> =

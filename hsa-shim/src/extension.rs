@@ -13,12 +13,17 @@ exports! {
         name.put(known.unwrap_or(c"HSA_EXTENSION_INVALID").as_ptr())?;
         known.map(drop)
     };
-    hsa_system_extension_supported => |id: Defined, major: u16, minor: u16, supported: Out<bool>| {
-        supported.put(has_version(extension(id.0, None), major, minor))
+    hsa_system_extension_supported =>
+        |Defined(id), major, minor, answer| has_version(extension(id, None), major, minor, answer);
+    hsa_agent_extension_supported => |Defined(id), agent, major, minor, answer| {
+        has_version(extension(id, Some(agent)), major, minor, answer)
     };
-    hsa_system_major_extension_supported => supports_major;
-    hsa_agent_extension_supported => agent_supports_version;
-    hsa_agent_major_extension_supported => agent_supports_major;
+    hsa_system_major_extension_supported => |id, major: u16, minor, answer| {
+        report_minor(extension(id, None).filter(|_| major == 1), minor, answer)
+    };
+    hsa_agent_major_extension_supported => |Defined(id), agent, major: u16, minor, answer| {
+        report_minor(extension(id, Some(agent)).filter(|_| major <= 1), minor, answer)
+    };
 }
 
 /// How many entries the table of each minor version has. All our extensions are of major version 1.
@@ -69,37 +74,13 @@ pub fn extension_bits(agent: Option<Agent>) -> [u8; 128] {
 }
 
 /// Any major version up to ours will do.
-fn has_version(extension: Option<Versions>, major: u16, minor: u16) -> bool {
-    major <= 1 && extension.is_some_and(|extension| usize::from(minor) < extension.len())
+fn has_version(extension: Option<Versions>, major: u16, minor: u16, answer: Out<bool>) -> Result {
+    answer.put(major <= 1 && extension.is_some_and(|it| usize::from(minor) < it.len()))
 }
 
 fn report_minor(extension: Option<Versions>, minor: Out<u16>, supported: Out<bool>) -> Result {
     supported.put(extension.is_some())?;
     extension.map_or(Ok(()), |extension| minor.put(extension.len() as u16 - 1))
-}
-
-fn supports_major(id: u16, major: u16, minor: Out<u16>, supported: Out<bool>) -> Result {
-    report_minor(extension(id, None).filter(|_| major == 1), minor, supported)
-}
-
-fn agent_supports_version(
-    id: Defined,
-    agent: Agent,
-    major: u16,
-    minor: u16,
-    supported: Out<bool>,
-) -> Result {
-    supported.put(has_version(extension(id.0, Some(agent)), major, minor))
-}
-
-fn agent_supports_major(
-    id: Defined,
-    agent: Agent,
-    major: u16,
-    minor: Out<u16>,
-    supported: Out<bool>,
-) -> Result {
-    report_minor(extension(id.0, Some(agent)).filter(|_| major <= 1), minor, supported)
 }
 
 /// The bytes in the table of one version.

@@ -18,7 +18,8 @@ exports! {
     };
     hsa_isa_get_info_alt => info;
     hsa_isa_get_exception_policies => |_: TargetId, _: Profile, mask: Out<u16>| mask.put(0);
-    hsa_isa_get_round_method => round_method;
+    hsa_isa_get_round_method =>
+        |_: TargetId, _: FloatWidth, _: FlushMode, out: Out<u32>| out.put(HSA_ROUND_METHOD_SINGLE);
     hsa_isa_iterate_wavefronts => iterate_wavefronts;
     hsa_wavefront_get_info => wavefront_info;
 }
@@ -39,6 +40,8 @@ pub fn handle(target: TargetId) -> hsa_isa_t {
         handle: Permanent::Isa.handle(targets().take_while(|other| *other != target).count()),
     }
 }
+
+type FlushMode = Member<HSA_FLUSH_MODE_FTZ, HSA_FLUSH_MODE_NON_FTZ>;
 
 pub struct FloatWidth;
 
@@ -102,15 +105,6 @@ fn info(target: TargetId, attribute: hsa_isa_info_t, answer: Answer) -> Result {
         HSA_ISA_INFO_FBARRIER_MAX_SIZE => answer.is(FINE_BARRIERS),
         _ => Err(INVALID_ARGUMENT),
     }
-}
-
-fn round_method(
-    _: TargetId,
-    _: FloatWidth,
-    _: Member<HSA_FLUSH_MODE_FTZ, HSA_FLUSH_MODE_NON_FTZ>,
-    method: Out<hsa_round_method_t>,
-) -> Result {
-    method.put(HSA_ROUND_METHOD_SINGLE)
 }
 
 fn iterate_wavefronts(target: TargetId, visit: Visitor<hsa_wavefront_t>, data: UserData) -> Result {

@@ -19,10 +19,19 @@ exports! {
     hsa_ven_amd_loader_iterate_executables => |visit: Visitor<hsa_executable_t>, data: UserData| {
         visit_each(EXECUTABLES.all().iter().map(|(_, executable)| executable.handle), visit, data)
     };
-    hsa_ven_amd_loader_executable_iterate_loaded_code_objects => iterate;
+    hsa_ven_amd_loader_executable_iterate_loaded_code_objects =>
+        |executable: Arc<Executable>, visit: CodeVisitor, data: UserData| {
+            executable.parts().iter().filter(|part| part.code().is_some()).try_for_each(|part| {
+                let loaded = hsa_loaded_code_object_t { handle: part.key };
+                call_back(|| visit(executable.handle, loaded, data.pointer()))
+            })
+        };
     hsa_ven_amd_loader_query_segment_descriptors => segments;
     hsa_ven_amd_loader_loaded_code_object_get_info => info;
 }
+
+type CodeVisitor =
+    extern "C" fn(hsa_executable_t, hsa_loaded_code_object_t, *mut c_void) -> hsa_status_t;
 
 /// The code that contains `address`, and the address's offset in it.
 fn code_at(Address(address): Address) -> Result<(Arc<Part>, usize)> {
@@ -32,18 +41,6 @@ fn code_at(Address(address): Address) -> Result<(Arc<Part>, usize)> {
     };
     let found = PARTS.find_map(|part| Some((part.clone(), offset(part)? as usize)));
     found.ok_or(INVALID_ARGUMENT)
-}
-
-fn iterate(
-    executable: Arc<Executable>,
-    visit: extern "C" fn(hsa_executable_t, hsa_loaded_code_object_t, *mut c_void) -> hsa_status_t,
-    data: UserData,
-) -> Result {
-    executable.parts().iter().filter(|part| part.code().is_some()).try_for_each(|part| {
-        call_back(|| {
-            visit(executable.handle, hsa_loaded_code_object_t { handle: part.key }, data.pointer())
-        })
-    })
 }
 
 /// A code object is loaded as one segment.

@@ -11,7 +11,8 @@ use crate::prelude::*;
 use crate::virtual_memory;
 
 exports! {
-    hsa_amd_memory_pool_allocate => allocate;
+    hsa_amd_memory_pool_allocate =>
+        |pool: Pool, Size(size), options, pointer| hold(pool.allocate(size, options)?, pointer);
     // The standard has no call that grants access, so every GPU gets it to host memory at once.
     hsa_memory_allocate => |pool: Pool, Size(size): Size, pointer: Out<*mut c_void>| {
         let memory = pool.allocate(size, MemoryOptions::empty())?;
@@ -66,15 +67,6 @@ fn hold(memory: Memory, pointer: Out<*mut c_void>) -> Result {
     let range = address..address + memory.capacity();
     HELD.get().lock().insert(range, Allocation { memory: Described(memory), on_free: Vec::new() });
     pointer.put(address as _)
-}
-
-fn allocate(
-    pool: Pool,
-    Size(size): Size,
-    options: MemoryOptions,
-    pointer: Out<*mut c_void>,
-) -> Result {
-    hold(pool.allocate(size, options)?, pointer)
 }
 
 fn free(pointer: *mut c_void) -> Result {

@@ -278,10 +278,8 @@ fn set_priority(address: Handle, priority: hsa_amd_queue_priority_t) -> Result {
 fn set_compute_units(queue: Arc<AnyQueue>, bits: u32, mask: Array<u32>) -> Result {
     require(bits.is_multiple_of(u32::BITS))?;
     let wanted = Some(mask.first(bits / u32::BITS)?).filter(|_| bits > 0);
-    ensure(
-        queue.hardware()?.set_compute_units(wanted)? == MaskOutcome::AsAsked,
-        HSA_STATUS_CU_MASK_REDUCED,
-    )
+    let outcome = queue.hardware()?.set_compute_units(wanted)?;
+    ensure(outcome == MaskOutcome::AsAsked, HSA_STATUS_CU_MASK_REDUCED)
 }
 
 fn info(queue: Arc<AnyQueue>, attribute: hsa_queue_info_attribute_t, answer: Answer) -> Result {

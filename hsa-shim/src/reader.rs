@@ -1,6 +1,6 @@
 //! Where code objects come from: readers, and HSA 1.0's code objects, which own a copy.
 
-use std::ffi::{c_char, c_void};
+use std::ffi::c_void;
 use std::fs::{self, File};
 use std::os::fd::BorrowedFd;
 use std::os::unix::ffi::OsStrExt;
@@ -17,13 +17,17 @@ use crate::isa;
 use crate::prelude::*;
 
 exports! {
-    hsa_code_object_reader_create_from_memory => from_memory;
+    hsa_code_object_reader_create_from_memory =>
+        |source, size, reader| add(borrow(source, size), reader);
     hsa_code_object_reader_create_from_file => from_file;
     hsa_ven_amd_loader_code_object_reader_create_from_file_with_offset_size => from_part_of_file;
-    hsa_code_object_reader_destroy => |reader: hsa_code_object_reader_t| {
+    hsa_code_object_reader_destroy => |reader: Reader| {
         READERS.remove(reader.handle).map(drop).ok_or(INVALID_READER)
     };
-    hsa_code_object_deserialize => deserialize;
+    hsa_code_object_deserialize => |source, size, _: Options, object: Out<hsa_code_object_t>| {
+        let bytes = borrow(source, size).bytes().to_vec();
+        object.put(hsa_code_object_t { handle: OBJECTS.add(Source::Owned { bytes, uri: None }) })
+    };
     hsa_code_object_serialize => serialize;
     hsa_code_object_destroy =>
         |object: hsa_code_object_t| OBJECTS.remove(object.handle).map(drop).ok_or(INVALID_OBJECT);
@@ -35,6 +39,8 @@ const ESCAPED: &AsciiSet =
 const INVALID_FILE: Status = Status(HSA_STATUS_ERROR_INVALID_FILE);
 const INVALID_READER: Status = Status(HSA_STATUS_ERROR_INVALID_CODE_OBJECT_READER);
 const INVALID_OBJECT: Status = Status(HSA_STATUS_ERROR_INVALID_CODE_OBJECT);
+
+type Reader = hsa_code_object_reader_t;
 
 /// The bytes of an ELF file.
 pub enum Source {
@@ -58,7 +64,7 @@ pub fn release_all() {
 }
 
 conversions! {
-    |reader: hsa_code_object_reader_t| -> Arc<Source> { READERS.get(reader.handle).ok_or(INVALID_READER) }
+    |reader: Reader| -> Arc<Source> { READERS.get(reader.handle).ok_or(INVALID_READER) }
     |object: hsa_code_object_t| -> Arc<Source> { OBJECTS.get(object.handle).ok_or(INVALID_OBJECT) }
 }
 
@@ -86,13 +92,12 @@ impl Source {
     }
 }
 
-fn from_memory(
-    Address(address): Address,
-    size: usize,
-    reader: Out<hsa_code_object_reader_t>,
-) -> Result {
-    require(size > 0)?;
-    reader.put(hsa_code_object_reader_t { handle: READERS.add(Source::Borrowed { address, size }) })
+fn borrow(Address(address): Address, Size(size): Size) -> Source {
+    Source::Borrowed { address, size: size as usize }
+}
+
+fn add(source: Source, reader: Out<Reader>) -> Result {
+    reader.put(Reader { handle: READERS.add(source) })
 }
 
 fn duplicate(descriptor: hsa_file_t) -> Result<File> {
@@ -106,7 +111,7 @@ fn length(file: &File) -> Result<u64> {
     file.metadata().map(|metadata| metadata.len()).map_err(|_| INVALID_FILE)
 }
 
-fn from_file(descriptor: hsa_file_t, reader: Out<hsa_code_object_reader_t>) -> Result {
+fn from_file(descriptor: hsa_file_t, reader: Out<Reader>) -> Result {
     from_part_of_file(descriptor, 0, length(&duplicate(descriptor)?)?, reader)
 }
 
@@ -114,37 +119,24 @@ fn from_part_of_file(
     descriptor: hsa_file_t,
     offset: u64,
     size: u64,
-    reader: Out<hsa_code_object_reader_t>,
+    reader: Out<Reader>,
 ) -> Result {
     let file = duplicate(descriptor)?;
-    ensure(
-        size > 0 && offset.saturating_add(size) <= length(&file)?,
-        HSA_STATUS_ERROR_INVALID_CODE_OBJECT,
-    )?;
+    let fits = size > 0 && offset.saturating_add(size) <= length(&file)?;
+    ensure(fits, HSA_STATUS_ERROR_INVALID_CODE_OBJECT)?;
     let mut bytes = vec![0; size as usize];
     file.read_exact_at(&mut bytes, offset).map_err(|_| INVALID_FILE)?;
     let path = fs::read_link(format!("/proc/self/fd/{descriptor}")).ok();
     let path = path.as_ref().map(|path| percent_encode(path.as_os_str().as_bytes(), ESCAPED));
     let uri = path.map(|path| format!("file://{path}#offset={offset}&size={size}"));
-    reader.put(hsa_code_object_reader_t { handle: READERS.add(Source::Owned { bytes, uri }) })
-}
-
-fn deserialize(
-    Address(address): Address,
-    size: usize,
-    _options: *const c_char,
-    object: Out<hsa_code_object_t>,
-) -> Result {
-    require(size > 0)?;
-    let bytes = Source::Borrowed { address, size }.bytes().to_vec();
-    object.put(hsa_code_object_t { handle: OBJECTS.add(Source::Owned { bytes, uri: None }) })
+    add(Source::Owned { bytes, uri }, reader)
 }
 
 fn serialize(
     object: Arc<Source>,
     allocate: extern "C" fn(usize, hsa_callback_data_t, *mut *mut c_void) -> hsa_status_t,
     data: hsa_callback_data_t,
-    _options: *const c_char,
+    _: Options,
     address: Out<*mut c_void>,
     size: Out<usize>,
 ) -> Result {

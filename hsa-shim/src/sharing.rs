@@ -17,7 +17,10 @@ exports! {
     hsa_amd_ipc_signal_attach => |token: &hsa_amd_ipc_signal_t, signal: Out<hsa_signal_t>| {
         signal.put(hsa_signal_t { handle: runtime()?.attach_signal(&decode(token))?.into_handle() })
     };
-    hsa_amd_ipc_memory_attach => attach;
+    hsa_amd_ipc_memory_attach => |token, size, count: u32, agents: Array<hsa_agent_t>, pointer| {
+        let agents = agents.each::<Agent>(count)?;
+        hold(runtime()?.attach(&decode(token), size)?, Vec::new(), &agents, pointer)
+    };
     hsa_amd_ipc_memory_detach => |pointer: Address| give_back(pointer, Origin::Attached);
     hsa_amd_portable_export_dmabuf => export;
     hsa_amd_portable_export_dmabuf_v2 => export_with;
@@ -71,17 +74,6 @@ fn create_token(Address(start): Address, size: u64, token: Out<hsa_amd_ipc_memor
     let extent = runtime()?.extent_at(start).ok_or(INVALID_ARGUMENT)?;
     require(extent.address.0 == start && [extent.size, extent.capacity()].contains(&size))?;
     token.put(encode(extent.token()?))
-}
-
-fn attach(
-    token: &hsa_amd_ipc_memory_t,
-    size: u64,
-    count: u32,
-    agents: Array<hsa_agent_t>,
-    pointer: Out<*mut c_void>,
-) -> Result {
-    let agents = agents.each::<Agent>(count)?;
-    hold(runtime()?.attach(&decode(token), size)?, Vec::new(), &agents, pointer)
 }
 
 fn export(

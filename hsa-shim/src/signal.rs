@@ -47,9 +47,17 @@ exports! {
             signal.update(|value| value.compare_exchange(expected, new, SeqCst, SeqCst));
         Ok(seen)
     };
-    hsa_signal_wait => wait;
-    hsa_amd_signal_wait_any => wait_for_any;
-    hsa_amd_signal_wait_all => wait_for_all;
+    hsa_signal_wait => |signal: SignalRef, comparison, operand, timeout, state| {
+        Ok(enter(|| signal.wait(Condition(comparison, operand), patience(timeout, state))))
+    };
+    hsa_amd_signal_wait_any => |count: u32, all: Signals, tests, operands, timeout, state, out| {
+        let conditions = Conditions::new(all.first(count)?, tests, operands)?;
+        wait_for_any(conditions, patience(timeout, state), out)
+    };
+    hsa_amd_signal_wait_all => |count: u32, all: Signals, tests, operands, timeout, state, out| {
+        let conditions = Conditions::new(all.first(count)?, tests, operands)?;
+        wait_for_all(conditions, patience(timeout, state), out)
+    };
     hsa_signal_group_create => create_group;
     hsa_signal_group_destroy =>
         |group: hsa_signal_group_t| GROUPS.remove(group.handle).map(drop).ok_or(INVALID_GROUP);
@@ -62,6 +70,8 @@ exports! {
 
 const INVALID_SIGNAL: Status = Status(HSA_STATUS_ERROR_INVALID_SIGNAL);
 const INVALID_GROUP: Status = Status(HSA_STATUS_ERROR_INVALID_SIGNAL_GROUP);
+
+type Signals = Array<hsa_signal_t>;
 
 static GROUPS: Registry<Vec<Signal>> = Registry::new();
 
@@ -130,21 +140,12 @@ fn patience(nanoseconds: u64, state: hsa_wait_state_t) -> Wait {
     Wait { timeout, eager: state == HSA_WAIT_STATE_ACTIVE }
 }
 
-fn wait(
-    signal: SignalRef,
-    comparison: Comparison,
-    operand: i64,
-    timeout: u64,
-    state: hsa_wait_state_t,
-) -> Result<i64> {
-    Ok(enter(|| signal.wait(Condition(comparison, operand), patience(timeout, state))))
-}
-
 /// Signals with a condition each, and their places in the caller's arrays.
 #[derive(Default)]
 struct Conditions {
     signals: SmallVec<[SignalRef; 8]>,
     tests: SmallVec<[(usize, Condition); 8]>,
+    places: usize,
 }
 
 impl Conditions {
@@ -154,7 +155,7 @@ impl Conditions {
         comparisons: Array<hsa_signal_condition_t>,
         operands: Array<i64>,
     ) -> Result<Self> {
-        let (runtime, mut all) = (runtime()?, Self::default());
+        let (runtime, mut all) = (runtime()?, Self { places: signals.len(), ..Self::default() });
         let conditions =
             comparisons.each(signals.len())?.into_iter().zip(operands.first(signals.len())?);
         for (place, (signal, (comparison, &operand))) in signals.iter().zip(conditions).enumerate()
@@ -180,17 +181,8 @@ impl Conditions {
     }
 }
 
-fn wait_for_any(
-    count: u32,
-    signals: Array<hsa_signal_t>,
-    comparisons: Array<hsa_signal_condition_t>,
-    operands: Array<i64>,
-    timeout: u64,
-    state: hsa_wait_state_t,
-    value: Option<Out<i64>>,
-) -> Result<u32> {
-    let conditions = Conditions::new(signals.first(count)?, comparisons, operands)?;
-    let Some((place, seen)) = enter(|| conditions.any(patience(timeout, state))) else {
+fn wait_for_any(conditions: Conditions, wait: Wait, value: Option<Out<i64>>) -> Result<u32> {
+    let Some((place, seen)) = enter(|| conditions.any(wait)) else {
         return Ok(u32::MAX);
     };
     value.map(|value| value.put(seen));
@@ -198,22 +190,13 @@ fn wait_for_any(
 }
 
 /// Each condition must have held at some time; they need not hold together.
-fn wait_for_all(
-    count: u32,
-    signals: Array<hsa_signal_t>,
-    comparisons: Array<hsa_signal_condition_t>,
-    operands: Array<i64>,
-    timeout: u64,
-    state: hsa_wait_state_t,
-    values: Array<i64>,
-) -> Result<u32> {
-    let conditions = Conditions::new(signals.first(count)?, comparisons, operands)?;
-    let mut seen = vec![None; count as usize];
+fn wait_for_all(conditions: Conditions, wait: Wait, values: Array<i64>) -> Result<u32> {
+    let mut seen = vec![None; conditions.places];
     let all_seen = || {
         conditions.met().for_each(|(place, value)| _ = seen[place].get_or_insert(value));
         conditions.tests.iter().all(|&(place, _)| seen[place].is_some()).then_some(0)
     };
-    let result = enter(|| patience(timeout, state).until(&conditions.signals, all_seen));
+    let result = enter(|| wait.until(&conditions.signals, all_seen));
     if !values.is_null() {
         values.fill(seen.into_iter().map(Option::unwrap_or_default))?;
     }
@@ -222,7 +205,7 @@ fn wait_for_all(
 
 fn create_group(
     count: u32,
-    signals: Array<hsa_signal_t>,
+    signals: Signals,
     consumer_count: u32,
     consumers: Array<hsa_agent_t>,
     group: Out<hsa_signal_group_t>,

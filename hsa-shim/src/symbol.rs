@@ -33,9 +33,10 @@ exports! {
 const ARGUMENT_ALIGNMENT: u32 = 16;
 const DESCRIPTOR_SIZE: u32 = 64;
 /// Attributes that AMD's runtime answers, and that are in none of its public headers.
-const KERNEL_OBJECT_SIZE: hsa_executable_symbol_info_t = 100;
-const KERNEL_OBJECT_ALIGNMENT: hsa_executable_symbol_info_t = 101;
+const KERNEL_OBJECT_SIZE: Attribute = 100;
+const KERNEL_OBJECT_ALIGNMENT: Attribute = 101;
 
+type Attribute = hsa_executable_symbol_info_t;
 type Handle = hsa_executable_symbol_t;
 type Visitor = extern "C" fn(hsa_executable_t, Handle, *mut c_void) -> hsa_status_t;
 type AgentsVisitor =
@@ -93,7 +94,7 @@ fn find_in_module(
     }
 }
 
-fn info(symbol: Handle, attribute: hsa_executable_symbol_info_t, answer: Answer) -> Result {
+fn info(symbol: Handle, attribute: Attribute, answer: Answer) -> Result {
     const INVALID_SYMBOL: Status = Status(HSA_STATUS_ERROR_INVALID_EXECUTABLE_SYMBOL);
     let part = PARTS.get(symbol.handle >> u32::BITS).ok_or(INVALID_SYMBOL)?;
     let symbol = part.symbols().get(symbol.handle as u32 as usize).ok_or(INVALID_SYMBOL)?;
@@ -133,11 +134,7 @@ fn info(symbol: Handle, attribute: hsa_executable_symbol_info_t, answer: Answer)
     }
 }
 
-fn kernel_info(
-    kernel: KernelDescriptor,
-    attribute: hsa_executable_symbol_info_t,
-    answer: Answer,
-) -> Result {
+fn kernel_info(kernel: KernelDescriptor, attribute: Attribute, answer: Answer) -> Result {
     match attribute {
         HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_KERNARG_SEGMENT_SIZE => answer.is(kernel.kernarg_size),
         HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_KERNARG_SEGMENT_ALIGNMENT => {

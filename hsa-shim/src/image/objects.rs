@@ -19,11 +19,12 @@ exports! {
         |agent, geometry, format, _: Linear, mask| capability(agent, geometry, format, mask);
     #[in_order]
     hsa_ext_image_data_get_info =>
-        |agent, descriptor, _: Access, out| needs(agent, descriptor, Layout::Opaque, out);
+        |agent, it, _: Access, out: Out<_>| out.put(Shape::new(agent, it, Layout::Opaque)?.needs());
     #[in_order]
     hsa_ext_image_data_get_info_with_layout =>
-        |agent, descriptor, _: Access, _: Linear, row_pitch, slice_pitch, out| {
-            needs(agent, descriptor, Layout::Linear { row_pitch, slice_pitch }, out)
+        |agent, descriptor, _: Access, _: Linear, row_pitch, slice_pitch, out: Out<_>| {
+            let layout = Layout::Linear { row_pitch, slice_pitch };
+            out.put(Shape::new(agent, descriptor, layout)?.needs())
         };
     // A descriptor is the same for any access, which AMD's runtime does not check here.
     #[in_order]
@@ -79,15 +80,6 @@ fn capability(
     mask.put(kind.map_or(HSA_EXT_IMAGE_CAPABILITY_NOT_SUPPORTED, Kind::capability))
 }
 
-fn needs(
-    agent: Agent,
-    descriptor: &hsa_ext_image_descriptor_t,
-    layout: Layout,
-    needs: Out<hsa_ext_image_data_info_t>,
-) -> Result {
-    needs.put(Shape::new(agent, descriptor, layout)?.needs())
-}
-
 fn create(
     agent: Agent,
     descriptor: &hsa_ext_image_descriptor_t,
@@ -117,9 +109,10 @@ fn publish(gpu: Gpu, words: &[u32]) -> Result<Memory> {
 
 fn create_sampler(
     gpu: Gpu,
-    &hsa_ext_sampler_descriptor_t { coordinate_mode, filter_mode, address_mode }: &hsa_ext_sampler_descriptor_t,
+    descriptor: &hsa_ext_sampler_descriptor_t,
     sampler: Out<hsa_ext_sampler_t>,
 ) -> Result {
+    let hsa_ext_sampler_descriptor_t { coordinate_mode, filter_mode, address_mode } = *descriptor;
     let address_modes = [address_mode; 3];
     let by_axis = hsa_ext_sampler_descriptor_v2_t { coordinate_mode, filter_mode, address_modes };
     create_sampler_by_axis(gpu, &by_axis, sampler)

@@ -76,17 +76,12 @@ impl Shape {
             }
             _ => (row, slice),
         };
-        Ok(Self {
-            image: Image { geometry, format, size, start: 0, row_pitch },
-            order,
-            slice_pitch,
-        })
+        let image = Image { geometry, format, size, start: 0, row_pitch };
+        Ok(Self { image, order, slice_pitch })
     }
 
     pub fn needs(&self) -> hsa_ext_image_data_info_t {
-        hsa_ext_image_data_info_t {
-            size: self.slice_pitch * self.image.size[2],
-            alignment: ALIGNMENT,
-        }
+        let size = self.slice_pitch * self.image.size[2];
+        hsa_ext_image_data_info_t { size, alignment: ALIGNMENT }
     }
 }

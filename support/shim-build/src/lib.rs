@@ -19,7 +19,7 @@ pub use generate::Exports;
 /// Writes the functions, tells Cargo how to link the library, and creates its aliases.
 pub fn build(exports: &Exports<'_>) -> io::Result<()> {
     println!("cargo::rerun-if-changed=build.rs");
-    let (api, out_dir) = (exports.api, out_dir()?);
+    let (api, out_dir) = (exports.api, out_dir());
     exports.write(&out_dir)?;
     let script = out_dir.join("exports.map");
     fs::write(&script, symbols::version_script(&api.symbols()))?;
@@ -40,10 +40,7 @@ pub fn build(exports: &Exports<'_>) -> io::Result<()> {
 /// The links dangle until the linker has run, so nothing can load a half-written library through them.
 fn create_aliases(api: &Api, out_dir: &Path) -> io::Result<()> {
     // OUT_DIR is <profile>/build/<package>-<hash>/out.
-    let profile_dir = out_dir
-        .ancestors()
-        .nth(3)
-        .ok_or_else(|| io::Error::other("OUT_DIR is not inside a profile directory"))?;
+    let profile_dir = out_dir.ancestors().nth(3).expect("OUT_DIR is inside a profile's folder");
     for alias in api.aliases.iter().chain([&api.soname]) {
         let link = profile_dir.join(alias);
         if fs::read_link(&link).is_ok_and(|target| target == Path::new(api.cargo_name)) {
@@ -74,15 +71,13 @@ pub fn link_as_guest() {
 ///
 /// It links against a generated stub, so the real library need not be built yet and may be anybody's.
 pub fn import_from(api: &Api) -> io::Result<()> {
-    let stub = linker::build_stub(&out_dir()?, api.soname, &api.symbols())?;
+    let stub = linker::build_stub(&out_dir(), api.soname, &api.symbols())?;
     println!("cargo::rustc-link-arg={}", stub.display());
     // RUNPATH, unlike RPATH, yields to LD_LIBRARY_PATH.
     println!("cargo::rustc-link-arg=-Wl,--enable-new-dtags,-rpath,$ORIGIN");
     Ok(())
 }
 
-pub fn out_dir() -> io::Result<PathBuf> {
-    env::var_os("OUT_DIR")
-        .map(PathBuf::from)
-        .ok_or_else(|| io::Error::other("not called from a build script"))
+pub fn out_dir() -> PathBuf {
+    env::var_os("OUT_DIR").expect("called from a build script").into()
 }

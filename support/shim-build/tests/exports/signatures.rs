@@ -59,26 +59,23 @@ fn expect(api: &Api, head: &str, declarations: &[(&str, &str)]) -> Result<()> {
 #[test]
 fn a_hip_call_takes_what_its_header_gives() -> Result<()> {
     let (count, kind) = ("CallsOfArity", "cannot stand for");
-    expect(
-        &HIP,
-        HIP_CRATE,
-        &[
-            ("exports! { hipMalloc(a: Out<Address>, b: usize) => Ok(()); }", ""),
-            ("exports! { hipMemcpy(a: Address, b: In<u8>, ..) => Ok(()); }", ""),
-            ("exports! { hipMallocHost(a: Out<Address>) => Ok(()); }", count),
-            ("exports! { hipInit(a: u32, b: u32) => Ok(()); }", count),
-            ("exports! { hipMemAllocHost(a: Out<Address>, b: u32) => Ok(()); }", kind),
-            ("exports! { hipFree(a: usize) => Ok(()); }", kind),
-            ("exports! { hipSetDevice(a: f32) => Ok(()); }", kind),
-            ("exports! { hipConfigureCall(a: [u32; 3], ..) => Ok(()); }", kind),
-            ("exports! { hipMemGetInfo(a: Out<u32>, b: Out<usize>) => Ok(()); }", kind),
-            ("exports! { hipMemcpy3D(a: In<HIP_MEMCPY3D>) => Ok(()); }", kind),
-            ("exports! { hipMemcpyParam2D(a: Out<hip_Memcpy2D>) => Ok(()); }", kind),
-            ("exports! { hipSetupArgument(a: Out<u8>, ..) => Ok(()); }", kind),
-            ("plain_exports! { hipGetLastError() -> u64 => Ok(0), else 0; }", kind),
-            ("exports! { hipUnheardOf() => Ok(()); }", "hipUnheardOf"),
-        ],
-    )
+    let declarations = [
+        ("exports! { hipMalloc(a: Out<Address>, b: usize) => Ok(()); }", ""),
+        ("exports! { hipMemcpy(a: Address, b: In<u8>, ..) => Ok(()); }", ""),
+        ("exports! { hipMallocHost(a: Out<Address>) => Ok(()); }", count),
+        ("exports! { hipInit(a: u32, b: u32) => Ok(()); }", count),
+        ("exports! { hipMemAllocHost(a: Out<Address>, b: u32) => Ok(()); }", kind),
+        ("exports! { hipFree(a: usize) => Ok(()); }", kind),
+        ("exports! { hipSetDevice(a: f32) => Ok(()); }", kind),
+        ("exports! { hipConfigureCall(a: [u32; 3], ..) => Ok(()); }", kind),
+        ("exports! { hipMemGetInfo(a: Out<u32>, b: Out<usize>) => Ok(()); }", kind),
+        ("exports! { hipMemcpy3D(a: In<HIP_MEMCPY3D>) => Ok(()); }", kind),
+        ("exports! { hipMemcpyParam2D(a: Out<hip_Memcpy2D>) => Ok(()); }", kind),
+        ("exports! { hipSetupArgument(a: Out<u8>, ..) => Ok(()); }", kind),
+        ("plain_exports! { hipGetLastError() -> u64 => Ok(0), else 0; }", kind),
+        ("exports! { hipUnheardOf() => Ok(()); }", "hipUnheardOf"),
+    ];
+    expect(&HIP, HIP_CRATE, &declarations)
 }
 
 #[test]
