@@ -3,8 +3,7 @@
 //   PROGRAM            runs every case, up to the first failure
 //   PROGRAM CASE...    runs those
 //   PROGRAM --list     names them
-#ifndef WAVEHOST_HARNESS_H
-#define WAVEHOST_HARNESS_H
+#pragma once
 
 #include <signal.h>
 #include <stdarg.h>
@@ -22,6 +21,9 @@
 #define ISOLATED_CASE(name) HARNESS_CASE(name, 1, 0, "")
 // A case that must end its process by `signal_number`, having printed `text`.
 #define FATAL_CASE(name, signal_number, text) HARNESS_CASE(name, 1, signal_number, text)
+// Names a function to call before each of the cases that share their process.
+#define BEFORE_EACH_CASE(function) \
+    __attribute__((constructor)) static void register_set_up(void) { harness.set_up = function; }
 
 #define FAIL(...) harness_fail(__FILE__, __LINE__, __VA_ARGS__)
 #define CHECK(condition) ((condition) ? (void)0 : FAIL("%s is false", #condition))
@@ -31,6 +33,21 @@
         harness.skipped = (why); \
         return; \
     } while (0)
+// Gives up after about a minute, so that a deadlock fails and does not hang.
+#define WAIT_UNTIL(condition) \
+    for (int tries_ = 0; !(condition); usleep(1000)) \
+        if (++tries_ == 60000) FAIL("%s stays false", #condition)
+
+// What a call stores in the variable `out`, which it must not leave as it was. `ok` checks its status.
+#define HARNESS_GET(ok, Type, ...) \
+    ({ \
+        Type out; \
+        char unset_[sizeof out]; \
+        memcpy(&out, memset(unset_, 0xa5, sizeof out), sizeof out); \
+        ok(__VA_ARGS__); \
+        if (memcmp(&out, unset_, sizeof out) == 0) FAIL("%s stored nothing", #__VA_ARGS__); \
+        out; \
+    })
 
 #ifdef __cplusplus
 #include <type_traits>
@@ -57,7 +74,7 @@
 #define HARNESS_CASE(name, isolated, signal_number, text) \
     static void case_##name(void); \
     __attribute__((constructor)) static void register_##name(void) { \
-        struct harness_case entry = {#name, case_##name, isolated, signal_number, text}; \
+        struct harness_case entry = {#name, case_##name, isolated, signal_number, text, __FILE__, __LINE__}; \
         if (harness.count == HARNESS_MOST_CASES) abort(); \
         harness.cases[harness.count++] = entry; \
     } \
@@ -70,14 +87,16 @@ struct harness_case {
     void (*body)(void);
     int isolated;
     int signal_number;
-    const char *text;
+    const char *text, *file;
+    int line;
 };
 
 static struct {
     struct harness_case cases[HARNESS_MOST_CASES];
     int count;
     int argc;
-    const char *running;
+    void (*set_up)(void);
+    struct harness_case running;
     const char *skipped;
 } harness;
 
@@ -87,8 +106,10 @@ harness_fail(const char *file, int line, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     fflush(stdout);
-    fprintf(stderr, "FAIL %s at %s:%d: ", harness.running, file, line);
+    fprintf(stderr, "FAIL %s at %s:%d: ", harness.running.name, file, line);
     vfprintf(stderr, format, arguments);
+    if (harness.running.file && strcmp(file, harness.running.file) != 0)
+        fprintf(stderr, " (the case is at %s:%d)", harness.running.file, harness.running.line);
     fputc('\n', stderr);
     va_end(arguments);
     _exit(1);
@@ -171,8 +192,9 @@ static long harness_milliseconds(void) {
 
 static void harness_run(const struct harness_case *entry) {
     long start = harness_milliseconds();
-    harness.running = entry->name;
+    harness.running = *entry;
     harness.skipped = NULL;
+    if (!entry->isolated && harness.set_up) harness.set_up();
     if (entry->isolated)
         harness_run_isolated(entry);
     else
@@ -185,7 +207,7 @@ static void harness_run(const struct harness_case *entry) {
 }
 
 static const struct harness_case *harness_find(const char *name) {
-    harness.running = name;
+    harness.running = (struct harness_case){name};
     for (int i = 0; i < harness.count; i++)
         if (strcmp(harness.cases[i].name, name) == 0) return &harness.cases[i];
     FAIL("there is no such case");
@@ -198,7 +220,8 @@ int main(int argc, char **argv) {
     } else if (strcmp(argv[1], "--list") == 0) {
         for (int i = 0; i < harness.count; i++) printf("CASE %s\n", harness.cases[i].name);
     } else if (argc == 3 && strcmp(argv[1], "--here") == 0) {
-        harness_find(argv[2])->body();
+        harness.running = *harness_find(argv[2]);
+        harness.running.body();
         if (!harness.skipped) return 0;
         printf("%s", harness.skipped);
         return HARNESS_SKIP_STATUS;
@@ -207,5 +230,3 @@ int main(int argc, char **argv) {
     }
     return 0;
 }
-
-#endif

@@ -1,6 +1,5 @@
 // What a process does while its main thread sleeps.
-#ifndef WAVEHOST_IDLE_H
-#define WAVEHOST_IDLE_H
+#pragma once
 
 #include <dirent.h>
 
@@ -98,5 +97,3 @@ static inline void check_comes_to_rest(struct idleness most) {
     for (int watches = 0; !is_within(watch_other_threads(), most);)
         if (++watches == IDLE_WATCHES) FAIL("the process does not come to rest");
 }
-
-#endif

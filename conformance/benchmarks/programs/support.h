@@ -1,6 +1,5 @@
 // What the benchmark programs share. Each prints its figures as lines of "= NAME NUMBER".
-#ifndef WAVEHOST_BENCHMARK_SUPPORT_H
-#define WAVEHOST_BENCHMARK_SUPPORT_H
+#pragma once
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -36,5 +35,3 @@ template <class Measure> double least_of(int tries, Measure measure) {
         if (double next = measure(); next < least) least = next;
     return least;
 }
-
-#endif

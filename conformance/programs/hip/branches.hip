@@ -14,43 +14,27 @@ __global__ void meet(int *arrivals, int expected) {
 
 __global__ void count(int *counter, int amount) { atomicAdd_system(counter, amount); }
 
-// A word that the host and both GPUs share.
-struct Word {
-    int *address;
+// For memory that the host and both GPUs share.
+constexpr unsigned SHARED_BY_ALL = hipHostMallocCoherent | hipHostMallocPortable;
 
-    Word() {
-        HIP_OK(hipHostMalloc(&address, sizeof *address, hipHostMallocCoherent | hipHostMallocPortable));
-        *address = 0;
-    }
-    ~Word() { HIP_OK(hipHostFree(address)); }
-    operator int *() const { return address; }
+struct Meeting {
+    Pinned<int> arrivals{1, SHARED_BY_ALL}, steps{1, SHARED_BY_ALL};
+    Stream stream;
+    Graph graph;
 };
 
 static hipGraphNode_t add_kernel(hipGraph_t graph, Nodes after, void (*kernel)(int *, int), int *word, int number) {
-    void *arguments[] = {&word, &number};
-    hipKernelNodeParams parameters = {};
-    parameters.func = (void *)kernel;
-    parameters.gridDim = parameters.blockDim = dim3(1);
-    parameters.kernelParams = arguments;
-    hipGraphNode_t node;
-    HIP_OK(hipGraphAddKernelNode(&node, graph, after.data(), after.size(), &parameters));
-    return node;
+    return KernelCall(kernel, word, number).add_to(graph, after);
 }
 
 static hipGraphNode_t add_host(hipGraph_t graph, Nodes after, hipHostFn_t function, void *data) {
     const hipHostNodeParams parameters = {function, data};
-    hipGraphNode_t node;
-    HIP_OK(hipGraphAddHostNode(&node, graph, after.data(), after.size(), &parameters));
-    return node;
+    return HIP_GET(hipGraphNode_t, hipGraphAddHostNode(&out, graph, after.data(), after.size(), &parameters));
 }
 
-// Waits about a minute at most.
 template <int expected> static void meet_on_host(void *arrivals) {
     __atomic_fetch_add((int *)arrivals, 1, __ATOMIC_ACQ_REL);
-    for (int tries = 0; __atomic_load_n((int *)arrivals, __ATOMIC_ACQUIRE) < expected; tries++) {
-        CHECK(tries < 60000);
-        usleep(1000);
-    }
+    WAIT_UNTIL(__atomic_load_n((int *)arrivals, __ATOMIC_ACQUIRE) >= expected);
 }
 
 // Branch `n` has `n` kernels before the one that meets the others.
@@ -63,10 +47,7 @@ static void add_uneven_branches(hipGraph_t graph, int branches, int expected, in
     }
 }
 
-ISOLATED_CASE(branches_of_different_lengths_meet) {
-    Word arrivals, steps;
-    Stream stream;
-    Graph graph;
+ISOLATED_CASE_WITH(Meeting, branches_of_different_lengths_meet) {
     add_uneven_branches(graph, 3, 3, arrivals, steps);
     Executable executable(graph);
     for (int launch = 1; launch <= 3; launch++) {
@@ -78,7 +59,7 @@ ISOLATED_CASE(branches_of_different_lengths_meet) {
 
 // Work in the null stream keeps a hardware queue from looking idle.
 ISOLATED_CASE(the_branches_of_forks_within_a_fork_meet) {
-    Word arrivals, steps;
+    Pinned<int> arrivals(1, SHARED_BY_ALL), steps(1, SHARED_BY_ALL);
     Stream stream(hipStreamNonBlocking);
     Graph graph;
     for (int fork = 0; fork < 2; fork++) add_uneven_branches(graph, 2, 4, arrivals, steps);
@@ -88,23 +69,17 @@ ISOLATED_CASE(the_branches_of_forks_within_a_fork_meet) {
     FINISH_LAUNCH();
 }
 
-ISOLATED_CASE(the_branches_of_a_child_meet) {
-    Word arrivals, steps;
-    Stream stream;
-    Graph parent, child;
-    hipGraphNode_t node;
+ISOLATED_CASE_WITH(Meeting, the_branches_of_a_child_meet) {
+    Graph child;
     add_uneven_branches(child, 2, 2, arrivals, steps);
-    HIP_OK(hipGraphAddChildGraphNode(&node, parent, nullptr, 0, child));
-    Executable(parent).run(stream);
+    graph.add_child(child);
+    Executable(graph).run(stream);
     FINISH_LAUNCH();
     CHECK_EQ(*arrivals, 2);
 }
 
-ISOLATED_CASE(branches_meet_beside_a_large_copy) {
-    Word arrivals;
-    Stream stream;
+ISOLATED_CASE_WITH(Meeting, branches_meet_beside_a_large_copy) {
     DeviceArray<char> from(std::vector<char>(2 << 20, 7)), to(2 << 20);
-    Graph graph;
     hipGraphNode_t copy;
     add_kernel(graph, {}, meet, arrivals, 2);
     HIP_OK(hipGraphAddMemcpyNode1D(&copy, graph, nullptr, 0, to, from, to.bytes(), hipMemcpyDeviceToDevice));
@@ -113,10 +88,7 @@ ISOLATED_CASE(branches_meet_beside_a_large_copy) {
     CHECK(to.read() == from.read());
 }
 
-ISOLATED_CASE(branches_on_two_gpus_meet) {
-    Word arrivals;
-    Stream stream;
-    Graph graph;
+ISOLATED_CASE_WITH(Meeting, branches_on_two_gpus_meet) {
     for (int device : {1, 0}) {
         HIP_OK(hipSetDevice(device));
         add_kernel(graph, {}, meet, arrivals, 2);
@@ -125,10 +97,7 @@ ISOLATED_CASE(branches_on_two_gpus_meet) {
     CHECK_EQ(*arrivals, 2);
 }
 
-ISOLATED_CASE(a_host_node_meets_a_kernel) {
-    Word arrivals;
-    Stream stream;
-    Graph graph;
+ISOLATED_CASE_WITH(Meeting, a_host_node_meets_a_kernel) {
     add_host(graph, {}, meet_on_host<2>, arrivals);
     add_kernel(graph, {}, meet, arrivals, 2);
     Executable(graph).run(stream);
@@ -144,20 +113,17 @@ ISOLATED_CASE(host_nodes_meet_each_other) {
     CHECK_EQ(arrivals, 8);
 }
 
-ISOLATED_CASE(every_branch_follows_the_streams_earlier_work_and_precedes_its_later) {
-    Word gate, steps;
-    Stream stream;
-    Graph graph;
+ISOLATED_CASE_WITH(Meeting, every_branch_follows_the_streams_earlier_work_and_precedes_its_later) {
     int seen = 0;
     for (int node = 0; node < 10; node++) add_kernel(graph, {}, count, steps, 1);
     Executable executable(graph);
     struct Look { int *from, *to; } look = {steps, &seen};
-    meet<<<1, 1, 0, stream>>>(gate, 2);
+    meet<<<1, 1, 0, stream>>>(arrivals, 2);
     HIP_OK(hipGraphLaunch(executable, stream));
     HIP_OK(hipLaunchHostFunc(stream, [](void *it) { *((Look *)it)->to = *((Look *)it)->from; }, &look));
     usleep(30000);
     CHECK_EQ(*steps, 0);
-    meet_on_host<1>(gate);
+    meet_on_host<1>(arrivals);
     HIP_OK(hipStreamSynchronize(stream));
     CHECK_EQ(seen, 10);
 }
@@ -169,8 +135,8 @@ struct Tickets { int next, of_node[node_count]; };
 __global__ void take_ticket(int *tickets, int node) { tickets[1 + node] = atomicAdd_system(tickets, 1); }
 
 CASE(the_edges_of_random_graphs_hold_across_gpus_and_the_host) {
-    static Tickets *tickets;
-    HIP_OK(hipHostMalloc(&tickets, sizeof *tickets, hipHostMallocCoherent | hipHostMallocPortable));
+    Pinned<Tickets> memory(1, SHARED_BY_ALL);
+    static Tickets *tickets = memory;
     auto on_host = [](void *node) { tickets->of_node[(size_t)node] = __atomic_fetch_add(&tickets->next, 1, __ATOMIC_ACQ_REL); };
     Stream stream;
     srand(1);
@@ -192,7 +158,6 @@ CASE(the_edges_of_random_graphs_hold_across_gpus_and_the_host) {
         CHECK_EQ(tickets->next, node_count);
         for (auto [from, to] : edges) CHECK(tickets->of_node[from] < tickets->of_node[to]);
     }
-    HIP_OK(hipHostFree(tickets));
 }
 
 ISOLATED_CASE(a_kernel_goes_to_the_launching_gpu_if_its_memory_is_there) {

@@ -10,19 +10,13 @@ __device__ char format[] = "made at run time: %u\n";
 __global__ void report_indirectly() { printf(format, threadIdx.x); }
 
 CASE(each_kernels_output_appears_once_and_in_order) {
-    std::string output = capture_stdout([] {
-        for (int round = 0; round < 2; round++) report<<<1, 1>>>(round);
-        FINISH_LAUNCH();
-    });
+    std::string output = PRINTED_BY(report<<<1, 1>>>(0), report<<<1, 1>>>(1));
     CHECK(output == "round 0: text  2.50 10000000000%\nround 1: text  2.50 10000000000%\n");
 }
 
 CASE(a_format_need_not_be_constant) {
-    std::string output = capture_stdout([] {
-        report_indirectly<<<1, 3>>>();
-        FINISH_LAUNCH();
-    });
+    std::string output = PRINTED_BY(report_indirectly<<<1, 3>>>());
     for (const char *line : {"made at run time: 0\n", "made at run time: 1\n", "made at run time: 2\n"})
-        CHECK(output.find(line) != std::string::npos);
+        CHECK(contains(output, line));
     CHECK_EQ(output.size(), 3 * strlen("made at run time: 0\n"));
 }

@@ -9,22 +9,19 @@
 // code: v5.co kernels/scale.hip -mcode-object-version=5
 // code: v6.co kernels/scale.hip -mcode-object-version=6
 
-#include "module_files.h"
+#include "module.h"
 
 __global__ void answer(int *out) { *out = 42; }
 
 CASE(compressed_fat_binary) {
     DeviceArray<int> out(1);
-    answer<<<1, 1>>>(out);
-    FINISH_LAUNCH();
+    RUN_KERNEL(answer<<<1, 1>>>(out));
     CHECK_EQ(out.read()[0], 42);
 }
 
 static void check_module(const std::string &image) {
-    hipModule_t module;
-    HIP_OK(hipModuleLoadData(&module, image.data()));
+    Module module = LOAD_IMAGE(image);
     CHECK_EQ(scale_seven(module), 121);
-    HIP_OK(hipModuleUnload(module));
 }
 
 CASE(compressed_module) {

@@ -5,7 +5,7 @@
 
 #include <hip/hip_cooperative_groups.h>
 
-#include "../hip_harness.h"
+#include "ordering.h"
 
 namespace groups = cooperative_groups;
 
@@ -32,14 +32,12 @@ static void check_passed(const int *values, int count) {
 }
 
 static hipError_t launch(int blocks, int *values, hipStream_t stream) {
-    void *arguments[] = {&values};
-    return hipLaunchCooperativeKernel((const void *)within_grid, blocks, BLOCK, arguments, 0, stream);
+    return hipLaunchCooperativeKernel((const void *)within_grid, blocks, BLOCK, ARGUMENTS(values), 0, stream);
 }
 
 CASE(a_grid_synchronises_in_its_streams_order) {
     if (!device_attribute(hipDeviceAttributeCooperativeLaunch)) SKIP("the GPU cannot");
-    hipStream_t stream;
-    HIP_OK(hipStreamCreate(&stream));
+    Stream stream = HIP_GET(hipStream_t, hipStreamCreate(&out));
     for (int blocks : {1, 7, device_attribute(hipDeviceAttributeMultiprocessorCount)}) {
         DeviceArray<int> values(blocks * BLOCK), copy(blocks * BLOCK);
         HIP_OK(hipMemsetAsync(values, 0xff, values.bytes(), stream));
@@ -47,24 +45,21 @@ CASE(a_grid_synchronises_in_its_streams_order) {
         HIP_OK(hipMemcpyAsync(copy, values, values.bytes(), hipMemcpyDeviceToDevice, stream));
         check_passed(copy.read().data(), blocks * BLOCK);
     }
-    HIP_OK(hipStreamDestroy(stream));
 }
 
 CASE(a_grid_that_cannot_be_resident_is_refused) {
     if (!device_attribute(hipDeviceAttributeCooperativeLaunch)) SKIP("the GPU cannot");
-    int each = 0;
-    HIP_OK(hipOccupancyMaxActiveBlocksPerMultiprocessor(&each, within_grid, BLOCK, 0));
+    int each = HIP_GET(int, hipOccupancyMaxActiveBlocksPerMultiprocessor(&out, within_grid, BLOCK, 0));
     const int too_many = each * device_attribute(hipDeviceAttributeMultiprocessorCount) + 1;
     HIP_FAILS(launch(too_many, nullptr, nullptr), hipErrorCooperativeLaunchTooLarge);
 }
 
 CASE(grids_on_two_gpus_synchronise) {
-    int gpus = 0;
-    HIP_OK(hipGetDeviceCount(&gpus));
-    if (gpus < 2 || !device_attribute(hipDeviceAttributeCooperativeMultiDeviceLaunch)) SKIP("needs two GPUs that can");
+    if (gpu_count() < 2 || !device_attribute(hipDeviceAttributeCooperativeMultiDeviceLaunch))
+        SKIP("needs two GPUs that can");
     const int blocks = 3, count = 2 * blocks * BLOCK;
-    int *values;
-    HIP_OK(hipHostMalloc(&values, count * sizeof(int), hipHostMallocCoherent));
+    Pinned<int> memory(count, hipHostMallocCoherent);
+    int *values = memory;
     void *arguments[] = {&values};
     hipLaunchParams grids[2];
     for (int gpu : {1, 0}) {
@@ -78,5 +73,4 @@ CASE(grids_on_two_gpus_synchronise) {
         HIP_OK(hipStreamDestroy(grid.stream));
     }
     check_passed(values, count);
-    HIP_OK(hipHostFree(values));
 }

@@ -1,6 +1,6 @@
 // Device and pinned memory, copies, memsets and symbols.
 
-#include "../hip_harness.h"
+#include "ordering.h"
 
 using Bytes = std::vector<uint8_t>;
 
@@ -15,8 +15,7 @@ __global__ void increment(uint8_t *bytes) { bytes[blockIdx.x * blockDim.x + thre
 CASE(allocations_are_aligned_and_apart) {
     std::vector<std::pair<uint8_t *, size_t>> all;
     for (size_t size : {1, 3, 256, 257, 4096, 70000, 3 << 20, 1, 1}) {
-        uint8_t *pointer;
-        HIP_OK(hipMalloc(&pointer, size));
+        auto pointer = HIP_GET(uint8_t *, hipMalloc(&out, size));
         CHECK_EQ(uintptr_t(pointer) % 256, 0);
         for (auto [other, other_size] : all) CHECK(pointer + size <= other || other + other_size <= pointer);
         all.push_back({pointer, size});
@@ -25,9 +24,7 @@ CASE(allocations_are_aligned_and_apart) {
 }
 
 CASE(nothing_is_allowed) {
-    void *pointer = &pointer;
-    HIP_OK(hipMalloc(&pointer, 0));
-    CHECK(pointer == nullptr);
+    CHECK(HIP_GET(void *, hipMalloc(&out, 0)) == nullptr);
     HIP_OK(hipFree(nullptr));
     HIP_OK(hipHostFree(nullptr));
     HIP_OK(hipMemcpy(nullptr, nullptr, 0, hipMemcpyDeviceToHost));
@@ -35,13 +32,11 @@ CASE(nothing_is_allowed) {
 
 CASE(free_memory_follows_allocation) {
     constexpr size_t size = 128 << 20;
-    size_t before, during, after, total;
-    void *pointer;
-    HIP_OK(hipMemGetInfo(&before, &total));
-    HIP_OK(hipMalloc(&pointer, size));
-    HIP_OK(hipMemGetInfo(&during, &total));
+    size_t total, before = HIP_GET(size_t, hipMemGetInfo(&out, &total));
+    void *pointer = HIP_GET(void *, hipMalloc(&out, size));
+    const size_t during = free_memory();
     HIP_OK(hipFree(pointer));
-    HIP_OK(hipMemGetInfo(&after, &total));
+    const size_t after = free_memory();
     CHECK(before <= total && during + size <= before && during + size <= after);
 }
 
@@ -74,20 +69,15 @@ CASE(direction_can_be_inferred) {
 CASE(copies_and_kernels_keep_stream_order) {
     constexpr size_t size = 1 << 16;
     DeviceArray<uint8_t> device(size);
-    uint8_t *pinned;
-    hipStream_t stream;
-    HIP_OK(hipHostMalloc(&pinned, size));
-    HIP_OK(hipStreamCreate(&stream));
-    memset(pinned, 0, size);
+    Pinned<uint8_t> pinned(size);
+    Stream stream = HIP_GET(hipStream_t, hipStreamCreate(&out));
     for (int round = 0; round < 20; round++) {
         HIP_OK(hipMemcpyAsync(device, pinned, size, hipMemcpyHostToDevice, stream));
         increment<<<size / 256, 256, 0, stream>>>(device);
         HIP_OK(hipMemcpyAsync(pinned, device, size, hipMemcpyDeviceToHost, stream));
     }
     HIP_OK(hipStreamSynchronize(stream));
-    CHECK(Bytes(pinned, pinned + size) == Bytes(size, 20));
-    HIP_OK(hipStreamDestroy(stream));
-    HIP_OK(hipHostFree(pinned));
+    CHECK(Bytes(&pinned[0], pinned + size) == Bytes(size, 20));
 }
 
 CASE(an_asynchronous_copy_has_consumed_pageable_memory) {
@@ -119,31 +109,23 @@ CASE(wide_memsets) {
 
 CASE(kernels_use_pinned_memory) {
     for (unsigned flags : {hipHostMallocDefault, hipHostMallocMapped, hipHostMallocCoherent}) {
-        uint8_t *host, *device;
-        HIP_OK(hipHostMalloc(&host, 512, flags));
+        Pinned<uint8_t> host(512, flags);
         memset(host, 4, 512);
-        HIP_OK(hipHostGetDevicePointer((void **)&device, host, 0));
-        increment<<<1, 256>>>(device);
-        FINISH_LAUNCH();
+        RUN_KERNEL(increment<<<1, 256>>>(ON_DEVICE(uint8_t, host)));
         CHECK(host[0] == 5 && host[255] == 5 && host[256] == 4);
-        HIP_OK(hipHostFree(host));
     }
 }
 
 CASE(kernels_use_registered_memory) {
     Bytes host(10000, 4);
-    uint8_t *device;
     HIP_OK(hipHostRegister(&host[3], 9000, hipHostRegisterMapped));
-    HIP_OK(hipHostGetDevicePointer((void **)&device, &host[3], 0));
-    increment<<<9, 1000>>>(device);
-    FINISH_LAUNCH();
+    RUN_KERNEL(increment<<<9, 1000>>>(ON_DEVICE(uint8_t, &host[3])));
     HIP_OK(hipHostUnregister(&host[3]));
     CHECK(host[2] == 4 && host[3] == 5 && host[9002] == 5 && host[9003] == 4);
 }
 
 static hipMemoryType type_of(const void *pointer) {
-    hipPointerAttribute_t attributes;
-    HIP_OK(hipPointerGetAttributes(&attributes, pointer));
+    auto attributes = HIP_GET(hipPointerAttribute_t, hipPointerGetAttributes(&out, pointer));
 #if HIP_VERSION_MAJOR >= 6
     return attributes.type;
 #else
@@ -153,15 +135,12 @@ static hipMemoryType type_of(const void *pointer) {
 
 CASE(pointers_are_known_from_within) {
     DeviceArray<uint8_t> device(1000);
-    uint8_t *pinned;
-    HIP_OK(hipHostMalloc(&pinned, 1000));
+    Pinned<uint8_t> pinned(1000);
     CHECK_EQ(type_of(device + 999), hipMemoryTypeDevice);
     CHECK_EQ(type_of(pinned + 1), hipMemoryTypeHost);
-    hipDeviceptr_t base;
     size_t size;
-    HIP_OK(hipMemGetAddressRange(&base, &size, device + 500));
+    auto base = HIP_GET(hipDeviceptr_t, hipMemGetAddressRange(&out, &size, device + 500));
     CHECK(base == device && size == 1000);
-    HIP_OK(hipHostFree(pinned));
 }
 
 __device__ int table[4] = {1, 2, 3, 4};
@@ -177,13 +156,9 @@ CASE(symbols) {
     HIP_OK(hipMemcpyFromSymbol(values, HIP_SYMBOL(table), sizeof values));
     CHECK(values[0] == 10 && values[1] == 20 && values[2] == 70 && values[3] == 40);
 
-    int *address;
-    size_t size;
-    HIP_OK(hipGetSymbolSize(&size, HIP_SYMBOL(table)));
-    CHECK_EQ(size, sizeof values);
-    HIP_OK(hipGetSymbolAddress((void **)&address, HIP_SYMBOL(table)));
-    HIP_OK(hipMemcpy(values, address + 3, sizeof(int), hipMemcpyDeviceToHost));
-    CHECK_EQ(values[0], 40);
+    CHECK_EQ(HIP_GET(size_t, hipGetSymbolSize(&out, HIP_SYMBOL(table))), sizeof values);
+    int *address = HIP_GET(int *, hipGetSymbolAddress((void **)&out, HIP_SYMBOL(table)));
+    CHECK_EQ(READ_INT(address + 3), 40);
 
     HIP_FAILS(hipMemcpyToSymbol(HIP_SYMBOL(table), values, sizeof values, 4), hipErrorInvalidValue);
     HIP_FAILS(hipGetSymbolAddress((void **)&address, (const void *)&ten), hipErrorInvalidSymbol);

@@ -1,29 +1,19 @@
 // Devices, their properties and limits, and the thread's last error.
 
-#include <pthread.h>
-
-#include "../hip_harness.h"
-
-static hipDeviceProp_t properties() {
-    hipDeviceProp_t all;
-    HIP_OK(hipGetDeviceProperties(&all, 0));
-    return all;
-}
+#include "threads.h"
 
 CASE(selection) {
-    int count = 0, device = -1;
-    HIP_OK(hipGetDeviceCount(&count));
+    const int count = gpu_count();
     CHECK(count >= 1);
     HIP_OK(hipSetDevice(0));
     HIP_FAILS(hipSetDevice(count), hipErrorInvalidDevice);
     HIP_FAILS(hipSetDevice(-1), hipErrorInvalidDevice);
-    HIP_OK(hipGetDevice(&device));
-    CHECK_EQ(device, 0);
+    CHECK_EQ(HIP_GET(int, hipGetDevice(&out)), 0);
     HIP_FAILS(hipGetDeviceCount(nullptr), hipErrorInvalidValue);
 }
 
 CASE(properties_describe_an_amd_gpu) {
-    hipDeviceProp_t gpu = properties();
+    hipDeviceProp_t gpu = device_properties();
     CHECK(strncmp(gpu.gcnArchName, "gfx", 3) == 0);
     CHECK_EQ(gpu.warpSize, gpu.major >= 10 ? 32 : 64);
     CHECK_EQ(gpu.maxThreadsPerBlock, 1024);
@@ -38,7 +28,7 @@ CASE(properties_describe_an_amd_gpu) {
 
 // A wrong structure layout or enum numbering for this HIP version shows here.
 CASE(attributes_agree_with_properties) {
-    hipDeviceProp_t gpu = properties();
+    hipDeviceProp_t gpu = device_properties();
     CHECK_EQ(device_attribute(hipDeviceAttributeWarpSize), gpu.warpSize);
     CHECK_EQ(device_attribute(hipDeviceAttributeMaxThreadsPerBlock), gpu.maxThreadsPerBlock);
     CHECK_EQ(device_attribute(hipDeviceAttributeMaxBlockDimY), gpu.maxThreadsDim[1]);
@@ -57,35 +47,25 @@ CASE(attributes_agree_with_properties) {
 }
 
 CASE(driver_style_queries) {
-    hipDeviceProp_t gpu = properties();
-    hipDevice_t device;
+    hipDeviceProp_t gpu = device_properties();
     char text[256];
-    size_t bytes;
-    int major, minor, found;
+    int major, minor;
     HIP_OK(hipInit(0));
-    HIP_OK(hipDeviceGet(&device, 0));
+    auto device = HIP_GET(hipDevice_t, hipDeviceGet(&out, 0));
     HIP_OK(hipDeviceGetName(text, sizeof text, device));
     CHECK(strcmp(text, gpu.name) == 0);
-    HIP_OK(hipDeviceTotalMem(&bytes, device));
-    CHECK_EQ(bytes, gpu.totalGlobalMem);
+    CHECK_EQ(HIP_GET(size_t, hipDeviceTotalMem(&out, device)), gpu.totalGlobalMem);
     HIP_OK(hipDeviceComputeCapability(&major, &minor, device));
     CHECK(major == gpu.major && minor == gpu.minor);
     HIP_OK(hipDeviceGetPCIBusId(text, sizeof text, 0));
-    HIP_OK(hipDeviceGetByPCIBusId(&found, text));
-    CHECK_EQ(found, 0);
+    CHECK_EQ(HIP_GET(int, hipDeviceGetByPCIBusId(&out, text)), 0);
 }
 
 CASE(version_is_of_the_major_that_was_linked) {
-    int version;
-    HIP_OK(hipRuntimeGetVersion(&version));
-    CHECK_EQ(version / 10000000, HIP_VERSION_MAJOR);
+    CHECK_EQ(HIP_GET(int, hipRuntimeGetVersion(&out)) / 10000000, HIP_VERSION_MAJOR);
 }
 
-CASE(heap_has_a_limit) {
-    size_t bytes = 0;
-    HIP_OK(hipDeviceGetLimit(&bytes, hipLimitMallocHeapSize));
-    CHECK(bytes > 0);
-}
+CASE(heap_has_a_limit) { CHECK(HIP_GET(size_t, hipDeviceGetLimit(&out, hipLimitMallocHeapSize)) > 0); }
 
 CASE(error_names) {
     CHECK(strcmp(hipGetErrorName(hipSuccess), "hipSuccess") == 0);
@@ -109,18 +89,12 @@ CASE(success_clears_the_last_error_until_hip_7) {
 
 CASE(last_error_belongs_to_its_thread) {
     CHECK_EQ(hipSetDevice(-1), hipErrorInvalidDevice);
-    pthread_t thread;
-    auto look = [](void *) -> void * {
-        CHECK_EQ(hipGetLastError(), hipSuccess);
-        return nullptr;
-    };
-    CHECK(pthread_create(&thread, nullptr, look, nullptr) == 0 && pthread_join(thread, nullptr) == 0);
+    in_another_thread([] { CHECK_EQ(hipGetLastError(), hipSuccess); });
     CHECK_EQ(hipGetLastError(), hipErrorInvalidDevice);
 }
 
 ISOLATED_CASE(reset_frees_memory) {
-    void *pointer;
-    HIP_OK(hipMalloc(&pointer, 1 << 20));
+    void *pointer = HIP_GET(void *, hipMalloc(&out, 1 << 20));
     HIP_OK(hipDeviceReset());
     HIP_FAILS(hipFree(pointer), hipErrorInvalidValue);
     CHECK_EQ(DeviceArray<int>(std::vector<int>{7}).read()[0], 7);

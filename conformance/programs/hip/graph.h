@@ -1,46 +1,37 @@
-// Graphs and executables that destroy themselves.
-#ifndef WAVEHOST_GRAPH_H
-#define WAVEHOST_GRAPH_H
+// Graphs and executables that destroy themselves, and their kernel nodes.
+#pragma once
 
 #include "ordering.h"
 
-struct Graph {
-    hipGraph_t handle = nullptr;
+struct Graph : Owned<hipGraph_t, hipGraphDestroy> {
+    using Owned::Owned;
+    Graph() : Owned(HIP_GET(hipGraph_t, hipGraphCreate(&out, 0))) {}
+    template <class Work> Graph(hipStream_t stream, Work work) : Owned(captured(stream, work)) {}
 
-    Graph() { HIP_OK(hipGraphCreate(&handle, 0)); }
-
-    template <class Work> Graph(hipStream_t stream, Work work) {
+    template <class Work> static hipGraph_t captured(hipStream_t stream, Work work) {
         HIP_OK(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
         work();
-        HIP_OK(hipStreamEndCapture(stream, &handle));
+        return HIP_GET(hipGraph_t, hipStreamEndCapture(stream, &out));
     }
 
-    ~Graph() { HIP_OK(hipGraphDestroy(handle)); }
-    operator hipGraph_t() const { return handle; }
-
     std::vector<hipGraphNode_t> nodes() const {
-        size_t count = 0;
-        HIP_OK(hipGraphGetNodes(handle, nullptr, &count));
+        size_t count = HIP_GET(size_t, hipGraphGetNodes(handle, nullptr, &out));
         std::vector<hipGraphNode_t> nodes(count);
         HIP_OK(hipGraphGetNodes(handle, nodes.data(), &count));
         return nodes;
     }
 
-    size_t edge_count() const {
-        size_t count = 0;
-        HIP_OK(hipGraphGetEdges(handle, nullptr, nullptr, &count));
-        return count;
+    size_t edge_count() const { return HIP_GET(size_t, hipGraphGetEdges(handle, nullptr, nullptr, &out)); }
+
+    hipGraphNode_t add_child(hipGraph_t child) {
+        return HIP_GET(hipGraphNode_t, hipGraphAddChildGraphNode(&out, handle, nullptr, 0, child));
     }
 };
 
-struct Executable {
-    hipGraphExec_t handle;
-
-    explicit Executable(hipGraph_t graph, unsigned flags = 0) {
-        HIP_OK(hipGraphInstantiateWithFlags(&handle, graph, flags));
-    }
-    ~Executable() { HIP_OK(hipGraphExecDestroy(handle)); }
-    operator hipGraphExec_t() const { return handle; }
+struct Executable : Owned<hipGraphExec_t, hipGraphExecDestroy> {
+    using Owned::Owned;
+    explicit Executable(hipGraph_t graph)
+        : Owned(HIP_GET(hipGraphExec_t, hipGraphInstantiateWithFlags(&out, graph, 0))) {}
 
     void run(hipStream_t stream = nullptr) const {
         HIP_OK(hipGraphLaunch(handle, stream));
@@ -48,4 +39,21 @@ struct Executable {
     }
 };
 
-#endif
+// The parameters of a node in which one thread runs a kernel on a word and a number.
+struct KernelCall {
+    int *value, operand;
+    void *arguments[2] = {&value, &operand};
+    hipKernelNodeParams parameters = {};
+
+    KernelCall(void (*kernel)(int *, int), int *value, int operand) : value(value), operand(operand) {
+        parameters.func = (void *)kernel;
+        parameters.gridDim = parameters.blockDim = dim3(1);
+        parameters.kernelParams = arguments;
+    }
+
+    operator const hipKernelNodeParams *() const { return &parameters; }
+
+    hipGraphNode_t add_to(hipGraph_t graph, std::vector<hipGraphNode_t> after = {}) {
+        return HIP_GET(hipGraphNode_t, hipGraphAddKernelNode(&out, graph, after.data(), after.size(), &parameters));
+    }
+};

@@ -1,9 +1,8 @@
 // Graphs: built by hand and captured from streams, instantiated, changed and launched.
 // hip: 6
 
-#include <pthread.h>
-
 #include "graph.h"
+#include "threads.h"
 
 __global__ void add(int *values, int amount) { values[threadIdx.x] += amount; }
 __global__ void multiply(int *values, int factor) { values[threadIdx.x] *= factor; }
@@ -11,40 +10,15 @@ __global__ void sum_of(int *sum, const int *a, const int *b) { *sum = *a + *b; }
 __global__ void print(int number) { printf("%d ", number); }
 __device__ int symbol[2];
 
-// The parameters of a node that runs `add` or `multiply` on one value.
-struct Arithmetic {
-    int *value, operand;
-    void *arguments[2] = {&value, &operand};
-    hipKernelNodeParams parameters = {};
-
-    Arithmetic(void (*kernel)(int *, int), int *value, int operand) : value(value), operand(operand) {
-        parameters.func = (void *)kernel;
-        parameters.gridDim = parameters.blockDim = dim3(1);
-        parameters.kernelParams = arguments;
-    }
-
-    operator const hipKernelNodeParams *() const { return &parameters; }
-
-    hipGraphNode_t add_to(hipGraph_t graph, std::vector<hipGraphNode_t> after = {}) {
-        hipGraphNode_t node;
-        HIP_OK(hipGraphAddKernelNode(&node, graph, after.data(), after.size(), &parameters));
-        return node;
-    }
+struct StreamAndValue {
+    Stream stream;
+    DeviceArray<int> value{1};
 };
 
-static hipStreamCaptureStatus status_of(hipStream_t stream) {
-    hipStreamCaptureStatus status;
-    HIP_OK(hipStreamIsCapturing(stream, &status));
-    return status;
-}
+constexpr size_t SMALL_STACK = 512 << 10;
 
-template <class Action> static void in_another_thread(Action action) {
-    pthread_t thread;
-    pthread_attr_t small_stack;
-    CHECK_EQ(pthread_attr_init(&small_stack) | pthread_attr_setstacksize(&small_stack, 512 << 10), 0);
-    auto run = [](void *it) -> void * { return (*(Action *)it)(), nullptr; };
-    CHECK_EQ(pthread_create(&thread, &small_stack, run, &action), 0);
-    CHECK_EQ(pthread_join(thread, nullptr), 0);
+static hipStreamCaptureStatus status_of(hipStream_t stream) {
+    return HIP_GET(hipStreamCaptureStatus, hipStreamIsCapturing(stream, &out));
 }
 
 CASE(captured_work_runs_only_when_launched_and_reads_its_input_then) {
@@ -68,9 +42,7 @@ CASE(captured_work_runs_only_when_launched_and_reads_its_input_then) {
     CHECK_EQ(calls, 60);
 }
 
-CASE(a_copy_into_pageable_memory_is_done_when_the_launch_returns) {
-    Stream stream;
-    DeviceArray<int> value(1);
+CASE_WITH(StreamAndValue, a_copy_into_pageable_memory_is_done_when_the_launch_returns) {
     int result = 0;
     Executable executable(Graph(stream, [&] {
         add<<<1, 1, 0, stream>>>(value, 42);
@@ -80,10 +52,8 @@ CASE(a_copy_into_pageable_memory_is_done_when_the_launch_returns) {
     CHECK_EQ(result, 42);
 }
 
-CASE(a_copy_from_pageable_memory_has_been_read_when_the_launch_returns) {
+CASE_WITH(StreamAndValue, a_copy_from_pageable_memory_has_been_read_when_the_launch_returns) {
     Log log;
-    Stream stream;
-    DeviceArray<int> value(1);
     int input = 1;
     Executable executable(Graph(stream, [&] {
         HIP_OK(hipMemcpyAsync(value, &input, sizeof input, hipMemcpyHostToDevice, stream));
@@ -95,10 +65,8 @@ CASE(a_copy_from_pageable_memory_has_been_read_when_the_launch_returns) {
     CHECK_EQ(value.read()[0], 1);
 }
 
-CASE(a_copy_after_a_host_node_sees_what_that_wrote) {
+CASE_WITH(StreamAndValue, a_copy_after_a_host_node_sees_what_that_wrote) {
     Log log;
-    Stream stream;
-    DeviceArray<int> value(1);
     int input = 1;
     Executable executable(Graph(stream, [&] {
         HIP_OK(hipLaunchHostFunc(stream, [](void *it) { *(int *)it = 2; }, &input));
@@ -116,14 +84,12 @@ CASE(a_capture_follows_events_into_other_streams) {
     DeviceArray<int> values(3);
     Graph graph(first, [&] {
         add<<<1, 2, 0, first>>>(values, 1);
-        HIP_OK(hipEventRecord(fork, first));
-        HIP_OK(hipStreamWaitEvent(second, fork, 0));
+        fork.order(first, second);
         CHECK_EQ(status_of(second), hipStreamCaptureStatusActive);
         multiply<<<1, 1, 0, first>>>(values, 10);
         multiply<<<1, 1, 0, second>>>(values + 1, 5);
         add<<<1, 1, 0, second>>>(values + 1, 2);
-        HIP_OK(hipEventRecord(join, second));
-        HIP_OK(hipStreamWaitEvent(first, join, 0));
+        join.order(second, first);
         sum_of<<<1, 1, 0, first>>>(values + 2, values, values + 1);
     });
     CHECK_EQ(status_of(second), hipStreamCaptureStatusNone);
@@ -141,11 +107,11 @@ ISOLATED_CASE(a_capture_must_be_joined_and_ended_where_it_began) {
     HIP_FAILS(hipStreamEndCapture(first, &graph), hipErrorIllegalState);
     HIP_OK(hipStreamBeginCapture(first, hipStreamCaptureModeGlobal));
     HIP_FAILS(hipStreamBeginCapture(first, hipStreamCaptureModeGlobal), hipErrorIllegalState);
-    HIP_OK(hipEventRecord(fork, first));
-    HIP_OK(hipStreamWaitEvent(second, fork, 0));
+    fork.order(first, second);
     add<<<1, 1, 0, second>>>(value, 1);
     HIP_FAILS(hipStreamEndCapture(second, &graph), hipErrorStreamCaptureUnmatched);
-    in_another_thread([&] { HIP_FAILS(hipStreamEndCapture(first, &graph), hipErrorStreamCaptureWrongThread); });
+    auto end_elsewhere = [&] { HIP_FAILS(hipStreamEndCapture(first, &graph), hipErrorStreamCaptureWrongThread); };
+    in_another_thread(end_elsewhere, SMALL_STACK);
     HIP_FAILS(hipStreamEndCapture(first, &graph), hipErrorStreamCaptureUnjoined);
 }
 
@@ -160,7 +126,7 @@ static bool survives_malloc(hipStreamCaptureMode mode, bool elsewhere, hipStream
         HIP_OK(hipThreadExchangeStreamCaptureMode(&thread_mode));
     };
     HIP_OK(hipStreamBeginCapture(stream, mode));
-    elsewhere ? in_another_thread(allocate) : allocate();
+    elsewhere ? in_another_thread(allocate, SMALL_STACK) : allocate();
     const bool survived = status_of(stream) == hipStreamCaptureStatusActive;
     CHECK_EQ(result, survived ? hipSuccess : hipErrorStreamCaptureUnsupported);
     hipGraph_t graph;
@@ -202,9 +168,7 @@ ISOLATED_CASE(waiting_for_captured_work_spoils_the_capture) {
     spoils(hipErrorStreamCaptureImplicit, [&](hipStream_t) { return hipMemset(value, 0, 1); });
 }
 
-CASE(a_node_can_be_added_by_hand_in_the_middle_of_a_capture) {
-    Stream stream;
-    DeviceArray<int> value(1);
+CASE_WITH(StreamAndValue, a_node_can_be_added_by_hand_in_the_middle_of_a_capture) {
     Graph graph(stream, [&] {
         add<<<1, 1, 0, stream>>>(value, 2);
         hipStreamCaptureStatus status;
@@ -212,7 +176,7 @@ CASE(a_node_can_be_added_by_hand_in_the_middle_of_a_capture) {
         const hipGraphNode_t *after;
         size_t count;
         HIP_OK(hipStreamGetCaptureInfo_v2(stream, &status, nullptr, &so_far, &after, &count));
-        hipGraphNode_t node = Arithmetic(multiply, value, 10).add_to(so_far, {after, after + count});
+        hipGraphNode_t node = KernelCall(multiply, value, 10).add_to(so_far, {after, after + count});
         HIP_OK(hipStreamUpdateCaptureDependencies(stream, &node, 1, hipStreamSetCaptureDependencies));
         add<<<1, 1, 0, stream>>>(value, 3);
     });
@@ -224,15 +188,14 @@ CASE(a_node_can_be_added_by_hand_in_the_middle_of_a_capture) {
 CASE(edges_decide_the_order_and_a_cycle_is_refused) {
     DeviceArray<int> value(1);
     Graph graph;
-    hipGraphNode_t times = Arithmetic(multiply, value, 10).add_to(graph), plus = Arithmetic(add, value, 1).add_to(graph);
+    hipGraphNode_t times = KernelCall(multiply, value, 10).add_to(graph), plus = KernelCall(add, value, 1).add_to(graph);
     HIP_OK(hipGraphAddDependencies(graph, &plus, &times, 1));
     HIP_FAILS(hipGraphAddDependencies(graph, &plus, &times, 1), hipErrorInvalidValue);
     Executable(graph).run();
     CHECK_EQ(value.read()[0], 10);
 
     hipGraphExec_t executable;
-    hipGraphNode_t root;
-    HIP_OK(hipGraphAddEmptyNode(&root, graph, nullptr, 0));
+    HIP_GET(hipGraphNode_t, hipGraphAddEmptyNode(&out, graph, nullptr, 0));
     HIP_OK(hipGraphAddDependencies(graph, &times, &plus, 1));
     HIP_FAILS(hipGraphInstantiate(&executable, graph, nullptr, nullptr, 0), hipErrorInvalidValue);
     HIP_OK(hipGraphRemoveDependencies(graph, &plus, &times, 1));
@@ -245,7 +208,7 @@ CASE(copies_fills_symbols_children_and_events_are_nodes) {
     DeviceArray<int> values(large), copy(large);
     Event done;
     Graph graph, child;
-    Arithmetic(add, values, 5).add_to(child);
+    KernelCall(add, values, 5).add_to(child);
     hipMemsetParams fill = {};
     fill.dst = values, fill.elementSize = 4, fill.value = 7, fill.width = large, fill.height = 1;
     int result[2] = {};
@@ -257,7 +220,7 @@ CASE(copies_fills_symbols_children_and_events_are_nodes) {
     HIP_OK(hipGraphAddMemcpyNodeFromSymbol(n + 4, graph, n + 3, 1, result, symbol, 8, 0, hipMemcpyDeviceToHost));
     HIP_OK(hipGraphAddEventRecordNode(n + 5, graph, n + 4, 1, done));
     // The node has a copy of the child as it was.
-    Arithmetic(add, values + 1, 100).add_to(child);
+    KernelCall(add, values + 1, 100).add_to(child);
     Executable executable(graph);
     HIP_OK(hipGraphLaunch(executable, nullptr));
     HIP_OK(hipEventSynchronize(done));
@@ -285,11 +248,10 @@ CASE(a_wait_node_holds_the_graph_for_another_stream) {
 CASE(a_clone_changes_apart_from_its_original) {
     DeviceArray<int> value(1);
     Graph graph;
-    hipGraph_t clone;
-    hipGraphNode_t node = Arithmetic(add, value, 1).add_to(graph), twin;
-    HIP_OK(hipGraphClone(&clone, graph));
-    HIP_OK(hipGraphNodeFindInClone(&twin, node, clone));
-    HIP_OK(hipGraphKernelNodeSetParams(twin, Arithmetic(add, value, 20)));
+    hipGraphNode_t node = KernelCall(add, value, 1).add_to(graph);
+    auto clone = HIP_GET(hipGraph_t, hipGraphClone(&out, graph));
+    auto twin = HIP_GET(hipGraphNode_t, hipGraphNodeFindInClone(&out, node, clone));
+    HIP_OK(hipGraphKernelNodeSetParams(twin, KernelCall(add, value, 20)));
     Executable(graph).run();
     Executable(clone).run();
     CHECK_EQ(value.read()[0], 21);
@@ -298,9 +260,7 @@ CASE(a_clone_changes_apart_from_its_original) {
 }
 
 // As llama.cpp does for each token.
-CASE(an_update_takes_new_parameters_but_not_a_new_shape) {
-    Stream stream;
-    DeviceArray<int> value(1);
+CASE_WITH(StreamAndValue, an_update_takes_new_parameters_but_not_a_new_shape) {
     auto steps = [&](int count, int operand) {
         return Graph(stream, [&] {
             while (count--) add<<<1, 1, 0, stream>>>(value, operand);
@@ -323,7 +283,7 @@ CASE(an_update_pairs_nodes_by_their_order_and_not_by_their_edges) {
     auto build = [&](Graph &graph, int operand, int followed) {
         hipGraphNode_t roots[2];
         for (hipGraphNode_t &root : roots) HIP_OK(hipGraphAddEmptyNode(&root, graph, nullptr, 0));
-        return Arithmetic(add, value, operand).add_to(graph, {roots[followed]});
+        return KernelCall(add, value, operand).add_to(graph, {roots[followed]});
     };
     hipGraphNode_t node = build(before, 1, 0), culprit;
     build(after, 10, 1);
@@ -331,7 +291,7 @@ CASE(an_update_pairs_nodes_by_their_order_and_not_by_their_edges) {
     hipGraphExecUpdateResult result;
     HIP_OK(hipGraphExecUpdate(executable, after, &culprit, &result));
     executable.run();
-    HIP_OK(hipGraphExecKernelNodeSetParams(executable, node, Arithmetic(add, value, 200)));
+    HIP_OK(hipGraphExecKernelNodeSetParams(executable, node, KernelCall(add, value, 200)));
     executable.run();
     CHECK_EQ(value.read()[0], 210);
 }
@@ -339,30 +299,24 @@ CASE(an_update_pairs_nodes_by_their_order_and_not_by_their_edges) {
 CASE(a_child_can_be_edited_in_its_parent_and_not_in_a_clone) {
     DeviceArray<int> value(1);
     Graph parent, child;
-    hipGraphNode_t node, first = Arithmetic(add, value, 1).add_to(child);
-    hipGraph_t clone, embedded;
-    HIP_OK(hipGraphAddChildGraphNode(&node, parent, nullptr, 0, child));
-    HIP_OK(hipGraphClone(&clone, parent));
-    HIP_OK(hipGraphChildGraphNodeGetGraph(node, &embedded));
+    hipGraphNode_t first = KernelCall(add, value, 1).add_to(child), node = parent.add_child(child);
+    Graph clone = HIP_GET(hipGraph_t, hipGraphClone(&out, parent));
+    auto embedded = HIP_GET(hipGraph_t, hipGraphChildGraphNodeGetGraph(node, &out));
     HIP_OK(hipGraphNodeFindInClone(&first, first, embedded));
-    Arithmetic(multiply, value, 10).add_to(embedded, {first});
+    KernelCall(multiply, value, 10).add_to(embedded, {first});
     Executable(parent).run();
     Executable(clone).run();
     CHECK_EQ(value.read()[0], 11);
-    HIP_OK(hipGraphDestroy(clone));
 }
 
 // Either would overflow the stack of a runtime that recursed on it.
 ISOLATED_CASE(a_graph_can_be_very_long_and_very_deep) {
     DeviceArray<int> value(1);
-    hipGraph_t graph;
-    HIP_OK(hipGraphCreate(&graph, 0));
-    hipGraphNode_t last = Arithmetic(add, value, 1).add_to(graph);
-    for (int length = 0; length < 20000; length++) {
-        hipGraphNode_t earlier = last;
-        HIP_OK(hipGraphAddEmptyNode(&last, graph, &earlier, 1));
-    }
-    Arithmetic(multiply, value, 7).add_to(graph, {last});
+    auto graph = HIP_GET(hipGraph_t, hipGraphCreate(&out, 0));
+    hipGraphNode_t last = KernelCall(add, value, 1).add_to(graph);
+    for (int length = 0; length < 20000; length++)
+        last = HIP_GET(hipGraphNode_t, hipGraphAddEmptyNode(&out, graph, &last, 1));
+    KernelCall(multiply, value, 7).add_to(graph, {last});
     auto nest_and_run = [&] {
         for (int depth = 0; depth < 20000; depth++) {
             hipGraph_t child = graph;
@@ -373,21 +327,19 @@ ISOLATED_CASE(a_graph_can_be_very_long_and_very_deep) {
         Executable(graph).run();
         HIP_OK(hipGraphDestroy(graph));
     };
-    in_another_thread(nest_and_run);
+    in_another_thread(nest_and_run, SMALL_STACK);
     CHECK_EQ(value.read()[0], 7);
 }
 
-CASE(changing_or_destroying_an_executable_spares_launches_in_flight) {
+CASE_WITH(StreamAndValue, changing_or_destroying_an_executable_spares_launches_in_flight) {
     Log log;
-    Stream stream;
-    DeviceArray<int> value(1);
     {
         Graph graph;
-        hipGraphNode_t node = Arithmetic(add, value, 1).add_to(graph);
+        hipGraphNode_t node = KernelCall(add, value, 1).add_to(graph);
         Executable executable(graph);
         log.append_held(1, stream);
         HIP_OK(hipGraphLaunch(executable, stream));
-        HIP_OK(hipGraphExecKernelNodeSetParams(executable, node, Arithmetic(multiply, value, 7)));
+        HIP_OK(hipGraphExecKernelNodeSetParams(executable, node, KernelCall(multiply, value, 7)));
         HIP_OK(hipGraphLaunch(executable, stream));
         HIP_OK(hipGraphNodeSetEnabled(executable, node, false));
         HIP_OK(hipGraphLaunch(executable, stream));
@@ -397,12 +349,9 @@ CASE(changing_or_destroying_an_executable_spares_launches_in_flight) {
 }
 
 // ROCm/clr#138
-CASE(a_kernel_nodes_own_parameters_can_be_set_again_and_again) {
-    Stream stream;
-    DeviceArray<int> value(1);
+CASE_WITH(StreamAndValue, a_kernel_nodes_own_parameters_can_be_set_again_and_again) {
     Graph graph(stream, [&] { add<<<1, 1, 0, stream>>>(value, 1); });
-    hipKernelNodeParams parameters;
-    HIP_OK(hipGraphKernelNodeGetParams(graph.nodes()[0], &parameters));
+    auto parameters = HIP_GET(hipKernelNodeParams, hipGraphKernelNodeGetParams(graph.nodes()[0], &out));
     CHECK(parameters.func == (void *)add);
     CHECK_EQ(*(int *)parameters.kernelParams[1], 1);
     for (int operand : {10, 200}) {
@@ -413,10 +362,8 @@ CASE(a_kernel_nodes_own_parameters_can_be_set_again_and_again) {
     CHECK_EQ(value.read()[0], 210);
 }
 
-CASE(a_graph_can_be_longer_than_a_hardware_queue) {
+CASE_WITH(StreamAndValue, a_graph_can_be_longer_than_a_hardware_queue) {
     const int count = 5000;
-    Stream stream;
-    DeviceArray<int> value(1);
     Graph graph(stream, [&] {
         for (int i = 1; i <= count; i++) add<<<1, 1, 0, stream>>>(value, i);
     });
@@ -448,23 +395,20 @@ CASE(a_user_object_lasts_as_long_as_anything_made_from_its_graph) {
 }
 
 static uint64_t graph_memory(hipGraphMemAttributeType attribute) {
-    uint64_t bytes;
-    HIP_OK(hipDeviceGetGraphMemAttribute(0, attribute, &bytes));
-    return bytes;
+    return HIP_GET(uint64_t, hipDeviceGetGraphMemAttribute(0, attribute, &out));
 }
 
-ISOLATED_CASE(captured_workspaces_are_held_only_while_they_are_allocated) {
+static void add_through_workspace(int *total, int amount, size_t size, hipStream_t stream) {
+    int *workspace = HIP_GET(int *, hipMallocAsync(&out, size, stream));
+    HIP_OK(hipMemsetD32Async(workspace, amount, 1, stream));
+    sum_of<<<1, 1, 0, stream>>>(total, total, workspace);
+    HIP_OK(hipFreeAsync(workspace, stream));
+}
+
+ISOLATED_CASE_WITH(StreamAndValue, captured_workspaces_are_held_only_while_they_are_allocated) {
     const size_t size = 4 << 20;
-    Stream stream;
-    DeviceArray<int> total(1);
     Graph graph(stream, [&] {
-        for (int value : {1, 20, 300}) {
-            int *workspace;
-            HIP_OK(hipMallocAsync(&workspace, size, stream));
-            HIP_OK(hipMemsetD32Async(workspace, value, 1, stream));
-            sum_of<<<1, 1, 0, stream>>>(total, total, workspace);
-            HIP_OK(hipFreeAsync(workspace, stream));
-        }
+        for (int amount : {1, 20, 300}) add_through_workspace(value, amount, size, stream);
     });
     Executable executable(graph);
     executable.run(stream);
@@ -472,27 +416,18 @@ ISOLATED_CASE(captured_workspaces_are_held_only_while_they_are_allocated) {
     CHECK_EQ(graph_memory(hipGraphMemAttrUsedMemCurrent), 0);
     CHECK_EQ(graph_memory(hipGraphMemAttrReservedMemCurrent), 0);
     executable.run(stream);
-    CHECK_EQ(total.read()[0], 642);
+    CHECK_EQ(value.read()[0], 642);
 }
 
-ISOLATED_CASE(a_graph_with_memory_nodes_can_be_edited_and_be_a_child) {
-    Stream stream;
-    DeviceArray<int> total(1);
+ISOLATED_CASE_WITH(StreamAndValue, a_graph_with_memory_nodes_can_be_edited_and_be_a_child) {
     Graph parent, graph(stream, [&] {
-        for (int value : {1, 20}) {
-            int *workspace;
-            HIP_OK(hipMallocAsync(&workspace, 4096, stream));
-            HIP_OK(hipMemsetD32Async(workspace, value, 1, stream));
-            sum_of<<<1, 1, 0, stream>>>(total, total, workspace);
-            HIP_OK(hipFreeAsync(workspace, stream));
-        }
-        add<<<1, 1, 0, stream>>>(total, 300);
+        for (int amount : {1, 20}) add_through_workspace(value, amount, 4096, stream);
+        add<<<1, 1, 0, stream>>>(value, 300);
     });
-    hipGraphNode_t node;
     HIP_OK(hipGraphDestroyNode(graph.nodes().back()));
-    HIP_OK(hipGraphAddChildGraphNode(&node, parent, nullptr, 0, graph));
+    parent.add_child(graph);
     Executable(parent).run(stream);
-    CHECK_EQ(total.read()[0], 21);
+    CHECK_EQ(value.read()[0], 21);
 }
 
 ISOLATED_CASE(what_a_graph_leaves_allocated_must_be_freed_before_it_runs_again) {
@@ -503,12 +438,11 @@ ISOLATED_CASE(what_a_graph_leaves_allocated_must_be_freed_before_it_runs_again) 
     Graph graph;
     hipGraphNode_t nodes[2];
     HIP_OK(hipGraphAddMemAllocNode(nodes, graph, nullptr, 0, &allocation));
-    int sent = 42, received = 0;
+    int sent = 42;
     HIP_OK(hipGraphAddMemcpyNode1D(nodes + 1, graph, nodes, 1, allocation.dptr, &sent, 4, hipMemcpyHostToDevice));
     Executable executable(graph);
     executable.run();
-    HIP_OK(hipMemcpy(&received, allocation.dptr, 4, hipMemcpyDeviceToHost));
-    CHECK_EQ(received, 42);
+    CHECK_EQ(READ_INT(allocation.dptr), 42);
     HIP_FAILS(hipGraphLaunch(executable, nullptr), hipErrorInvalidValue);
     HIP_OK(hipFreeAsync(allocation.dptr, nullptr));
     executable.run();
@@ -519,5 +453,5 @@ CASE(the_drawing_names_the_kernels_and_has_the_edges) {
     Stream stream;
     Graph graph(stream, [&] { add<<<1, 1, 0, stream>>>(nullptr, 0), multiply<<<1, 1, 0, stream>>>(nullptr, 0); });
     const std::string text = capture_stdout([&] { HIP_OK(hipGraphDebugDotPrint(graph, "/dev/stdout", 0)); });
-    for (const char *part : {"digraph", "add", "multiply", "->"}) CHECK(text.find(part) != std::string::npos);
+    for (const char *part : {"digraph", "add", "multiply", "->"}) CHECK(contains(text, part));
 }

@@ -17,16 +17,39 @@ void *realloc(void *block, size_t size) { return allocations++, __libc_realloc(b
 
 enum { BURSTS = 12, BURST = 500 };
 
-// Each launch adds 100 to `*value`. Gives the allocations made while launching, which happens in
-// bursts that fit the queue: a launch that has to wait for room is not what is measured.
-static long launch(hipFunction_t scale, int *value, hipStream_t stream) {
-    char factor = 1;
-    long count = 1;
-    void *arguments[] = {&value, &factor, &count};
+static hipModule_t module;
+static hipFunction_t scale;
+static hipStream_t stream;
+static int *value;
+
+static void set_up(void) {
+    OK(hipModuleLoad(&module, "scale.co"));
+    OK(hipModuleGetFunction(&scale, module, "scale"));
+    OK(hipStreamCreate(&stream));
+    OK(hipMalloc((void **)&value, sizeof *value));
+}
+
+// Gives the final value.
+static int tear_down(void) {
+    int result = HARNESS_GET(OK, int, hipMemcpy(&out, value, sizeof out, hipMemcpyDeviceToHost));
+    OK(hipFree(value));
+    OK(hipStreamDestroy(stream));
+    OK(hipModuleUnload(module));
+    return result;
+}
+
+// Each launch adds 100 to `*value`.
+static void launch(int times) {
+    void *arguments[] = {&value, &(char){1}, &(long){1}};
+    while (times--) OK(hipModuleLaunchKernel(scale, 1, 1, 1, 1, 1, 1, 0, stream, arguments, NULL));
+}
+
+// The bursts fit the queue: a launch that has to wait for room is not what is measured.
+static long allocations_in_bursts(void) {
     long made = 0;
     for (int burst = 0; burst < BURSTS; burst++) {
         const long before = allocations;
-        for (int i = 0; i < BURST; i++) OK(hipModuleLaunchKernel(scale, 1, 1, 1, 1, 1, 1, 0, stream, arguments, NULL));
+        launch(BURST);
         made += allocations - before;
         OK(hipStreamSynchronize(stream));
     }
@@ -34,43 +57,23 @@ static long launch(hipFunction_t scale, int *value, hipStream_t stream) {
 }
 
 CASE(launches_allocate_nothing_once_warm) {
-    hipModule_t module;
-    hipFunction_t scale;
-    hipStream_t stream;
-    int *value, result;
-    OK(hipModuleLoad(&module, "scale.co"));
-    OK(hipModuleGetFunction(&scale, module, "scale"));
-    OK(hipStreamCreate(&stream));
-    OK(hipMalloc((void **)&value, sizeof result));
-    OK(hipMemsetAsync(value, 0, sizeof result, stream));
-    launch(scale, value, stream);
+    set_up();
+    OK(hipMemsetAsync(value, 0, sizeof *value, stream));
+    allocations_in_bursts();
     CHECK(allocations > 0);
-    CHECK_EQ(launch(scale, value, stream), 0);
-    OK(hipMemcpy(&result, value, sizeof result, hipMemcpyDeviceToHost));
-    CHECK_EQ(result, 2 * BURSTS * BURST * 100);
-    OK(hipFree(value));
-    OK(hipStreamDestroy(stream));
-    OK(hipModuleUnload(module));
+    CHECK_EQ(allocations_in_bursts(), 0);
+    CHECK_EQ(tear_down(), 2 * BURSTS * BURST * 100);
 }
 
 CASE(graph_launches_allocate_nothing_once_warm) {
     enum { NODES = 100, LAUNCHES = 150 };
-    hipModule_t module;
-    hipFunction_t scale;
-    hipStream_t stream;
     hipGraph_t graph;
     hipGraphExec_t executable;
-    int *value, result;
-    char factor = 1;
-    long count = 1, made = 0;
-    void *arguments[] = {&value, &factor, &count};
-    OK(hipModuleLoad(&module, "scale.co"));
-    OK(hipModuleGetFunction(&scale, module, "scale"));
-    OK(hipStreamCreate(&stream));
-    OK(hipMalloc((void **)&value, sizeof result));
+    long made = 0;
+    set_up();
     OK(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
-    OK(hipMemsetAsync(value, 0, sizeof result, stream));
-    for (int i = 0; i < NODES; i++) OK(hipModuleLaunchKernel(scale, 1, 1, 1, 1, 1, 1, 0, stream, arguments, NULL));
+    OK(hipMemsetAsync(value, 0, sizeof *value, stream));
+    launch(NODES);
     OK(hipStreamEndCapture(stream, &graph));
     OK(hipGraphInstantiate(&executable, graph, NULL, NULL, 0));
     for (int i = 0; i < LAUNCHES; i++) {
@@ -80,13 +83,9 @@ CASE(graph_launches_allocate_nothing_once_warm) {
         OK(hipStreamSynchronize(stream));
     }
     CHECK_EQ(made, 0);
-    OK(hipMemcpy(&result, value, sizeof result, hipMemcpyDeviceToHost));
-    CHECK_EQ(result, NODES * 100);
     OK(hipGraphExecDestroy(executable));
     OK(hipGraphDestroy(graph));
-    OK(hipFree(value));
-    OK(hipStreamDestroy(stream));
-    OK(hipModuleUnload(module));
+    CHECK_EQ(tear_down(), NODES * 100);
 }
 
 CASE(the_properties_have_the_current_layout) {

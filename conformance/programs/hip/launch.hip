@@ -24,8 +24,7 @@ __global__ void count(int *counter) { atomicAdd(counter, 1); }
 
 CASE(arguments_keep_their_alignment) {
     DeviceArray<double> sum(1);
-    add_arguments<<<1, 1>>>(1, 0.5, 20, {100, 0.25, {0, 0, 3000}}, true, make_int4(0, 0, 0, 40000), sum);
-    FINISH_LAUNCH();
+    RUN_KERNEL(add_arguments<<<1, 1>>>(1, 0.5, 20, {100, 0.25, {0, 0, 3000}}, true, make_int4(0, 0, 0, 40000), sum));
     CHECK_EQ(sum.read()[0], 43122.75);
 }
 
@@ -33,10 +32,7 @@ CASE(large_arguments_are_copied_at_launch) {
     DeviceArray<int> out(900);
     Large large;
     for (int i = 0; i < 900; i++) large.words[i] = 3 * i;
-    char before = 5;
-    int *pointer = out;
-    void *arguments[] = {&before, &large, &pointer};
-    HIP_OK(hipLaunchKernel((const void *)pick, 1, 900, arguments, 0, nullptr));
+    HIP_OK(hipLaunchKernel((const void *)pick, 1, 900, ARGUMENTS(char(5), large, out.data()), 0, nullptr));
     large = {};
     std::vector<int> values = out.read();
     for (int i = 0; i < 900; i++) CHECK_EQ(values[i], 5 + 3 * i);
@@ -77,8 +73,7 @@ __global__ void reverse(int *values, int last_word) {
 CASE(dynamic_lds_follows_static) {
     for (int words : {100, 16000}) {
         DeviceArray<int> values(std::vector<int>(100, 7));
-        reverse<<<1, 100, words * sizeof(int)>>>(values, words - 1);
-        FINISH_LAUNCH();
+        RUN_KERNEL(reverse<<<1, 100, words * sizeof(int)>>>(values, words - 1));
         std::vector<int> results = values.read();
         for (int i = 0; i < 100; i++) CHECK_EQ(results[i], 7 + 1000 * (99 - i));
     }
@@ -87,8 +82,7 @@ CASE(dynamic_lds_follows_static) {
 __global__ __launch_bounds__(128) void bounded(int *counter) { atomicAdd(counter, 1); }
 
 CASE(function_attributes) {
-    hipFuncAttributes attributes;
-    HIP_OK(hipFuncGetAttributes(&attributes, (const void *)reverse));
+    auto attributes = HIP_GET(hipFuncAttributes, hipFuncGetAttributes(&out, (const void *)reverse));
     CHECK_EQ(attributes.sharedSizeBytes, 400);
     CHECK(attributes.numRegs > 0);
     HIP_OK(hipFuncGetAttributes(&attributes, (const void *)bounded));
@@ -119,11 +113,7 @@ CASE(occupancy) {
 __global__ void print_formats() { printf(FORMATS); }
 
 CASE(printf_formats_as_the_host_does) {
-    std::string printed = capture_stdout([] {
-        print_formats<<<1, 1>>>();
-        FINISH_LAUNCH();
-    });
-    CHECK(printed == capture_stdout([] { printf(FORMATS); }));
+    CHECK(PRINTED_BY(print_formats<<<1, 1>>>()) == capture_stdout([] { printf(FORMATS); }));
 }
 
 __global__ void print_index() {
@@ -131,13 +121,10 @@ __global__ void print_index() {
 }
 
 CASE(printf_from_divergent_lanes) {
-    std::string printed = capture_stdout([] {
-        print_index<<<3, 100>>>();
-        FINISH_LAUNCH();
-    });
+    std::string printed = PRINTED_BY(print_index<<<3, 100>>>());
     for (int i = 0; i < 300; i++) {
         std::string line = "packet, from thread <" + std::to_string(i) + ">\n";
-        CHECK_EQ(printed.find(line) != printed.npos, i % 100 % 3 != 0);
+        CHECK_EQ(contains(printed, line), i % 100 % 3 != 0);
         CHECK_EQ(printed.find(line), printed.rfind(line));
     }
 }
@@ -145,11 +132,7 @@ CASE(printf_from_divergent_lanes) {
 __global__ void insist(unsigned limit) { assert(threadIdx.x < limit); }
 
 CASE(an_assertion_that_holds_is_silent) {
-    std::string printed = capture(STDERR_FILENO, [] {
-        insist<<<1, 64>>>(64);
-        FINISH_LAUNCH();
-    });
-    CHECK(printed.find("threadIdx.x") == printed.npos);
+    CHECK(!contains(capture(STDERR_FILENO, [] { RUN_KERNEL(insist<<<1, 64>>>(64)); }), "threadIdx.x"));
 }
 
 FATAL_CASE(a_failed_assertion_aborts, SIGABRT, "threadIdx.x < limit") {

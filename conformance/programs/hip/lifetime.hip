@@ -2,11 +2,10 @@
 
 #include <assert.h>
 
-#include "child.h"
+#include "../child.h"
 #include "../idle.h"
 #include "ordering.h"
 
-__global__ void store(int *where, int value) { *where = value; }
 __global__ void insist(bool condition) { assert(condition); }
 __global__ void say_goodbye() { printf("goodbye\n"); }
 
@@ -36,55 +35,49 @@ ISOLATED_CASE(static_destructors_can_use_hip) {
 }
 
 ISOLATED_CASE(exit_waits_for_a_kernels_output) {
-    CHECK(capture_stdout([] { check_exits_cleanly(in_child([] { say_goodbye<<<1, 1>>>(); })); }) == "goodbye\n");
+    CHECK(capture_stdout([] { in_child([] { say_goodbye<<<1, 1>>>(); }); }) == "goodbye\n");
 }
 
 ISOLATED_CASE(a_child_forked_before_first_use_works) {
-    check_exits_cleanly(in_child(check_that_a_kernel_runs));
+    in_child(check_that_a_kernel_runs);
     check_that_a_kernel_runs();
 }
 
 ISOLATED_CASE(a_child_forked_later_gets_an_error_and_harms_nothing) {
     check_that_a_kernel_runs();
-    check_exits_cleanly(in_child([] {
+    in_child([] {
         void *memory;
         HIP_FAILS(hipMalloc(&memory, 4), hipErrorNotInitialized);
-    }));
+    });
     check_that_a_kernel_runs();
 }
 
 ISOLATED_CASE(a_child_forked_later_can_ask_about_devices) {
-    hipDeviceProp_t parents;
-    int count = 0;
-    HIP_OK(hipGetDeviceCount(&count));
-    HIP_OK(hipGetDeviceProperties(&parents, 0));
-    int clock_rate = device_attribute(hipDeviceAttributeWallClockRate);
-    check_exits_cleanly(in_child([&] {
-        hipDeviceProp_t own;
-        int number = -1;
-        HIP_OK(hipGetDeviceCount(&number));
-        CHECK_EQ(number, count);
+    const int count = gpu_count();
+    const hipDeviceProp_t parents = device_properties();
+    const int clock_rate = device_attribute(hipDeviceAttributeWallClockRate);
+    in_child([&] {
+        CHECK_EQ(gpu_count(), count);
         HIP_OK(hipSetDevice(count - 1));
-        HIP_OK(hipGetDevice(&number));
-        CHECK_EQ(number, count - 1);
+        CHECK_EQ(HIP_GET(int, hipGetDevice(&out)), count - 1);
         HIP_FAILS(hipSetDevice(count), hipErrorInvalidDevice);
-        HIP_OK(hipGetDeviceProperties(&own, 0));
+        const hipDeviceProp_t own = device_properties();
         CHECK(strcmp(own.name, parents.name) == 0 && own.pciBusID == parents.pciBusID);
         CHECK_EQ(device_attribute(hipDeviceAttributeL2CacheSize), parents.l2CacheSize);
         CHECK_EQ(device_attribute(hipDeviceAttributeWallClockRate), clock_rate);
         _exit(0);
-    }));
+    });
 }
 
 ISOLATED_CASE(a_child_forked_later_can_release_what_its_parent_keeps) {
     DeviceArray<int> value(std::vector<int>{7});
     Event event;
-    check_exits_cleanly(in_child([&] {
+    in_child([&] {
         HIP_OK(hipDeviceSynchronize());
         HIP_OK(hipEventDestroy(event));
         HIP_OK(hipFree(value));
         _exit(0);
-    }));
+    });
     HIP_OK(hipEventRecord(event, nullptr));
     CHECK_EQ(value.read()[0], 7);
 }
@@ -92,7 +85,7 @@ ISOLATED_CASE(a_child_forked_later_can_release_what_its_parent_keeps) {
 // Each child is interrupted at another point of its calls.
 ISOLATED_CASE(a_signal_handler_can_exit) {
     for (int child = 1; child <= 8; child++)
-        check_exits_cleanly(in_child([&] {
+        in_child([&] {
             DeviceArray<int> value(1);
             check_that_a_kernel_runs();
             signal(SIGALRM, [](int) { exit(0); });
@@ -101,7 +94,7 @@ ISOLATED_CASE(a_signal_handler_can_exit) {
                 store<<<1, 1>>>(value, 1);
                 if (child % 2) FINISH_LAUNCH();
             }
-        }));
+        });
 }
 
 ISOLATED_CASE(nothing_spins_while_idle) {
@@ -112,10 +105,7 @@ ISOLATED_CASE(nothing_spins_while_idle) {
 
     // Once a kernel has printed, a thread of AMD's HIP looks for more every 16 ms. Each look ends in
     // an ioctl, which sets an emulated device polling.
-    capture_stdout([&] {
-        say_goodbye<<<1, 1, 0, stream>>>();
-        FINISH_LAUNCH();
-    });
+    PRINTED_BY(say_goodbye<<<1, 1, 0, stream>>>());
     check_comes_to_rest(POLLING);
 }
 
@@ -144,27 +134,23 @@ ISOLATED_CASE(a_failed_assertion_can_be_a_sticky_error) {
 }
 
 ISOLATED_CASE(another_process_can_wait_for_an_event) {
-    int tickets[2], waiting[2];
-    CHECK(pipe(tickets) == 0 && pipe(waiting) == 0);
     hipIpcEventHandle_t ticket;
-    pid_t child = in_child([&] {
-        hipEvent_t event;
-        CHECK_EQ(read(tickets[0], &ticket, sizeof ticket), sizeof ticket);
-        HIP_OK(hipIpcOpenEventHandle(&event, ticket));
+    if (fork_child()) {
+        RECEIVE(ticket);
+        auto event = HIP_GET(hipEvent_t, hipIpcOpenEventHandle(&out, ticket));
         HIP_FAILS(hipEventQuery(event), hipErrorNotReady);
-        CHECK_EQ(write(waiting[1], "", 1), 1);
+        meet();
         HIP_OK(hipEventSynchronize(event));
         HIP_OK(hipEventQuery(event));
-    });
-    close(waiting[1]);
+        exit(0);
+    }
     Log log;
     Event event(hipEventInterprocess | hipEventDisableTiming);
     HIP_OK(hipIpcGetEventHandle(&ticket, event));
     log.append_held(1, nullptr);
     HIP_OK(hipEventRecord(event, nullptr));
-    CHECK_EQ(write(tickets[1], &ticket, sizeof ticket), sizeof ticket);
-    char byte;
-    CHECK_EQ(read(waiting[0], &byte, 1), 1);
+    SEND(ticket);
+    meet();
     CHECK_EQ(log.release_and_finish(), 1);
-    check_exits_cleanly(child);
+    check_child_succeeds();
 }

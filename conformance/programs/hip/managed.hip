@@ -1,7 +1,7 @@
 // Managed memory and variables, fine-grained memory, and what a pointer is said to be.
 // code: stateful.co kernels/stateful.hip -fgpu-allow-device-init
 
-#include "../hip_harness.h"
+#include "module.h"
 
 __managed__ int counters[3] = {10, 20, 30};
 
@@ -9,24 +9,19 @@ __global__ void add(int *values, int amount) { values[threadIdx.x] += amount; }
 __global__ void count() { counters[threadIdx.x] += 1; }
 
 static hipPointerAttribute_t attributes_of(const void *pointer) {
-    hipPointerAttribute_t attributes;
-    HIP_OK(hipPointerGetAttributes(&attributes, pointer));
-    return attributes;
+    return HIP_GET(hipPointerAttribute_t, hipPointerGetAttributes(&out, pointer));
 }
 
 CASE(host_and_device_take_turns) {
-    int *values;
-    HIP_OK(hipMallocManaged(&values, 64 * sizeof(int)));
+    Allocation<int> values = HIP_GET(int *, hipMallocManaged(&out, 64 * sizeof(int)));
     for (int i = 0; i < 64; i++) values[i] = i;
     for (int round = 0; round < 3; round++) {
-        add<<<1, 64>>>(values, 100);
-        FINISH_LAUNCH();
+        RUN_KERNEL(add<<<1, 64>>>(values, 100));
         for (int i = 0; i < 64; i++) values[i] *= 2;
     }
     for (int i = 0; i < 64; i++) CHECK_EQ(values[i], 8 * i + 1400);
     CHECK(attributes_of(values + 5).isManaged);
     CHECK_EQ(attributes_of(values + 5).devicePointer, values + 5);
-    HIP_OK(hipFree(values));
 }
 
 CASE(a_managed_variable_is_one_object_everywhere) {
@@ -39,33 +34,24 @@ CASE(a_managed_variable_is_one_object_everywhere) {
 }
 
 CASE(a_module_has_managed_variables_too) {
-    hipModule_t module;
-    hipFunction_t add_to_tally;
-    hipDeviceptr_t tally;
+    Module module = LOAD_FILE("stateful.co");
+    hipFunction_t add_to_tally = FUNCTION_OF(module, "add_to_tally");
     size_t size;
-    HIP_OK(hipModuleLoad(&module, "stateful.co"));
-    HIP_OK(hipModuleGetFunction(&add_to_tally, module, "add_to_tally"));
-    HIP_OK(hipModuleGetGlobal(&tally, &size, module, "tally"));
+    auto tally = HIP_GET(hipDeviceptr_t, hipModuleGetGlobal(&out, &size, module, "tally"));
     CHECK(size == sizeof(int) && *(int *)tally == 5);
-    int amount = 7;
-    void *arguments[] = {&amount};
-    HIP_OK(hipModuleLaunchKernel(add_to_tally, 1, 1, 1, 1, 1, 1, 0, nullptr, arguments, nullptr));
+    HIP_OK(launch(add_to_tally, 1, 1, 7));
     FINISH_LAUNCH();
     CHECK_EQ(*(int *)tally, 12);
-    HIP_OK(hipModuleUnload(module));
 }
 
 CASE(a_module_is_constructed_and_destroyed_once) {
     if (HIP_VERSION_MAJOR < 6) SKIP("HIP 5's compiler has no device constructors");
     DeviceArray<int> obituaries(1);
-    int *pointer = obituaries, constructed = 0;
-    hipModule_t module;
-    hipDeviceptr_t variable;
+    int *pointer = obituaries;
+    hipModule_t module = LOAD_FILE("stateful.co");
     size_t size;
-    HIP_OK(hipModuleLoad(&module, "stateful.co"));
-    HIP_OK(hipModuleGetGlobal(&variable, &size, module, "constructed"));
-    HIP_OK(hipMemcpyDtoH(&constructed, variable, size));
-    CHECK_EQ(constructed, 1);
+    auto variable = HIP_GET(hipDeviceptr_t, hipModuleGetGlobal(&out, &size, module, "constructed"));
+    CHECK_EQ(HIP_GET(int, hipMemcpyDtoH(&out, variable, size)), 1);
     HIP_OK(hipModuleGetGlobal(&variable, &size, module, "obituaries"));
     HIP_OK(hipMemcpyHtoD(variable, &pointer, size));
     HIP_OK(hipModuleUnload(module));
@@ -74,12 +60,9 @@ CASE(a_module_is_constructed_and_destroyed_once) {
 
 CASE(advice_is_kept_for_its_own_pages) {
     const size_t page = 4096;
-    char *start;
-    HIP_OK(hipMallocManaged(&start, 4 * page));
+    Allocation<char> start = HIP_GET(char *, hipMallocManaged(&out, 4 * page));
     auto ask = [&](hipMemRangeAttribute attribute, size_t first, size_t pages) {
-        int value;
-        HIP_OK(hipMemRangeGetAttribute(&value, sizeof value, attribute, start + first * page, pages * page));
-        return value;
+        return HIP_GET(int, hipMemRangeGetAttribute(&out, sizeof out, attribute, start + first * page, pages * page));
     };
     HIP_OK(hipMemAdvise(start + page, 2 * page, hipMemAdviseSetReadMostly, 0));
     HIP_OK(hipMemAdvise(start, 2 * page, hipMemAdviseSetPreferredLocation, hipCpuDeviceId));
@@ -92,33 +75,28 @@ CASE(advice_is_kept_for_its_own_pages) {
     CHECK_EQ(ask(hipMemRangeAttributeLastPrefetchLocation, 3, 1), 0);
     HIP_FAILS(hipMemAdvise(start, 5 * page, hipMemAdviseSetReadMostly, 0), hipErrorInvalidValue);
     HIP_FAILS(hipMemPrefetchAsync(start, page, 99, nullptr), hipErrorInvalidDevice);
-    HIP_OK(hipFree(start));
 }
 
 CASE(fine_grained_device_memory_works) {
-    int *values, result[2];
-    HIP_OK(hipExtMallocWithFlags((void **)&values, sizeof result, hipDeviceMallocFinegrained));
+    int result[2];
+    Allocation<int> values = HIP_GET(int *, hipExtMallocWithFlags((void **)&out, 8, hipDeviceMallocFinegrained));
     HIP_OK(hipMemsetD32(values, 40, 2));
     add<<<1, 2>>>(values, 2);
     HIP_OK(hipMemcpy(result, values, sizeof result, hipMemcpyDeviceToHost));
     CHECK(result[0] == 42 && result[1] == 42);
     CHECK_EQ(attributes_of(values).allocationFlags, hipDeviceMallocFinegrained);
-    HIP_OK(hipFree(values));
 }
 
 CASE(single_attributes_use_the_releases_numbers) {
     DeviceArray<int> device(16);
-    int *pinned;
-    HIP_OK(hipHostMalloc(&pinned, 64));
-    unsigned type = 99;
-    void *start = nullptr;
-    HIP_OK(hipPointerGetAttribute(&type, HIP_POINTER_ATTRIBUTE_MEMORY_TYPE, device + 3));
-    CHECK_EQ(type, hipMemoryTypeDevice);
-    HIP_OK(hipPointerGetAttribute(&type, HIP_POINTER_ATTRIBUTE_MEMORY_TYPE, pinned + 3));
-    CHECK_EQ(type, hipMemoryTypeHost);
-    HIP_OK(hipPointerGetAttribute(&start, HIP_POINTER_ATTRIBUTE_RANGE_START_ADDR, device + 3));
-    CHECK_EQ(start, (void *)device.data());
-    HIP_OK(hipHostFree(pinned));
+    Pinned<int> pinned(16);
+    auto type_of = [](int *pointer) {
+        return HIP_GET(unsigned, hipPointerGetAttribute(&out, HIP_POINTER_ATTRIBUTE_MEMORY_TYPE, pointer));
+    };
+    CHECK_EQ(type_of(device + 3), hipMemoryTypeDevice);
+    CHECK_EQ(type_of(pinned + 3), hipMemoryTypeHost);
+    int *start = HIP_GET(int *, hipPointerGetAttribute(&out, HIP_POINTER_ATTRIBUTE_RANGE_START_ADDR, device + 3));
+    CHECK_EQ(start, device.data());
 }
 
 CASE(an_unknown_pointer_is_an_error_only_in_hip_5) {

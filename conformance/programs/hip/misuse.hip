@@ -2,23 +2,18 @@
 // code: scale.co kernels/scale.hip
 // code: foreign.bundle kernels/scale.hip --offload-arch=gfx803
 
-#include "module_files.h"
+#include "module.h"
 
 __global__ void count(int *counter) { atomicAdd(counter, 1); }
 
 static void check_still_usable() {
     DeviceArray<int> counter(1);
-    count<<<2, 50>>>(counter);
-    FINISH_LAUNCH();
+    RUN_KERNEL(count<<<2, 50>>>(counter));
     CHECK_EQ(counter.read()[0], 100);
 }
 
 // HIP's releases disagree on the code.
-#define HIP_REFUSES(call) \
-    do { \
-        CHECK((call) != hipSuccess); \
-        (void)hipGetLastError(); \
-    } while (0)
+#define HIP_REFUSES(call) (CHECK((call) != hipSuccess), (void)hipGetLastError())
 
 CASE(null_pointers_and_handles) {
     int value = 0;
@@ -49,8 +44,7 @@ CASE(wrong_frees_and_copies) {
 }
 
 CASE(stale_stream) {
-    hipStream_t stream;
-    HIP_OK(hipStreamCreate(&stream));
+    auto stream = HIP_GET(hipStream_t, hipStreamCreate(&out));
     HIP_OK(hipStreamDestroy(stream));
     HIP_REFUSES(hipStreamSynchronize(stream));
     HIP_REFUSES(hipStreamDestroy(stream));
@@ -60,8 +54,7 @@ CASE(stale_stream) {
 }
 
 ISOLATED_CASE(stale_event) {
-    hipEvent_t event;
-    HIP_OK(hipEventCreate(&event));
+    auto event = HIP_GET(hipEvent_t, hipEventCreate(&out));
     HIP_OK(hipEventDestroy(event));
     HIP_REFUSES(hipEventDestroy(event));
     HIP_REFUSES(hipEventRecord(event, nullptr));
@@ -69,14 +62,10 @@ ISOLATED_CASE(stale_event) {
 }
 
 ISOLATED_CASE(stale_module_and_function) {
-    hipModule_t module;
-    hipFunction_t function;
-    HIP_OK(hipModuleLoad(&module, "scale.co"));
-    HIP_OK(hipModuleGetFunction(&function, module, "scale"));
+    hipModule_t module = LOAD_FILE("scale.co");
+    hipFunction_t function = FUNCTION_OF(module, "scale");
     HIP_OK(hipModuleUnload(module));
-    long zero = 0;
-    void *arguments[] = {&zero, &zero, &zero};
-    HIP_REFUSES(hipModuleLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, nullptr, arguments, nullptr));
+    HIP_REFUSES(launch(function, 1, 1, 0L, 0L, 0L));
     HIP_REFUSES(hipModuleGetFunction(&function, module, "scale"));
     HIP_REFUSES(hipModuleUnload(module));
     check_still_usable();

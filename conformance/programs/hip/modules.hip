@@ -4,47 +4,31 @@
 
 #include <hip/hip_ext.h>
 
-#include "module_files.h"
-
-static hipModule_t load(const char *name) {
-    hipModule_t module;
-    HIP_OK(hipModuleLoad(&module, name));
-    return module;
-}
+#include "module.h"
 
 CASE(from_files_and_from_memory) {
     for (const char *name : {"scale.bundle", "scale.co"}) {
-        hipModule_t from_file = load(name), from_memory;
         std::string image = read_file(name);
-        HIP_OK(hipModuleLoadData(&from_memory, image.data()));
-        for (hipModule_t module : {from_file, from_memory}) {
-            CHECK_EQ(scale_seven(module), 121);
-            HIP_OK(hipModuleUnload(module));
-        }
+        for (Module module : {LOAD_FILE(name), LOAD_IMAGE(image)}) CHECK_EQ(scale_seven(module), 121);
     }
 }
 
 CASE(each_load_has_its_own_variables) {
-    hipModule_t first = load("scale.co"), second = load("scale.co");
-    hipDeviceptr_t bias;
+    Module first = LOAD_FILE("scale.co"), second = LOAD_FILE("scale.co");
     size_t size;
-    HIP_OK(hipModuleGetGlobal(&bias, &size, first, "bias"));
+    auto bias = HIP_GET(hipDeviceptr_t, hipModuleGetGlobal(&out, &size, first, "bias"));
     CHECK_EQ(size, sizeof(int));
     HIP_OK(hipMemsetD32(bias, 500, 1));
     CHECK_EQ(scale_seven(first), 521);
     CHECK_EQ(scale_seven(second), 121);
-    HIP_OK(hipModuleUnload(first));
-    HIP_OK(hipModuleUnload(second));
 }
 
 // The extended launch counts work-items, and takes arguments that are already packed.
 CASE(packed_arguments_and_timed_launch) {
-    hipModule_t module = load("scale.bundle");
-    hipFunction_t function;
-    hipEvent_t start, stop;
-    HIP_OK(hipModuleGetFunction(&function, module, "scale"));
-    HIP_OK(hipEventCreate(&start));
-    HIP_OK(hipEventCreate(&stop));
+    Module module = LOAD_FILE("scale.bundle");
+    hipFunction_t function = FUNCTION_OF(module, "scale");
+    auto start = HIP_GET(hipEvent_t, hipEventCreate(&out));
+    auto stop = HIP_GET(hipEvent_t, hipEventCreate(&out));
     DeviceArray<int> values(std::vector<int>(256, 1));
     struct {
         int *values;
@@ -55,21 +39,18 @@ CASE(packed_arguments_and_timed_launch) {
     void *extra[] = {HIP_LAUNCH_PARAM_BUFFER_POINTER, &packed, HIP_LAUNCH_PARAM_BUFFER_SIZE, &size, HIP_LAUNCH_PARAM_END};
     HIP_OK(hipExtModuleLaunchKernel(function, 128, 1, 1, 64, 1, 1, 0, nullptr, nullptr, extra, start, stop));
     HIP_OK(hipEventSynchronize(stop));
-    float milliseconds = -1;
-    HIP_OK(hipEventElapsedTime(&milliseconds, start, stop));
-    CHECK(milliseconds >= 0);
+    CHECK(HIP_GET(float, hipEventElapsedTime(&out, start, stop)) >= 0);
     std::vector<int> results = values.read();
     CHECK(results[127] == 102 && results[128] == 1);
-    HIP_OK(hipModuleUnload(module));
 }
 
 CASE(missing_names) {
-    hipModule_t module = load("scale.co"), other;
+    Module module = LOAD_FILE("scale.co");
+    hipModule_t other;
     hipFunction_t function;
     hipDeviceptr_t address;
     size_t size;
     HIP_FAILS(hipModuleGetFunction(&function, module, "absent"), hipErrorNotFound);
     HIP_FAILS(hipModuleGetGlobal(&address, &size, module, "absent"), hipErrorNotFound);
     HIP_FAILS(hipModuleLoad(&other, "absent.co"), hipErrorFileNotFound);
-    HIP_OK(hipModuleUnload(module));
 }

@@ -1,24 +1,28 @@
-// Streams and events that destroy themselves, and a way to see the order in which kernels ran.
-#ifndef WAVEHOST_ORDERING_H
-#define WAVEHOST_ORDERING_H
+// Streams and events that destroy themselves, work for them, and a way to see the order in which it ran.
+#pragma once
 
 #include "../hip_harness.h"
 
-struct Stream {
-    hipStream_t handle;
-
-    explicit Stream(unsigned flags = hipStreamDefault) { HIP_OK(hipStreamCreateWithFlags(&handle, flags)); }
-    ~Stream() { HIP_OK(hipStreamDestroy(handle)); }
-    operator hipStream_t() const { return handle; }
+struct Stream : Owned<hipStream_t, hipStreamDestroy> {
+    using Owned::Owned;
+    explicit Stream(unsigned flags = hipStreamDefault)
+        : Owned(HIP_GET(hipStream_t, hipStreamCreateWithFlags(&out, flags))) {}
 };
 
-struct Event {
-    hipEvent_t handle;
+struct Event : Owned<hipEvent_t, hipEventDestroy> {
+    using Owned::Owned;
+    explicit Event(unsigned flags = hipEventDefault)
+        : Owned(HIP_GET(hipEvent_t, hipEventCreateWithFlags(&out, flags))) {}
 
-    explicit Event(unsigned flags = hipEventDefault) { HIP_OK(hipEventCreateWithFlags(&handle, flags)); }
-    ~Event() { HIP_OK(hipEventDestroy(handle)); }
-    operator hipEvent_t() const { return handle; }
+    // Has `later` wait for what is in `earlier` now.
+    void order(hipStream_t earlier, hipStream_t later, Site site = {}) const {
+        HIP_OK_AT(site, hipEventRecord(handle, earlier));
+        HIP_OK_AT(site, hipStreamWaitEvent(later, handle, 0));
+    }
 };
+
+__global__ void store(int *word, int value) { *word = value; }
+__global__ void add_one(int *word) { ++*word; }
 
 struct Shared {
     int open;
@@ -34,12 +38,6 @@ __global__ void append(Shared *shared, int digit, bool gated) {
 // Kernels append digits to one number, which so shows their order. One can be held until `release`.
 class Log {
 public:
-    Log() {
-        HIP_OK(hipHostMalloc(&shared_, sizeof(Shared), hipHostMallocCoherent));
-        *shared_ = {};
-    }
-    ~Log() { HIP_OK(hipHostFree(shared_)); }
-
     void append_held(int digit, hipStream_t stream) { ::append<<<1, 1, 0, stream>>>(shared_, digit, true); }
     void append(int digit, hipStream_t stream) { ::append<<<1, 1, 0, stream>>>(shared_, digit, false); }
     int digits() const { return __atomic_load_n(&shared_->digits, __ATOMIC_ACQUIRE); }
@@ -57,7 +55,10 @@ public:
     }
 
 private:
-    Shared *shared_;
+    Pinned<Shared> shared_{1, hipHostMallocCoherent};
 };
 
-#endif
+struct LogAndStream {
+    Log log;
+    Stream stream;
+};

@@ -9,23 +9,7 @@ __device__ int resident = 1;
 
 __global__ void add(int *values, int amount) { values[blockIdx.x * blockDim.x + threadIdx.x] += amount * resident; }
 
-static int gpu_count() {
-    int count = 0;
-    HIP_OK(hipGetDeviceCount(&count));
-    return count;
-}
-
-static bool are_peers() {
-    int possible = 0;
-    HIP_OK(hipDeviceCanAccessPeer(&possible, 0, 1));
-    return possible;
-}
-
-static int current_gpu() {
-    int gpu = -1;
-    HIP_OK(hipGetDevice(&gpu));
-    return gpu;
-}
+static bool are_peers() { return HIP_GET(int, hipDeviceCanAccessPeer(&out, 0, 1)); }
 
 static std::vector<int> counting(size_t count) {
     std::vector<int> values(count);
@@ -109,15 +93,12 @@ CASE(an_event_orders_streams_of_different_gpus) {
 
 CASE(a_context_selects_its_gpu) {
     if (gpu_count() < 2) SKIP("needs two GPUs");
-    hipCtx_t second, found;
-    hipDevice_t gpu = -1;
-    HIP_OK(hipDevicePrimaryCtxRetain(&second, 1));
+    hipCtx_t second = HIP_GET(hipCtx_t, hipDevicePrimaryCtxRetain(&out, 1)), found;
     HIP_OK(hipCtxPushCurrent(second));
-    HIP_OK(hipCtxGetCurrent(&found));
-    HIP_OK(hipCtxGetDevice(&gpu));
-    CHECK(found == second && gpu == 1 && current_gpu() == 1);
-    HIP_OK(hipCtxPopCurrent(&found));
-    CHECK(found == second);
+    CHECK_EQ(HIP_GET(hipCtx_t, hipCtxGetCurrent(&out)), second);
+    CHECK_EQ(HIP_GET(hipDevice_t, hipCtxGetDevice(&out)), 1);
+    CHECK_EQ(HIP_GET(int, hipGetDevice(&out)), 1);
+    CHECK_EQ(HIP_GET(hipCtx_t, hipCtxPopCurrent(&out)), second);
     HIP_FAILS(hipCtxPopCurrent(&found), hipErrorInvalidContext);
     HIP_OK(hipDevicePrimaryCtxRelease(1));
     HIP_OK(hipSetDevice(0));

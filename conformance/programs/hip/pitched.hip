@@ -70,15 +70,13 @@ template <class Copy> static void check_copies(Place to_place, Place from_place,
 }
 
 CASE(rows_are_padded_for_textures) {
-    void *start;
     size_t pitch;
-    HIP_OK(hipMallocPitch(&start, &pitch, 1000, 7));
+    void *start = HIP_GET(void *, hipMallocPitch(&out, &pitch, 1000, 7));
     CHECK(pitch >= 1000 && pitch % 256 == 0);
     HIP_OK(hipMemset(start, 0, pitch * 7));
     HIP_OK(hipFree(start));
 
-    hipPitchedPtr volume;
-    HIP_OK(hipMalloc3D(&volume, make_hipExtent(100, 5, 3)));
+    auto volume = HIP_GET(hipPitchedPtr, hipMalloc3D(&out, make_hipExtent(100, 5, 3)));
     CHECK(volume.pitch >= 100 && volume.xsize == 100 && volume.ysize == 5);
     HIP_OK(hipMemset(volume.ptr, 0, volume.pitch * 15));
     HIP_OK(hipFree(volume.ptr));

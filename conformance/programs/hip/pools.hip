@@ -5,21 +5,21 @@
 // The virtual driver shares memory as dma-bufs only.
 // env: HSA_ENABLE_IPC_MODE_LEGACY=0
 
-#include <sys/socket.h>
-
+#include "../child.h"
 #include "ordering.h"
 
-__global__ void store(int *where, int value) { *where = value; }
 __global__ void load(int *to, const int *from) { *to = *from; }
 
 static const size_t MIB = 1 << 20, SIZE = 2 * MIB;
 
 static hipMemLocation gpu(int id) { return {hipMemLocationTypeDevice, id}; }
+static hipMemAccessDesc read_write(hipMemLocation user) { return {user, hipMemAccessFlagsProtReadWrite}; }
 
-static int read_int(const void *from) {
-    int value;
-    HIP_OK(hipMemcpy(&value, from, sizeof value, hipMemcpyDeviceToHost));
-    return value;
+static hipMemGenericAllocationHandle_t new_memory(hipMemLocation location) {
+    hipMemAllocationProp properties = {};
+    properties.type = hipMemAllocationTypePinned;
+    properties.location = location;
+    return HIP_GET(hipMemGenericAllocationHandle_t, hipMemCreate(&out, SIZE, &properties, 0));
 }
 
 struct Pool {
@@ -38,9 +38,7 @@ struct Pool {
     ~Pool() { HIP_OK(hipMemPoolDestroy(handle)); }
 
     int *allocate(hipStream_t stream, size_t size = SIZE) const {
-        void *memory;
-        HIP_OK(hipMallocFromPoolAsync(&memory, size, handle, stream));
-        return (int *)memory;
+        return HIP_GET(int *, hipMallocFromPoolAsync((void **)&out, size, handle, stream));
     }
 
     // Allocates, uses and frees.
@@ -51,9 +49,7 @@ struct Pool {
     }
 
     uint64_t operator[](hipMemPoolAttr attribute) const {
-        uint64_t value;
-        HIP_OK(hipMemPoolGetAttribute(handle, attribute, &value));
-        return value;
+        return HIP_GET(uint64_t, hipMemPoolGetAttribute(handle, attribute, &out));
     }
 };
 
@@ -73,13 +69,12 @@ CASE(freed_memory_goes_only_to_work_that_follows_the_free) {
 
     int *other = pool.allocate(stranger);
     CHECK(other != first);
-    HIP_OK(hipEventRecord(freed, stream));
-    HIP_OK(hipStreamWaitEvent(follower, freed, 0));
+    freed.order(stream, follower);
     CHECK_EQ(pool.allocate(follower), first);
     store<<<1, 1, 0, follower>>>(first, 7);
     log.release_and_finish();
     CHECK_EQ(seen.read()[0], 42);
-    CHECK_EQ(read_int(first), 7);
+    CHECK_EQ(READ_INT(first), 7);
     HIP_OK(hipFree(first));
     HIP_OK(hipFree(other));
 }
@@ -108,7 +103,7 @@ CASE(a_slab_is_split_and_merged_again) {
         store<<<1, 1, 0, stream>>>(parts[index], index);
     }
     for (int index : {1, 3, 5, 7, 0, 2, 4, 6}) {
-        CHECK_EQ(read_int(parts[index]), index);
+        CHECK_EQ(READ_INT(parts[index]), index);
         HIP_OK(hipFreeAsync(parts[index], stream));
     }
     pool.borrow(stream, 64 * MIB);
@@ -153,12 +148,6 @@ static void linger(hipStream_t stream) {
     HIP_OK(hipLaunchHostFunc(stream, [](void *) { usleep(100000); }, nullptr));
 }
 
-static size_t available() {
-    size_t left, total;
-    HIP_OK(hipMemGetInfo(&left, &total));
-    return left;
-}
-
 CASE(an_allocation_waits_for_frees_before_it_fails) {
     Pool limited(0, 128 * MIB), pool;
     Stream stream;
@@ -167,15 +156,13 @@ CASE(an_allocation_waits_for_frees_before_it_fails) {
     CHECK(limited[hipMemPoolAttrReservedMemHigh] <= 128 * MIB);
     HIP_OK(hipStreamSynchronize(stream));
 
-    const size_t tenth = available() / 10;
+    const size_t tenth = free_memory() / 10;
     linger(stream);
     pool.borrow(stream, 6 * tenth);
     pool.borrow(stream, 7 * tenth);
     linger(stream);
     pool.borrow(stream, 7 * tenth);
-    void *plain;
-    HIP_OK(hipMalloc(&plain, 6 * tenth));
-    HIP_OK(hipFree(plain));
+    HIP_OK(hipFree(HIP_GET(void *, hipMalloc(&out, 6 * tenth))));
 }
 
 CASE(a_stream_short_of_memory_takes_anothers_after_its_free) {
@@ -227,44 +214,31 @@ CASE(blocks_of_mixed_sizes_in_several_streams_keep_their_contents) {
     CHECK_EQ(pool[hipMemPoolAttrUsedMemCurrent], 0);
 }
 
-template <class T> static void send_value(int socket, const T &value) {
-    CHECK_EQ(write(socket, &value, sizeof value), sizeof value);
-}
-
-template <class T> static T receive_value(int socket) {
-    T value;
-    CHECK_EQ(read(socket, &value, sizeof value), sizeof value);
-    return value;
-}
-
 // The child is forked before the first call of HIP, and so has a runtime of its own.
 ISOLATED_CASE(another_process_sees_each_block_that_is_exported) {
-    int sockets[2], status;
-    CHECK_EQ(socketpair(AF_UNIX, SOCK_STREAM, 0, sockets), 0);
-    const pid_t child = fork();
-    const int socket = sockets[child == 0];
-    close(sockets[child != 0]);
+    const bool is_importer = fork_child();
     Pool pool(UINT64_MAX, 0, hipMemHandleTypePosixFileDescriptor);
-    if (child == 0) {
+    hipMemPoolPtrExportData ticket;
+    int seen;
+    if (is_importer) {
         for (int index = 0; index < 3; index++) {
-            auto ticket = receive_value<hipMemPoolPtrExportData>(socket);
-            int *block;
-            HIP_OK(hipMemPoolImportPointer((void **)&block, pool.handle, &ticket));
-            send_value(socket, read_int(block));
+            RECEIVE(ticket);
+            void *block = HIP_GET(void *, hipMemPoolImportPointer(&out, pool.handle, &ticket));
+            seen = READ_INT(block);
+            SEND(seen);
         }
         _exit(0);
     }
     pool.borrow(nullptr, 3 * SIZE);
     for (int index = 0; index < 3; index++) {
         int *block = pool.allocate(nullptr);
-        store<<<1, 1>>>(block, 40 + index);
-        FINISH_LAUNCH();
-        hipMemPoolPtrExportData ticket;
+        RUN_KERNEL(store<<<1, 1>>>(block, 40 + index));
         HIP_OK(hipMemPoolExportPointer(&ticket, block));
-        send_value(socket, ticket);
-        CHECK_EQ(receive_value<int>(socket), 40 + index);
+        SEND(ticket);
+        RECEIVE(seen);
+        CHECK_EQ(seen, 40 + index);
     }
-    CHECK(waitpid(child, &status, 0) == child && status == 0);
+    check_child_succeeds();
 }
 
 CASE(a_full_pool_refuses_and_its_memory_outlives_it) {
@@ -276,54 +250,45 @@ CASE(a_full_pool_refuses_and_its_memory_outlives_it) {
         HIP_FAILS(hipMallocFromPoolAsync(&more, SIZE, pool.handle, nullptr), hipErrorOutOfMemory);
     }
     store<<<1, 1>>>(memory, 42);
-    CHECK_EQ(read_int(memory), 42);
+    CHECK_EQ(READ_INT(memory), 42);
     HIP_OK(hipFreeAsync(memory, nullptr));
     HIP_FAILS(hipFreeAsync(&memory, nullptr), hipErrorInvalidValue);
 }
 
 CASE(the_current_pool_is_the_default_until_another_is_chosen) {
-    hipMemPool_t standard, current;
-    HIP_OK(hipDeviceGetDefaultMemPool(&standard, 0));
+    auto standard = HIP_GET(hipMemPool_t, hipDeviceGetDefaultMemPool(&out, 0));
     HIP_FAILS(hipMemPoolDestroy(standard), hipErrorInvalidValue);
     {
         Pool pool;
-        void *memory;
         HIP_OK(hipDeviceSetMemPool(0, pool.handle));
-        HIP_OK(hipMallocAsync(&memory, SIZE, nullptr));
+        void *memory = HIP_GET(void *, hipMallocAsync(&out, SIZE, nullptr));
         CHECK_EQ(pool[hipMemPoolAttrUsedMemCurrent], SIZE);
         HIP_OK(hipFree(memory));
     }
-    HIP_OK(hipDeviceGetMemPool(&current, 0));
-    CHECK(current == standard);
+    CHECK_EQ(HIP_GET(hipMemPool_t, hipDeviceGetMemPool(&out, 0)), standard);
 }
 
 CASE(access_to_a_pool_covers_what_it_has_already_lent) {
     Pool pool;
     pool.borrow(nullptr, 2 * SIZE);
-    int *neighbour = pool.allocate(nullptr), *memory = pool.allocate(nullptr);
+    Allocation<int> neighbour = pool.allocate(nullptr), memory = pool.allocate(nullptr);
     HIP_OK(hipStreamSynchronize(nullptr));
-    hipMemAccessDesc grant = {gpu(1), hipMemAccessFlagsProtReadWrite};
+    hipMemAccessDesc grant = read_write(gpu(1));
     HIP_OK(hipMemPoolSetAccess(pool.handle, &grant, 1));
     HIP_OK(hipSetDevice(1));
-    store<<<1, 1>>>(memory, 42);
-    FINISH_LAUNCH();
+    RUN_KERNEL(store<<<1, 1>>>(memory, 42));
     HIP_OK(hipSetDevice(0));
-    CHECK_EQ(read_int(memory), 42);
-    HIP_OK(hipFree(memory));
-    HIP_OK(hipFree(neighbour));
+    CHECK_EQ(READ_INT(memory), 42);
 }
 
 CASE(access_travels_with_a_pools_file) {
     const auto kind = hipMemHandleTypePosixFileDescriptor;
     Pool pool(0, 0, kind);
-    hipMemAccessDesc grant = {gpu(1), hipMemAccessFlagsProtReadWrite};
+    hipMemAccessDesc grant = read_write(gpu(1));
     HIP_OK(hipMemPoolSetAccess(pool.handle, &grant, 1));
-    int file;
-    hipMemPool_t imported;
-    hipMemAccessFlags access;
-    HIP_OK(hipMemPoolExportToShareableHandle(&file, pool.handle, kind, 0));
-    HIP_OK(hipMemPoolImportFromShareableHandle(&imported, (void *)intptr_t(file), kind, 0));
-    HIP_OK(hipMemPoolGetAccess(&access, imported, &grant.location));
+    int file = HIP_GET(int, hipMemPoolExportToShareableHandle(&out, pool.handle, kind, 0));
+    auto imported = HIP_GET(hipMemPool_t, hipMemPoolImportFromShareableHandle(&out, (void *)intptr_t(file), kind, 0));
+    auto access = HIP_GET(hipMemAccessFlags, hipMemPoolGetAccess(&out, imported, &grant.location));
     CHECK_EQ(access, hipMemAccessFlagsProtReadWrite);
     HIP_OK(hipMemPoolDestroy(imported));
     close(file);
@@ -334,17 +299,13 @@ struct Mapped {
     char *start;
 
     explicit Mapped(int id, std::vector<int> users) {
-        hipMemAllocationProp properties = {};
-        properties.type = hipMemAllocationTypePinned;
-        properties.location = gpu(id);
         HIP_OK(hipMemAddressReserve((void **)&start, 4 * SIZE, 0, nullptr, 0));
         for (char *piece : {start, start + SIZE}) {
-            hipMemGenericAllocationHandle_t memory;
-            HIP_OK(hipMemCreate(&memory, SIZE, &properties, 0));
+            auto memory = new_memory(gpu(id));
             HIP_OK(hipMemMap(piece, SIZE, 0, memory, 0));
             HIP_OK(hipMemRelease(memory));
             for (int user : users) {
-                hipMemAccessDesc grant = {gpu(user), hipMemAccessFlagsProtReadWrite};
+                hipMemAccessDesc grant = read_write(gpu(user));
                 HIP_OK(hipMemSetAccess(piece, SIZE, &grant, 1));
             }
         }
@@ -379,27 +340,25 @@ CASE(parts_of_mappings_copy_between_gpus_with_or_without_access) {
     for (bool is_shared : {true, false}) {
         Mapped from(0, is_shared ? std::vector<int>{0, 1} : std::vector<int>{0});
         Mapped to(1, is_shared ? std::vector<int>{0, 1} : std::vector<int>{1});
-        unsigned long long access;
         const hipMemLocation other = gpu(1);
-        HIP_OK(hipMemGetAccess(&access, &other, from.start));
+        auto access = HIP_GET(unsigned long long, hipMemGetAccess(&out, &other, from.start));
         CHECK_EQ(access, is_shared ? hipMemAccessFlagsProtReadWrite : hipMemAccessFlagsProtNone);
         store<<<1, 1>>>((int *)(from.start + SIZE + 400), 42);
         HIP_OK(hipMemcpyPeer(to.start + 800, 1, from.start + SIZE + 396, 0, 64));
-        CHECK_EQ(read_int(to.start + 804), 42);
+        CHECK_EQ(READ_INT(to.start + 804), 42);
     }
 }
 
 CASE(a_retained_handle_maps_the_same_memory_elsewhere) {
     Mapped memory(0, {0});
-    hipMemGenericAllocationHandle_t handle;
     char *alias = memory.start + 3 * SIZE;
-    hipMemAccessDesc grant = {gpu(0), hipMemAccessFlagsProtReadWrite};
-    HIP_OK(hipMemRetainAllocationHandle(&handle, memory.start + SIZE));
+    hipMemAccessDesc grant = read_write(gpu(0));
+    auto handle = HIP_GET(hipMemGenericAllocationHandle_t, hipMemRetainAllocationHandle(&out, memory.start + SIZE));
     HIP_OK(hipMemMap(alias, SIZE, 0, handle, 0));
     HIP_OK(hipMemRelease(handle));
     HIP_OK(hipMemSetAccess(alias, SIZE, &grant, 1));
     store<<<1, 1>>>((int *)alias, 42);
-    CHECK_EQ(read_int(memory.start + SIZE), 42);
+    CHECK_EQ(READ_INT(memory.start + SIZE), 42);
     HIP_OK(hipMemUnmap(alias, SIZE));
 }
 
@@ -417,19 +376,14 @@ CASE(a_plain_free_behind_work_makes_room_in_its_pool) {
 }
 
 CASE(the_host_and_a_gpu_share_mapped_host_memory) {
-    hipMemAllocationProp properties = {};
-    properties.type = hipMemAllocationTypePinned;
-    properties.location = {hipMemLocationTypeHost, 0};
-    hipMemGenericAllocationHandle_t memory;
-    int *start;
-    HIP_OK(hipMemCreate(&memory, SIZE, &properties, 0));
-    HIP_OK(hipMemAddressReserve((void **)&start, SIZE, 0, nullptr, 0));
+    const hipMemLocation host = {hipMemLocationTypeHost, 0};
+    auto memory = new_memory(host);
+    int *start = HIP_GET(int *, hipMemAddressReserve((void **)&out, SIZE, 0, nullptr, 0));
     HIP_OK(hipMemMap(start, SIZE, 0, memory, 0));
-    hipMemAccessDesc grants[] = {{properties.location, hipMemAccessFlagsProtReadWrite}, {gpu(0), hipMemAccessFlagsProtReadWrite}};
+    hipMemAccessDesc grants[] = {read_write(host), read_write(gpu(0))};
     HIP_OK(hipMemSetAccess(start, SIZE, grants, 2));
     start[0] = 42;
-    load<<<1, 1>>>(start + 1, start);
-    FINISH_LAUNCH();
+    RUN_KERNEL(load<<<1, 1>>>(start + 1, start));
     CHECK_EQ(start[1], 42);
     HIP_OK(hipMemUnmap(start, SIZE));
     HIP_OK(hipMemRelease(memory));

@@ -1,7 +1,7 @@
 // Mistakes that users have reported against other HIP runtimes.
 // code: foreign.bundle kernels/scale.hip --offload-arch=gfx803
 
-#include "module_files.h"
+#include "module.h"
 #include "ordering.h"
 
 extern "C" void **__hipRegisterFatBinary(const void *wrapper);
@@ -9,7 +9,6 @@ extern "C" void __hipRegisterFunction(void **binary, const void *key, const char
                                       void *, void *, void *, void *, int *);
 
 __global__ void count_threads(unsigned *count) { atomicAdd(count, 1); }
-__global__ void store(int *where, int value) { *where = value; }
 __global__ void print_padded() { printf("%10s %i\n%-4.2s|%i\n", "123", 1, "longer than a word", 2); }
 
 // CHIP-SPV/chipStar#1158
@@ -33,11 +32,9 @@ CASE(a_grid_that_wraps_at_32_bits_runs_nothing) {
 }
 
 // ROCm/legacy-rocm-build#4751
-CASE(tens_of_thousands_of_host_functions_run_in_order) {
+CASE_WITH(LogAndStream, tens_of_thousands_of_host_functions_run_in_order) {
     static size_t next;
     const size_t count = 55000;
-    Log log;
-    Stream stream;
     log.append_held(1, stream);
     for (size_t i = 0; i < count; i++) {
 #if HIP_VERSION_MAJOR >= 6
@@ -86,9 +83,7 @@ static void register_foreign_binary() {
 }
 
 static hipError_t launch_foreign_kernel() {
-    long zero = 0;
-    void *arguments[] = {&zero, &zero, &zero};
-    return hipLaunchKernel(&foreign_kernel, 1, 1, arguments, 0, nullptr);
+    return hipLaunchKernel(&foreign_kernel, 1, 1, ARGUMENTS(0L, 0L, 0L), 0, nullptr);
 }
 
 // ROCm/clr#4
@@ -103,13 +98,11 @@ ISOLATED_CASE(a_binary_for_another_gpu_fails_only_its_own_launch) {
 // ROCm/legacy-rocm-build#1623
 ISOLATED_CASE(missing_code_is_explained_once) {
     register_foreign_binary();
-    hipDeviceProp_t properties;
-    HIP_OK(hipGetDeviceProperties(&properties, 0));
-    const std::string target = properties.gcnArchName;
+    const std::string target = device_properties().gcnArchName;
     const std::string message = capture(STDERR_FILENO, [] { CHECK(launch_foreign_kernel() != hipSuccess); });
     for (const std::string &part : {"`scale`" + std::string(), "gfx803" + std::string(),
                                     "--offload-arch=" + target.substr(0, target.find(':'))})
-        if (message.find(part) == std::string::npos) FAIL("\"%s\" lacks %s", message.c_str(), part.c_str());
+        if (!contains(message, part)) FAIL("\"%s\" lacks %s", message.c_str(), part.c_str());
     CHECK(capture(STDERR_FILENO, [] { CHECK(launch_foreign_kernel() != hipSuccess); }).empty());
 }
 
@@ -117,31 +110,20 @@ ISOLATED_CASE(missing_code_is_explained_once) {
 CASE(a_padded_string_loses_nothing_after_it) {
     char expected[64];
     snprintf(expected, sizeof expected, "%10s %i\n%-4.2s|%i\n", "123", 1, "longer than a word", 2);
-    const std::string output = capture_stdout([] {
-        print_padded<<<1, 1>>>();
-        FINISH_LAUNCH();
-    });
-    CHECK(output == expected);
+    CHECK(PRINTED_BY(print_padded<<<1, 1>>>()) == expected);
 }
 
 // ROCm/rocm-systems#11642
 ISOLATED_CASE(a_stream_ordered_allocation_that_fails_takes_nothing) {
     Stream stream;
-    size_t before, after, total;
-    void *held, *refused;
-    int *smaller;
     HIP_OK(hipMemsetAsync(DeviceArray<int>(1), 0, 1, stream));
-    HIP_OK(hipMemGetInfo(&before, &total));
-    HIP_OK(hipMalloc(&held, before / 3 * 2));
-    HIP_OK(hipMemGetInfo(&before, &total));
+    void *held = HIP_GET(void *, hipMalloc(&out, free_memory() / 3 * 2)), *refused;
+    const size_t before = free_memory();
     HIP_FAILS(hipMallocAsync(&refused, before + before / 4, stream), hipErrorOutOfMemory);
-    HIP_OK(hipMemGetInfo(&after, &total));
-    CHECK_EQ(after, before);
-    HIP_OK(hipMallocAsync((void **)&smaller, before / 4, stream));
+    CHECK_EQ(free_memory(), before);
+    int *smaller = HIP_GET(int *, hipMallocAsync((void **)&out, before / 4, stream));
     store<<<1, 1, 0, stream>>>(smaller, 42);
-    int value;
-    HIP_OK(hipMemcpy(&value, smaller, sizeof value, hipMemcpyDeviceToHost));
-    CHECK_EQ(value, 42);
+    CHECK_EQ(READ_INT(smaller), 42);
     HIP_OK(hipFreeAsync(smaller, stream));
     HIP_OK(hipFree(held));
 }
@@ -150,20 +132,15 @@ ISOLATED_CASE(a_stream_ordered_allocation_that_fails_takes_nothing) {
 CASE(a_device_pointer_keeps_its_offset_in_a_host_buffer) {
     const size_t count = 4096, offset = 1500;
     std::vector<int> registered(count);
-    int *mapped;
-    HIP_OK(hipHostMalloc(&mapped, count * sizeof(int), hipHostMallocMapped));
+    Pinned<int> mapped(count, hipHostMallocMapped);
     HIP_OK(hipHostRegister(registered.data(), count * sizeof(int), hipHostRegisterMapped));
-    for (int *host : {mapped, registered.data()}) {
-        int *base, *inside;
-        HIP_OK(hipHostGetDevicePointer((void **)&base, host, 0));
-        HIP_OK(hipHostGetDevicePointer((void **)&inside, host + offset, 0));
+    for (int *host : {&mapped[0], registered.data()}) {
+        int *base = ON_DEVICE(int, host), *inside = ON_DEVICE(int, host + offset);
         CHECK_EQ(inside, base + offset);
-        store<<<1, 1>>>(inside, 42);
-        FINISH_LAUNCH();
+        RUN_KERNEL(store<<<1, 1>>>(inside, 42));
         CHECK_EQ(host[offset], 42);
     }
     HIP_OK(hipHostUnregister(registered.data()));
-    HIP_OK(hipHostFree(mapped));
 }
 
 // ROCm/clr#157

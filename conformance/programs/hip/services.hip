@@ -1,8 +1,7 @@
 // What kernels get from the runtime: a heap, a stack, clocks, and a host that answers while they run.
 
-#include <pthread.h>
-
 #include "ordering.h"
+#include "threads.h"
 
 __global__ void allocate_and_fill(int **blocks, size_t count) {
     const int id = blockIdx.x * blockDim.x + threadIdx.x;
@@ -36,14 +35,10 @@ CASE(large_blocks_outlive_their_kernel) { check_heap(1, 4, 100000); }
 ISOLATED_CASE(the_heap_is_ready_inside_the_first_launchs_events) {
     DeviceArray<int *> pointers(1);
     Event start, end;
-    int **pointer = pointers;
-    size_t count = 4;
-    void *arguments[] = {&pointer, &count};
-    HIP_OK(hipExtLaunchKernel((const void *)allocate_and_fill, 1, 1, arguments, 0, nullptr, start, end, 0));
+    const void *kernel = (const void *)allocate_and_fill;
+    HIP_OK(hipExtLaunchKernel(kernel, 1, 1, ARGUMENTS(pointers.data(), size_t(4)), 0, nullptr, start, end, 0));
     HIP_OK(hipEventSynchronize(end));
-    float milliseconds = -1;
-    HIP_OK(hipEventElapsedTime(&milliseconds, start, end));
-    CHECK(milliseconds >= 0 && pointers.read()[0] != nullptr);
+    CHECK(HIP_GET(float, hipEventElapsedTime(&out, start, end)) >= 0 && pointers.read()[0] != nullptr);
 }
 
 __device__ __attribute__((noinline)) int descend(int depth) {
@@ -56,15 +51,12 @@ __global__ void recurse(int *results, int depth) { results[threadIdx.x] = descen
 
 CASE(recursion_gets_the_stack_that_was_asked_for) {
 #if HIP_VERSION_MAJOR >= 6
-    size_t size = 0;
     HIP_OK(hipDeviceSetLimit(hipLimitStackSize, 16000));
-    HIP_OK(hipDeviceGetLimit(&size, hipLimitStackSize));
-    CHECK_EQ(size, 16000);
+    CHECK_EQ(HIP_GET(size_t, hipDeviceGetLimit(&out, hipLimitStackSize)), 16000);
 #endif
     const int depth = 60;
     DeviceArray<int> results(64);
-    recurse<<<1, 64>>>(results, depth);
-    FINISH_LAUNCH();
+    RUN_KERNEL(recurse<<<1, 64>>>(results, depth));
     std::vector<int> expected = {0};
     for (int level = 1; level < depth + 3; level++) expected.push_back(expected.back() * 3 % 1009 + level + level % 8);
     std::vector<int> actual = results.read();
@@ -95,11 +87,9 @@ __global__ void converse(Mailbox *mailbox) {
 }
 
 // Answers through the GPU's own memory, as a proxy thread does, while the kernel keeps its queue.
-static void *answer(void *argument) {
-    Mailbox *mailbox = (Mailbox *)argument;
+static void answer(Mailbox *mailbox) {
     Stream stream(hipStreamNonBlocking);
-    unsigned *scratch;
-    HIP_OK(hipMalloc(&scratch, sizeof *scratch));
+    Allocation<unsigned> scratch = HIP_GET(unsigned *, hipMalloc(&out, sizeof *out));
     for (unsigned message = 1; message <= MESSAGES; message++) {
         while (__atomic_load_n(&mailbox->request, __ATOMIC_ACQUIRE) != message) usleep(20);
         if (message == MESSAGES) usleep(50000);
@@ -110,8 +100,6 @@ static void *answer(void *argument) {
         }
         __atomic_store_n(&mailbox->reply, reply, __ATOMIC_RELEASE);
     }
-    HIP_OK(hipFree(scratch));
-    return nullptr;
 }
 
 __global__ void count_up(unsigned *word, unsigned times) {
@@ -119,15 +107,13 @@ __global__ void count_up(unsigned *word, unsigned times) {
 }
 
 CASE(the_host_and_a_kernel_count_in_one_word) {
-    unsigned *word, on_host = 0;
-    HIP_OK(hipHostMalloc(&word, sizeof *word, hipHostMallocCoherent));
-    *word = 0;
+    Pinned<unsigned> word(1, hipHostMallocCoherent);
+    unsigned on_host = 0;
     count_up<<<8, 64>>>(word, 100);
     while (hipStreamQuery(nullptr) == hipErrorNotReady)
-        for (int n = 0; n < 100; n++, on_host++) __atomic_fetch_add(word, 1, __ATOMIC_RELAXED);
+        for (int n = 0; n < 100; n++, on_host++) __atomic_fetch_add(&word[0], 1, __ATOMIC_RELAXED);
     (void)hipGetLastError();
     CHECK_EQ(*word, 8 * 64 * 100 + on_host);
-    HIP_OK(hipHostFree(word));
 }
 
 __global__ void add_up(const int *terms, int *sum) { atomicAdd(sum, terms[threadIdx.x]); }
@@ -140,16 +126,15 @@ ISOLATED_CASE(the_host_works_on_while_a_kernel_waits_for_it) {
 
     std::vector<int> pageable(1 << 20, 3), locked(64, 2);
     const size_t bytes = pageable.size() * sizeof(int);
-    int *first, *second, *terms, sum = 0;
-    HIP_OK(hipMalloc(&first, bytes));
-    HIP_OK(hipMalloc(&second, bytes));
+    int *first = HIP_GET(int *, hipMalloc(&out, bytes));
+    int *second = HIP_GET(int *, hipMalloc(&out, bytes));
     HIP_OK(hipHostRegister(locked.data(), locked.size() * sizeof(int), hipHostRegisterMapped));
-    HIP_OK(hipHostGetDevicePointer((void **)&terms, locked.data(), 0));
+    int *terms = ON_DEVICE(int, locked.data());
     for (int round = 0; round < 2; round++) {
         HIP_OK(hipMemcpyWithStream(first, pageable.data(), bytes, hipMemcpyHostToDevice, stream));
         HIP_OK(hipMemcpyAsync(second, first, bytes, hipMemcpyDeviceToDevice, stream));
         add_up<<<1, 64, 0, stream>>>(terms, second);
-        HIP_OK(hipMemcpyWithStream(&sum, second, sizeof sum, hipMemcpyDeviceToHost, stream));
+        int sum = HIP_GET(int, hipMemcpyWithStream(&out, second, sizeof out, hipMemcpyDeviceToHost, stream));
         CHECK_EQ(sum, 3 + 64 * 2);
     }
     CHECK_EQ(log.digits(), 0);
@@ -158,24 +143,19 @@ ISOLATED_CASE(the_host_works_on_while_a_kernel_waits_for_it) {
 }
 
 CASE(a_running_kernel_converses_with_a_host_thread) {
-    Mailbox *mailbox;
-    HIP_OK(hipHostMalloc(&mailbox, sizeof *mailbox, hipHostMallocCoherent));
-    *mailbox = {};
+    Pinned<Mailbox> mailbox(1, hipHostMallocCoherent);
     const long start = harness_milliseconds();
     converse<<<1, 1>>>(mailbox);
-    pthread_t proxy;
-    CHECK_EQ(pthread_create(&proxy, nullptr, answer, mailbox), 0);
+    pthread_t proxy = start_thread([&] { answer(mailbox); });
     FINISH_LAUNCH();
-    const long elapsed = harness_milliseconds() - start;
-    CHECK_EQ(pthread_join(proxy, nullptr), 0);
+    [[maybe_unused]] const long elapsed = harness_milliseconds() - start;
+    join(proxy);
     CHECK(mailbox->request == MESSAGES && mailbox->cycles > MESSAGES / 2);
 #if HIP_VERSION_MAJOR >= 6
     // The kernel's clock saw the host's last pause, and no more time than the host did.
     const long long measured = mailbox->ticks / device_attribute(hipDeviceAttributeWallClockRate);
     CHECK(measured >= 49 && measured <= elapsed + 1);
 #endif
-    (void)elapsed;
-    HIP_OK(hipHostFree(mailbox));
 }
 
 CASE(a_stream_waits_for_a_value) {
@@ -186,8 +166,7 @@ CASE(a_stream_waits_for_a_value) {
                  {hipStreamWaitValueEq, 0x34, 0xff, 0x3400, 0x1234},
                  {hipStreamWaitValueAnd, 0x30, ~0u, 0xcf, 0x10},
                  {hipStreamWaitValueNor, 0xf0, 0xff, 0x0f, 0x0e}};
-    uint32_t *word;
-    HIP_OK(hipExtMallocWithFlags((void **)&word, 8, hipMallocSignalMemory));
+    Allocation<uint32_t> word = HIP_GET(uint32_t *, hipExtMallocWithFlags((void **)&out, 8, hipMallocSignalMemory));
     Stream waiter(hipStreamNonBlocking), writer(hipStreamNonBlocking);
     for (auto wait : waits) {
         Log log;
@@ -200,7 +179,6 @@ CASE(a_stream_waits_for_a_value) {
         FINISH_LAUNCH();
         CHECK_EQ(log.digits(), 12);
     }
-    HIP_OK(hipFree(word));
 }
 
 CASE(wide_values_work_in_device_memory) {

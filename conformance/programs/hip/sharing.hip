@@ -2,27 +2,14 @@
 
 #include <dirent.h>
 #include <dlfcn.h>
-#include <pthread.h>
 
 #include "ordering.h"
+#include "threads.h"
 
 extern "C" hipError_t hipMemsetAsync_spt(void *, int, size_t, hipStream_t) __attribute__((weak));
 
-__global__ void increment(unsigned *counter) { *counter += 1; }
-
-template <class Body> static void on_threads(int count, Body body) {
-    std::vector<pthread_t> threads(count);
-    auto run = [](void *body) -> void * { return (*(Body *)body)(), nullptr; };
-    for (auto &thread : threads) CHECK_EQ(pthread_create(&thread, nullptr, run, &body), 0);
-    for (auto &thread : threads) CHECK_EQ(pthread_join(thread, nullptr), 0);
-}
-
-// Waits about a minute at most, so that a runtime that deadlocks here fails and does not hang.
 static void wait_for_flag(hipStream_t, hipError_t, void *flag) {
-    for (int tries = 0; !__atomic_load_n((int *)flag, __ATOMIC_ACQUIRE); tries++) {
-        CHECK(tries < 60000);
-        usleep(1000);
-    }
+    WAIT_UNTIL(__atomic_load_n((int *)flag, __ATOMIC_ACQUIRE));
 }
 
 ISOLATED_CASE(a_blocked_stream_holds_up_no_other_on_its_queue) {
@@ -33,8 +20,7 @@ ISOLATED_CASE(a_blocked_stream_holds_up_no_other_on_its_queue) {
     int flag = 0;
     HIP_OK(hipStreamAddCallback(blocked, wait_for_flag, &flag, 0));
     log.append(2, blocked);
-    HIP_OK(hipEventRecord(unblocked, blocked));
-    HIP_OK(hipStreamWaitEvent(dependent, unblocked, 0));
+    unblocked.order(blocked, dependent);
     log.append(3, dependent);
     log.append(1, free_to_run);
     HIP_OK(hipStreamSynchronize(free_to_run));
@@ -47,10 +33,10 @@ ISOLATED_CASE(a_blocked_stream_holds_up_no_other_on_its_queue) {
 ISOLATED_CASE(a_held_kernel_does_not_hold_up_the_next_stream_created) {
     Stream held, next;
     std::vector<Stream> others(6);
-    DeviceArray<unsigned> counters(others.size());
+    DeviceArray<int> counters(others.size());
     for (size_t busy = 0; busy <= others.size(); busy++) {
         Log log;
-        for (size_t i = 0; i < busy; i++) increment<<<1, 1, 0, others[i]>>>(counters + i);
+        for (size_t i = 0; i < busy; i++) add_one<<<1, 1, 0, others[i]>>>(counters + i);
         log.append_held(2, held);
         log.append(1, next);
         HIP_OK(hipStreamSynchronize(next));
@@ -62,15 +48,15 @@ ISOLATED_CASE(many_streams_keep_away_from_the_one_kernel_that_is_held) {
     Log log;
     Stream held(hipStreamNonBlocking);
     std::vector<Stream> others(12);
-    DeviceArray<unsigned> counters(others.size());
+    DeviceArray<int> counters(others.size());
     FINISH_LAUNCH();
     log.append_held(1, held);
     for (int round = 0; round < 5; round++) {
-        for (size_t i = 0; i < others.size(); i++) increment<<<1, 1, 0, others[i]>>>(counters + i);
+        for (size_t i = 0; i < others.size(); i++) add_one<<<1, 1, 0, others[i]>>>(counters + i);
         for (Stream &other : others) HIP_OK(hipStreamSynchronize(other));
     }
     CHECK_EQ(log.release_and_finish(), 1);
-    CHECK(counters.read() == std::vector<unsigned>(others.size(), 5));
+    CHECK(counters.read() == std::vector<int>(others.size(), 5));
 }
 
 static int thread_count() {
@@ -88,10 +74,8 @@ ISOLATED_CASE(streams_that_wait_need_no_thread_each) {
     Stream blocked(hipStreamNonBlocking), busy(hipStreamNonBlocking);
     Event unblocked, idle;
     static int flag, calls;
-    unsigned *word;
-    HIP_OK(hipHostMalloc(&word, sizeof *word, hipHostMallocCoherent));
-    *word = 0;
-    DeviceArray<unsigned> counters(2 * each);
+    Pinned<unsigned> word(1, hipHostMallocCoherent);
+    DeviceArray<int> counters(2 * each);
     std::vector<Stream> streams(3 * each);
     log.append_held(1, busy);
     HIP_OK(hipEventRecord(idle, busy));
@@ -104,14 +88,14 @@ ISOLATED_CASE(streams_that_wait_need_no_thread_each) {
         HIP_OK(hipStreamWaitEvent(streams[2 * each + i], idle, 0));
         HIP_OK(hipLaunchHostFunc(streams[2 * each + i], [](void *) { __atomic_fetch_add(&calls, 1, __ATOMIC_RELAXED); }, nullptr));
     }
-    for (int i = 0; i < 2 * each; i++) increment<<<1, 1, 0, streams[i]>>>(counters + i);
+    for (int i = 0; i < 2 * each; i++) add_one<<<1, 1, 0, streams[i]>>>(counters + i);
     usleep(30000);
     CHECK(thread_count() - before < each / 2);
     CHECK_EQ(calls, 0);
     __atomic_store_n(&flag, 1, __ATOMIC_RELEASE);
-    __atomic_store_n(word, 1, __ATOMIC_RELEASE);
+    __atomic_store_n(&word[0], 1, __ATOMIC_RELEASE);
     log.release_and_finish();
-    CHECK(counters.read() == std::vector<unsigned>(2 * each, 1));
+    CHECK(counters.read() == std::vector<int>(2 * each, 1));
     CHECK_EQ(calls, each);
 }
 
@@ -129,16 +113,16 @@ ISOLATED_CASE(callbacks_that_block_hold_up_no_others) {
 
 CASE(a_chain_through_many_streams_keeps_its_order) {
     const int count = 40;
-    DeviceArray<unsigned> counter(1), snapshots(count);
+    DeviceArray<int> counter(1), snapshots(count);
     std::vector<Stream> streams(count);
     Event previous(hipEventDisableTiming);
     for (int i = 0; i < count; i++) {
         HIP_OK(hipStreamWaitEvent(streams[i], previous, 0));
-        increment<<<1, 1, 0, streams[i]>>>(counter);
-        HIP_OK(hipMemcpyAsync(snapshots + i, counter, sizeof(unsigned), hipMemcpyDeviceToDevice, streams[i]));
+        add_one<<<1, 1, 0, streams[i]>>>(counter);
+        HIP_OK(hipMemcpyAsync(snapshots + i, counter, sizeof(int), hipMemcpyDeviceToDevice, streams[i]));
         HIP_OK(hipEventRecord(previous, streams[i]));
     }
-    std::vector<unsigned> seen = snapshots.read();
+    std::vector<int> seen = snapshots.read();
     for (int i = 0; i < count; i++) CHECK_EQ(seen[i], i + 1);
 }
 
@@ -154,8 +138,8 @@ static long resident_kilobytes() {
 static void launch_on_sixteen_threads(unsigned launches) {
     const unsigned threads = 16, each = launches / threads;
     on_threads(threads, [&] {
-        DeviceArray<unsigned> counter(1);
-        for (unsigned i = 0; i < each; i++) increment<<<1, 1, 0, hipStreamPerThread>>>(counter);
+        DeviceArray<int> counter(1);
+        for (unsigned i = 0; i < each; i++) add_one<<<1, 1, 0, hipStreamPerThread>>>(counter);
         HIP_OK(hipStreamSynchronize(hipStreamPerThread));
         CHECK_EQ(counter.read()[0], each);
     });
@@ -187,7 +171,7 @@ ISOLATED_CASE(sixteen_threads_leak_nothing) {
 CASE(per_thread_streams_do_not_wait_for_each_other) {
     Log log;
     log.append_held(2, hipStreamPerThread);
-    on_threads(1, [&] {
+    in_another_thread([&] {
         log.append(1, hipStreamPerThread);
         HIP_OK(hipStreamSynchronize(hipStreamPerThread));
     });
@@ -197,7 +181,7 @@ CASE(per_thread_streams_do_not_wait_for_each_other) {
 
 CASE(work_outlives_the_thread_whose_stream_it_is_in) {
     Log log;
-    on_threads(1, [&] { log.append(1, hipStreamPerThread); });
+    in_another_thread([&] { log.append(1, hipStreamPerThread); });
     log.append(2, nullptr);
     FINISH_LAUNCH();
     CHECK_EQ(log.digits(), 12);
@@ -219,23 +203,21 @@ CASE(null_is_the_threads_stream_in_an_spt_call) {
 CASE(a_stream_keeps_to_its_compute_units) {
     const uint32_t first_two = 3;
     uint32_t mask[16] = {};
-    hipStream_t stream;
     Log log;
-    HIP_OK(hipExtStreamCreateWithCUMask(&stream, 1, &first_two));
+    Stream stream = HIP_GET(hipStream_t, hipExtStreamCreateWithCUMask(&out, 1, &first_two));
     HIP_OK(hipExtStreamGetCUMask(stream, 16, mask));
     CHECK(mask[0] == first_two && mask[1] == 0);
     log.append_held(1, stream);
     log.append(2, nullptr);
     CHECK_EQ(log.release_and_finish(), 12);
-    HIP_OK(hipStreamDestroy(stream));
 }
 
 CASE(functions_are_found_by_name_and_version) {
 #if HIP_VERSION_MAJOR >= 6
-    auto find = [](const char *name, int version) {
+    hipDriverProcAddressQueryResult outcome;
+    auto find = [&](const char *name, int version) {
         void *function = nullptr;
-        hipDriverProcAddressQueryResult outcome;
-        HIP_OK(hipGetProcAddress(name, &function, version, 0, &outcome));
+        outcome = HIP_GET(hipDriverProcAddressQueryResult, hipGetProcAddress(name, &function, version, 0, &out));
         CHECK_EQ(outcome, HIP_GET_PROC_ADDRESS_SUCCESS);
         return function;
     };
@@ -243,7 +225,6 @@ CASE(functions_are_found_by_name_and_version) {
     CHECK_EQ(find("hipGetDeviceProperties", 600), dlsym(RTLD_DEFAULT, "hipGetDevicePropertiesR0600"));
     CHECK_EQ(find("hipGetDeviceProperties", 507), dlsym(RTLD_DEFAULT, "hipGetDeviceProperties"));
     void *function;
-    hipDriverProcAddressQueryResult outcome;
     HIP_FAILS(hipGetProcAddress("hipNothing", &function, 600, 0, &outcome), hipErrorInvalidValue);
     CHECK_EQ(outcome, HIP_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND);
 #else
@@ -254,13 +235,11 @@ CASE(functions_are_found_by_name_and_version) {
 // A held kernel is released from another thread, so only a launch that waits can see its digit.
 static void check_that_a_launch_waits() {
     Log log;
-    pthread_t releaser;
-    auto run = [](void *log) -> void * { return ((Log *)log)->release(), nullptr; };
     log.append(1, nullptr);
-    CHECK_EQ(pthread_create(&releaser, nullptr, run, &log), 0);
+    pthread_t releaser = start_thread([&] { log.release(); });
     log.append_held(2, nullptr);
     CHECK_EQ(log.digits(), 12);
-    CHECK_EQ(pthread_join(releaser, nullptr), 0);
+    join(releaser);
 }
 
 ISOLATED_CASE(launch_blocking_waits) {
@@ -276,7 +255,7 @@ ISOLATED_CASE(serialized_kernels_wait) {
 ISOLATED_CASE(arguments_can_live_in_device_memory) {
     setenv("HIP_FORCE_DEV_KERNARG", "1", 1);
     setenv("HIP_ENABLE_DEFERRED_LOADING", "0", 1);
-    DeviceArray<unsigned> counter(1);
-    for (int i = 0; i < 100; i++) increment<<<1, 1>>>(counter);
+    DeviceArray<int> counter(1);
+    for (int i = 0; i < 100; i++) add_one<<<1, 1>>>(counter);
     CHECK_EQ(counter.read()[0], 100);
 }

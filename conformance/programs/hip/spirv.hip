@@ -3,8 +3,8 @@
 #include "../hip_harness.h"
 
 static void check_advice(const std::string &message) {
-    CHECK(message.find("SPIR-V") != std::string::npos);
-    CHECK(message.find("--offload-arch=gfx") != std::string::npos);
+    CHECK(contains(message, "SPIR-V"));
+    CHECK(contains(message, "--offload-arch=gfx"));
 }
 
 CASE(a_bundle_of_spirv_alone) {

@@ -3,15 +3,15 @@
 
 #include "../hip_harness.h"
 
-#define NEEDS_IMAGES() \
-    if (!device_attribute(hipDeviceAttributeImageSupport)) SKIP("the GPU has no texture unit")
-
 // Compilers refuse the texture calls for a GPU that has no texture unit.
 #if defined(__HIP_NO_IMAGE_SUPPORT) && __HIP_NO_IMAGE_SUPPORT
 #define WITH_IMAGES(...)
 #else
 #define WITH_IMAGES(...) __VA_ARGS__
 #endif
+
+using Texture = Owned<hipTextureObject_t, hipDestroyTextureObject>;
+using Surface = Owned<hipSurfaceObject_t, hipDestroySurfaceObject>;
 
 enum Lookup { Fetch, Line, Plane, Volume, Lines, Planes };
 
@@ -31,13 +31,10 @@ template <class T, Lookup lookup> __global__ void sample(hipTextureObject_t text
 template <class T, Lookup lookup>
 static std::vector<T> look_up(const hipResourceDesc &resource, const hipTextureDesc &sampling,
                               const std::vector<float3> &points) {
-    hipTextureObject_t texture;
-    HIP_OK(hipCreateTextureObject(&texture, &resource, &sampling, nullptr));
+    Texture texture = HIP_GET(hipTextureObject_t, hipCreateTextureObject(&out, &resource, &sampling, nullptr));
     DeviceArray<float3> in(points);
     DeviceArray<T> out(points.size());
-    sample<T, lookup><<<1, points.size()>>>(texture, in, out.data());
-    FINISH_LAUNCH();
-    HIP_OK(hipDestroyTextureObject(texture));
+    RUN_KERNEL(sample<T, lookup><<<1, points.size()>>>(texture, in, out.data()));
     return out.read();
 }
 
@@ -107,23 +104,20 @@ template <class T> static hipResourceDesc linear(const DeviceArray<T> &memory) {
     return resource;
 }
 
-CASE(linear_memory) {
-    NEEDS_IMAGES();
+IMAGE_CASE(linear_memory) {
     DeviceArray<float> memory(ramp(70000));
     auto found = look_up<float, Fetch>(linear(memory), sampling(), {{0, 0, 0}, {17, 0, 0}, {69999, 0, 0}});
     CHECK(found == Floats({0, 17, 69999}));
 }
 
-CASE(fetch_beyond_the_end_is_zero) {
-    NEEDS_IMAGES();
+IMAGE_CASE(fetch_beyond_the_end_is_zero) {
     DeviceArray<float> memory(ramp(64));
     hipResourceDesc half = linear(memory);
     half.res.linear.sizeInBytes /= 2;
     CHECK((look_up<float, Fetch>(half, sampling(), {{31, 0, 0}, {32, 0, 0}})) == Floats({31, 0}));
 }
 
-CASE(pitched_memory) {
-    NEEDS_IMAGES();
+IMAGE_CASE(pitched_memory) {
     const size_t width = 37, height = 5, pitch = 512;
     DeviceArray<char> memory(pitch * height);
     HIP_OK(hipMemcpy2D(memory, pitch, ramp(width, height).data(), width * 4, width * 4, height, hipMemcpyHostToDevice));
@@ -134,8 +128,7 @@ CASE(pitched_memory) {
     CHECK(found == Floats({0, 436, 203, 436}));
 }
 
-CASE(address_modes) {
-    NEEDS_IMAGES();
+IMAGE_CASE(address_modes) {
     Array<float> array({10, 20, 30, 40}, {4, 0, 0});
     std::vector<float3> points;
     for (int texel : {-2, -1, 1, 4, 5}) points.push_back({(texel + 0.5f) / 4, 0, 0});
@@ -150,24 +143,21 @@ CASE(address_modes) {
     CHECK((look_up<float, Line>(array.resource, sampling(hipAddressModeWrap), {{5, 0, 0}})) == Floats({40}));
 }
 
-CASE(each_axis_has_its_own_address_mode) {
-    NEEDS_IMAGES();
+IMAGE_CASE(each_axis_has_its_own_address_mode) {
     Array<float> array(ramp(4, 4), {4, 4, 0});
     hipTextureDesc how = sampling(hipAddressModeWrap, hipFilterModePoint, true);
     how.addressMode[1] = hipAddressModeClamp;
     CHECK((look_up<float, Plane>(array.resource, how, {{1.375f, 1.375f, 0}})) == Floats({301}));
 }
 
-CASE(linear_filtering) {
-    NEEDS_IMAGES();
+IMAGE_CASE(linear_filtering) {
     Array<float> array(ramp(70, 3), {70, 3, 0});
     auto found = look_up<float, Plane>(array.resource, sampling(hipAddressModeClamp, hipFilterModeLinear),
                                        {{0.5f, 0.5f, 0}, {1, 0.5f, 0}, {65.75f, 2, 0}, {99, 99, 0}});
     CHECK(found == Floats({0, 0.5f, 215.25f, 269}));
 }
 
-CASE(volumes_and_layers) {
-    NEEDS_IMAGES();
+IMAGE_CASE(volumes_and_layers) {
     std::vector<float3> points = {{0, 0, 0}, {20, 1, 2}, {5, 2, 3}};
     Array<float> volume(ramp(21, 3, 4), {21, 3, 4});
     CHECK(volume.read() == ramp(21, 3, 4));
@@ -186,8 +176,7 @@ template <class T> static void check_format(T texel) {
     CHECK((look_up<T, Fetch>(linear(memory), sampling(), {{1, 0, 0}})[0] == texel));
 }
 
-CASE(formats) {
-    NEEDS_IMAGES();
+IMAGE_CASE(formats) {
     check_format<unsigned char>(200);
     check_format(make_char2(-100, 7));
     check_format(make_uchar4(1, 2, 130, 255));
@@ -199,8 +188,7 @@ CASE(formats) {
     check_format(make_float4(0.25f, -1e20f, 3, 4));
 }
 
-CASE(integers_read_as_fractions) {
-    NEEDS_IMAGES();
+IMAGE_CASE(integers_read_as_fractions) {
     hipTextureDesc how = sampling();
     how.readMode = hipReadModeNormalizedFloat;
     std::vector<float3> points = {{0, 0, 0}, {1, 0, 0}, {2, 0, 0}};
@@ -235,25 +223,18 @@ __global__ void use_constants(hipTextureObject_t texture, hipSurfaceObject_t sur
     )
 }
 
-CASE(constant_coordinates) {
-    NEEDS_IMAGES();
+IMAGE_CASE(constant_coordinates) {
     Array<float> array(ramp(4, 4), {4, 4, 0});
     DeviceArray<float3> point({{1.5f, 3.5f, 0}});
     DeviceArray<float> out(4);
     hipTextureDesc how = sampling();
-    hipTextureObject_t texture;
-    hipSurfaceObject_t surface;
-    HIP_OK(hipCreateTextureObject(&texture, &array.resource, &how, nullptr));
-    HIP_OK(hipCreateSurfaceObject(&surface, &array.resource));
-    use_constants<<<1, 1>>>(texture, surface, point, out);
-    FINISH_LAUNCH();
+    Texture texture = HIP_GET(hipTextureObject_t, hipCreateTextureObject(&out, &array.resource, &how, nullptr));
+    Surface surface = HIP_GET(hipSurfaceObject_t, hipCreateSurfaceObject(&out, &array.resource));
+    RUN_KERNEL(use_constants<<<1, 1>>>(texture, surface, point, out));
     CHECK(out.read() == Floats({102, 203, 301, 300}));
-    HIP_OK(hipDestroyTextureObject(texture));
-    HIP_OK(hipDestroySurfaceObject(surface));
 }
 
-CASE(srgb_is_decoded_or_refused) {
-    NEEDS_IMAGES();
+IMAGE_CASE(srgb_is_decoded_or_refused) {
     const std::vector<uchar4> texels = {{128, 0, 255, 128}};
     hipTextureDesc how = sampling();
     how.readMode = hipReadModeNormalizedFloat;
@@ -268,8 +249,7 @@ CASE(srgb_is_decoded_or_refused) {
     HIP_FAILS(hipCreateTextureObject(&texture, &resource, &how, nullptr), hipErrorInvalidValue);
 }
 
-CASE(the_layers_of_lines_can_be_copied_as_rows) {
-    NEEDS_IMAGES();
+IMAGE_CASE(the_layers_of_lines_can_be_copied_as_rows) {
     hipChannelFormatDesc channels = hipCreateChannelDesc<float>();
     hipResourceDesc resource = {hipResourceTypeArray};
     hip_Memcpy2D copy = {};
@@ -286,15 +266,11 @@ CASE(the_layers_of_lines_can_be_copied_as_rows) {
     HIP_OK(hipFreeArray(copy.dstArray));
 }
 
-CASE(surfaces) {
-    NEEDS_IMAGES();
+IMAGE_CASE(surfaces) {
     Floats texels = ramp(9, 7);
     Array<float> array(texels, {9, 7, 0}, hipArraySurfaceLoadStore);
-    hipSurfaceObject_t surface;
-    HIP_OK(hipCreateSurfaceObject(&surface, &array.resource));
-    double_surface<<<1, dim3(9, 7)>>>(surface);
-    FINISH_LAUNCH();
-    HIP_OK(hipDestroySurfaceObject(surface));
+    Surface surface = HIP_GET(hipSurfaceObject_t, hipCreateSurfaceObject(&out, &array.resource));
+    RUN_KERNEL(double_surface<<<1, dim3(9, 7)>>>(surface));
     for (float &texel : texels) texel *= 2;
     CHECK(array.read() == texels);
 }
@@ -305,23 +281,20 @@ __global__ void read_references(float *out) {
     WITH_IMAGES(out[0] = tex2D(plane_reference, 2, 1); out[1] = tex1Dfetch(line_reference, 5);)
 }
 
-CASE(references) {
-    NEEDS_IMAGES();
+IMAGE_CASE(references) {
     Array<float> array(ramp(4, 4), {4, 4, 0});
     DeviceArray<float> memory(ramp(8)), out(2);
     WITH_IMAGES(
         HIP_OK(hipBindTextureToArray(plane_reference, array.handle));
         HIP_OK(hipBindTexture(nullptr, line_reference, memory.data(), memory.bytes()));
-        read_references<<<1, 1>>>(out);
-        FINISH_LAUNCH();
+        RUN_KERNEL(read_references<<<1, 1>>>(out));
         HIP_OK(hipUnbindTexture(plane_reference));
         HIP_OK(hipUnbindTexture(line_reference));
     )
     CHECK(out.read() == Floats({102, 5}));
 }
 
-CASE(copies_of_rectangles) {
-    NEEDS_IMAGES();
+IMAGE_CASE(copies_of_rectangles) {
     Array<float> array(Floats(12), {4, 3, 0});
     const float block[] = {1, 2, 3, 4};
     HIP_OK(hipMemcpy2DToArray(array.handle, 4, 1, block, 8, 8, 2, hipMemcpyHostToDevice));
@@ -333,34 +306,29 @@ CASE(copies_of_rectangles) {
     HIP_FAILS(hipMemcpy2DToArray(array.handle, 0, 0, block, 4, 8, 2, hipMemcpyHostToDevice), hipErrorInvalidPitchValue);
 }
 
-CASE(a_plain_copy_runs_on_from_row_to_row) {
-    NEEDS_IMAGES();
+IMAGE_CASE(a_plain_copy_runs_on_from_row_to_row) {
     Array<float> array(Floats(12), {4, 3, 0});
     const float run[] = {1, 2, 3, 4, 5, 6, 7};
     HIP_OK(hipMemcpyToArray(array.handle, 8, 0, run, sizeof run, hipMemcpyHostToDevice));
     CHECK(array.read() == Floats({0, 0, 1, 2, 3, 4, 5, 6, 7, 0, 0, 0}));
 }
 
-CASE(driver_style_objects) {
-    NEEDS_IMAGES();
+IMAGE_CASE(driver_style_objects) {
     DeviceArray<float> memory(ramp(16)), out(1);
-    HIP_RESOURCE_DESC resource = {}, found = {};
+    HIP_RESOURCE_DESC resource = {};
     resource.resType = HIP_RESOURCE_TYPE_LINEAR;
     resource.res.linear = {memory.data(), HIP_AD_FORMAT_FLOAT, 1, memory.bytes()};
     HIP_TEXTURE_DESC how = {};
-    hipTextureObject_t texture;
-    HIP_OK(hipTexObjectCreate(&texture, &resource, &how, nullptr));
-    HIP_OK(hipTexObjectGetResourceDesc(&found, texture));
+    auto texture = HIP_GET(hipTextureObject_t, hipTexObjectCreate(&out, &resource, &how, nullptr));
+    auto found = HIP_GET(HIP_RESOURCE_DESC, hipTexObjectGetResourceDesc(&out, texture));
     CHECK(found.res.linear.devPtr == memory.data() && found.res.linear.sizeInBytes == memory.bytes());
     DeviceArray<float3> point({{11, 0, 0}});
-    sample<float, Fetch><<<1, 1>>>(texture, point, out.data());
-    FINISH_LAUNCH();
+    RUN_KERNEL(sample<float, Fetch><<<1, 1>>>(texture, point, out.data()));
     CHECK_EQ(out.read()[0], 11.0f);
     HIP_OK(hipTexObjectDestroy(texture));
 }
 
-CASE(bad_descriptions_are_refused) {
-    NEEDS_IMAGES();
+IMAGE_CASE(bad_descriptions_are_refused) {
     hipArray_t array;
     hipChannelFormatDesc three = hipCreateChannelDesc(8, 8, 8, 0, hipChannelFormatKindUnsigned);
     hipChannelFormatDesc one = hipCreateChannelDesc<float>();

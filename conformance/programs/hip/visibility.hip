@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 
+#include "../child.h"
 #include "../hip_harness.h"
 
 using Variables = std::vector<std::pair<const char *, std::string>>;
@@ -11,21 +12,17 @@ using Variables = std::vector<std::pair<const char *, std::string>>;
 static std::vector<std::string> shown_with(const Variables &variables) {
     constexpr size_t LENGTH = sizeof(hipUUID);
     std::string all = capture_stdout([&] {
-        pid_t child = fork();
-        if (child == 0) {
+        in_child([&] {
             for (auto &[name, value] : variables) setenv(name, value.c_str(), 1);
             int count = 0;
             hipError_t status = hipGetDeviceCount(&count);
             CHECK_EQ(status, count ? hipSuccess : hipErrorNoDevice);
             for (int gpu = 0; gpu < count; gpu++) {
-                hipUUID uuid;
-                HIP_OK(hipDeviceGetUuid(&uuid, gpu));
+                hipUUID uuid = HIP_GET(hipUUID, hipDeviceGetUuid(&out, gpu));
                 CHECK_EQ(write(STDOUT_FILENO, uuid.bytes, LENGTH), LENGTH);
             }
             _exit(0);
-        }
-        int status = -1;
-        CHECK(waitpid(child, &status, 0) == child && status == 0);
+        });
     });
     std::vector<std::string> uuids;
     for (size_t at = 0; at < all.size(); at += LENGTH) uuids.push_back("GPU-" + all.substr(at, LENGTH));

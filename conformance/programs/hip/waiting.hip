@@ -2,10 +2,9 @@
 // gpus: 2
 // code: scale.co kernels/scale.hip
 
-#include <pthread.h>
-
-#include "module_files.h"
+#include "module.h"
 #include "ordering.h"
+#include "threads.h"
 
 constexpr bool waits = true, returns = false;
 constexpr bool is_before_hip_7 = HIP_VERSION_MAJOR < 7;
@@ -17,7 +16,9 @@ __global__ void hold(int *gate) {
     while (!__hip_atomic_load(gate, __ATOMIC_ACQUIRE, __HIP_MEMORY_SCOPE_SYSTEM)) __builtin_amdgcn_s_sleep(32);
 }
 
-__global__ void store(int *word, int value) { __hip_atomic_store(word, value, __ATOMIC_RELEASE, __HIP_MEMORY_SCOPE_SYSTEM); }
+__global__ void publish(int *word, int value) {
+    __hip_atomic_store(word, value, __ATOMIC_RELEASE, __HIP_MEMORY_SCOPE_SYSTEM);
+}
 
 // Keeps a stream busy until it is opened.
 class Gate {
@@ -29,9 +30,11 @@ public:
         hold<<<1, 1, 0, stream>>>(word_);
     }
 
+    Gate(hipStream_t stream, int milliseconds) : Gate(stream) { open_after(milliseconds); }
+
     ~Gate() {
         open();
-        if (opener_) pthread_join(opener_, nullptr);
+        if (opener_) join(opener_);
         FINISH_LAUNCH();
     }
 
@@ -40,26 +43,21 @@ public:
     bool is_open() const { return __atomic_load_n(word_, __ATOMIC_ACQUIRE); }
 
     void open_after(int milliseconds) {
-        patience_ = milliseconds;
-        auto run = [](void *pointer) -> void * {
-            Gate &gate = *static_cast<Gate *>(pointer);
-            for (int waited = 0; waited < gate.patience_ && !gate.is_open(); waited++) usleep(1000);
-            return gate.open(), nullptr;
-        };
-        CHECK_EQ(pthread_create(&opener_, nullptr, run, this), 0);
+        opener_ = start_thread([this, milliseconds] {
+            for (int waited = 0; waited < milliseconds && !is_open(); waited++) usleep(1000);
+            open();
+        });
     }
 
 private:
     int *word_;
-    int patience_ = 0;
     pthread_t opener_ = 0;
 };
 
 // A call that is to return has a minute to do so, and one that is to wait a moment not to.
 #define ROW(stream, expected, ...) \
     do { \
-        Gate gate(stream); \
-        gate.open_after(expected ? 20 : 60000); \
+        Gate gate(stream, expected ? 20 : 60000); \
         HIP_OK(__VA_ARGS__); \
         if (gate.is_open() != expected) FAIL("%s %s", #__VA_ARGS__, expected ? "returned" : "waited"); \
     } while (0)
@@ -67,75 +65,64 @@ private:
 // Two buffers of each kind.
 struct Buffers {
     DeviceArray<char> device{size}, device2{size};
+    Pinned<char> pinned{size}, pinned2{size};
+    Allocation<char> managed, fine;
     std::vector<char> storage = std::vector<char>(2 * size);
-    char *pageable = storage.data(), *pageable2 = pageable + size, *pinned, *pinned2, *managed, *fine;
+    char *pageable = storage.data(), *pageable2 = pageable + size;
 
-    Buffers() {
-        HIP_OK(hipHostMalloc(&pinned, size));
-        HIP_OK(hipHostMalloc(&pinned2, size));
-        HIP_OK(hipMallocManaged(&managed, size));
-        HIP_OK(hipExtMallocWithFlags((void **)&fine, size, hipDeviceMallocFinegrained));
-    }
-
-    ~Buffers() {
-        for (char *host : {pinned, pinned2}) HIP_OK(hipHostFree(host));
-        for (char *other : {managed, fine}) HIP_OK(hipFree(other));
-    }
+    Buffers()
+        : managed(HIP_GET(char *, hipMallocManaged(&out, size))),
+          fine(HIP_GET(char *, hipExtMallocWithFlags((void **)&out, size, hipDeviceMallocFinegrained))) {}
 };
 
-CASE(synchronous_fills) {
-    Buffers it;
-    ROW(nullptr, returns, hipMemset(it.device, 0, 64));
-    ROW(nullptr, returns, hipMemset2D(it.device, 256, 0, 64, 4));
-    ROW(nullptr, returns, hipMemset(it.pinned, 0, 0));
-    ROW(nullptr, waits, hipMemset(it.device + 64, 0, 64));
-    ROW(nullptr, waits, hipMemset(it.fine, 0, 64));
-    ROW(nullptr, waits, hipMemset2D(it.fine, 256, 0, 64, 4));
-    ROW(nullptr, waits, hipMemset(it.pinned, 0, 64));
-    ROW(nullptr, waits, hipMemset(it.managed, 0, 64));
+CASE_WITH(Buffers, synchronous_fills) {
+    ROW(nullptr, returns, hipMemset(device, 0, 64));
+    ROW(nullptr, returns, hipMemset2D(device, 256, 0, 64, 4));
+    ROW(nullptr, returns, hipMemset(pinned, 0, 0));
+    ROW(nullptr, waits, hipMemset(device + 64, 0, 64));
+    ROW(nullptr, waits, hipMemset(fine, 0, 64));
+    ROW(nullptr, waits, hipMemset2D(fine, 256, 0, 64, 4));
+    ROW(nullptr, waits, hipMemset(pinned, 0, 64));
+    ROW(nullptr, waits, hipMemset(managed, 0, 64));
 }
 
-CASE(asynchronous_fills) {
-    Buffers it;
+CASE_WITH(Buffers, asynchronous_fills) {
     Stream stream;
-    ROW(stream, returns, hipMemsetAsync(it.device + 64, 0, 64, stream));
-    ROW(stream, returns, hipMemsetAsync(it.fine, 0, 64, stream));
-    ROW(stream, returns, hipMemsetAsync(it.managed, 0, 64, stream));
-    ROW(stream, is_before_hip_7, hipMemsetAsync(it.pinned, 0, 64, stream));
+    ROW(stream, returns, hipMemsetAsync(device + 64, 0, 64, stream));
+    ROW(stream, returns, hipMemsetAsync(fine, 0, 64, stream));
+    ROW(stream, returns, hipMemsetAsync(managed, 0, 64, stream));
+    ROW(stream, is_before_hip_7, hipMemsetAsync(pinned, 0, 64, stream));
 }
 
-CASE(synchronous_copies) {
-    Buffers it;
-    ROW(nullptr, returns, hipMemcpy(it.device, it.device2, size, hipMemcpyDefault));
-    ROW(nullptr, returns, hipMemcpy(it.fine, it.device, 64, hipMemcpyDeviceToDevice));
-    ROW(nullptr, returns, hipMemcpy2D(it.device, 256, it.device2, 256, 64, 4, hipMemcpyDeviceToDevice));
-    ROW(nullptr, returns, hipMemcpyToSymbol(variable, it.device, 64, 0, hipMemcpyDeviceToDevice));
-    ROW(nullptr, is_before_hip_7, hipMemcpy2D(it.device, 256, it.device2, 256, 64, 4, hipMemcpyDefault));
-    ROW(nullptr, waits, hipMemcpy(it.device, it.pinned, 64, hipMemcpyHostToDevice));
-    ROW(nullptr, waits, hipMemcpy(it.device, it.pageable, 64, hipMemcpyHostToDevice));
-    ROW(nullptr, waits, hipMemcpy(it.managed, it.device, 64, hipMemcpyDeviceToDevice));
-    ROW(nullptr, waits, hipMemcpy(it.pageable, it.pageable2, 64, hipMemcpyHostToHost));
+CASE_WITH(Buffers, synchronous_copies) {
+    ROW(nullptr, returns, hipMemcpy(device, device2, size, hipMemcpyDefault));
+    ROW(nullptr, returns, hipMemcpy(fine, device, 64, hipMemcpyDeviceToDevice));
+    ROW(nullptr, returns, hipMemcpy2D(device, 256, device2, 256, 64, 4, hipMemcpyDeviceToDevice));
+    ROW(nullptr, returns, hipMemcpyToSymbol(variable, device, 64, 0, hipMemcpyDeviceToDevice));
+    ROW(nullptr, is_before_hip_7, hipMemcpy2D(device, 256, device2, 256, 64, 4, hipMemcpyDefault));
+    ROW(nullptr, waits, hipMemcpy(device, pinned, 64, hipMemcpyHostToDevice));
+    ROW(nullptr, waits, hipMemcpy(device, pageable, 64, hipMemcpyHostToDevice));
+    ROW(nullptr, waits, hipMemcpy(managed, device, 64, hipMemcpyDeviceToDevice));
+    ROW(nullptr, waits, hipMemcpy(pageable, pageable2, 64, hipMemcpyHostToHost));
 }
 
-CASE(asynchronous_copies) {
-    Buffers it;
+CASE_WITH(Buffers, asynchronous_copies) {
     Stream stream(hipStreamNonBlocking);
-    ROW(stream, returns, hipMemcpyAsync(it.pinned, it.device, size, hipMemcpyDefault, stream));
-    ROW(stream, returns, hipMemcpyAsync(it.managed, it.device, 64, hipMemcpyDefault, stream));
-    ROW(stream, returns, hipMemcpyAsync(it.device, it.pageable, 64, hipMemcpyDefault, stream));
-    ROW(stream, is_before_hip_7, hipMemcpy2DAsync(it.device, 256, it.pageable, 256, 64, 4, hipMemcpyHostToDevice, stream));
-    ROW(stream, waits, hipMemcpyAsync(it.device, it.pageable, size, hipMemcpyDefault, stream));
-    ROW(stream, waits, hipMemcpyAsync(it.pageable, it.device, 64, hipMemcpyDefault, stream));
-    ROW(stream, waits, hipMemcpyAsync(it.pinned, it.pinned2, 64, hipMemcpyDefault, stream));
-    ROW(stream, waits, hipMemcpyAsync(it.managed, it.pinned, 64, hipMemcpyDefault, stream));
-    ROW(stream, waits, hipMemcpyAsync(it.pinned, it.pageable, 64, hipMemcpyDefault, stream));
-    ROW(stream, waits, hipMemcpy2DAsync(it.pinned, 256, it.pinned2, 256, 64, 4, hipMemcpyDefault, stream));
+    ROW(stream, returns, hipMemcpyAsync(pinned, device, size, hipMemcpyDefault, stream));
+    ROW(stream, returns, hipMemcpyAsync(managed, device, 64, hipMemcpyDefault, stream));
+    ROW(stream, returns, hipMemcpyAsync(device, pageable, 64, hipMemcpyDefault, stream));
+    ROW(stream, is_before_hip_7, hipMemcpy2DAsync(device, 256, pageable, 256, 64, 4, hipMemcpyHostToDevice, stream));
+    ROW(stream, waits, hipMemcpyAsync(device, pageable, size, hipMemcpyDefault, stream));
+    ROW(stream, waits, hipMemcpyAsync(pageable, device, 64, hipMemcpyDefault, stream));
+    ROW(stream, waits, hipMemcpyAsync(pinned, pinned2, 64, hipMemcpyDefault, stream));
+    ROW(stream, waits, hipMemcpyAsync(managed, pinned, 64, hipMemcpyDefault, stream));
+    ROW(stream, waits, hipMemcpyAsync(pinned, pageable, 64, hipMemcpyDefault, stream));
+    ROW(stream, waits, hipMemcpy2DAsync(pinned, 256, pinned2, 256, 64, 4, hipMemcpyDefault, stream));
 }
 
 CASE(releases) {
     Stream stream(hipStreamNonBlocking);
-    void *memory;
-    HIP_OK(hipMalloc(&memory, 64));
+    void *memory = HIP_GET(void *, hipMalloc(&out, 64));
     ROW(stream, waits, hipFree(memory));
     HIP_OK(hipHostMalloc(&memory, 64));
     ROW(stream, waits, hipHostFree(memory));
@@ -143,48 +130,39 @@ CASE(releases) {
     HIP_OK(hipHostRegister(bytes.data(), bytes.size(), 0));
     ROW(stream, waits, hipHostUnregister(bytes.data()));
     ROW(stream, returns, hipFree(nullptr));
-    hipModule_t module;
-    HIP_OK(hipModuleLoad(&module, "scale.co"));
+    hipModule_t module = LOAD_FILE("scale.co");
     CHECK_EQ(scale_seven(module), 121);
     ROW(stream, returns, hipModuleUnload(module));
-    hipEvent_t event;
-    HIP_OK(hipEventCreate(&event));
+    auto event = HIP_GET(hipEvent_t, hipEventCreate(&out));
     ROW(stream, returns, (HIP_OK(hipEventRecord(event, stream)), hipEventDestroy(event)));
 }
 
 CASE(a_free_waits_only_for_the_device_that_allocated) {
-    void *pinned;
     HIP_OK(hipSetDevice(1));
-    HIP_OK(hipHostMalloc(&pinned, 64));
+    void *pinned = HIP_GET(void *, hipHostMalloc(&out, 64));
     HIP_OK(hipSetDevice(0));
     ROW(nullptr, returns, hipHostFree(pinned));
 }
 
-CASE(the_source_of_a_copy_within_the_host_can_be_reused_at_once) {
-    Buffers it;
+CASE_WITH(Buffers, the_source_of_a_copy_within_the_host_can_be_reused_at_once) {
     Stream stream;
-    *it.pinned = 42;
+    *pinned = 42;
     {
-        Gate gate(stream);
-        gate.open_after(20);
-        HIP_OK(hipMemcpyAsync(it.pinned2, it.pinned, 1, hipMemcpyHostToHost, stream));
-        *it.pinned = 7;
+        Gate gate(stream, 20);
+        HIP_OK(hipMemcpyAsync(pinned2, pinned, 1, hipMemcpyHostToHost, stream));
+        *pinned = 7;
     }
-    CHECK_EQ(*it.pinned2, 42);
+    CHECK_EQ(*pinned2, 42);
 }
 
-CASE(a_fill_of_fine_grained_memory_comes_before_any_later_store) {
-    Buffers it;
+CASE_WITH(Buffers, a_fill_of_fine_grained_memory_comes_before_any_later_store) {
     Stream stream(hipStreamNonBlocking);
-    int word;
     {
-        Gate gate(nullptr);
-        gate.open_after(20);
-        HIP_OK(hipMemset(it.fine, 0, 4096));
-        store<<<1, 1, 0, stream>>>((int *)it.fine, 1);
+        Gate gate(nullptr, 20);
+        HIP_OK(hipMemset(fine, 0, 4096));
+        publish<<<1, 1, 0, stream>>>((int *)fine.handle, 1);
     }
-    HIP_OK(hipMemcpy(&word, it.fine, sizeof word, hipMemcpyDefault));
-    CHECK_EQ(word, 1);
+    CHECK_EQ(HIP_GET(int, hipMemcpy(&out, fine, sizeof out, hipMemcpyDefault)), 1);
 }
 
 CASE(a_copy_to_a_peer_holds_up_its_null_stream_and_not_the_host) {
@@ -205,7 +183,7 @@ CASE(a_copy_of_another_devices_memory_follows_that_devices_null_stream) {
     HIP_OK(hipSetDevice(1));
     DeviceArray<int> far(1);
     Gate gate(nullptr);
-    store<<<1, 1>>>(far, 42);
+    publish<<<1, 1>>>(far, 42);
     gate.open_after(20);
     HIP_OK(hipSetDevice(0));
     CHECK_EQ(far.read()[0], 42);
@@ -213,18 +191,11 @@ CASE(a_copy_of_another_devices_memory_follows_that_devices_null_stream) {
 
 CASE(an_unloaded_modules_launches_still_run) {
     DeviceArray<int> values(std::vector<int>{7});
-    hipModule_t module;
-    hipFunction_t function;
-    HIP_OK(hipModuleLoad(&module, "scale.co"));
-    HIP_OK(hipModuleGetFunction(&function, module, "scale"));
-    int *pointer = values;
-    char factor = 3;
-    long count = 1;
-    void *arguments[] = {&pointer, &factor, &count};
+    hipModule_t module = LOAD_FILE("scale.co");
+    hipFunction_t function = FUNCTION_OF(module, "scale");
     {
-        Gate gate(nullptr);
-        gate.open_after(20);
-        HIP_OK(hipModuleLaunchKernel(function, 1, 1, 1, 64, 1, 1, 0, nullptr, arguments, nullptr));
+        Gate gate(nullptr, 20);
+        HIP_OK(launch(function, 1, 64, values.data(), char(3), 1L));
         HIP_OK(hipModuleUnload(module));
     }
     CHECK_EQ(values.read()[0], 121);
@@ -233,8 +204,7 @@ CASE(an_unloaded_modules_launches_still_run) {
 CASE(a_launch_in_any_order_can_overtake_the_kernel_before_it) {
     Stream stream;
     Gate gate(stream);
-    int *word = gate.word(), value = 1;
-    void *arguments[] = {&word, &value};
-    HIP_OK(hipExtLaunchKernel((const void *)store, 1, 1, arguments, 0, stream, nullptr, nullptr, hipExtAnyOrderLaunch));
-    for (int waited = 0; hipStreamQuery(stream) == hipErrorNotReady; usleep(1000)) CHECK(++waited < 60000);
+    HIP_OK(hipExtLaunchKernel((const void *)publish, 1, 1, ARGUMENTS(gate.word(), 1), 0, stream, nullptr, nullptr,
+                              hipExtAnyOrderLaunch));
+    WAIT_UNTIL(hipStreamQuery(stream) != hipErrorNotReady);
 }

@@ -18,11 +18,12 @@ static void prepare(void) {
     queue = new_queue(machine.gpu, 64);
 }
 
+BEFORE_EACH_CASE(prepare)
+
 CASE(a_kernel_may_read_to_the_end_of_its_buffers_last_block) {
-    start();
     enum { BLOCK = 2 << 20 };
     hsa_queue_t *queue = new_queue(machine.gpu, 64);
-    hsa_executable_symbol_t kernel = symbol_of(load(machine.gpu, "basic.co"), machine.gpu, "scale_and_add.kd");
+    hsa_executable_symbol_t kernel = basic_kernel(machine.gpu, "scale_and_add.kd");
     const size_t sizes[] = {BLOCK - 8192, BLOCK + 4096, 2 * BLOCK + 1};
     for (int i = 0; i < 3; i++) {
         char *from = allocate(machine.vram, sizes[i]), *end = from + (sizes[i] + BLOCK - 1) / BLOCK * BLOCK;
@@ -36,7 +37,6 @@ CASE(a_kernel_may_read_to_the_end_of_its_buffers_last_block) {
 }
 
 CASE(kernel_on_device_memory) {
-    prepare();
     enum { COUNT = 100 * WORKGROUP };
     static unsigned x[COUNT], y[COUNT];
     for (unsigned i = 0; i < COUNT; i++) x[i] = i, y[i] = 7 * i;
@@ -49,7 +49,6 @@ CASE(kernel_on_device_memory) {
 }
 
 CASE(kernel_on_locked_memory) {
-    prepare();
     unsigned *block = calloc(4096, sizeof *block), *host = block + 3, *device;
     for (unsigned i = 0; i < 2048; i++) host[i] = i;
     OK(hsa_amd_memory_lock(host, 2048 * sizeof *host, NULL, 0, (void **)&device));
@@ -60,7 +59,6 @@ CASE(kernel_on_locked_memory) {
 }
 
 CASE(three_dimensions) {
-    prepare();
     unsigned *out = allocate_shared(12 * 6 * 4 * sizeof *out);
     hsa_kernel_dispatch_packet_t packet = dispatch_of(kernel("coordinates.kd"), 12, out, NULL, 0);
     packet.setup = 3;
@@ -72,7 +70,6 @@ CASE(three_dimensions) {
 
 // The largest is more than a queue keeps, so it is handed back after each use.
 CASE(scratch_grows_and_shrinks_within_one_batch) {
-    prepare();
     enum { STEPS = 7, ITEMS = 3 * WORKGROUP };
     const unsigned words[STEPS] = {25, 100, 25, 8000, 100, 8000, 25};
     unsigned *out = allocate_shared(STEPS * ITEMS * sizeof *out);
@@ -100,7 +97,6 @@ static void *produce(void *packet) {
 }
 
 CASE(producers_share_a_ring_that_wraps) {
-    prepare();
     unsigned *counter = allocate_shared(sizeof *counter);
     hsa_kernel_dispatch_packet_t packet = dispatch_of(kernel("count.kd"), 1, counter, NULL, 0);
     packet.completion_signal = new_signal(PRODUCERS * PACKETS_EACH);
@@ -112,7 +108,6 @@ CASE(producers_share_a_ring_that_wraps) {
 }
 
 CASE(barriers_wait_for_all_or_any) {
-    prepare();
     hsa_signal_t done = new_signal(2), first = new_signal(1), second = new_signal(1), never = new_signal(1);
     hsa_barrier_and_packet_t all = barrier_of(HSA_PACKET_TYPE_BARRIER_AND, done);
     all.dep_signal[0] = first, all.dep_signal[4] = second;
@@ -127,68 +122,59 @@ CASE(barriers_wait_for_all_or_any) {
     await(done);
 }
 
-CASE(profiling_stamps_lie_between_submission_and_completion) {
-    prepare();
-    hsa_queue_t *timed = new_queue(machine.gpu, 64);
-    OK(hsa_amd_profiling_set_profiler_enabled(timed, 1));
-    hsa_kernel_dispatch_packet_t packet =
-        dispatch_of(kernel("private_100.kd"), WORKGROUP, allocate_shared(4 * WORKGROUP), NULL, 0);
+// Runs a packet, whose stamp must not start more than a millisecond before that.
+static hsa_amd_profiling_dispatch_time_t run_timed(hsa_queue_t *timed, hsa_kernel_dispatch_packet_t packet) {
     packet.completion_signal = new_signal(1);
-    uint64_t before = now(), slack = SECOND / 1000;
+    uint64_t before = now();
     submit(timed, &packet);
     await(packet.completion_signal);
     hsa_amd_profiling_dispatch_time_t time;
     OK(hsa_amd_profiling_get_dispatch_time(machine.gpu, packet.completion_signal, &time));
-    CHECK(before - slack <= time.start && time.start < time.end && time.end <= now() + slack);
+    CHECK(before - SECOND / 1000 <= time.start);
+    return time;
+}
+
+CASE(profiling_stamps_lie_between_submission_and_completion) {
+    hsa_queue_t *timed = new_queue(machine.gpu, 64);
+    OK(hsa_amd_profiling_set_profiler_enabled(timed, 1));
+    hsa_kernel_dispatch_packet_t packet =
+        dispatch_of(kernel("private_100.kd"), WORKGROUP, allocate_shared(4 * WORKGROUP), NULL, 0);
+    hsa_amd_profiling_dispatch_time_t time = run_timed(timed, packet);
+    CHECK(time.start < time.end && time.end <= now() + SECOND / 1000);
     OK(hsa_queue_destroy(timed));
 }
 
 CASE(profiling_can_start_after_the_first_dispatch) {
-    prepare();
     hsa_kernel_dispatch_packet_t packet = dispatch_of(kernel("count.kd"), 1, allocate_shared(4), NULL, 0);
     run(queue, packet);
     OK(hsa_amd_profiling_set_profiler_enabled(queue, 1));
-    packet.completion_signal = new_signal(1);
-    uint64_t before = now();
-    submit(queue, &packet);
-    await(packet.completion_signal);
-    hsa_amd_profiling_dispatch_time_t time;
-    OK(hsa_amd_profiling_get_dispatch_time(machine.gpu, packet.completion_signal, &time));
-    CHECK(before - SECOND / 1000 <= time.start && time.start <= time.end);
+    hsa_amd_profiling_dispatch_time_t time = run_timed(queue, packet);
+    CHECK(time.start <= time.end);
 }
 
 CASE(priority_and_compute_unit_mask) {
-    prepare();
     hsa_queue_t *confined = new_queue(machine.gpu, 64);
     uint32_t mask = 0xf0, seen[2];
     OK(hsa_amd_queue_set_priority(confined, HSA_AMD_QUEUE_PRIORITY_HIGH));
     OK(hsa_amd_queue_cu_set_mask(confined, 32, &mask));
     OK(hsa_amd_queue_cu_get_mask(confined, 64, seen));
     CHECK(seen[0] == mask && seen[1] == 0);
-    unsigned *counter = allocate_shared(sizeof *counter);
-    run(confined, dispatch_of(kernel("count.kd"), 5 * WORKGROUP, counter, NULL, 0));
-    CHECK_EQ(*counter, 5 * WORKGROUP);
+    CHECK_EQ(word_after(confined, kernel("count.kd"), 5 * WORKGROUP), 5 * WORKGROUP);
     OK(hsa_queue_destroy(confined));
 }
 
 CASE(the_cooperative_queue_is_shared) {
-    prepare();
-    bool supported;
-    OK(hsa_agent_get_info(machine.gpu, (hsa_agent_info_t)HSA_AMD_AGENT_INFO_COOPERATIVE_QUEUES, &supported));
-    if (!supported) SKIP("the GPU has no global wave sync");
+    if (!AGENT_INFO(bool, machine.gpu, HSA_AMD_AGENT_INFO_COOPERATIVE_QUEUES)) SKIP("the GPU has no global wave sync");
     hsa_queue_t *first, *second;
     OK(hsa_queue_create(machine.gpu, 64, HSA_QUEUE_TYPE_COOPERATIVE, NULL, NULL, 0, 0, &first));
     OK(hsa_queue_create(machine.gpu, 64, HSA_QUEUE_TYPE_COOPERATIVE, NULL, NULL, 0, 0, &second));
     CHECK(first == second && first->type == HSA_QUEUE_TYPE_COOPERATIVE);
     OK(hsa_queue_destroy(first));
-    unsigned *counter = allocate_shared(sizeof *counter);
-    run(second, dispatch_of(kernel("count.kd"), WORKGROUP, counter, NULL, 0));
-    CHECK_EQ(*counter, WORKGROUP);
+    CHECK_EQ(word_after(second, kernel("count.kd"), WORKGROUP), WORKGROUP);
     OK(hsa_queue_destroy(second));
 }
 
 CASE(a_soft_queue_belongs_to_the_host) {
-    start();
     hsa_queue_t *soft;
     hsa_signal_t doorbell = new_signal(-1);
     hsa_region_t region = {machine.shared.handle};
@@ -206,19 +192,14 @@ CASE(a_soft_queue_belongs_to_the_host) {
 }
 
 CASE(a_variable_has_its_initial_value_and_keeps_changes) {
-    prepare();
-    unsigned *address, value, size;
-    OK(hsa_executable_symbol_get_info(kernel("total"), HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_ADDRESS, &address));
-    OK(hsa_executable_symbol_get_info(kernel("total"), HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_SIZE, &size));
-    CHECK_EQ(size, sizeof value);
+    unsigned *address = SYMBOL_INFO(unsigned *, kernel("total"), VARIABLE_ADDRESS);
+    CHECK_EQ(SYMBOL_INFO(uint32_t, kernel("total"), VARIABLE_SIZE), sizeof *address);
     run(queue, dispatch_of(kernel("add_to_total.kd"), 1, NULL, NULL, 2));
-    OK(hsa_memory_copy(&value, address, sizeof value));
-    CHECK_EQ(value, 42);
+    CHECK_EQ(GET(unsigned, hsa_memory_copy(&out, address, sizeof out)), 42);
 }
 
 // Each load is likely to land where the last one was, and the instruction cache must not notice.
 CASE(new_code_replaces_old) {
-    prepare();
     unsigned *version = allocate_shared(sizeof *version);
     for (unsigned round = 0; round < 6; round++) {
         hsa_executable_t fresh = load(machine.gpu, round % 2 ? "second.co" : "basic.co");
@@ -229,34 +210,26 @@ CASE(new_code_replaces_old) {
 }
 
 CASE(a_breakpoint_without_a_debugger_is_skipped) {
-    prepare();
-    unsigned *counter = allocate_shared(sizeof *counter);
-    run(queue, dispatch_of(kernel("breakpoint_then_count.kd"), 1, counter, NULL, 0));
-    CHECK_EQ(*counter, 1);
+    CHECK_EQ(word_after(queue, kernel("breakpoint_then_count.kd"), 1), 1);
 }
 
 static hsa_status_t count_kernel(hsa_executable_t executable, hsa_executable_symbol_t symbol, void *count) {
-    hsa_symbol_kind_t kind;
-    OK(hsa_executable_symbol_get_info(symbol, HSA_EXECUTABLE_SYMBOL_INFO_TYPE, &kind));
+    hsa_symbol_kind_t kind = SYMBOL_INFO(hsa_symbol_kind_t, symbol, TYPE);
     *(int *)count += kind == HSA_SYMBOL_KIND_KERNEL && executable.handle == code.handle;
     return HSA_STATUS_SUCCESS;
 }
 
 CASE(symbols_can_be_listed) {
-    prepare();
     int kernels = 0;
     OK(hsa_executable_iterate_symbols(code, count_kernel, &kernels));
     CHECK_EQ(kernels, 10);
     char name[32] = "";
-    uint32_t length, size;
-    OK(hsa_executable_symbol_get_info(kernel("count.kd"), HSA_EXECUTABLE_SYMBOL_INFO_NAME_LENGTH, &length));
     OK(hsa_executable_symbol_get_info(kernel("count.kd"), HSA_EXECUTABLE_SYMBOL_INFO_NAME, name));
-    OK(hsa_executable_symbol_get_info(kernel("count.kd"), HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_KERNARG_SEGMENT_SIZE, &size));
-    CHECK(length == 8 && strcmp(name, "count.kd") == 0 && size >= sizeof(void *));
+    CHECK(SYMBOL_INFO(uint32_t, kernel("count.kd"), NAME_LENGTH) == 8 && strcmp(name, "count.kd") == 0);
+    CHECK(SYMBOL_INFO(uint32_t, kernel("count.kd"), KERNEL_KERNARG_SEGMENT_SIZE) >= sizeof(void *));
 }
 
 CASE(the_loader_extension_finds_a_kernel) {
-    prepare();
     hsa_ven_amd_loader_1_03_pfn_t loader = {0};
     OK(hsa_system_get_major_extension_table(HSA_EXTENSION_AMD_LOADER, 1, sizeof(hsa_ven_amd_loader_1_00_pfn_t), &loader));
     CHECK(!loader.hsa_ven_amd_loader_executable_iterate_loaded_code_objects);

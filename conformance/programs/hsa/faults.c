@@ -2,7 +2,7 @@
 // code: basic.co kernels/basic.hip -DVERSION=1
 #include "support.h"
 
-enum { LARGE = 4 << 20 };
+enum { LARGE = 4 << 20, NEVER = -1 };
 static hsa_signal_t reported;
 static hsa_queue_t *queue;
 
@@ -16,23 +16,26 @@ static hsa_kernel_dispatch_packet_t prepare(const char *name, bool with_callback
     reported = new_signal(0);
     OK(hsa_queue_create(machine.gpu, 64, HSA_QUEUE_TYPE_MULTI, with_callback ? on_queue_error : NULL,
                         &reported, 0, 0, &queue));
-    return dispatch_of(symbol_of(load(machine.gpu, "basic.co"), machine.gpu, name), 1, NULL, NULL, 0);
+    return dispatch_of(basic_kernel(machine.gpu, name), 1, NULL, NULL, 0);
 }
 
-static void count_at(hsa_kernel_dispatch_packet_t packet, void *address) {
-    *(void **)packet.kernarg_address = address;
+static void check_reports(hsa_kernel_dispatch_packet_t packet, hsa_signal_value_t report) {
     submit(queue, &packet);
+    await_value(reported, report);
+}
+
+static void count_at(hsa_kernel_dispatch_packet_t packet, void *address, hsa_signal_value_t report) {
+    *(void **)packet.kernarg_address = address;
+    check_reports(packet, report);
 }
 
 static void overrun(void) {
     hsa_kernel_dispatch_packet_t packet = prepare("count.kd", false);
-    count_at(packet, (char *)allocate(machine.vram, LARGE - 100) + LARGE);
-    await_value(reported, -1);
+    count_at(packet, (char *)allocate(machine.vram, LARGE - 100) + LARGE, NEVER);
 }
 
 FATAL_CASE(a_stray_access_aborts, SIGABRT, "Memory access fault by GPU") {
-    count_at(prepare("count.kd", false), (void *)0x7000);
-    await_value(reported, -1);
+    count_at(prepare("count.kd", false), (void *)0x7000, NEVER);
 }
 
 FATAL_CASE(the_report_names_the_kernel, SIGABRT, "kernel running or lately run: count") { overrun(); }
@@ -48,8 +51,7 @@ FATAL_CASE(the_report_names_a_freed_allocation, SIGABRT, "8192 bytes into the fr
     *(void **)packet.kernarg_address = memory;
     run(queue, packet);
     OK(hsa_amd_memory_pool_free(memory));
-    count_at(packet, memory + 8192);
-    await_value(reported, -1);
+    count_at(packet, memory + 8192, NEVER);
 }
 
 static hsa_status_t on_event(const hsa_amd_event_t *event, void *unused) {
@@ -63,16 +65,14 @@ static hsa_status_t on_event(const hsa_amd_event_t *event, void *unused) {
 ISOLATED_CASE(a_handler_can_take_a_fault) {
     hsa_kernel_dispatch_packet_t packet = prepare("count.kd", false);
     OK(hsa_amd_register_system_event_handler(on_event, NULL));
-    count_at(packet, (void *)0x7008);
-    await_value(reported, 0x7000);
+    count_at(packet, (void *)0x7008, 0x7000);
     usleep(20000);
     _exit(0);
 }
 
 ISOLATED_CASE(a_setting_makes_a_fault_an_error) {
     setenv("WAVEHOST_ON_FAULT", "error", 1);
-    count_at(prepare("count.kd", true), (void *)0x7000);
-    await_value(reported, HSA_STATUS_ERROR_MEMORY_FAULT);
+    count_at(prepare("count.kd", true), (void *)0x7000, HSA_STATUS_ERROR_MEMORY_FAULT);
     unsigned word = 0;
     CHECK(hsa_memory_copy(allocate(machine.vram, 4), &word, 4) != HSA_STATUS_SUCCESS);
     stop();
@@ -81,8 +81,7 @@ ISOLATED_CASE(a_setting_makes_a_fault_an_error) {
 ISOLATED_CASE(a_trap_stops_only_its_queue) {
     hsa_kernel_dispatch_packet_t packet = prepare("trap.kd", true);
     packet.completion_signal = new_signal(1);
-    submit(queue, &packet);
-    await_value(reported, HSA_STATUS_ERROR_EXCEPTION);
+    check_reports(packet, HSA_STATUS_ERROR_EXCEPTION);
     CHECK_EQ(hsa_signal_load_relaxed(packet.completion_signal), 1);
     OK(hsa_queue_destroy(queue));
 
@@ -92,11 +91,7 @@ ISOLATED_CASE(a_trap_stops_only_its_queue) {
     CHECK_EQ(*counter, 1);
 }
 
-FATAL_CASE(a_trap_without_a_callback_aborts, SIGABRT, "") {
-    hsa_kernel_dispatch_packet_t packet = prepare("trap.kd", false);
-    submit(queue, &packet);
-    await_value(reported, -1);
-}
+FATAL_CASE(a_trap_without_a_callback_aborts, SIGABRT, "") { check_reports(prepare("trap.kd", false), NEVER); }
 
 ISOLATED_CASE(bad_packets_name_their_flaw) {
     const hsa_status_t statuses[] = {HSA_STATUS_ERROR_INCOMPATIBLE_ARGUMENTS, HSA_STATUS_ERROR_INVALID_ALLOCATION,
@@ -109,8 +104,7 @@ ISOLATED_CASE(bad_packets_name_their_flaw) {
         if (flaw == 2) packet.kernel_object = 0;
         if (flaw == 3) packet.grid_size_x = packet.workgroup_size_x = 2048;
         if (flaw == 4) packet.header = header_of((hsa_packet_type_t)0x7f);
-        submit(queue, &packet);
-        await_value(reported, statuses[flaw]);
+        check_reports(packet, statuses[flaw]);
         OK(hsa_queue_destroy(queue));
     }
 }

@@ -2,19 +2,18 @@
 // code: basic.co kernels/basic.hip -DVERSION=1
 #include <pthread.h>
 
-#include "support.h"
+#include "../child.h"
 #include "../idle.h"
+#include "support.h"
 
 // Uses a queue, scratch, code and a copy engine, and leaves all of it for the shutdown to release.
 static hsa_queue_t *work(void) {
     start();
     unsigned *device = allocate(machine.vram, 4 * WORKGROUP), *host = allocate_shared(4 * WORKGROUP);
-    hsa_executable_symbol_t kernel = symbol_of(load(machine.gpu, "basic.co"), machine.gpu, "private_25.kd");
+    hsa_executable_symbol_t kernel = basic_kernel(machine.gpu, "private_25.kd");
     hsa_queue_t *queue = new_queue(machine.gpu, 64);
     run(queue, dispatch_of(kernel, WORKGROUP, device, NULL, 0));
-    hsa_signal_t done = new_signal(1);
-    OK(hsa_amd_memory_async_copy(host, machine.cpu, device, machine.gpu, 4 * WORKGROUP, 0, NULL, done));
-    await(done);
+    COMPLETE(hsa_amd_memory_async_copy(host, machine.cpu, device, machine.gpu, 4 * WORKGROUP, 0, NULL, done));
     CHECK_EQ(host[2], 25 * 2 + 25 * 24 / 2);
     return queue;
 }
@@ -49,16 +48,12 @@ ISOLATED_CASE(shutdown_releases_what_the_program_left) {
 }
 
 static void work_in_a_child(void) {
-    fflush(stdout);
-    pid_t child = fork();
-    if (child == 0) {
+    if (fork_child()) {
         memset(&machine, 0, sizeof machine);
         work();
         _exit(0);
     }
-    int status = -1;
-    CHECK(waitpid(child, &status, 0) == child);
-    CHECK_EQ(status, 0);
+    check_child_succeeds();
 }
 
 ISOLATED_CASE(a_child_forked_before_init_works) {

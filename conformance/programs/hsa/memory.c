@@ -1,6 +1,8 @@
 // Pools, pointers and every kind of copy.
 #include "support.h"
 
+BEFORE_EACH_CASE(start)
+
 static hsa_amd_pointer_info_t info_of(const void *pointer) {
     hsa_amd_pointer_info_t info = {.size = sizeof info};
     OK(hsa_amd_pointer_info(pointer, &info, NULL, NULL, NULL));
@@ -8,11 +10,9 @@ static hsa_amd_pointer_info_t info_of(const void *pointer) {
 }
 
 CASE(allocations_are_aligned_and_apart) {
-    start();
     enum { COUNT = 600 };
     char *starts[COUNT];
-    size_t sizes[COUNT], alignment;
-    OK(hsa_amd_memory_pool_get_info(machine.vram, HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_ALIGNMENT, &alignment));
+    size_t sizes[COUNT], alignment = POOL_INFO(size_t, machine.vram, RUNTIME_ALLOC_ALIGNMENT);
     for (int pass = 0; pass < 2; pass++)
         for (int i = 0; i < COUNT; i += 1 + pass) {
             if (pass) OK(hsa_amd_memory_pool_free(starts[i]));
@@ -26,7 +26,6 @@ CASE(allocations_are_aligned_and_apart) {
 }
 
 CASE(a_pointer_leads_to_its_allocation) {
-    start();
     char *device = allocate(machine.vram, 10000), *host = malloc(10000), *alias;
     OK(hsa_amd_pointer_info_set_userdata(device, host));
     hsa_amd_pointer_info_t info = info_of(device + 9999);
@@ -47,19 +46,13 @@ CASE(a_pointer_leads_to_its_allocation) {
 
 static bool is_locked(const void *pointer) { return info_of(pointer).type == HSA_EXT_POINTER_TYPE_LOCKED; }
 
-static char *lock(void *host, size_t size) {
-    void *alias;
-    OK(hsa_amd_memory_lock(host, size, NULL, 0, &alias));
-    return alias;
-}
+static char *lock(void *host, size_t size) { return GET(void *, hsa_amd_memory_lock(host, size, NULL, 0, &out)); }
 
 // Has the GPU read `size` bytes at `alias`, which must be those at `host`.
 static void check_shows(const char *alias, char *host, size_t size) {
     char *device = allocate(machine.vram, size), *seen = malloc(size);
-    hsa_signal_t done = new_signal(1);
     scribble(host, size, size);
-    OK(hsa_amd_memory_async_copy(device, machine.gpu, alias, machine.cpu, size, 0, NULL, done));
-    await(done);
+    COMPLETE(hsa_amd_memory_async_copy(device, machine.gpu, alias, machine.cpu, size, 0, NULL, done));
     OK(hsa_memory_copy(seen, device, size));
     CHECK_EQ(memcmp(seen, host, size), 0);
     OK(hsa_amd_memory_pool_free(device));
@@ -89,7 +82,6 @@ ISOLATED_CASE(the_last_unlock_ends_every_mapping_of_an_address) {
 }
 
 CASE(repeated_and_nested_locks_are_counted_apart) {
-    start();
     char *host = aligned_alloc(4096, LONG), *outer = lock(host, LONG), *inner = lock(host + 5000, SHORT);
     CHECK(lock(host, LONG) == outer);
     CHECK(info_of(host + 6000).agentBaseAddress == inner && info_of(host + 5000 + SHORT).agentBaseAddress == outer);
@@ -104,7 +96,6 @@ CASE(repeated_and_nested_locks_are_counted_apart) {
 }
 
 CASE(vram_is_held_in_blocks) {
-    start();
     enum { BLOCK = 2 << 20 };
     uint64_t before = available();
     void *memory = allocate(machine.vram, 2 * BLOCK + 1);
@@ -116,7 +107,6 @@ CASE(vram_is_held_in_blocks) {
 static void note_free(void *pointer, void *freed) { *(void **)freed = pointer; }
 
 CASE(freeing_calls_back) {
-    start();
     void *memory = allocate(machine.vram, 64), *freed = NULL;
     OK(hsa_amd_register_deallocation_callback(memory, note_free, &freed));
     OK(hsa_amd_memory_pool_free(memory));
@@ -124,7 +114,6 @@ CASE(freeing_calls_back) {
 }
 
 CASE(a_blocking_copy_takes_any_host_memory) {
-    start();
     static const char constant[] = "in a read-only page";
     size_t size = (9 << 20) + 5;
     char *device = allocate(machine.vram, size), *from = malloc(size), *to = malloc(size);
@@ -140,7 +129,6 @@ CASE(a_blocking_copy_takes_any_host_memory) {
 }
 
 CASE(a_fill_stays_within_its_words) {
-    start();
     enum { WORDS = 5000 };
     static uint32_t expected[WORDS], seen[WORDS];
     uint32_t *device = allocate(machine.vram, sizeof seen);
@@ -177,7 +165,6 @@ static void relay(size_t size, size_t shift) {
 }
 
 static void relay_every_shape(void) {
-    start();
     const size_t sizes[] = {1, 3, 16, 17, 255, 4097, 100003};
     for (int i = 0; i < 7; i++)
         for (size_t shift = 0; shift < 16; shift += 5) relay(sizes[i], shift);
@@ -189,11 +176,11 @@ CASE(copies_of_every_shape_wait_for_their_signals) { relay_every_shape(); }
 
 ISOLATED_CASE(kernels_stand_in_for_the_copy_engines) {
     setenv("HSA_ENABLE_SDMA", "0", 1);
+    start();
     relay_every_shape();
 }
 
 CASE(a_copy_engines_ring_wraps) {
-    start();
     enum { COPIES = 12000 };
     uint32_t *from = allocate_shared(4 * COPIES), *device = allocate(machine.vram, 4 * COPIES);
     static uint32_t seen[COPIES];
@@ -210,22 +197,18 @@ CASE(a_copy_engines_ring_wraps) {
 }
 
 CASE(a_copy_of_nothing_leaves_its_signal_alone) {
-    start();
     char *host = allocate_shared(8), *device = allocate(machine.vram, 8);
-    hsa_signal_t untouched = new_signal(1), done = new_signal(1);
+    hsa_signal_t untouched = new_signal(1);
     OK(hsa_amd_memory_async_copy(device, machine.gpu, host, machine.cpu, 0, 0, NULL, untouched));
-    OK(hsa_amd_memory_async_copy(device, machine.gpu, host, machine.cpu, 8, 0, NULL, done));
-    await(done);
+    COMPLETE(hsa_amd_memory_async_copy(device, machine.gpu, host, machine.cpu, 8, 0, NULL, done));
     CHECK_EQ(hsa_signal_load_scacquire(untouched), 1);
 }
 
 CASE(the_hosts_pool_of_extended_scope_has_only_that_flag) {
-    start();
     pool_of(machine.cpu, HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_EXTENDED_SCOPE_FINE_GRAINED);
 }
 
 CASE(a_copy_between_host_buffers_waits_too) {
-    start();
     char *from = allocate_shared(100), *to = allocate_shared(100);
     hsa_signal_t after[2] = {new_signal(1), new_signal(0)}, done = new_signal(1);
     OK(hsa_amd_memory_async_copy(to, machine.cpu, from, machine.cpu, 100, 2, after, done));
@@ -237,7 +220,6 @@ CASE(a_copy_between_host_buffers_waits_too) {
 }
 
 CASE(boxes_are_copied_between_pitches) {
-    start();
     enum { ROWS = 9, SLICES = 4, HOST_PITCH = 96, DEVICE_PITCH = 128, SIZE = DEVICE_PITCH * ROWS * SLICES };
     static char expected[SIZE], seen[SIZE];
     char *host = allocate_shared(SIZE), *device = allocate(machine.vram, SIZE);
@@ -248,9 +230,8 @@ CASE(boxes_are_copied_between_pitches) {
         hsa_dim3_t at = shapes[i][0], there = shapes[i][1], range = shapes[i][2];
         scribble(host, SIZE, i);
         OK(hsa_amd_memory_fill(device, 0, SIZE / 4));
-        hsa_signal_t done = new_signal(1);
-        OK(hsa_amd_memory_async_copy_rect(&to, &there, &from, &at, &range, machine.gpu, hsaHostToDevice, 0, NULL, done));
-        await(done);
+        COMPLETE(hsa_amd_memory_async_copy_rect(&to, &there, &from, &at, &range, machine.gpu, hsaHostToDevice,
+                                                0, NULL, done));
         memset(expected, 0, SIZE);
         for (unsigned z = 0; z < range.z; z++)
             for (unsigned y = 0; y < range.y; y++)
@@ -289,12 +270,7 @@ static hsa_ext_image_t new_image(const hsa_ext_image_descriptor_t *descriptor) {
     return image;
 }
 
-static bool has_images(void) {
-    start();
-    uint32_t most;
-    OK(hsa_agent_get_info(machine.gpu, (hsa_agent_info_t)HSA_EXT_AGENT_INFO_MAX_IMAGE_RD_HANDLES, &most));
-    return most > 0;
-}
+static bool has_images(void) { return AGENT_INFO(uint32_t, machine.gpu, HSA_EXT_AGENT_INFO_MAX_IMAGE_RD_HANDLES) > 0; }
 
 CASE(a_cleared_image_has_the_colour_in_its_own_order) {
     if (!has_images()) SKIP("the GPU has no texture unit");

@@ -3,12 +3,11 @@
 // env: WAVEHOST_VRAM=256M
 #include "support.h"
 
+BEFORE_EACH_CASE(start)
+
 static void check_still_usable(void) {
-    unsigned *counter = allocate_shared(sizeof *counter);
     hsa_queue_t *queue = new_queue(machine.gpu, 64);
-    hsa_executable_t code = load(machine.gpu, "basic.co");
-    run(queue, dispatch_of(symbol_of(code, machine.gpu, "count.kd"), 3, counter, NULL, 0));
-    CHECK_EQ(*counter, 3);
+    CHECK_EQ(word_after(queue, basic_kernel(machine.gpu, "count.kd"), 3), 3);
     OK(hsa_queue_destroy(queue));
 }
 
@@ -24,7 +23,6 @@ static void check_refused(uint64_t handle) {
 }
 
 CASE(null_handles_and_pointers) {
-    start();
     check_refused(0);
     FAILS(hsa_signal_destroy((hsa_signal_t){0}), HSA_STATUS_ERROR_INVALID_ARGUMENT);
     FAILS(hsa_queue_destroy(NULL), HSA_STATUS_ERROR_INVALID_ARGUMENT);
@@ -73,7 +71,6 @@ ISOLATED_CASE(stale_handles) {
 }
 
 CASE(bad_queue_shapes) {
-    start();
     hsa_queue_t *queue;
     FAILS(hsa_queue_create(machine.gpu, 0, HSA_QUEUE_TYPE_MULTI, NULL, NULL, 0, 0, &queue), HSA_STATUS_ERROR_INVALID_ARGUMENT);
     FAILS(hsa_queue_create(machine.gpu, 100, HSA_QUEUE_TYPE_MULTI, NULL, NULL, 0, 0, &queue), HSA_STATUS_ERROR_INVALID_ARGUMENT);
@@ -82,10 +79,8 @@ CASE(bad_queue_shapes) {
 }
 
 CASE(an_exhausted_pool) {
-    start();
-    size_t size;
+    size_t size = POOL_INFO(size_t, machine.vram, SIZE);
     void *parts[8];
-    OK(hsa_amd_memory_pool_get_info(machine.vram, HSA_AMD_MEMORY_POOL_INFO_SIZE, &size));
     FAILS(hsa_amd_memory_pool_allocate(machine.vram, 0, 0, parts), HSA_STATUS_ERROR_INVALID_ARGUMENT);
     FAILS(hsa_amd_memory_pool_allocate(machine.vram, size + 4096, 0, parts), HSA_STATUS_ERROR_INVALID_ALLOCATION);
     FAILS(hsa_amd_memory_pool_allocate(machine.vram, SIZE_MAX, 0, parts), HSA_STATUS_ERROR_INVALID_ALLOCATION);
@@ -132,7 +127,6 @@ ISOLATED_CASE(a_truncated_code_object) {
 }
 
 CASE(code_for_another_gpu) {
-    start();
     enum { PROCESSOR_BYTE = 48, GFX803 = 0x2a };
     size_t size = read_elf();
     elf[PROCESSOR_BYTE] = GFX803, elf[PROCESSOR_BYTE + 1] = 0;
@@ -140,16 +134,14 @@ CASE(code_for_another_gpu) {
 }
 
 CASE(executables_keep_their_rules) {
-    start();
     hsa_executable_t frozen = load(machine.gpu, "basic.co"), open = new_executable();
     hsa_executable_symbol_t symbol;
-    void *memory = allocate(machine.vram, 4), *seen;
+    void *memory = allocate(machine.vram, 4);
     FAILS(hsa_executable_get_symbol_by_name(frozen, "absent.kd", &machine.gpu, &symbol), HSA_STATUS_ERROR_INVALID_SYMBOL_NAME);
     FAILS(hsa_executable_freeze(frozen, NULL), HSA_STATUS_ERROR_FROZEN_EXECUTABLE);
     FAILS(hsa_executable_agent_global_variable_define(frozen, machine.gpu, "v", memory), HSA_STATUS_ERROR_FROZEN_EXECUTABLE);
     OK(hsa_executable_agent_global_variable_define(open, machine.gpu, "v", memory));
     FAILS(hsa_executable_agent_global_variable_define(open, machine.gpu, "v", memory), HSA_STATUS_ERROR_VARIABLE_ALREADY_DEFINED);
     OK(hsa_executable_freeze(open, NULL));
-    OK(hsa_executable_symbol_get_info(symbol_of(open, machine.gpu, "v"), HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_ADDRESS, &seen));
-    CHECK(seen == memory);
+    CHECK(SYMBOL_INFO(void *, symbol_of(open, machine.gpu, "v"), VARIABLE_ADDRESS) == memory);
 }

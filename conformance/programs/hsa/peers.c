@@ -3,20 +3,11 @@
 // code: basic.co kernels/basic.hip -DVERSION=1
 #include "support.h"
 
+BEFORE_EACH_CASE(start)
+
 enum { WORDS = 20 * WORKGROUP, SIZE = 4 * WORDS };
 
-static bool are_peers(void) {
-    start();
-    hsa_amd_memory_pool_access_t access;
-    OK(hsa_amd_agent_memory_pool_get_info(machine.gpus[1], machine.vram, HSA_AMD_AGENT_MEMORY_POOL_INFO_ACCESS, &access));
-    return access != HSA_AMD_MEMORY_POOL_ACCESS_NEVER_ALLOWED;
-}
-
-static uint32_t node_of(hsa_agent_t agent) {
-    uint32_t node;
-    OK(hsa_agent_get_info(agent, (hsa_agent_info_t)HSA_AMD_AGENT_INFO_DRIVER_NODE_ID, &node));
-    return node;
-}
+static uint32_t node_of(hsa_agent_t agent) { return AGENT_INFO(uint32_t, agent, HSA_AMD_AGENT_INFO_DRIVER_NODE_ID); }
 
 ISOLATED_CASE(the_visibility_variable_reorders_gpus) {
     setenv("ROCR_VISIBLE_DEVICES", "1,0", 1);
@@ -25,7 +16,6 @@ ISOLATED_CASE(the_visibility_variable_reorders_gpus) {
 }
 
 CASE(a_blocking_copy_needs_no_access) {
-    start();
     unsigned words[WORDS], seen[WORDS];
     unsigned *here = allocate(machine.vram, SIZE), *there = allocate(vram_of(machine.gpus[1]), SIZE);
     scribble(words, SIZE, 1);
@@ -36,7 +26,7 @@ CASE(a_blocking_copy_needs_no_access) {
 }
 
 CASE(a_peer_copies_and_computes) {
-    if (!are_peers()) SKIP("the GPUs cannot reach each other");
+    if (!can_reach(machine.gpus[1], machine.vram)) SKIP("the GPUs cannot reach each other");
     hsa_agent_t first = machine.gpus[0], second = machine.gpus[1];
     unsigned words[WORDS], seen[WORDS];
     unsigned *here = allocate(machine.vram, SIZE), *there = allocate(vram_of(second), SIZE);
@@ -52,7 +42,7 @@ CASE(a_peer_copies_and_computes) {
     barrier.dep_signal[0] = copied;
     submit(queue, &barrier);
     OK(hsa_amd_memory_async_copy(there, second, here, first, SIZE, 0, NULL, copied));
-    hsa_executable_symbol_t kernel = symbol_of(load(second, "basic.co"), second, "scale_and_add.kd");
+    hsa_executable_symbol_t kernel = basic_kernel(second, "scale_and_add.kd");
     run(queue, dispatch_of(kernel, WORDS, here, there, 4));
     OK(hsa_memory_copy(seen, here, SIZE));
     for (int i = 0; i < WORDS; i++) CHECK_EQ(seen[i], 5 * words[i]);
@@ -69,9 +59,9 @@ ISOLATED_CASE(each_gpus_fault_is_reported) {
     OK(hsa_amd_register_system_event_handler(note_fault, &latest));
     for (int i = 0; i < 2; i++) {
         hsa_agent_t gpu = machine.gpus[i];
-        hsa_kernel_dispatch_packet_t stray = dispatch_of(symbol_of(load(gpu, "basic.co"), gpu, "count.kd"), 1, (void *)0x7000, NULL, 0);
+        hsa_kernel_dispatch_packet_t stray = dispatch_of(basic_kernel(gpu, "count.kd"), 1, (void *)0x7000, NULL, 0);
         submit(new_queue(gpu, 64), &stray);
-        for (int waits = 0; hsa_signal_load_scacquire(latest) != node_of(gpu); usleep(1000)) CHECK(++waits < 60000);
+        WAIT_UNTIL(hsa_signal_load_scacquire(latest) == node_of(gpu));
     }
     _exit(0);
 }

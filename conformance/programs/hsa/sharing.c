@@ -1,8 +1,9 @@
 // Virtual memory, dma-bufs, and memory and signals that two processes share.
 // code: basic.co kernels/basic.hip -DVERSION=1
-#include <sys/socket.h>
-
+#include "../child.h"
 #include "support.h"
+
+BEFORE_EACH_CASE(start)
 
 enum { CHUNK = 2 << 20, WORDS = 4 * WORKGROUP, SIZE = 4 * WORDS };
 
@@ -12,15 +13,15 @@ static hsa_amd_vmem_alloc_handle_t new_memory(size_t size) {
     return memory;
 }
 
-static char *reserve(size_t size) {
-    void *start;
-    OK(hsa_amd_vmem_address_reserve(&start, size, 0, 0));
-    return start;
-}
+static char *reserve(size_t size) { return GET(void *, hsa_amd_vmem_address_reserve(&out, size, 0, 0)); }
 
 static void grant(void *start, size_t size, hsa_agent_t agent, hsa_access_permission_t permission) {
     hsa_amd_memory_access_desc_t access = {permission, agent};
     OK(hsa_amd_vmem_set_access(start, size, &access, 1));
+}
+
+static hsa_access_permission_t gpus_access_to(void *start) {
+    return GET(hsa_access_permission_t, hsa_amd_vmem_get_access(start, &out, machine.gpu));
 }
 
 static char *map_for_gpu(hsa_amd_vmem_alloc_handle_t memory) {
@@ -32,10 +33,8 @@ static char *map_for_gpu(hsa_amd_vmem_alloc_handle_t memory) {
 
 // Has the GPU copy SIZE bytes between any memory that it may use.
 static void copy(void *to, const void *from) {
-    hsa_signal_t done = new_signal(1);
-    OK(hsa_amd_memory_async_copy(to, machine.gpu, from, machine.gpu, SIZE, 0, NULL, done));
-    await(done);
-    OK(hsa_signal_destroy(done));
+    hsa_signal_t copied = COMPLETE(hsa_amd_memory_async_copy(to, machine.gpu, from, machine.gpu, SIZE, 0, NULL, done));
+    OK(hsa_signal_destroy(copied));
 }
 
 static void store(void *device, unsigned seed) {
@@ -55,16 +54,12 @@ static bool holds(const void *device, unsigned seed) {
 }
 
 CASE(a_range_joins_memories_and_shows_one_twice) {
-    start();
     hsa_amd_vmem_alloc_handle_t first = new_memory(CHUNK), second = new_memory(CHUNK), found;
     char *range = reserve(3 * CHUNK);
     for (int i = 0; i < 3; i++) OK(hsa_amd_vmem_map(range + i * CHUNK, CHUNK, 0, i == 1 ? second : first, 0));
-    hsa_access_permission_t access;
-    OK(hsa_amd_vmem_get_access(range + CHUNK, &access, machine.gpu));
-    CHECK_EQ(access, HSA_ACCESS_PERMISSION_NONE);
+    CHECK_EQ(gpus_access_to(range + CHUNK), HSA_ACCESS_PERMISSION_NONE);
     grant(range, 3 * CHUNK, machine.gpu, HSA_ACCESS_PERMISSION_RW);
-    OK(hsa_amd_vmem_get_access(range + CHUNK, &access, machine.gpu));
-    CHECK_EQ(access, HSA_ACCESS_PERMISSION_RW);
+    CHECK_EQ(gpus_access_to(range + CHUNK), HSA_ACCESS_PERMISSION_RW);
 
     store(range + CHUNK - SIZE / 2, 1);
     CHECK(holds(range + CHUNK - SIZE / 2, 1));
@@ -88,7 +83,6 @@ CASE(a_range_joins_memories_and_shows_one_twice) {
 }
 
 CASE(memory_lasts_until_its_handle_and_its_mappings_have_gone) {
-    start();
     uint64_t before = available();
     hsa_amd_vmem_alloc_handle_t memory = new_memory(CHUNK);
     char *range = map_for_gpu(memory);
@@ -100,7 +94,6 @@ CASE(memory_lasts_until_its_handle_and_its_mappings_have_gone) {
 }
 
 CASE(a_mappings_offset_is_ignored) {
-    start();
     hsa_amd_vmem_alloc_handle_t memory = new_memory(CHUNK);
     char *range = reserve(CHUNK);
     store(map_for_gpu(memory), 10);
@@ -110,10 +103,7 @@ CASE(a_mappings_offset_is_ignored) {
 }
 
 CASE(the_host_can_be_granted_a_mapping) {
-    start();
-    hsa_amd_memory_pool_access_t reach;
-    OK(hsa_amd_agent_memory_pool_get_info(machine.cpu, machine.vram, HSA_AMD_AGENT_MEMORY_POOL_INFO_ACCESS, &reach));
-    if (reach == HSA_AMD_MEMORY_POOL_ACCESS_NEVER_ALLOWED) SKIP("the BAR is small");
+    if (!can_reach(machine.cpu, machine.vram)) SKIP("the BAR is small");
     char *range = map_for_gpu(new_memory(CHUNK));
     grant(range, CHUNK, machine.cpu, HSA_ACCESS_PERMISSION_RW);
     scribble(range, SIZE, 3);
@@ -121,17 +111,14 @@ CASE(the_host_can_be_granted_a_mapping) {
 }
 
 CASE(a_range_takes_the_address_that_is_wished_for) {
-    start();
     char *first = reserve(2 * CHUNK);
     OK(hsa_amd_vmem_address_free(first, 2 * CHUNK));
-    void *wished, *other;
-    OK(hsa_amd_vmem_address_reserve(&wished, CHUNK, (uintptr_t)first, 0));
-    OK(hsa_amd_vmem_address_reserve_align(&other, CHUNK, (uintptr_t)first, 16 * CHUNK, 0));
+    void *wished = GET(void *, hsa_amd_vmem_address_reserve(&out, CHUNK, (uintptr_t)first, 0));
+    void *other = GET(void *, hsa_amd_vmem_address_reserve_align(&out, CHUNK, (uintptr_t)first, 16 * CHUNK, 0));
     CHECK(wished == first && other != first && (uintptr_t)other % (16 * CHUNK) == 0);
 }
 
 CASE(wrong_mappings_are_refused) {
-    start();
     hsa_amd_vmem_alloc_handle_t memory = new_memory(CHUNK);
     char *range = reserve(2 * CHUNK);
     hsa_amd_memory_access_desc_t access = {HSA_ACCESS_PERMISSION_RW, machine.gpu};
@@ -150,7 +137,7 @@ CASE(wrong_mappings_are_refused) {
 }
 
 static void count_at(void *counter) {
-    hsa_executable_symbol_t kernel = symbol_of(load(machine.gpu, "basic.co"), machine.gpu, "count.kd");
+    hsa_executable_symbol_t kernel = basic_kernel(machine.gpu, "count.kd");
     run(new_queue(machine.gpu, 64), dispatch_of(kernel, 1, counter, NULL, 0));
 }
 
@@ -171,13 +158,11 @@ FATAL_CASE(a_read_only_mapping_faults_on_a_write, SIGABRT, "read-only") {
 }
 
 CASE(a_dma_buf_shows_an_allocation_elsewhere) {
-    start();
     allocate(machine.vram, 100);
     char *device = allocate(machine.vram, 2 * SIZE), *imported;
-    int dmabuf;
     uint64_t offset;
     size_t size;
-    OK(hsa_amd_portable_export_dmabuf(device + SIZE, SIZE, &dmabuf, &offset));
+    int dmabuf = GET(int, hsa_amd_portable_export_dmabuf(device + SIZE, SIZE, &out, &offset));
     OK(hsa_amd_interop_map_buffer(1, &machine.gpu, dmabuf, 0, &size, (void **)&imported, NULL, NULL));
     OK(hsa_amd_portable_close_dmabuf(dmabuf));
     store(device + SIZE, 5);
@@ -187,31 +172,13 @@ CASE(a_dma_buf_shows_an_allocation_elsewhere) {
     FAILS(hsa_amd_portable_export_dmabuf(allocate_shared(8), 8, &dmabuf, &offset), HSA_STATUS_ERROR_INVALID_AGENT);
 }
 
-// Two processes, each with its own runtime, and a socket between them.
-static int line;
-static pid_t child;
-
+// Two processes, each with its own runtime. True in the child.
 static bool split(void) {
     // Mainline Linux lacks the ioctls that AMD's runtime would otherwise use.
     setenv("HSA_ENABLE_IPC_MODE_LEGACY", "0", 1);
-    int ends[2];
-    CHECK_EQ(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends), 0);
-    child = fork();
-    line = ends[child == 0];
-    close(ends[child != 0]);
+    const bool is_child = fork_child();
     start();
-    return child == 0;
-}
-
-static void meet(void) {
-    char byte = 0;
-    CHECK(write(line, &byte, 1) == 1 && read(line, &byte, 1) == 1);
-}
-
-static void join(void) {
-    int status = -1;
-    CHECK(waitpid(child, &status, 0) == child);
-    CHECK_EQ(status, 0);
+    return is_child;
 }
 
 // Sends `descriptor`, or receives one if that is negative.
@@ -223,7 +190,7 @@ static int pass(int descriptor) {
     char byte = 0;
     struct iovec data = {&byte, 1};
     struct msghdr message = {.msg_iov = &data, .msg_iovlen = 1, .msg_control = &rights, .msg_controllen = sizeof rights};
-    CHECK_EQ(descriptor < 0 ? recvmsg(line, &message, 0) : sendmsg(line, &message, 0), 1);
+    CHECK_EQ(descriptor < 0 ? recvmsg(child_socket, &message, 0) : sendmsg(child_socket, &message, 0), 1);
     return rights.descriptor;
 }
 
@@ -231,7 +198,7 @@ ISOLATED_CASE(another_process_attaches_an_allocation) {
     hsa_amd_ipc_memory_t token;
     char *device;
     if (split()) {
-        CHECK_EQ(read(line, &token, sizeof token), sizeof token);
+        RECEIVE(token);
         OK(hsa_amd_ipc_memory_attach(&token, SIZE, 1, &machine.gpu, (void **)&device));
         CHECK(holds(device, 6));
         store(device, 7);
@@ -244,10 +211,10 @@ ISOLATED_CASE(another_process_attaches_an_allocation) {
     store(device, 6);
     FAILS(hsa_amd_ipc_memory_create(device + 4, SIZE, &token), HSA_STATUS_ERROR_INVALID_ARGUMENT);
     OK(hsa_amd_ipc_memory_create(device, SIZE, &token));
-    CHECK_EQ(write(line, &token, sizeof token), sizeof token);
+    SEND(token);
     meet();
     CHECK(holds(device, 7));
-    join();
+    check_child_succeeds();
 }
 
 ISOLATED_CASE(tokens_of_any_size_can_be_made_twice_and_attached_twice) {
@@ -257,7 +224,7 @@ ISOLATED_CASE(tokens_of_any_size_can_be_made_twice_and_attached_twice) {
         hsa_amd_ipc_memory_t token, again;
         char *device, *other;
         if (is_importer) {
-            CHECK_EQ(read(line, &token, sizeof token), sizeof token);
+            RECEIVE(token);
             OK(hsa_amd_ipc_memory_attach(&token, sizes[i], 1, &machine.gpu, (void **)&other));
             OK(hsa_amd_ipc_memory_attach(&token, sizes[i], 1, &machine.gpu, (void **)&device));
             OK(hsa_amd_ipc_memory_detach(other));
@@ -269,20 +236,19 @@ ISOLATED_CASE(tokens_of_any_size_can_be_made_twice_and_attached_twice) {
             OK(hsa_amd_ipc_memory_create(device, sizes[i], &token));
             OK(hsa_amd_ipc_memory_create(device, sizes[i], &again));
             CHECK_EQ(memcmp(&token, &again, sizeof token), 0);
-            CHECK_EQ(write(line, &token, sizeof token), sizeof token);
+            SEND(token);
         }
         meet();
     }
     if (is_importer) _exit(0);
-    join();
+    check_child_succeeds();
 }
 
 ISOLATED_CASE(a_token_ends_with_its_allocation) {
     setenv("HSA_ENABLE_IPC_MODE_LEGACY", "0", 1);
     start();
-    hsa_amd_ipc_memory_t token;
     void *device = allocate(machine.vram, SIZE), *attached;
-    OK(hsa_amd_ipc_memory_create(device, SIZE, &token));
+    hsa_amd_ipc_memory_t token = GET(hsa_amd_ipc_memory_t, hsa_amd_ipc_memory_create(device, SIZE, &out));
     OK(hsa_amd_memory_pool_free(device));
     FAILS(hsa_amd_ipc_memory_attach(&token, SIZE, 0, NULL, &attached), HSA_STATUS_ERROR_INVALID_ARGUMENT);
 }
@@ -301,8 +267,7 @@ ISOLATED_CASE(imported_memory_outlives_the_exporters_use_of_it) {
     }
     memory = new_memory(CHUNK);
     char *range = map_for_gpu(memory);
-    int dmabuf;
-    OK(hsa_amd_vmem_export_shareable_handle(&dmabuf, memory, 0));
+    int dmabuf = GET(int, hsa_amd_vmem_export_shareable_handle(&out, memory, 0));
     close(pass(dmabuf));
     meet();
     store(range, 8);
@@ -310,21 +275,18 @@ ISOLATED_CASE(imported_memory_outlives_the_exporters_use_of_it) {
     OK(hsa_amd_vmem_handle_release(memory));
     store(map_for_gpu(new_memory(CHUNK)), 9);
     meet();
-    join();
+    check_child_succeeds();
 }
 
 static void send_signal(hsa_signal_t signal) {
-    hsa_amd_ipc_signal_t token;
-    OK(hsa_amd_ipc_signal_create(signal, &token));
-    CHECK_EQ(write(line, &token, sizeof token), sizeof token);
+    hsa_amd_ipc_signal_t token = GET(hsa_amd_ipc_signal_t, hsa_amd_ipc_signal_create(signal, &out));
+    SEND(token);
 }
 
 static hsa_signal_t receive_signal(void) {
     hsa_amd_ipc_signal_t token;
-    hsa_signal_t signal;
-    CHECK_EQ(read(line, &token, sizeof token), sizeof token);
-    OK(hsa_amd_ipc_signal_attach(&token, &signal));
-    return signal;
+    RECEIVE(token);
+    return GET(hsa_signal_t, hsa_amd_ipc_signal_attach(&token, &out));
 }
 
 ISOLATED_CASE(a_signal_joins_two_processes_and_their_queues) {
@@ -347,7 +309,7 @@ ISOLATED_CASE(a_signal_joins_two_processes_and_their_queues) {
     OK(hsa_signal_destroy(signal));
     // It must not take the place of the one that the child still uses.
     OK(hsa_amd_signal_create(77, 0, NULL, HSA_AMD_SIGNAL_IPC, &signal));
-    join();
+    check_child_succeeds();
 }
 
 ISOLATED_CASE(a_shared_signals_memory_is_used_again_only_when_nobody_holds_it) {
@@ -375,5 +337,5 @@ ISOLATED_CASE(a_shared_signals_memory_is_used_again_only_when_nobody_holds_it) {
     }
     CHECK(repeats > SIGNALS / 2);
     meet();
-    join();
+    check_child_succeeds();
 }

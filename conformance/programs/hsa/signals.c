@@ -3,6 +3,8 @@
 
 #include "support.h"
 
+BEFORE_EACH_CASE(start)
+
 #define EACH_ORDER(check) check(relaxed) check(scacquire) check(screlease) check(scacq_screl) \
     check(acquire) check(release) check(acq_rel)
 
@@ -19,7 +21,6 @@
     CHECK_EQ(hsa_signal_load_scacquire(signal), 9);
 
 CASE(every_operation_in_every_order) {
-    start();
     hsa_signal_t signal = new_signal(0);
     EACH_ORDER(CHECK_OPERATIONS)
     hsa_signal_silent_store_screlease(signal, 11);
@@ -28,7 +29,6 @@ CASE(every_operation_in_every_order) {
 }
 
 CASE(a_wait_returns_at_once_or_at_its_timeout) {
-    start();
     hsa_signal_t signal = new_signal(5);
     const struct { hsa_signal_condition_t condition; int holds, fails; } tests[] = {
         {HSA_SIGNAL_CONDITION_EQ, 5, 4}, {HSA_SIGNAL_CONDITION_NE, 4, 5},
@@ -55,7 +55,6 @@ static void *answer_each_round(void *unused) {
 
 // The pauses vary, so that stores land before, during and after the waiters' move from spin to sleep.
 static void play_rounds(uint64_t attributes) {
-    start();
     OK(hsa_amd_signal_create(0, 0, NULL, attributes, &round_number));
     answers = new_signal(0);
     pthread_t threads[WAITERS];
@@ -80,31 +79,26 @@ static void *zero_soon(void *signal) {
 }
 
 CASE(waiting_for_any) {
-    start();
     hsa_signal_t signals[2] = {new_signal(1), new_signal(1)}, which;
     hsa_signal_condition_t conditions[2] = {HSA_SIGNAL_CONDITION_EQ, HSA_SIGNAL_CONDITION_EQ};
     hsa_signal_value_t zeros[2] = {0}, seen[1] = {9};
     CHECK_EQ(hsa_amd_signal_wait_any(2, signals, conditions, zeros, SECOND / 500, HSA_WAIT_STATE_BLOCKED, seen), UINT32_MAX);
 
-    pthread_t thread;
-    CHECK_EQ(pthread_create(&thread, NULL, zero_soon, &signals[1]), 0);
+    pthread_t thread = GET(pthread_t, pthread_create(&out, NULL, zero_soon, &signals[1]));
     CHECK_EQ(hsa_amd_signal_wait_any(2, signals, conditions, zeros, UINT64_MAX, HSA_WAIT_STATE_BLOCKED, seen), 1);
     pthread_join(thread, NULL);
 
-    hsa_signal_group_t group;
-    OK(hsa_signal_group_create(2, signals, 1, &machine.cpu, &group));
+    hsa_signal_group_t group = GET(hsa_signal_group_t, hsa_signal_group_create(2, signals, 1, &machine.cpu, &out));
     OK(hsa_signal_group_wait_any_scacquire(group, conditions, zeros, HSA_WAIT_STATE_BLOCKED, &which, seen));
     CHECK(which.handle == signals[1].handle && seen[0] == 0);
     OK(hsa_signal_group_destroy(group));
 }
 
 CASE(waiting_for_all) {
-    start();
     hsa_signal_t signals[3] = {new_signal(1), new_signal(0), new_signal(-7)};
     hsa_signal_condition_t conditions[3] = {HSA_SIGNAL_CONDITION_EQ, HSA_SIGNAL_CONDITION_EQ, HSA_SIGNAL_CONDITION_LT};
     hsa_signal_value_t zeros[3] = {0}, seen[3] = {9, 9, 9};
-    pthread_t thread;
-    CHECK_EQ(pthread_create(&thread, NULL, zero_soon, &signals[0]), 0);
+    pthread_t thread = GET(pthread_t, pthread_create(&out, NULL, zero_soon, &signals[0]));
     CHECK_EQ(hsa_amd_signal_wait_all(3, signals, conditions, zeros, UINT64_MAX, HSA_WAIT_STATE_BLOCKED, seen), 0);
     CHECK(seen[0] == 0 && seen[1] == 0 && seen[2] == -7);
     pthread_join(thread, NULL);
@@ -112,7 +106,6 @@ CASE(waiting_for_all) {
 
 // The driver has 4095 events.
 CASE(a_gpu_wakes_the_waiter_of_the_ten_thousandth_signal) {
-    start();
     enum { COUNT = 10000 };
     static hsa_signal_t signals[COUNT];
     hsa_queue_t *queue = new_queue(machine.gpu, 64);
@@ -120,8 +113,7 @@ CASE(a_gpu_wakes_the_waiter_of_the_ten_thousandth_signal) {
     hsa_barrier_and_packet_t barrier = barrier_of(HSA_PACKET_TYPE_BARRIER_AND, signals[COUNT - 1]);
     barrier.dep_signal[0] = signals[0];
     submit(queue, &barrier);
-    pthread_t thread;
-    CHECK_EQ(pthread_create(&thread, NULL, zero_soon, &signals[0]), 0);
+    pthread_t thread = GET(pthread_t, pthread_create(&out, NULL, zero_soon, &signals[0]));
     await(signals[COUNT - 1]);
     pthread_join(thread, NULL);
     OK(hsa_queue_destroy(queue));
@@ -143,7 +135,6 @@ static bool rearm_twice_then_destroy(hsa_signal_value_t value, void *unused) {
 static void count_call(void *amount) { hsa_signal_add_screlease(calls, (intptr_t)amount); }
 
 CASE(a_handler_stays_armed_until_it_says_otherwise) {
-    start();
     watched = new_signal(0), calls = new_signal(0);
     OK(hsa_amd_signal_async_handler(watched, HSA_SIGNAL_CONDITION_NE, 0, rearm_twice_then_destroy, NULL));
     for (int value = 1; value <= 3; value++) {

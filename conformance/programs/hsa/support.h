@@ -1,6 +1,5 @@
 // What the programs that use only HSA share: agents, pools, code and a plain dispatch.
-#ifndef WAVEHOST_HSA_SUPPORT_H
-#define WAVEHOST_HSA_SUPPORT_H
+#pragma once
 
 #include <fcntl.h>
 #include <hsa/hsa.h>
@@ -12,6 +11,20 @@
 #ifndef OK
 #define OK(call) FAILS(call, HSA_STATUS_SUCCESS)
 #endif
+// What a call stores in `out`, as in GET(hsa_signal_t, hsa_signal_create(1, 0, NULL, &out)).
+#define GET(Type, call) HARNESS_GET(OK, Type, call)
+#define AGENT_INFO(Type, agent, name) GET(Type, hsa_agent_get_info(agent, (hsa_agent_info_t)name, &out))
+#define POOL_INFO(Type, pool, name) GET(Type, hsa_amd_memory_pool_get_info(pool, HSA_AMD_MEMORY_POOL_INFO_##name, &out))
+#define SYMBOL_INFO(Type, symbol, name) \
+    GET(Type, hsa_executable_symbol_get_info(symbol, HSA_EXECUTABLE_SYMBOL_INFO_##name, &out))
+// Makes a call whose completion signal is `done`, waits for that, and gives it.
+#define COMPLETE(call) \
+    ({ \
+        hsa_signal_t done = new_signal(1); \
+        OK(call); \
+        await(done); \
+        done; \
+    })
 
 enum { MOST_GPUS = 8, WORKGROUP = 64 };
 static const uint64_t SECOND = 1000000000;
@@ -24,8 +37,7 @@ static struct {
 
 static inline hsa_status_t note_agent(hsa_agent_t agent, void *unused) {
     (void)unused;
-    hsa_device_type_t type;
-    OK(hsa_agent_get_info(agent, HSA_AGENT_INFO_DEVICE, &type));
+    hsa_device_type_t type = AGENT_INFO(hsa_device_type_t, agent, HSA_AGENT_INFO_DEVICE);
     if (type == HSA_DEVICE_TYPE_CPU && !machine.cpu.handle) machine.cpu = agent;
     if (type == HSA_DEVICE_TYPE_GPU && machine.gpu_count < MOST_GPUS)
         machine.gpus[machine.gpu_count++] = agent;
@@ -39,10 +51,8 @@ struct pool_search {
 
 static inline hsa_status_t match_pool(hsa_amd_memory_pool_t pool, void *data) {
     struct pool_search *search = (struct pool_search *)data;
-    uint32_t flags;
-    OK(hsa_amd_memory_pool_get_info(pool, HSA_AMD_MEMORY_POOL_INFO_GLOBAL_FLAGS, &flags));
     search->found = pool;
-    return flags == search->flags ? HSA_STATUS_INFO_BREAK : HSA_STATUS_SUCCESS;
+    return POOL_INFO(uint32_t, pool, GLOBAL_FLAGS) == search->flags ? HSA_STATUS_INFO_BREAK : HSA_STATUS_SUCCESS;
 }
 
 static inline hsa_amd_memory_pool_t pool_of(hsa_agent_t agent, uint32_t flags) {
@@ -53,6 +63,12 @@ static inline hsa_amd_memory_pool_t pool_of(hsa_agent_t agent, uint32_t flags) {
 
 static inline hsa_amd_memory_pool_t vram_of(hsa_agent_t gpu) {
     return pool_of(gpu, HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED);
+}
+
+static inline bool can_reach(hsa_agent_t agent, hsa_amd_memory_pool_t pool) {
+    hsa_amd_memory_pool_access_t access;
+    OK(hsa_amd_agent_memory_pool_get_info(agent, pool, HSA_AMD_AGENT_MEMORY_POOL_INFO_ACCESS, &access));
+    return access != HSA_AMD_MEMORY_POOL_ACCESS_NEVER_ALLOWED;
 }
 
 // Calls hsa_init and fills in `machine`, unless that has been done.
@@ -74,9 +90,7 @@ static inline void stop(void) {
 }
 
 static inline void *allocate(hsa_amd_memory_pool_t pool, size_t size) {
-    void *pointer;
-    OK(hsa_amd_memory_pool_allocate(pool, size, 0, &pointer));
-    return pointer;
+    return GET(void *, hsa_amd_memory_pool_allocate(pool, size, 0, &out));
 }
 
 // Zeroed host memory that every GPU may use.
@@ -88,16 +102,10 @@ static inline void *allocate_on_host(hsa_amd_memory_pool_t pool, size_t size) {
 
 static inline void *allocate_shared(size_t size) { return allocate_on_host(machine.shared, size); }
 
-static inline uint64_t available(void) {
-    uint64_t bytes;
-    OK(hsa_agent_get_info(machine.gpu, (hsa_agent_info_t)HSA_AMD_AGENT_INFO_MEMORY_AVAIL, &bytes));
-    return bytes;
-}
+static inline uint64_t available(void) { return AGENT_INFO(uint64_t, machine.gpu, HSA_AMD_AGENT_INFO_MEMORY_AVAIL); }
 
 static inline hsa_signal_t new_signal(hsa_signal_value_t value) {
-    hsa_signal_t signal;
-    OK(hsa_signal_create(value, 0, NULL, &signal));
-    return signal;
+    return GET(hsa_signal_t, hsa_signal_create(value, 0, NULL, &out));
 }
 
 // A wait may end early, so this repeats it; but it gives up after a minute.
@@ -111,11 +119,7 @@ static inline void await_value(hsa_signal_t signal, hsa_signal_value_t value) {
 
 static inline void await(hsa_signal_t signal) { await_value(signal, 0); }
 
-static inline uint64_t now(void) {
-    uint64_t time;
-    OK(hsa_system_get_info(HSA_SYSTEM_INFO_TIMESTAMP, &time));
-    return time;
-}
+static inline uint64_t now(void) { return GET(uint64_t, hsa_system_get_info(HSA_SYSTEM_INFO_TIMESTAMP, &out)); }
 
 static inline hsa_queue_t *new_queue(hsa_agent_t gpu, uint32_t size) {
     hsa_queue_t *queue;
@@ -124,10 +128,8 @@ static inline hsa_queue_t *new_queue(hsa_agent_t gpu, uint32_t size) {
 }
 
 static inline hsa_executable_t new_executable(void) {
-    hsa_executable_t executable;
-    OK(hsa_executable_create_alt(HSA_PROFILE_BASE, HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT, NULL,
-                                 &executable));
-    return executable;
+    return GET(hsa_executable_t,
+               hsa_executable_create_alt(HSA_PROFILE_BASE, HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT, NULL, &out));
 }
 
 // The reader is left alive, as the executable needs it to be.
@@ -144,9 +146,12 @@ static inline hsa_executable_t load(hsa_agent_t gpu, const char *path) {
 
 static inline hsa_executable_symbol_t symbol_of(hsa_executable_t executable, hsa_agent_t gpu,
                                                 const char *name) {
-    hsa_executable_symbol_t symbol;
-    OK(hsa_executable_get_symbol_by_name(executable, name, &gpu, &symbol));
-    return symbol;
+    return GET(hsa_executable_symbol_t, hsa_executable_get_symbol_by_name(executable, name, &gpu, &out));
+}
+
+// Loads kernels/basic.hip anew.
+static inline hsa_executable_symbol_t basic_kernel(hsa_agent_t gpu, const char *name) {
+    return symbol_of(load(gpu, "basic.co"), gpu, name);
 }
 
 static inline uint16_t header_of(hsa_packet_type_t type) {
@@ -170,10 +175,8 @@ static inline hsa_kernel_dispatch_packet_t dispatch_of(hsa_executable_symbol_t k
     packet.grid_size_x = items;
     packet.workgroup_size_y = packet.workgroup_size_z = packet.grid_size_y = packet.grid_size_z = 1;
     packet.kernarg_address = arguments;
-    OK(hsa_executable_symbol_get_info(kernel, HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT,
-                                      &packet.kernel_object));
-    OK(hsa_executable_symbol_get_info(kernel, HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_PRIVATE_SEGMENT_SIZE,
-                                      &packet.private_segment_size));
+    packet.kernel_object = SYMBOL_INFO(uint64_t, kernel, KERNEL_OBJECT);
+    packet.private_segment_size = SYMBOL_INFO(uint32_t, kernel, KERNEL_PRIVATE_SEGMENT_SIZE);
     return packet;
 }
 
@@ -195,6 +198,13 @@ static inline void run(hsa_queue_t *queue, hsa_kernel_dispatch_packet_t packet) 
     OK(hsa_signal_destroy(packet.completion_signal));
 }
 
+// What `items` work-items of a kernel make of a zeroed word.
+static inline unsigned word_after(hsa_queue_t *queue, hsa_executable_symbol_t kernel, uint32_t items) {
+    unsigned *word = (unsigned *)allocate_shared(sizeof *word);
+    run(queue, dispatch_of(kernel, items, word, NULL, 0));
+    return *word;
+}
+
 static inline hsa_barrier_and_packet_t barrier_of(hsa_packet_type_t type, hsa_signal_t done) {
     hsa_barrier_and_packet_t packet;
     memset(&packet, 0, sizeof packet);
@@ -207,5 +217,3 @@ static inline hsa_barrier_and_packet_t barrier_of(hsa_packet_type_t type, hsa_si
 static inline void scribble(void *bytes, size_t size, unsigned seed) {
     for (size_t i = 0; i < size; i++) ((unsigned char *)bytes)[i] = (i + seed) * 2654435761u >> 13;
 }
-
-#endif

@@ -91,8 +91,7 @@ __device__ ImageDescriptor describe_row(const void *base, u32 width) {
 #endif
 }
 
-CASE(image_atomics_update_the_texels_inside) {
-    if (!device_attribute(hipDeviceAttributeImageSupport)) SKIP("the GPU has no texture unit");
+IMAGE_CASE(image_atomics_update_the_texels_inside) {
     DeviceArray<u32> texels(scrambled(64)), before(64);
     for_each_thread(1, 64, [texels = texels.data(), before = before.data()] __device__(u32 i) {
 #ifndef __gfx942__

@@ -2,8 +2,7 @@
 //
 // The GPU does it twice: with different operands in each lane, and with operands that a whole wave
 // shares, for which the compiler picks scalar instructions.
-#ifndef WAVEHOST_COMPARE_H
-#define WAVEHOST_COMPARE_H
+#pragma once
 
 #include <limits>
 
@@ -162,8 +161,5 @@ template <class F> __global__ void call_with_index(F f) { f(global_index()); }
 
 // Runs `f(global index)` on the GPU, and waits.
 template <class F> void for_each_thread(u32 blocks, u32 threads, F f) {
-    call_with_index<<<blocks, threads>>>(f);
-    FINISH_LAUNCH();
+    RUN_KERNEL(call_with_index<<<blocks, threads>>>(f));
 }
-
-#endif

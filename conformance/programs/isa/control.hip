@@ -26,8 +26,7 @@ __global__ void record_ids(u64 *out) {
 
 CASE(ids_in_three_dimensions) {
     DeviceArray<u64> ids(3 * 4 * 2 * 5 * 7 * 3);
-    record_ids<<<dim3(3, 4, 2), dim3(5, 7, 3)>>>(ids);
-    FINISH_LAUNCH();
+    RUN_KERNEL(record_ids<<<dim3(3, 4, 2), dim3(5, 7, 3)>>>(ids));
     auto digits = [](u64 n, u64 x, u64 y) { return n / (x * y) * 10000 + n / x % y * 100 + n % x; };
     CHECK_EACH(ids, digits(i / 105, 3, 4) * 1000000 + digits(i % 105, 5, 7));
 }
@@ -178,9 +177,7 @@ __global__ void answer_the_host(u32 *question, u32 *answer, u32 rounds) {
 
 CASE(a_wave_waits_for_the_host) {
     constexpr u32 rounds = 20;
-    u32 *words;
-    HIP_OK(hipHostMalloc(&words, 2 * sizeof(u32), hipHostMallocCoherent));
-    words[0] = words[1] = 0;
+    Pinned<u32> words(2, hipHostMallocCoherent);
     answer_the_host<<<1, 1>>>(&words[0], &words[1], rounds);
     HIP_OK(hipGetLastError());
     for (u32 round = 1; round <= rounds; round++) {
@@ -188,5 +185,4 @@ CASE(a_wave_waits_for_the_host) {
         while (__atomic_load_n(&words[1], __ATOMIC_ACQUIRE) != round * round) usleep(100);
     }
     HIP_OK(hipDeviceSynchronize());
-    HIP_OK(hipHostFree(words));
 }

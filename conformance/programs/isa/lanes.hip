@@ -15,8 +15,7 @@ static u32 wave_size() {
 
 // How many lanes a shuffle can reach. In a wave of 64, RDNA 2 and 3 keep it to the lane's own half.
 static u32 shuffle_reach() {
-    hipDeviceProp_t device;
-    HIP_OK(hipGetDeviceProperties(&device, 0));
+    const hipDeviceProp_t device = device_properties();
     return strncmp(device.gcnArchName, "gfx10", 5) && strncmp(device.gcnArchName, "gfx11", 5) ? wave_size() : 32;
 }
 

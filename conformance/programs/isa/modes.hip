@@ -72,11 +72,7 @@ CASE(negation_and_clamping) {
           u16(saturated<i16>(i16(a >> 16) - i16(b))) | u32(saturated<i16>(i16(a) - i16(b))) << 16);
 }
 
-bool name_has(const char *part) {
-    hipDeviceProp_t properties;
-    HIP_OK(hipGetDeviceProperties(&properties, 0));
-    return strstr(properties.gcnArchName, part) != nullptr;
-}
+bool name_has(const char *part) { return contains(device_properties().gcnArchName, part); }
 
 #if defined __GFX11__ || defined __GFX12__
 #define SDWA(text) ""

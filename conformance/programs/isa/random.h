@@ -2,8 +2,7 @@
 //
 // Every operation here is defined for all operands, and has one right result. What IEEE 754 leaves
 // open, a NaN's bits and the sign of the lesser of two zeros, is never allowed to show.
-#ifndef WAVEHOST_RANDOM_H
-#define WAVEHOST_RANDOM_H
+#pragma once
 
 #include "compare.h"
 
@@ -135,12 +134,9 @@ static void check_program(Program program, void (*kernel)(const Inputs *, u64 *)
         }
     DeviceArray<Inputs> on_gpu(inputs);
     DeviceArray<u64> hashes(inputs.size());
-    kernel<<<blocks, threads>>>(on_gpu, hashes);
-    FINISH_LAUNCH();
+    RUN_KERNEL(kernel<<<blocks, threads>>>(on_gpu, hashes));
     CHECK_EACH(hashes, program(inputs[i], inputs[i / threads]));
 }
 
 #define PROGRAM_CASE(seed) \
     CASE(seed_##seed) { check_program(program_##seed, run_program<program_##seed>, seed); }
-
-#endif
