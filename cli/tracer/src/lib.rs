@@ -3,10 +3,10 @@
 //! It uses only the tools interface, and so works alike on a real GPU. Each dispatch and copy is
 //! given a completion signal of ours, which the GPU stamps with the time.
 
-mod api;
 mod copies;
 mod kernels;
 mod tracer;
+mod api;
 
 use std::ffi::{c_char, c_int, c_void};
 use std::ptr;

@@ -4,8 +4,8 @@
 //! to the one file there, a line of JSON with one `write`. So the records are in the order in which
 //! they were made, and a crash loses none. The format is private to one build of Wavehost.
 
-mod finding;
 mod record;
+mod finding;
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Write};
@@ -13,7 +13,6 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use wavehost_host::{nanoseconds, settings};
 
@@ -136,21 +135,6 @@ impl Journal {
             }
         }
         Ok(is_whole)
-    }
-}
-
-/// Lets one record of a process refer to another that the same library wrote.
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize,
-)]
-pub struct Id(pub u64);
-
-impl Id {
-    pub const NONE: Self = Self(0);
-
-    pub fn new() -> Self {
-        static NEXT: AtomicU64 = AtomicU64::new(1);
-        Self(NEXT.fetch_add(1, Ordering::Relaxed))
     }
 }
 

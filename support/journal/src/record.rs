@@ -1,10 +1,24 @@
 //! The lines of a journal. Times are in nanoseconds.
 
 use std::ops::{AddAssign, Range};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Address, Finding, Id};
+use crate::finding::{Address, Finding};
+
+/// Lets one record of a process refer to another that the same library wrote.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Id(pub u64);
+
+impl Id {
+    pub const NONE: Self = Self(0);
+
+    pub fn new() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        Self(NEXT.fetch_add(1, Ordering::Relaxed))
+    }
+}
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Record {

@@ -5,10 +5,10 @@
 //! `mmap` on what that returns, reach the process's virtual device. All else is passed on, and a
 //! program that never looks for a GPU never makes one.
 
-mod calls;
-mod device;
 mod status;
+mod calls;
 mod tree;
+mod device;
 
 use std::ffi::{c_char, c_int};
 use std::panic::{AssertUnwindSafe, catch_unwind};

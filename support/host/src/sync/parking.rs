@@ -10,7 +10,6 @@ use super::ranked::{Guard, Ranked};
 
 pub type Mutex<T, R = Leaf> = Ranked<parking_lot::Mutex<T>, R>;
 pub type MutexGuard<'a, T, R = Leaf> = Guard<parking_lot::MutexGuard<'a, T>, R>;
-pub type MappedMutexGuard<'a, T, R = Leaf> = Guard<parking_lot::MappedMutexGuard<'a, T>, R>;
 pub type RwLock<T, R = Leaf> = Ranked<parking_lot::RwLock<T>, R>;
 
 impl<T, R: Rank> Mutex<T, R> {
@@ -35,19 +34,11 @@ impl<T, R: Rank> Mutex<T, R> {
     }
 }
 
-impl<'a, T, R: Rank> MutexGuard<'a, T, R> {
+impl<T, R: Rank> MutexGuard<'_, T, R> {
     /// Runs `action` without the lock.
     #[track_caller]
     pub fn unlocked<U>(this: &mut Self, action: impl FnOnce() -> U) -> U {
         this.held.suspend(|| parking_lot::MutexGuard::unlocked(&mut this.guard, action))
-    }
-
-    /// Narrows the guard to the part that `find` gives, or else unlocks.
-    pub fn filter_map<U>(
-        Self { guard, held }: Self,
-        find: impl FnOnce(&mut T) -> Option<&mut U>,
-    ) -> Option<MappedMutexGuard<'a, U, R>> {
-        Some(Guard { guard: parking_lot::MutexGuard::try_map(guard, find).ok()?, held })
     }
 }
 
