@@ -52,10 +52,16 @@ ISOLATED_CASE(a_child_forked_later_gets_an_error_and_harms_nothing) {
     check_that_a_kernel_runs();
 }
 
+#if HIP_VERSION_MAJOR >= 6
+constexpr auto CLOCK_RATE = hipDeviceAttributeWallClockRate;
+#else
+constexpr auto CLOCK_RATE = hipDeviceAttributeClockRate;
+#endif
+
 ISOLATED_CASE(a_child_forked_later_can_ask_about_devices) {
     const int count = gpu_count();
     const hipDeviceProp_t parents = device_properties();
-    const int clock_rate = device_attribute(hipDeviceAttributeWallClockRate);
+    const int clock_rate = device_attribute(CLOCK_RATE);
     in_child([&] {
         CHECK_EQ(gpu_count(), count);
         HIP_OK(hipSetDevice(count - 1));
@@ -64,7 +70,7 @@ ISOLATED_CASE(a_child_forked_later_can_ask_about_devices) {
         const hipDeviceProp_t own = device_properties();
         CHECK(strcmp(own.name, parents.name) == 0 && own.pciBusID == parents.pciBusID);
         CHECK_EQ(device_attribute(hipDeviceAttributeL2CacheSize), parents.l2CacheSize);
-        CHECK_EQ(device_attribute(hipDeviceAttributeWallClockRate), clock_rate);
+        CHECK_EQ(device_attribute(CLOCK_RATE), clock_rate);
         _exit(0);
     });
 }

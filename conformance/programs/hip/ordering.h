@@ -21,6 +21,15 @@ struct Event : Owned<hipEvent_t, hipEventDestroy> {
     }
 };
 
+// HIP 5.2 has no hipLaunchHostFunc.
+template <hipHostFn_t function> hipError_t launch_on_host(hipStream_t stream, void *data) {
+#if HIP_VERSION_MAJOR >= 6
+    return hipLaunchHostFunc(stream, function, data);
+#else
+    return hipStreamAddCallback(stream, [](hipStream_t, hipError_t, void *it) { function(it); }, data, 0);
+#endif
+}
+
 __global__ void store(int *word, int value) { *word = value; }
 __global__ void add_one(int *word) { ++*word; }
 

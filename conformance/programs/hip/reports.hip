@@ -31,22 +31,19 @@ CASE(a_grid_that_wraps_at_32_bits_runs_nothing) {
     CHECK_EQ(count.read()[0], 0);
 }
 
+static size_t turns;
+static void take_turn(void *turn) { CHECK_EQ(turns++, (size_t)turn); }
+
 // ROCm/legacy-rocm-build#4751
 CASE_WITH(LogAndStream, tens_of_thousands_of_host_functions_run_in_order) {
-    static size_t next;
     const size_t count = 55000;
     log.append_held(1, stream);
     for (size_t i = 0; i < count; i++) {
-#if HIP_VERSION_MAJOR >= 6
-        HIP_OK(hipLaunchHostFunc(stream, [](void *turn) { CHECK_EQ(next++, (size_t)turn); }, (void *)i));
-#else
-        auto take_turn = [](hipStream_t, hipError_t, void *turn) { CHECK_EQ(next++, (size_t)turn); };
-        HIP_OK(hipStreamAddCallback(stream, take_turn, (void *)i, 0));
-#endif
+        HIP_OK(launch_on_host<take_turn>(stream, (void *)i));
         if (i == 1000) log.release();
     }
     HIP_OK(hipStreamSynchronize(stream));
-    CHECK_EQ(next, count);
+    CHECK_EQ(turns, count);
 }
 
 // ROCm/hip#1205

@@ -67,6 +67,8 @@ static int thread_count() {
     return entries - 2;
 }
 
+static void count_call(void *calls) { __atomic_fetch_add((int *)calls, 1, __ATOMIC_RELAXED); }
+
 // They wait for an event behind a callback, for a value, and to run a callback behind a kernel.
 ISOLATED_CASE(streams_that_wait_need_no_thread_each) {
     const int each = 150;
@@ -86,7 +88,7 @@ ISOLATED_CASE(streams_that_wait_need_no_thread_each) {
         HIP_OK(hipStreamWaitEvent(streams[i], unblocked, 0));
         HIP_OK(hipStreamWaitValue32(streams[each + i], word, 1, hipStreamWaitValueEq));
         HIP_OK(hipStreamWaitEvent(streams[2 * each + i], idle, 0));
-        HIP_OK(hipLaunchHostFunc(streams[2 * each + i], [](void *) { __atomic_fetch_add(&calls, 1, __ATOMIC_RELAXED); }, nullptr));
+        HIP_OK(launch_on_host<count_call>(streams[2 * each + i], &calls));
     }
     for (int i = 0; i < 2 * each; i++) add_one<<<1, 1, 0, streams[i]>>>(counters + i);
     usleep(30000);

@@ -48,8 +48,8 @@ static hipTextureDesc sampling(hipTextureAddressMode mode = hipAddressModeClamp,
 }
 
 template <class T> struct Array {
-    Array(const std::vector<T> &texels, hipExtent size, unsigned flags = 0) : size(size) {
-        hipChannelFormatDesc channels = hipCreateChannelDesc<T>();
+    Array(const std::vector<T> &texels, hipExtent size, unsigned flags = 0,
+          hipChannelFormatDesc channels = hipCreateChannelDesc<T>()) : size(size) {
         HIP_OK(hipMalloc3DArray(&handle, &channels, size, flags));
         hipMemcpy3DParms copy = whole(hipMemcpyHostToDevice);
         copy.srcPtr = rows(texels.data());
@@ -239,7 +239,8 @@ IMAGE_CASE(srgb_is_decoded_or_refused) {
     hipTextureDesc how = sampling();
     how.readMode = hipReadModeNormalizedFloat;
     how.sRGB = 1;
-    Array<uchar4> array(texels, {1, 0, 0});
+    // HIP 5.2's header describes a uchar4 as signed.
+    Array<uchar4> array(texels, {1, 0, 0}, 0, {8, 8, 8, 8, hipChannelFormatKindUnsigned});
     float4 colour = look_up<float4, Line>(array.resource, how, {{0, 0, 0}})[0];
     CHECK(fabs(colour.x - pow((128 / 255. + 0.055) / 1.055, 2.4)) < 1e-3 && colour.y == 0 && colour.z == 1);
     CHECK(fabs(colour.w - 128 / 255.) < 1e-6);
@@ -341,8 +342,11 @@ IMAGE_CASE(bad_descriptions_are_refused) {
     unaligned.res.linear = {memory + 1, one, 16};
     hipTextureDesc how = sampling();
     hipTextureObject_t texture;
-    HIP_FAILS(hipCreateTextureObject(&texture, &unaligned, &how, nullptr),
-              HIP_VERSION_MAJOR >= 7 ? hipErrorInvalidChannelDescriptor : hipErrorInvalidValue);
+#if HIP_VERSION_MAJOR >= 7
+    HIP_FAILS(hipCreateTextureObject(&texture, &unaligned, &how, nullptr), hipErrorInvalidChannelDescriptor);
+#else
+    HIP_FAILS(hipCreateTextureObject(&texture, &unaligned, &how, nullptr), hipErrorInvalidValue);
+#endif
 }
 
 CASE(no_texture_unit_means_no_arrays) {
