@@ -4,13 +4,12 @@ use std::ffi::c_void;
 use std::slice;
 use std::sync::Arc;
 
-use wavehost_host::sync::Mutex;
+use wavehost_host::sync::{Mutex, Program};
 use wavehost_runtime::loader::SymbolKind;
 use wavehost_runtime::{Agent, Code, CodeSymbol, Gpu, GpuAddress};
 
 use crate::handles::{Registry, fresh_key};
 use crate::prelude::*;
-use crate::rank;
 use crate::reader::Source;
 
 exports! {
@@ -51,7 +50,9 @@ pub struct Executable {
     pub handle: hsa_executable_t,
     profile: hsa_profile_t,
     rounding: hsa_default_float_rounding_mode_t,
-    state: Mutex<State, rank::Executable>,
+    /// Loading and freezing may create a queue of the runtime's, and drop it if that fails. Dropping
+    /// any queue takes the locks that its callbacks run under.
+    state: Mutex<State, Program>,
 }
 
 #[derive(Default)]

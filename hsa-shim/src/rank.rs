@@ -4,7 +4,6 @@ wavehost_host::ranks! {
     Top:
     /// The packets that an intercepted queue has no room for yet.
     Backlog,
-    Executable,
     /// The program's locked memory.
     Locks,
     VirtualMemory,

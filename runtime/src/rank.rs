@@ -11,6 +11,8 @@ wavehost_host::ranks! {
     /// An address range's mappings, and then who may use one.
     Mappings,
     Views,
+    /// A token may be the last to hold its buffer.
+    Tokens,
     /// The unused signals.
     Supply,
     /// A pool's blocks.

@@ -18,7 +18,7 @@ use wavehost_host::thread;
 use wavehost_kfd::{Buffer, GpuAddress, Kfd};
 
 use super::courier;
-use crate::{Error, Result};
+use crate::{Error, Result, rank};
 
 /// How long either side waits for the other, which may be stopped.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -39,7 +39,7 @@ pub struct Token {
 #[derive(Default)]
 pub(crate) struct Tokens {
     server: OnceCell<u64>,
-    issued: Mutex<Issued>,
+    issued: Mutex<Issued, rank::Tokens>,
 }
 
 #[derive(Default)]
