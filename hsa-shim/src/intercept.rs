@@ -12,7 +12,7 @@ use std::sync::{Arc, OnceLock, Weak};
 
 use wavehost_abi::hsa::*;
 use wavehost_host::sync::{Mutex, Program, RwLock};
-use wavehost_host::{call_program, per_thread};
+use wavehost_host::{call_program, enter, per_thread};
 use wavehost_runtime::{Comparison, Condition, Packet, Queue, Ring, Scope, Signal, Wakeup};
 
 use crate::convert::UserData;
@@ -71,11 +71,17 @@ impl Cursor {
 
 /// The writer that interceptors are given.
 unsafe extern "C" fn write(packets: *const c_void, count: u64) {
+    // SAFETY: the interceptor passes that many packets.
+    enter(|| unsafe { pass_on(packets, count) });
+}
+
+/// Gives packets to the next interceptor, or after the last to the hardware queue.
+unsafe fn pass_on(packets: *const c_void, count: u64) {
     let Some(cursor) = Cursor::current() else {
         return log::error!("a packet writer was called outside its interceptor, and does nothing");
     };
     let Some(level) = cursor.level.checked_sub(1) else {
-        // SAFETY: the interceptor passes that many packets.
+        // SAFETY: the caller passes that many packets.
         let read = |index| unsafe { packets.cast::<Packet>().add(index).read_unaligned() };
         return cursor.queue.forward((0..count as usize).map(read));
     };
@@ -93,21 +99,13 @@ impl Intercepted {
     /// Puts a proxy of `size` packets in front of `hardware`.
     pub fn new(hardware: Queue, size: u32, kind: hsa_queue_type32_t) -> Result<Arc<Self>> {
         let known = Arc::new(OnceLock::<Weak<Self>>::new());
-        let find = {
-            let known = known.clone();
-            move || known.get()?.upgrade()
-        };
+        let hooked = known.clone();
         let doorbell = runtime()?.hooked_signal(QUIET, move |_| {
-            _ = find().map(|queue| wavehost_host::enter(|| queue.consume()))
+            _ = hooked.get().and_then(Weak::upgrade).map(|queue| enter(|| queue.consume()))
         })?;
+        let features = HSA_QUEUE_FEATURE_KERNEL_DISPATCH;
         let created = Arc::new(Self {
-            proxy: Ring::new(
-                hardware.gpu(),
-                size,
-                kind,
-                HSA_QUEUE_FEATURE_KERNEL_DISPATCH,
-                *doorbell,
-            )?,
+            proxy: Ring::new(hardware.gpu(), size, kind, features, *doorbell)?,
             hardware,
             doorbell: doorbell.clone(),
             interceptors: RwLock::default(),
@@ -149,7 +147,7 @@ impl Intercepted {
             let level = self.interceptors.read().len();
             Cursor::set(Some(Cursor { queue: self.clone(), index, level }));
             // SAFETY: that is one packet.
-            unsafe { write((&raw const packet).cast(), 1) };
+            unsafe { pass_on((&raw const packet).cast(), 1) };
             self.proxy.erase(index);
             self.proxy.read_index().store(index + 1, Ordering::Release);
         }

@@ -4,6 +4,7 @@ use std::ffi::{c_char, c_void};
 use std::mem::transmute;
 
 use wavehost_abi::hsa::*;
+use wavehost_host::sanitizer::Unseen;
 use wavehost_journal::{Activity, Id};
 
 use crate::api::{OnQueueError, api};
@@ -71,6 +72,7 @@ unsafe extern "C" fn intercept(
 
 /// The packet with a completion signal of ours, if it is a dispatch.
 fn timed(packet: Packet, queue: &QueueName) -> Option<Packet> {
+    let _unseen = Unseen::begin();
     let is_dispatch = u32::from(packet.header as u8) == HSA_PACKET_TYPE_KERNEL_DISPATCH;
     let tracer = Tracer::current().filter(|_| is_dispatch)?;
     let symbol = tracer.symbols.lock().get(&packet.kernel_object).cloned();
@@ -116,6 +118,7 @@ unsafe extern "C" fn learn(
     symbol: hsa_executable_symbol_t,
     _: *mut c_void,
 ) -> hsa_status_t {
+    let _unseen = Unseen::begin();
     let (mut kind, mut length, mut object): (hsa_symbol_kind_t, u32, u64) = (0, 0, 0);
     // SAFETY: each attribute is given room for its value.
     let get = |what, value| unsafe { (api().hsa_executable_symbol_get_info)(symbol, what, value) };

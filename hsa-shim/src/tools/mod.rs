@@ -129,8 +129,8 @@ fn is_taken_by_rocprofiler(register: Register, root: &Root) -> bool {
         REGISTERED_VERSION
     }
     let (mut tables, mut id) = ([ptr::from_ref(root).cast()], 0);
-    register(c"hsa".as_ptr(), version, REGISTERED_VERSION, tables.as_mut_ptr(), 1, &mut id)
-        == SUCCESS
+    let (name, tables) = (c"hsa".as_ptr(), tables.as_mut_ptr());
+    call_program(|| register(name, version, REGISTERED_VERSION, tables, 1, &mut id)) == SUCCESS
 }
 
 /// Stops the tools. They stay mapped, since a handler of theirs may still be running.

@@ -4,6 +4,7 @@ use std::mem::transmute;
 use std::ptr::null_mut;
 
 use wavehost_abi::hsa::hsa_status_t;
+use wavehost_host::call_program;
 use wavehost_runtime::ScratchEvent;
 
 use crate::table::Table;
@@ -43,5 +44,5 @@ pub fn announce(queue: u64, event: ScratchEvent) {
     // SAFETY: a tool puts only such functions there.
     let listener =
         unsafe { transmute::<*mut (), Option<extern "C" fn(&Event) -> hsa_status_t>>(slot) };
-    listener.map(|listener| listener(&event));
+    listener.map(|listener| call_program(|| listener(&event)));
 }
