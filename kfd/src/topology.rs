@@ -165,12 +165,16 @@ impl Properties {
 }
 
 impl MemoryBank {
+    pub const SYSTEM: u32 = 0;
     /// VRAM that the CPU can map.
     pub const PUBLIC_VRAM: u32 = 1;
+    /// VRAM behind a small BAR.
+    pub const PRIVATE_VRAM: u32 = 2;
 }
 
 impl Link {
     pub const HYPERTRANSPORT: u32 = 1;
+    pub const PCIE: u32 = 2;
     pub const QPI: u32 = 5;
     pub const INFINIBAND: u32 = 9;
     pub const XGMI: u32 = 11;

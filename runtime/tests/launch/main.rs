@@ -10,6 +10,7 @@ use std::time::Duration;
 use anyhow::Result;
 use wavehost_conformance::{Toolchain, output_of, workspace_root};
 use wavehost_runtime::loader::ArgumentKind;
+use wavehost_runtime::topology::{Link, MemoryBank};
 use wavehost_runtime::{Argument, Error, Gpu, Grid, Memory, MemoryOptions, QueueError, Runtime};
 
 const ONE: Grid = Grid { workgroups: [1; 3], workgroup: [1; 3], dynamic_lds: 0 };
@@ -44,6 +45,14 @@ fn run_on(name: &str, grid: Grid, words: &[u32]) -> Result<Vec<u32>> {
 #[test]
 fn the_example_runs() -> Result<()> {
     saxpy::run(&BUNDLE)
+}
+
+#[test]
+fn the_topology_has_names_for_what_it_says() {
+    let (cpu, vram) = (GPU.nearest_cpu(), GPU.memory().bank().heap_type);
+    assert_eq!(cpu.memory().bank().heap_type, MemoryBank::SYSTEM);
+    assert!([MemoryBank::PUBLIC_VRAM, MemoryBank::PRIVATE_VRAM].contains(&vram));
+    assert!([Link::PCIE, Link::XGMI].contains(&GPU.link_to(cpu).unwrap().r#type));
 }
 
 #[test]
