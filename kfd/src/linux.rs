@@ -5,9 +5,9 @@ use std::os::unix::fs::MetadataExt;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::{fs, io};
 
-use crate::{DeviceFile, DeviceNode, Driver, Errno, GpuAddress};
-
 use wavehost_host::pages::{self, Advice, READ_WRITE};
+
+use crate::{DeviceFile, DeviceNode, Driver, Errno, GpuAddress};
 
 const TOPOLOGY: &str = "/sys/devices/virtual/kfd/kfd/topology";
 

@@ -6,12 +6,12 @@
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::sync::Arc;
 
+use wavehost_host::pages;
+
 use crate::process::insist;
 use crate::uapi::drm::{self, va_flags, va_operation};
 use crate::uapi::{self, AllocFlags};
 use crate::{Buffer, Error, Gpu, GpuAddress, Kfd, PAGE_SIZE, Reservation, Result, linux};
-
-use wavehost_host::pages;
 
 /// More than Linux lets an exporter attach.
 const MOST_METADATA: usize = 1024;
@@ -110,14 +110,14 @@ impl GemObject {
         let dmabuf = buffer.export()?;
         let mut users = gpu.gem_users.lock();
         let request = drm::PrimeFdToHandle { fd: dmabuf.as_raw_fd(), ..Default::default() };
-        let handle = gpu.ask_render_node(request)?.handle;
+        let handle = gpu.ask_drm(request)?.handle;
         *users.entry(handle).or_default() += 1;
         Ok(Self { gpu, handle })
     }
 
     fn mmap_offset(&self) -> Result<u64> {
         let query = drm::GemMmap { handle_or_offset: self.handle.into() };
-        Ok(self.gpu.ask_render_node(query)?.handle_or_offset)
+        Ok(self.gpu.ask_drm(query)?.handle_or_offset)
     }
 }
 
@@ -126,17 +126,13 @@ impl Drop for GemObject {
         let mut users = self.gpu.gem_users.lock();
         match users.remove(&self.handle) {
             Some(count @ 2..) => _ = users.insert(self.handle, count - 1),
-            _ => {
-                _ = insist(|| {
-                    self.gpu.ask_render_node(drm::GemClose { handle: self.handle, pad: 0 })
-                })
-            }
+            _ => _ = insist(|| self.gpu.ask_drm(drm::GemClose { handle: self.handle, pad: 0 })),
         }
     }
 }
 
 impl Gpu {
-    fn ask_render_node<T: uapi::Ioctl>(&self, arguments: T) -> Result<T> {
+    fn ask_drm<T: uapi::Ioctl>(&self, arguments: T) -> Result<T> {
         self.kfd.ask_of(self.render, arguments)
     }
 }
@@ -173,7 +169,7 @@ impl View {
         let object = GemObject::open(gpu, buffer)?;
         let writable = if permission == Permission::ReadWrite { va_flags::WRITABLE } else { 0 };
         let flags = va_flags::READABLE | va_flags::EXECUTABLE | writable;
-        gpu.ask_render_node(drm::GemVa { flags, ..window.request(&object, va_operation::MAP) })?;
+        gpu.ask_drm(drm::GemVa { flags, ..window.request(&object, va_operation::MAP) })?;
         Ok(Self { object, window, is_for_cpu: false })
     }
 
@@ -217,9 +213,7 @@ impl Drop for View {
         insist(|| match self.is_for_cpu {
             // SAFETY: the window is ours.
             true => unsafe { pages::vacate(start.0, size) }.map_err(Error::of("mmap")),
-            false => {
-                object.gpu.ask_render_node(window.request(object, va_operation::UNMAP)).map(drop)
-            }
+            false => object.gpu.ask_drm(window.request(object, va_operation::UNMAP)).map(drop),
         });
     }
 }

@@ -28,7 +28,7 @@ impl fmt::Display for EntryTarget {
     }
 }
 
-/// The code for one target within an [`Image`].
+/// The code for one target within an [`Image`](crate::Image).
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Entry {
     pub target: EntryTarget,

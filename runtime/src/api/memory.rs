@@ -186,11 +186,8 @@ impl Deref for Memory {
 
 impl Drop for Memory {
     fn drop(&mut self) {
-        let runtime = self.runtime();
-        runtime
-            .extents
-            .write()
-            .remove(self.address.0..self.address.0 + self.size, self.locked_at());
+        let (runtime, start) = (self.runtime(), self.address.0);
+        runtime.extents.write().remove(start..start + self.size, self.locked_at());
         runtime.tokens.revoke(self.address);
         runtime.kfd.driver().note(Note::Freed { start: self.address });
         if self.origin == Origin::Fragment {

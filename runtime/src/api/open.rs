@@ -68,14 +68,10 @@ impl Runtime {
             let (links, caches, product_name) = Default::default();
             AgentState { node, pools, gpu, links, caches, product_name }
         };
+        let nodes = cpu_nodes.into_iter().map(|node| (node, home)).chain(chips);
         Ok(leak(Self {
             kfd,
-            agents: cpu_nodes
-                .into_iter()
-                .map(|node| (node, home))
-                .chain(chips)
-                .map(agent)
-                .collect(),
+            agents: nodes.map(agent).collect(),
             settings,
             visible,
             xnack,

@@ -94,9 +94,12 @@ impl Copiers {
         Ok(())
     }
 
-    /// The queues are destroyed with no lock held.
     pub fn retire(&self) {
-        let _sdma = self.sdma.each_ref().map(|lazy| mem::take(&mut *lazy.lock()));
-        let _shaders = [&self.shader, &self.utility].map(|lazy| mem::take(&mut *lazy.lock()));
+        self.sdma.iter().for_each(retire);
+        [&self.shader, &self.utility].into_iter().for_each(retire);
     }
+}
+
+fn retire<T>(queue: &Lazy<T>) {
+    let _dropped_unlocked = mem::take(&mut *queue.lock());
 }

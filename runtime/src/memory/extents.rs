@@ -18,12 +18,8 @@ pub(crate) struct Extents<T> {
 
 impl<T> Extents<T> {
     pub fn new() -> Self {
-        Self {
-            live: AddressMap::new(),
-            locked: BTreeSet::new(),
-            longest_lock: 0,
-            freed: Freed::default(),
-        }
+        let (live, locked, longest_lock, freed) = Default::default();
+        Self { live, locked, longest_lock, freed }
     }
 
     /// `host` is the other address of locked memory.

@@ -101,7 +101,7 @@ pub(super) struct Shared {
     /// The driver ORs exceptions into this.
     pub exceptions: Signal,
     pub stopped: AtomicBool,
-    /// Whether there is still a [`Queue`]. The service thread has a reference only while it holds
+    /// Whether there is still an `AqlQueue`. The service thread has a reference only while it holds
     /// this, so that the queue's memory is free as soon as the queue has been dropped.
     pub is_owned: Arc<ReentrantMutex<Cell<bool>>>,
     pub control: Mutex<Control, rank::Control>,

@@ -49,13 +49,8 @@ pub(crate) struct Watch {
 
 impl Watcher {
     pub(super) fn new(name: &'static str, events: &'static Events) -> Self {
-        Self {
-            name,
-            events,
-            wake: OnceCell::new(),
-            thread: OnceCell::new(),
-            inbox: Mutex::default(),
-        }
+        let (wake, thread, inbox) = Default::default();
+        Self { name, events, wake, thread, inbox }
     }
 
     pub fn forget_signals(&'static self) {
