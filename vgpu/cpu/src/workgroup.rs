@@ -1,7 +1,7 @@
 //! A resident workgroup: its registers, its LDS, and the turns that its waves take.
 
 use wavehost_engine::{Dispatch, Fault, Gpu, Watch};
-use wavehost_isa::ir::{Input, Type};
+use wavehost_isa::ir::Input;
 use wavehost_isa::routine::Plane;
 
 use crate::file::{EXEC, File, Layout, Row};
@@ -59,17 +59,12 @@ pub struct Workgroup {
 
 fn set_input(file: &mut File, input: Input, bits: u64) {
     if let Some(slot) = file.layout.input(input) {
-        let words = if input.ty() == Type::B64 { 2 } else { 1 };
-        file.set_words(&[slot, slot.plus(1)][..words], bits);
+        file.set_words(&[slot, slot.plus(1)][..input.ty().words()], bits);
     }
 }
 
 pub fn waves_in(size: [u32; 3], layout: Layout) -> u32 {
     size.iter().product::<u32>().div_ceil(layout.lanes())
-}
-
-pub fn workgroup_counts(dispatch: &Dispatch) -> [u32; 3] {
-    [0, 1, 2].map(|dimension| dispatch.grid[dimension].div_ceil(dispatch.workgroup[dimension]))
 }
 
 impl Workgroup {
@@ -99,18 +94,15 @@ impl Workgroup {
         for (word, bits) in (0..).zip(scratch.descriptor) {
             set_input(file, Input::ScratchDescriptor(word), bits.into());
         }
-        for (dimension, count) in (0..).zip(workgroup_counts(dispatch)) {
+        for (dimension, count) in (0..).zip(dispatch.workgroups()) {
             set_input(file, Input::WorkgroupCount(dimension), count.into());
         }
         set_input(file, Input::ComputeUnit, (seat % dispatch.compute_units.max(1)).into());
         for wave in 0..waves {
             let slot = scratch.slots.saturating_sub(seat * waves + wave + 1);
             file.select_wave(wave as usize);
-            set_input(
-                file,
-                Input::ScratchWaveOffset,
-                slot.wrapping_mul(scratch.bytes_per_wave).into(),
-            );
+            let offset = slot.wrapping_mul(scratch.bytes_per_wave);
+            set_input(file, Input::ScratchWaveOffset, offset.into());
         }
     }
 
@@ -149,13 +141,7 @@ impl Workgroup {
         let machine = &mut Machine {
             file: File::new(&mut self.rows, program.layout, self.capacity),
             waves: &mut self.waves,
-            memory: Memory {
-                gpu: around.gpu,
-                translations: around.translations,
-                lds: &mut self.lds,
-                failure: None,
-                has_polled: false,
-            },
+            memory: Memory::new(around.gpu, around.translations, &mut self.lds),
             global_barriers: around.global_barriers,
             planes: around.planes,
             active: 0,

@@ -36,6 +36,12 @@ pub struct Dispatch {
 }
 
 impl Dispatch {
+    /// Workgroups in each dimension.
+    #[inline]
+    pub fn workgroups(&self) -> [u32; 3] {
+        [0, 1, 2].map(|dimension| self.grid[dimension].div_ceil(self.workgroup[dimension]))
+    }
+
     /// One that comes from no queue, for a tool or a test. It has no arguments and asks for nothing.
     pub fn bare(kernel: Kernel, grid: [u32; 3], workgroup: [u32; 3]) -> Self {
         Self {

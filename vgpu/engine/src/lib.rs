@@ -6,9 +6,10 @@
 
 mod card;
 mod dispatch;
+mod gpu;
+// What those speak of.
 mod fault;
 mod memory;
-mod monitor;
 
 use std::sync::Arc;
 use std::task::Waker;
@@ -16,8 +17,8 @@ use std::task::Waker;
 pub use card::{Backing, Card, CardError, Vram};
 pub use dispatch::{Dispatch, Scratch, TrapHandler};
 pub use fault::{AccessKind, Fault, FaultKind, WaveId};
+pub use gpu::{Access, Effect, Gpu, Monitor, Segment, Watch};
 pub use memory::Mapping;
-pub use monitor::{Access, Effect, Monitor, Segment, Watch};
 
 /// Runs the kernels of one GPU.
 pub trait Engine: Send + Sync {
@@ -58,25 +59,4 @@ pub enum Progress {
     Finished,
     /// A wave can never end, so the packet never completes. The other waves have been stopped.
     Faulted(Box<Fault>),
-}
-
-/// The parts of a GPU that a wave can reach. Any of the engine's threads may call these.
-pub trait Gpu: Send + Sync {
-    /// The mapping that holds `address`. The engine remembers it for the rest of this dispatch,
-    /// or until [`Gpu::mapping_generation`] changes.
-    fn translate(&self, address: u64, access: AccessKind) -> Option<Mapping>;
-
-    /// A number that changes whenever a mapping is removed. Called often: keep it to one load.
-    fn mapping_generation(&self) -> u64;
-
-    /// A wave raised an interrupt with `s_sendmsg`, holding `payload` in `m0`.
-    fn interrupt(&self, wave: &WaveId, payload: u32);
-
-    /// The constant-rate clock, in the ticks that signals are stamped with.
-    fn clock(&self) -> u64;
-
-    /// What is to be told of all that the waves do. Every dispatch of a GPU has one, or none has.
-    fn monitor(&self) -> Option<&Arc<dyn Monitor>> {
-        None
-    }
 }

@@ -49,10 +49,6 @@ pub struct Geometry {
     pub workgroups: [u32; 3],
 }
 
-fn workgroups(dispatch: &Dispatch) -> [u32; 3] {
-    [0, 1, 2].map(|axis| dispatch.grid[axis].div_ceil(dispatch.workgroup[axis]))
-}
-
 fn total(sizes: [u32; 3]) -> u32 {
     sizes.into_iter().fold(1, u32::saturating_mul)
 }
@@ -84,7 +80,7 @@ impl Assumptions {
         is_pointer: impl Fn(u64) -> bool,
         multiprocessors: u32,
     ) -> Self {
-        let (workgroup, counts) = (dispatch.workgroup, workgroups(dispatch));
+        let (workgroup, counts) = (dispatch.workgroup, dispatch.workgroups());
         let fits = |axis: usize| {
             dispatch.grid[axis].is_multiple_of(workgroup[axis]) && counts[axis] <= GRID_LIMITS[axis]
         };
@@ -146,7 +142,7 @@ impl Assumptions {
 
     /// How to launch a dispatch that these cover, unless it has too many workgroups.
     pub fn geometry(&self, dispatch: &Dispatch) -> Option<Geometry> {
-        let workgroups = workgroups(dispatch);
+        let workgroups = dispatch.workgroups();
         let (grid, block) = match self.is_regular {
             true => (workgroups, dispatch.workgroup),
             false => {

@@ -14,22 +14,13 @@ fn low_bits(count: u32) -> u64 {
     !u64::MAX.unbounded_shl(count)
 }
 
-fn width(ty: Type) -> u32 {
-    match ty {
-        Type::None => 0,
-        Type::Bool => 1,
-        Type::B32 => 32,
-        Type::B64 => 64,
-    }
-}
-
 impl Bits {
     pub fn exactly(value: u64) -> Self {
         Self { zeros: !value, ones: value }
     }
 
     pub fn unknown(ty: Type) -> Self {
-        Self::within(low_bits(width(ty)))
+        Self::within(ty.all_ones())
     }
 
     /// Has no bits set but those of `mask`.
@@ -111,7 +102,7 @@ impl Bits {
             return Self::exactly(primitive.evaluate([a, b, c]));
         }
         let ty = primitive.signature().1;
-        let count = b.value().map(|count| count as u32 % width(ty));
+        let count = b.value().map(|count| count as u32 % u32::from(ty.bits()));
         let [a_zeros, b_zeros] = [a, b].map(|it| it.zeros.trailing_ones());
         let differ = a.zeros & b.ones | a.ones & b.zeros != 0;
         let result = match (primitive, count) {
@@ -139,7 +130,7 @@ impl Bits {
             (P::Ne | P::Ne64, _) if differ => Self::exactly(1),
             _ => Self::unknown(ty),
         };
-        result.and(Self::exactly(low_bits(width(ty))))
+        result.and(Self::exactly(ty.all_ones()))
     }
 }
 
@@ -150,8 +141,8 @@ mod tests {
     #[test]
     fn what_is_claimed_of_a_result_holds_of_it() {
         let mut rng = fastrand::Rng::with_seed(1);
-        let mut draw = |ty| {
-            let mask = low_bits(width(ty));
+        let mut draw = |ty: Type| {
+            let mask = ty.all_ones();
             let value = rng.u64(..) >> rng.u32(..64) << rng.u32(..8) & mask;
             let doubts = [0, rng.u64(..), rng.u64(..) & rng.u64(..) >> rng.u32(..64)];
             (value, Bits::exactly(value).meet(Bits::exactly(value ^ doubts[rng.usize(..3)] & mask)))

@@ -48,12 +48,6 @@ impl Live {
     }
 }
 
-fn vectors() -> RegisterSet {
-    let mut set = RegisterSet::NONE;
-    set.insert_all_vectors();
-    set
-}
-
 /// A plan for each block that can be reached.
 pub fn plan<'a>(graph: &'a Graph, given: &Assumptions) -> BTreeMap<Location, Plan<'a>> {
     let mut plans = BTreeMap::new();
@@ -103,10 +97,10 @@ impl<'a> Plan<'a> {
     fn update(&mut self, after: Live, given: &Assumptions) -> bool {
         let mut live = after;
         if self.facts.masks.exec.may_lack {
-            live.whole = live.whole.union(after.other.intersection(vectors()));
+            live.whole = live.whole.union(after.other.only_vectors());
         }
         if self.facts.masks.exec.may_add {
-            live.other = live.other.union(after.whole.intersection(vectors()));
+            live.other = live.other.union(after.whole.only_vectors());
         }
         let mut walk = Walk { live, needs: std::mem::take(&mut self.needs), is_masked: false };
         match self.block.exit {
@@ -118,7 +112,7 @@ impl<'a> Plan<'a> {
             walk.step(self, value, &inst.op, left, given);
         }
         if self.all_active {
-            walk.live.other = walk.live.other.without(vectors());
+            walk.live.other = walk.live.other.only_scalars();
         } else if walk.is_masked {
             walk.live.other.insert(ScalarRegister::EXEC_LO);
         }

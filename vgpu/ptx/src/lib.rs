@@ -14,60 +14,28 @@
 
 #![forbid(unsafe_code)]
 
-mod assumptions;
-mod bits;
-mod demand;
-mod elementary;
+// The passes, the last first.
 mod emit;
-mod facts;
+mod demand;
+mod recipe;
 mod graph;
 mod legalize;
+mod elementary;
+mod facts;
 mod masks;
+mod bits;
+// What they are given.
+mod assumptions;
 mod object;
 pub mod protocol;
-mod recipe;
-
-use std::collections::BTreeSet;
-use std::ops::Range;
 
 use wavehost_isa::{Kernel, WaveSize};
 
 pub use assumptions::{Assumptions, Geometry};
-pub use emit::library;
+pub use emit::{Translation, library};
 use graph::Graph;
-pub use object::Layout;
-use protocol::Site;
-
-/// The lanes of a wave, and the threads of a warp.
-pub const LANES: u32 = 32;
-
-/// The GPU memory that a kernel's code is in.
-pub trait Code {
-    /// Up to `limit` bytes from `address` on; none if it is not mapped.
-    fn read(&mut self, address: u64, limit: usize) -> Vec<u8>;
-
-    /// The machine code of the kernel's code object.
-    fn text(&self) -> Range<u64>;
-
-    /// The functions in it that the kernel may be handed pointers to.
-    fn outside_functions(&mut self) -> BTreeSet<u64>;
-}
-
-/// A kernel as a PTX module, whose entry is [`protocol::ENTRY`].
-#[derive(Debug)]
-pub struct Translation {
-    pub ptx: String,
-    /// What it may ask of the host, by number.
-    pub sites: Vec<Site>,
-    /// The machine code that it stands for.
-    pub code: Vec<Range<u64>>,
-    /// The functions that it may store pointers to.
-    pub exposed_functions: BTreeSet<u64>,
-    /// If it calls through pointers, the functions that it can so reach.
-    pub callable_functions: Option<BTreeSet<u64>>,
-    /// Whether it reads the clock. If so, the module has [`protocol::READ_CLOCK`] too.
-    pub reads_clock: bool,
-}
+pub use object::{Code, Layout};
+pub use protocol::LANES;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
@@ -86,15 +54,5 @@ pub fn translate(
     if kernel.wave_size() != WaveSize::Wave32 {
         return Err(Error::Wave64);
     }
-    let graph = Graph::explore(kernel, assumptions, code);
-    let plans = demand::plan(&graph, assumptions);
-    let emit::Module { ptx, sites, reads_clock } = emit::module(kernel, assumptions, &plans);
-    Ok(Translation {
-        ptx,
-        sites,
-        code: graph.code(),
-        exposed_functions: graph.exposed_functions(),
-        callable_functions: graph.callable_functions,
-        reads_clock,
-    })
+    Ok(emit::module(kernel, assumptions, &Graph::explore(kernel, assumptions, code)))
 }

@@ -19,15 +19,15 @@ impl Masks {
     /// `covering` holds the registers that have every active lane's bit, such as one in which a
     /// branch has saved `EXEC`. It is brought up to date.
     pub fn of(block: &Block, covering: &mut RegisterSet) -> Self {
-        let exec = Difference { may_lack: false, may_add: false };
-        let mut masks = Self { values: Vec::with_capacity(block.insts.len()), exec };
+        let mut exec = Difference { may_lack: false, may_add: false };
+        let mut values = Vec::<Difference>::with_capacity(block.insts.len());
         for inst in &block.insts {
             let (may_lack, may_add) = match inst.op {
                 Op::ReadScalar(ScalarRegister::EXEC_LO) => (false, false),
                 Op::ReadScalar(register) => (!covering.contains(register), true),
                 Op::Ballot(_) | Op::Constant(0) => (true, false),
                 Op::Apply(primitive @ (P::And | P::Or | P::Xor), ref operands) => {
-                    let [a, b] = [0, 1].map(|n| masks[operands[n]]);
+                    let [a, b] = [0, 1].map(|n| values[operands[n].index()]);
                     match primitive {
                         P::And => (a.may_lack || b.may_lack, a.may_add && b.may_add),
                         P::Or => (a.may_lack && b.may_lack, a.may_add || b.may_add),
@@ -36,10 +36,10 @@ impl Masks {
                 }
                 _ => (true, true),
             };
-            masks.values.push(Difference { may_lack, may_add });
+            values.push(Difference { may_lack, may_add });
             match inst.op {
-                Op::WriteScalar(ScalarRegister::EXEC_LO, mask) => masks.exec = masks[mask],
-                Op::WriteScalar(register, mask) if !masks[mask].may_lack => {
+                Op::WriteScalar(ScalarRegister::EXEC_LO, mask) => exec = values[mask.index()],
+                Op::WriteScalar(register, mask) if !values[mask.index()].may_lack => {
                     covering.insert(register)
                 }
                 Op::WriteScalar(register, _) => covering.remove(register),
@@ -47,22 +47,14 @@ impl Masks {
                 _ => {}
             }
         }
-        if masks.exec.may_add {
+        if exec.may_add {
             *covering = RegisterSet::NONE;
         }
-        masks
+        Self { values, exec }
     }
 
     /// Whether `outer` has every bit of `inner`.
     pub fn includes(&self, outer: Value, inner: Value) -> bool {
-        !self[outer].may_lack && !self[inner].may_add
-    }
-}
-
-impl std::ops::Index<Value> for Masks {
-    type Output = Difference;
-
-    fn index(&self, value: Value) -> &Difference {
-        &self.values[value.index()]
+        !self.values[outer.index()].may_lack && !self.values[inner.index()].may_add
     }
 }

@@ -5,7 +5,17 @@ use std::ops::Range;
 
 use wavehost_loader::CodeObject;
 
-use crate::Code;
+/// The GPU memory that a kernel's code is in.
+pub trait Code {
+    /// Up to `limit` bytes from `address` on; none if it is not mapped.
+    fn read(&mut self, address: u64, limit: usize) -> Vec<u8>;
+
+    /// The machine code of the kernel's code object.
+    fn text(&self) -> Range<u64>;
+
+    /// The functions in it that the kernel may be handed pointers to.
+    fn outside_functions(&mut self) -> BTreeSet<u64>;
+}
 
 #[derive(Clone, Debug, Default)]
 pub struct Layout {

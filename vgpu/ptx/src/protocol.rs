@@ -4,7 +4,8 @@ use bytemuck::{Pod, Zeroable};
 use wavehost_isa::ir::{AtomicOp, Type};
 use wavehost_isa::routine::Routine;
 
-use crate::LANES;
+/// The lanes of a wave, and the threads of a warp.
+pub const LANES: u32 = 32;
 
 /// The kernel. It takes [`Parameters`], and then its own arguments if they are passed by value.
 pub const ENTRY: &str = "kernel";

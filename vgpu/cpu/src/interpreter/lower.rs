@@ -3,7 +3,7 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
-use wavehost_isa::ir::{Block, Inst, Lanes, Op, Primitive, Shape, Type, Value};
+use wavehost_isa::ir::{Block, Inst, Lanes, Op, Primitive, Shape, Value};
 
 use super::step::{Kind, operands};
 use crate::file::{Layout, Slot};
@@ -113,11 +113,7 @@ impl Lowering<'_> {
     }
 
     fn lower(&mut self, value: Value, inst: &Inst) -> WordList {
-        let width = match inst.ty {
-            Type::None => 0,
-            Type::Bool | Type::B32 => 1,
-            Type::B64 => 2,
-        };
+        let width = inst.ty.words() as u32;
         let part = |whole: Value, part: usize| smallvec![self.words[whole.index()][part]];
         match inst.op {
             Op::Constant(bits) => (0..width)

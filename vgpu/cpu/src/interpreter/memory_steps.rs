@@ -3,86 +3,57 @@
 use std::sync::atomic::{Ordering, compiler_fence, fence};
 
 use wavehost_engine::{AccessKind, Effect};
-use wavehost_isa::ir::{Access, AtomicOp, Block, Op, Type, Value};
+use wavehost_isa::ir::{Access, AtomicOp, Block, Op, Space, Value};
 
 use super::step::{Simd, Step, in_turn, rare};
 use crate::file::{File, ROW_LANES, Row, Slot, Words};
 use crate::machine::Destination;
-use crate::memory::{Addresses, Addressing, Request, Site};
+use crate::memory::{Addresses, Request, Site};
 use crate::row::lanes_not;
-
-#[derive(Clone, Copy, Debug)]
-enum Direction {
-    LoadScalar,
-    Load { coherent: bool },
-    Store,
-    Atomic { op: AtomicOp, is_read: bool },
-}
 
 /// A memory operation, without its operands.
 #[derive(Clone, Copy, Debug)]
 pub struct Transfer {
-    direction: Direction,
+    pub(super) effect: Effect,
     pub(super) request: Request,
     predicated: bool,
+    coherent: bool,
+    /// It is an atomic whose result nothing reads.
+    discards_result: bool,
 }
 
 impl Transfer {
     /// `None` if the operation does not use memory. `pc` is its machine instruction's address.
     pub fn of(block: &Block, value: Value, pc: u64) -> Option<Self> {
+        use AccessKind::{Read, Write};
         let inst = &block[value];
-        let site = |access| Site::new(access, (pc / 8) as u32);
-        let per_lane = |direction, access: Access, bytes: u8, kind| Self {
-            direction,
-            request: Request {
-                addressing: access.space.into(),
-                offset: access.offset,
-                bytes: bytes.into(),
-                site: site(kind),
-            },
-            predicated: access.enabled.is_some(),
-        };
-        Some(match inst.op {
+        let (effect, kind, access, bytes) = match inst.op {
             Op::LoadScalar { address, offset, bytes } => {
-                let access = Access::new(wavehost_isa::ir::Space::Global, address, offset);
-                per_lane(Direction::LoadScalar, access, bytes, AccessKind::Read)
+                (Effect::ScalarRead, Read, Access::new(Space::Global, address, offset), bytes)
             }
-            Op::Load { access, bytes } => {
-                let direction = Direction::Load { coherent: access.coherent };
-                per_lane(direction, access, bytes, AccessKind::Read)
-            }
-            Op::Store { access, bytes, .. } => {
-                per_lane(Direction::Store, access, bytes, AccessKind::Write)
-            }
+            Op::Load { access, bytes } => (Effect::Read, Read, access, bytes),
+            Op::Store { access, bytes, .. } => (Effect::Write, Write, access, bytes),
             Op::Atomic { access, op, .. } => {
-                let bytes = if inst.ty == Type::B64 { 8 } else { 4 };
-                let direction = Direction::Atomic { op, is_read: block.uses(value) };
-                per_lane(direction, access, bytes, AccessKind::Write)
+                (Effect::Atomic(op), Write, access, inst.ty.bits() / 8)
             }
             _ => return None,
-        })
-    }
-
-    pub(super) fn effect(&self) -> Effect {
-        match self.direction {
-            Direction::LoadScalar => Effect::ScalarRead,
-            Direction::Load { .. } => Effect::Read,
-            Direction::Store => Effect::Write,
-            Direction::Atomic { op, .. } => Effect::Atomic(op),
-        }
+        };
+        let Access { space, offset, enabled, coherent, .. } = access;
+        let site = Site::new(kind, (pc / 8) as u32);
+        let request = Request { space, offset, bytes: bytes.into(), site };
+        let discards_result = matches!(effect, Effect::Atomic(_)) && !block.uses(value);
+        Some(Self { effect, request, predicated: enabled.is_some(), coherent, discards_result })
     }
 
     pub fn words_loaded(&self) -> usize {
-        match self.direction {
-            Direction::LoadScalar | Direction::Load { .. } => {
-                self.request.bytes.div_ceil(4) as usize
-            }
-            Direction::Store | Direction::Atomic { .. } => 0,
+        match self.effect {
+            Effect::ScalarRead | Effect::Read => self.request.bytes.div_ceil(4) as usize,
+            Effect::Write | Effect::Atomic(_) => 0,
         }
     }
 
     pub fn step(self, from: &[Slot], to: &[Destination], simd: Simd) -> Step {
-        if let Direction::LoadScalar = self.direction {
+        if self.effect == Effect::ScalarRead {
             let step = match self.request.bytes {
                 1 => load_scalar::<1>,
                 2 => load_scalar::<2>,
@@ -110,28 +81,18 @@ impl Transfer {
                 }
             };
         }
-        match self.direction {
-            Direction::Load { coherent } => by_size!(load(place, coherent, to, simd)),
-            Direction::Atomic { op, is_read } if to.len() == 1 => {
-                let general = atomic::<4, 1>(place, op, data, to, simd);
-                let counts =
-                    op == AtomicOp::Add && !is_read && self.request.addressing == Addressing::Lds;
-                if counts {
-                    count(place, data[0], general, simd)
-                } else {
-                    self.all_rows(general, simd)
-                }
+        let is_lds = self.request.space == Space::Lds;
+        let (is_narrow, counts) = (to.len() == 1, is_lds && self.discards_result);
+        let step = match self.effect {
+            Effect::Atomic(op @ AtomicOp::Add) if is_narrow && counts => {
+                count(place, data[0], atomic::<4, 1>(place, op, data, to, simd), simd)
             }
-            Direction::Atomic { op, .. } => {
-                self.all_rows(atomic::<8, 2>(place, op, data, to, simd), simd)
-            }
-            _ => by_size!(store(place, data, simd)),
-        }
-    }
-
-    fn all_rows(self, atomic: impl Fn(usize) -> Step, simd: Simd) -> Step {
-        let step = simd.rows(atomic);
-        if self.request.addressing == Addressing::Lds { step } else { then_synchronize(step) }
+            Effect::Atomic(op) if is_narrow => simd.rows(atomic::<4, 1>(place, op, data, to, simd)),
+            Effect::Atomic(op) => simd.rows(atomic::<8, 2>(place, op, data, to, simd)),
+            Effect::Read => return by_size!(load(place, self.coherent, to, simd)),
+            _ => return by_size!(store(place, data, simd)),
+        };
+        if is_lds { step } else { then_synchronize(step) }
     }
 }
 
@@ -147,23 +108,23 @@ pub(super) struct Place {
 impl Place {
     /// Takes its operands from the front of `from`, and gives back the rest.
     pub fn split(transfer: Transfer, mut from: &[Slot]) -> (Self, &[Slot]) {
-        use Addressing::{Global, Lds};
         let mut next = || *from.split_off_first().expect("an operand for each part of an address");
         let request = transfer.request;
-        let base = (!matches!(request.addressing, Global | Lds)).then(|| [next(), next()]);
+        let base = request.space.base().map(|_| [next(), next()]);
         let low = next();
-        let high = if request.addressing.is_wide() { next() } else { low };
+        let high = if request.space.is_wide() { next() } else { low };
         let enabled = transfer.predicated.then(next);
         (Self { request, base, address: [low, high], enabled }, from)
     }
 
     #[inline(always)]
-    pub fn addresses<'a>(&self, file: &'a File<'_>, row: usize, active: u32) -> Addresses<'a> {
+    pub fn addresses<'a>(&'a self, file: &'a File<'_>, row: usize, active: u32) -> Addresses<'a> {
         let mut mask = active;
         if let Some(enabled) = self.enabled {
             mask &= lanes_not(file.row(enabled, row), 0);
         }
         Addresses {
+            request: &self.request,
             base: self.base.map_or(0, |base| file.pair(base)),
             low: file.row(self.address[0], row),
             high: file.row(self.address[1], row),
@@ -211,7 +172,7 @@ fn load<const BYTES: usize, const N: usize>(
         #[inline(always)]
         move |machine, row| {
             let at = place.addresses(&machine.file, row, machine.active_in(row));
-            let runs = machine.memory.runs::<BYTES>(&place.request, &at)?;
+            let runs = machine.memory.runs::<BYTES>(&at)?;
             for (word, to) in to.iter().enumerate() {
                 runs.load(word, machine.file.row_mut(to.slot, row));
             }
@@ -223,7 +184,7 @@ fn load<const BYTES: usize, const N: usize>(
         move |machine, row| {
             let mut rows = [Row::default(); N];
             let at = place.addresses(&machine.file, row, machine.active_in(row));
-            machine.memory.load::<BYTES, N>(&place.request, &at, &mut rows)?;
+            machine.memory.load::<BYTES, N>(&at, &mut rows)?;
             for (&to, words) in to.iter().zip(&rows) {
                 machine.write(to, row, &words.0);
             }
@@ -259,11 +220,7 @@ fn store<const BYTES: usize, const N: usize>(place: Place, data: &[Slot], simd: 
                 fence(Ordering::Release);
             }
             let at = place.addresses(&machine.file, row, machine.active_in(row));
-            machine.memory.runs::<BYTES>(&place.request, &at)?.store(rows_of(
-                &machine.file,
-                &data,
-                row,
-            ));
+            machine.memory.runs::<BYTES>(&at)?.store(rows_of(&machine.file, &data, row));
             Some(())
         },
     );
@@ -271,11 +228,7 @@ fn store<const BYTES: usize, const N: usize>(place: Place, data: &[Slot], simd: 
         #[inline(always)]
         move |machine, row| {
             let at = place.addresses(&machine.file, row, machine.active_in(row));
-            machine.memory.store::<BYTES, N>(
-                &place.request,
-                &at,
-                rows_of(&machine.file, &data, row),
-            )
+            machine.memory.store::<BYTES, N>(&at, rows_of(&machine.file, &data, row))
         },
     );
     simd.rows(|row| in_runs(row, by_lane(row)))
@@ -298,7 +251,7 @@ fn atomic<const BYTES: usize, const N: usize>(
             let (file, mut old) = (&machine.file, [Row::default(); N]);
             let operands = [rows_of(file, &data, row), rows_of(file, &compare, row)];
             let at = place.addresses(file, row, machine.active_in(row));
-            machine.memory.atomic::<BYTES, N>(&place.request, &at, op, operands, &mut old)?;
+            machine.memory.atomic::<BYTES, N>(&at, op, operands, &mut old)?;
             for (&to, words) in to.iter().zip(&old) {
                 machine.write(to, row, &words.0);
             }
@@ -313,7 +266,7 @@ fn count(place: Place, data: Slot, general: impl Fn(usize) -> Step, simd: Simd) 
         #[inline(always)]
         move |machine, row| {
             let at = place.addresses(&machine.file, row, machine.active_in(row));
-            machine.memory.add_in_lds(&place.request, &at, machine.file.row(data, row))
+            machine.memory.add_in_lds(&at, machine.file.row(data, row))
         },
     );
     simd.rows(|row| in_every_lane(row, general(row)))

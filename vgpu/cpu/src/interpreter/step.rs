@@ -8,7 +8,7 @@ use std::sync::atomic::{Ordering, fence};
 use smallvec::SmallVec;
 use wavehost_isa::WaveSize;
 use wavehost_isa::ir::{
-    Block, Function, Input, Inst, Op, Primitive, Scalar, ScalarRegister, Shape, Space, Type, Value,
+    Block, Function, Input, Inst, Op, Primitive, Scalar, ScalarRegister, Shape, Type, Value,
     VectorRegister, Visitor,
 };
 use wavehost_isa::routine::{Call, Routine};
@@ -20,6 +20,10 @@ use crate::machine::{Destination, Machine, Outcome};
 use crate::row::{LANE_BITS, each_lane, lanes_not};
 
 pub type Step = Box<dyn Fn(&mut Machine<'_>) -> Outcome + Send + Sync>;
+
+/// What a step does for one row.
+pub trait RowBody<T>: Fn(&mut Machine<'_>, usize) -> T + Clone + Send + Sync + 'static {}
+impl<T, F: Fn(&mut Machine<'_>, usize) -> T + Clone + Send + Sync + 'static> RowBody<T> for F {}
 
 /// The instructions that steps are compiled to, and the lanes that they work on.
 #[derive(Clone, Copy, Debug)]
@@ -47,10 +51,7 @@ impl Simd {
     }
 
     /// Makes steps that do `body` for one row. A loop over the rows inside a step would cost more.
-    pub fn row(
-        self,
-        body: impl Fn(&mut Machine<'_>, usize) -> Outcome + Clone + Send + Sync + 'static,
-    ) -> impl Fn(usize) -> Step {
+    pub fn row(self, body: impl RowBody<Outcome>) -> impl Fn(usize) -> Step {
         move |row| {
             let body = body.clone();
             self.step(
@@ -61,10 +62,7 @@ impl Simd {
     }
 
     /// Makes steps that try `body` for one row, and take another step if it gives up.
-    pub fn try_row(
-        self,
-        body: impl Fn(&mut Machine<'_>, usize) -> Option<()> + Clone + Send + Sync + 'static,
-    ) -> impl Fn(usize, Step) -> Step {
+    pub fn try_row(self, body: impl RowBody<Option<()>>) -> impl Fn(usize, Step) -> Step {
         move |row, otherwise| {
             let body = body.clone();
             self.step(
@@ -82,10 +80,7 @@ impl Simd {
         }
     }
 
-    pub fn each_row(
-        self,
-        body: impl Fn(&mut Machine<'_>, usize) -> Outcome + Clone + Send + Sync + 'static,
-    ) -> Step {
+    pub fn each_row(self, body: impl RowBody<Outcome>) -> Step {
         self.rows(self.row(body))
     }
 
@@ -178,7 +173,7 @@ pub fn operands(inst: &Inst) -> SmallVec<[(Value, Shape); 6]> {
         Op::ReadLane { .. } => 1..2,
         Op::WriteVectorAt { .. } => 0..1,
         Op::Load { access, .. } | Op::Store { access, .. } | Op::Atomic { access, .. } => {
-            0..usize::from(!matches!(access.space, Space::Global | Space::Lds))
+            0..usize::from(access.space.base().is_some())
         }
         _ => 0..operands.len(),
     };
@@ -348,13 +343,8 @@ fn routine_step(routine: Routine, from: Box<[Slot]>, to: Box<[Destination]>, sim
                 }
             }
             let (wave_size, active) = (machine.file.layout.wave_size, machine.active);
-            routine.run(Call {
-                wave_size,
-                active,
-                inputs,
-                outputs,
-                memory: &mut machine.memory,
-            })?;
+            let memory = &mut machine.memory;
+            routine.run(Call { wave_size, active, inputs, outputs, memory })?;
             for (plane, &to) in outputs.iter().zip(&to) {
                 for row in machine.rows() {
                     machine.write(to, row, &plane.as_chunks().0[row]);
@@ -412,7 +402,7 @@ impl Visitor for Apply<'_> {
             let to = [self.to[0].slot, self.to[self.to.len() - 1].slot];
             return rare(move |Machine { file, .. }| {
                 let bits = F::call(a.uniform(file), b.uniform(file), c.uniform(file)).to_bits();
-                file.set_words(&to[..1 + usize::from(F::Output::TYPE == Type::B64)], bits);
+                file.set_words(&to[..F::Output::TYPE.words()], bits);
             });
         }
         let to = [self.to[0], self.to[self.to.len() - 1]];

@@ -20,8 +20,8 @@ impl Transfer {
         to: &[Destination],
         simd: Simd,
     ) -> Step {
-        let (plain, effect) = (self.step(from, to, simd), self.effect());
-        if effect == Effect::ScalarRead {
+        let plain = self.step(from, to, simd);
+        if self.effect == Effect::ScalarRead {
             let (pointer, to) = ([from[0], from[1]], to.to_vec());
             return Box::new(move |machine| {
                 let mut located = Located { lanes: [1, 0, 0], ..Located::NOWHERE };
@@ -72,7 +72,7 @@ impl Transfer {
                 wave: file.selected_wave() as u32,
                 active: *active,
                 segment,
-                effect: self.effect(),
+                effect: self.effect,
                 lanes,
                 addresses,
                 followers,
@@ -102,12 +102,12 @@ impl Located {
         let request = &place.request;
         for (row, addresses) in machine.rows().zip(self.addresses.as_chunks_mut::<ROW_LANES>().0) {
             let at = place.addresses(&machine.file, row, machine.active_in(row));
-            let is_wide = request.addressing.is_wide();
+            let is_wide = request.space.is_wide();
             let mut left = at.mask;
             // One turn for each 4 GiB that the lanes fall in, and so nearly always one.
             while let Some(first) = lanes_in(left).next() {
                 let alike = if is_wide { left & !lanes_not(at.high, at.high[first]) } else { left };
-                let (segment, origin, offset) = match at.region(request, first) {
+                let (segment, origin, offset) = match at.region(first) {
                     Region::Global { origin } => (Segment::Global, origin, 0),
                     Region::Lds => (Segment::Lds, 0, request.offset),
                     Region::Scratch => (Segment::Scratch, 0, request.offset),

@@ -14,7 +14,6 @@
 //! Whatever `select` has no instructions for calls the interpreter's own step.
 
 mod link;
-mod pages;
 mod runtime;
 mod sample;
 mod schedule;
@@ -23,6 +22,7 @@ mod speculate;
 mod trace;
 mod x86;
 
+use memmap2::{Mmap, MmapOptions};
 use wavehost_isa::ir::Block;
 
 pub use link::Links;
@@ -31,7 +31,6 @@ pub use trace::trace;
 
 use crate::host::Avx2;
 use crate::machine::Machine;
-use pages::Pages;
 use runtime::Helper;
 
 /// The lanes in a YMM register.
@@ -49,7 +48,8 @@ pub enum Speculation {
 
 /// A compiled block.
 pub struct Native {
-    pages: Pages,
+    /// Its own, so that adding more code never disturbs a thread that is running this.
+    pages: Mmap,
     entry: usize,
     /// The code holds pointers to these.
     _helpers: Vec<std::pin::Pin<Box<Helper>>>,
@@ -70,10 +70,13 @@ impl Native {
         let selected = select::select(&plan, layout, links.sites, avx2);
         let (code, entry) =
             link::assemble(selected.listing, selected.exit, &plan.block, links, layout);
-        Ok(Self { pages: Pages::new(&code)?, entry, _helpers: selected.helpers })
+        // The pages are never writable and executable at once.
+        let mut pages = MmapOptions::new().len(code.len()).populate().map_anon()?;
+        pages.copy_from_slice(&code);
+        Ok(Self { pages: pages.make_exec()?, entry, _helpers: selected.helpers })
     }
 
     pub fn address(&self) -> usize {
-        self.pages.address() + self.entry
+        self.pages.as_ptr().addr() + self.entry
     }
 }

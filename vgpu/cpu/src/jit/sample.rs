@@ -44,18 +44,12 @@ impl<'a, 'm> Sample<'a, 'm> {
             Op::ReadScalar(register) => return self.written.contains(register),
             Op::ReadVector { register, .. } => return self.written.contains(register),
             Op::LoadScalar { .. } => return self.stored,
-            Op::WriteScalar(register, _) => self.written.insert(register),
-            Op::WriteVector { register, .. } | Op::WriteLane { register, .. } => {
-                self.written.insert(register);
-            }
-            Op::WriteScalarAt { .. } => self.written.insert_all_scalars(),
-            Op::WriteVectorAt { .. } => self.written.insert_all_vectors(),
             Op::Store { access, .. } | Op::Atomic { access, .. } => {
                 self.stored |= !matches!(access.space, Space::Lds | Space::Scratch(_));
             }
             Op::Load { access, .. } => self.stored |= access.coherent,
             Op::Routine { .. } | Op::Fence => self.stored = true,
-            _ => {}
+            _ => op.note_writes(&mut self.written),
         }
         false
     }

@@ -118,15 +118,8 @@ pub fn plan(block: &Block, machine: &mut Machine, speculation: Speculation) -> P
         planner.direct.extend(direct.map(|direct| (value, direct)));
     }
     let Planner { run, guards, regions, direct, .. } = planner;
-    Plan {
-        active: builder.active(),
-        block: builder.close(exit),
-        run,
-        guards,
-        regions,
-        direct,
-        shuffles,
-    }
+    let active = builder.active();
+    Plan { block: builder.close(exit), active, run, guards, regions, direct, shuffles }
 }
 
 struct Planner<'a, 'm> {
@@ -381,11 +374,8 @@ impl Planner<'_, '_> {
     fn widen(&mut self, narrow: Linear, signed: bool) -> Option<Linear> {
         self.require_no_wrap(&narrow, signed)?;
         let b = self.b;
-        Some(
-            narrow.map(
-                |start| if signed { b.pack(start, b.sar(start, 31)) } else { b.pack(start, 0) },
-            ),
-        )
+        let upper = |start| if signed { b.sar(start, 31) } else { b.constant(0) };
+        Some(narrow.map(|start| b.pack(start, upper(start))))
     }
 
     /// Guards that no run passes the end of the 32-bit range, so that it stays linear when widened.

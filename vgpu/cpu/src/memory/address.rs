@@ -8,47 +8,19 @@ use crate::row::{each_lane, lanes_in, lanes_not, lanes_outside};
 
 pub const WORD: usize = 4;
 
-/// An IR [`Space`] without its operand.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Addressing {
-    Global,
-    GlobalFrom,
-    Lds,
-    Scratch,
-    Flat,
-}
-
-impl Addressing {
-    /// Whether a lane's address has 64 bits.
-    #[inline(always)]
-    pub fn is_wide(self) -> bool {
-        matches!(self, Self::Global | Self::Flat)
-    }
-}
-
-impl From<Space> for Addressing {
-    fn from(space: Space) -> Self {
-        match space {
-            Space::Global => Self::Global,
-            Space::GlobalFrom(_) => Self::GlobalFrom,
-            Space::Lds => Self::Lds,
-            Space::Scratch(_) => Self::Scratch,
-            Space::Flat(_) => Self::Flat,
-        }
-    }
-}
-
 /// The part of an access that is the same every time.
 #[derive(Clone, Copy, Debug)]
 pub struct Request {
-    pub addressing: Addressing,
+    /// Its operand has become [`Addresses::base`].
+    pub space: Space,
     pub offset: i32,
     pub bytes: u32,
     pub site: Site,
 }
 
-/// The part of an access that is known only when it runs.
+/// An access, with all that is known only when it runs.
 pub struct Addresses<'a> {
+    pub request: &'a Request,
     /// The operand of the space.
     pub base: u64,
     pub low: &'a Words,
@@ -71,22 +43,22 @@ pub enum Region {
 
 impl Addresses<'_> {
     #[inline(always)]
-    pub fn region(&self, request: &Request, lane: usize) -> Region {
+    pub fn region(&self, lane: usize) -> Region {
         let segment = u64::from(self.high[lane]) << 32;
         let global =
-            |from: u64| Region::Global { origin: from.wrapping_add(request.offset as u64) };
-        match (request.addressing, segment) {
-            (Addressing::Lds, _) | (Addressing::Flat, LDS_APERTURE) => Region::Lds,
-            (Addressing::Scratch, _) | (Addressing::Flat, SCRATCH_APERTURE) => Region::Scratch,
-            (Addressing::GlobalFrom, _) => global(self.base),
-            (Addressing::Global | Addressing::Flat, _) => global(segment),
+            |from: u64| Region::Global { origin: from.wrapping_add(self.request.offset as u64) };
+        match (self.request.space, segment) {
+            (Space::Lds, _) | (Space::Flat(_), LDS_APERTURE) => Region::Lds,
+            (Space::Scratch(_), _) | (Space::Flat(_), SCRATCH_APERTURE) => Region::Scratch,
+            (Space::GlobalFrom(_), _) => global(self.base),
+            (Space::Global | Space::Flat(_), _) => global(segment),
         }
     }
 
     /// A lane's LDS or private address.
     #[inline(always)]
-    pub fn local(&self, request: &Request, lane: usize) -> u32 {
-        self.low[lane].wrapping_add_signed(request.offset)
+    pub fn local(&self, lane: usize) -> u32 {
+        self.low[lane].wrapping_add_signed(self.request.offset)
     }
 
     /// Where a lane's private byte is in the wave's scratch slot.
@@ -133,19 +105,18 @@ impl Memory<'_> {
     #[inline(always)]
     pub(super) fn check<'a, const BYTES: usize>(
         &mut self,
-        request: &Request,
         at: &Addresses<'a>,
         room: &'a mut Row,
     ) -> Option<Checked<'a>> {
         let (mask, first) = (at.mask, lanes_in(at.mask).next()?);
         let segment = at.high[first];
-        if request.addressing.is_wide() && mask & lanes_not(at.high, segment) != 0 {
+        if at.request.space.is_wide() && mask & lanes_not(at.high, segment) != 0 {
             return None;
         }
-        let (origin, offsets, pitch) = match at.region(request, first) {
+        let (origin, offsets, pitch) = match at.region(first) {
             Region::Global { origin } => (origin, at.low, WORD),
             Region::Lds => {
-                room.0 = each_lane(|lane| at.local(request, lane));
+                room.0 = each_lane(|lane| at.local(lane));
                 let last = self.lds.len().checked_sub(BYTES)? as u32;
                 let (origin, offsets) = (self.lds.as_mut_ptr(), &room.0);
                 let checked = Checked { origin, offsets, pitch: WORD, mask, is_lds: true };
@@ -153,15 +124,15 @@ impl Memory<'_> {
             }
             Region::Scratch => {
                 let misalignment = BYTES.min(WORD) as u32 - 1;
-                let strays = each_lane(|lane| at.local(request, lane) & misalignment);
+                let strays = each_lane(|lane| at.local(lane) & misalignment);
                 (mask & lanes_not(&strays, 0) == 0).then_some(())?;
-                room.0 = each_lane(|lane| at.swizzle(at.local(request, lane), lane));
+                room.0 = each_lane(|lane| at.swizzle(at.local(lane), lane));
                 (at.base, &room.0, at.wave_lanes as usize * WORD)
             }
         };
         let extent = ((BYTES.div_ceil(WORD) - 1) * pitch + BYTES.min(WORD)) as u64;
         let address = origin.wrapping_add(offsets[first].into());
-        let window = self.translations.window(self.gpu, request.site, address)?;
+        let window = self.translations.window(self.gpu, at.request.site, address)?;
 
         // The range of offsets that the window holds, found from the first lane's place in it.
         let room_before = address - window.start;

@@ -6,7 +6,7 @@ use wavehost_engine::{AccessKind, FaultKind};
 use wavehost_isa::ir::{AtomicOp, Type};
 
 use super::address::{Region, WORD};
-use super::{Addresses, Memory, Request};
+use super::{Addresses, Memory};
 use crate::file::{Row, Words};
 use crate::machine::Outcome;
 use crate::row::lanes_in;
@@ -16,13 +16,12 @@ impl Memory<'_> {
     #[inline(always)]
     pub fn atomic<const BYTES: usize, const N: usize>(
         &mut self,
-        request: &Request,
         at: &Addresses,
         op: AtomicOp,
         operands: [[&Words; N]; 2],
         old: &mut [Row; N],
     ) -> Outcome {
-        assert_eq!(request.site.access(), AccessKind::Write);
+        assert_eq!(at.request.site.access(), AccessKind::Write);
         let [data, compare] = operands.map(|rows| {
             move |lane: usize| (0..N).fold(0, |bits, n| bits | u64::from(rows[n][lane]) << (32 * n))
         });
@@ -30,7 +29,7 @@ impl Memory<'_> {
             (old[N - 1].0[lane], old[0].0[lane]) = ((bits >> 32) as u32, bits as u32);
         };
         let offsets = &mut Row::default();
-        let checked = self.check::<BYTES>(request, at, offsets).filter(|it| it.pitch == WORD);
+        let checked = self.check::<BYTES>(at, offsets).filter(|it| it.pitch == WORD);
         for lane in lanes_in(at.mask) {
             let (data, compare) = (data(lane), compare(lane));
             let held = match checked.map(|checked| (checked.at(lane, 0), checked.is_lds)) {
@@ -40,7 +39,7 @@ impl Memory<'_> {
                     // SAFETY: `check` vouched for the pointer, and it is aligned.
                     unsafe { update_atomically::<BYTES>(host, op, data, compare) }
                 }
-                _ => self.atomic_alone::<BYTES>(request, at, lane, op, data, compare)?,
+                _ => self.atomic_alone::<BYTES>(at, lane, op, data, compare)?,
             };
             keep(lane, held);
         }
@@ -49,10 +48,10 @@ impl Memory<'_> {
 
     /// Adds to words of LDS in every lane, as counting does, unless the access is any other.
     #[inline(always)]
-    pub fn add_in_lds(&mut self, request: &Request, at: &Addresses, data: &Words) -> Option<()> {
+    pub fn add_in_lds(&mut self, at: &Addresses, data: &Words) -> Option<()> {
         const AT_ONCE: usize = 4;
         let offsets = &mut Row::default();
-        let checked = self.check::<WORD>(request, at, offsets)?;
+        let checked = self.check::<WORD>(at, offsets)?;
         (checked.is_lds && at.mask == u32::MAX).then_some(())?;
         for (first, &terms) in (0..).step_by(AT_ONCE).zip(data.as_chunks::<AT_ONCE>().0) {
             // Many hosts hold a load back until they know where the stores before it go.
@@ -68,24 +67,23 @@ impl Memory<'_> {
     #[cold]
     fn atomic_alone<const BYTES: usize>(
         &mut self,
-        request: &Request,
         at: &Addresses,
         lane: usize,
         op: AtomicOp,
         data: u64,
         compare: u64,
     ) -> Result<u64, super::Faulted> {
-        let Region::Global { origin } = at.region(request, lane) else {
+        let Region::Global { origin } = at.region(lane) else {
             let mut bytes = [0; 8];
-            self.read_lane(request, at, lane, &mut bytes[..BYTES])?;
+            self.move_lane(AccessKind::Read, at, lane, &mut bytes[..BYTES])?;
             let old = u64::from_le_bytes(bytes);
-            let new = op.apply(type_of::<BYTES>(), old, data, compare).to_le_bytes();
-            return self.write_lane(request, at, lane, &new[..BYTES]).map(|()| old);
+            let mut new = op.apply(type_of::<BYTES>(), old, data, compare).to_le_bytes();
+            return self.move_lane(AccessKind::Write, at, lane, &mut new[..BYTES]).map(|()| old);
         };
         let address = origin.wrapping_add(at.low[lane].into());
         let blamed = Some(at.first_lane + lane as u32);
-        match self.host(request.site, address, BYTES as u32) {
-            None => Err(self.page_fault(address, BYTES as u32, request.site, blamed)),
+        match self.host(at.request.site, address, BYTES as u32) {
+            None => Err(self.page_fault(address, BYTES as u32, at.request.site, blamed)),
             Some(host) if host.addr().is_multiple_of(BYTES) => {
                 // SAFETY: `host` checked the range for writing, and it is aligned.
                 Ok(unsafe { update_atomically::<BYTES>(host, op, data, compare) })

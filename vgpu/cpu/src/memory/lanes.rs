@@ -5,10 +5,10 @@
 
 use std::mem::transmute_copy;
 
-use wavehost_engine::AccessKind;
+use wavehost_engine::AccessKind::{self, Read, Write};
 
 use super::address::{Region, WORD};
-use super::{Addresses, Memory, Request};
+use super::{Addresses, Memory};
 use crate::file::{Row, Words};
 use crate::machine::Outcome;
 use crate::row::lanes_in;
@@ -87,13 +87,12 @@ impl Memory<'_> {
     #[inline(always)]
     pub fn load<const BYTES: usize, const N: usize>(
         &mut self,
-        request: &Request,
         at: &Addresses,
         rows: &mut [Row; N],
     ) -> Outcome {
         let offsets = &mut Row::default();
-        let Some(checked) = self.check::<BYTES>(request, at, offsets) else {
-            return self.load_each(request, at, rows);
+        let Some(checked) = self.check::<BYTES>(at, offsets) else {
+            return self.load_each(at, rows);
         };
         checked.for_each_lane(|lane| {
             // SAFETY: `check` vouched for the pointer.
@@ -109,14 +108,13 @@ impl Memory<'_> {
     #[inline(always)]
     pub fn store<const BYTES: usize, const N: usize>(
         &mut self,
-        request: &Request,
         at: &Addresses,
         words: [&Words; N],
     ) -> Outcome {
-        assert_eq!(request.site.access(), AccessKind::Write);
+        assert_eq!(at.request.site.access(), Write);
         let offsets = &mut Row::default();
-        let Some(checked) = self.check::<BYTES>(request, at, offsets) else {
-            return self.store_each(request, at, &words);
+        let Some(checked) = self.check::<BYTES>(at, offsets) else {
+            return self.store_each(at, &words);
         };
         checked.for_each_lane(|lane| {
             let words = std::array::from_fn(|n| words[n][lane]);
@@ -127,11 +125,11 @@ impl Memory<'_> {
     }
 
     #[cold]
-    fn load_each(&mut self, request: &Request, at: &Addresses, rows: &mut [Row]) -> Outcome {
+    fn load_each(&mut self, at: &Addresses, rows: &mut [Row]) -> Outcome {
         for lane in lanes_in(at.mask) {
             let mut bytes = [[0; WORD]; 4];
-            let wanted = &mut bytes.as_flattened_mut()[..request.bytes as usize];
-            self.read_lane(request, at, lane, wanted)?;
+            let wanted = &mut bytes.as_flattened_mut()[..at.request.bytes as usize];
+            self.move_lane(Read, at, lane, wanted)?;
             for (row, word) in rows.iter_mut().zip(bytes) {
                 row.0[lane] = u32::from_le_bytes(word);
             }
@@ -140,65 +138,43 @@ impl Memory<'_> {
     }
 
     #[cold]
-    fn store_each(&mut self, request: &Request, at: &Addresses, words: &[&Words]) -> Outcome {
+    fn store_each(&mut self, at: &Addresses, words: &[&Words]) -> Outcome {
         for lane in lanes_in(at.mask) {
-            let bytes = [0, 1, 2, 3].map(|n| words.get(n).map_or(0, |row| row[lane]).to_le_bytes());
-            self.write_lane(request, at, lane, &bytes.as_flattened()[..request.bytes as usize])?;
+            let mut bytes =
+                [0, 1, 2, 3].map(|n| words.get(n).map_or(0, |row| row[lane]).to_le_bytes());
+            let given = &mut bytes.as_flattened_mut()[..at.request.bytes as usize];
+            self.move_lane(Write, at, lane, given)?;
         }
         Ok(())
     }
 
-    pub(super) fn read_lane(
+    /// Reads or writes one lane's `bytes`, wherever they are.
+    pub(super) fn move_lane(
         &mut self,
-        request: &Request,
+        kind: AccessKind,
         at: &Addresses,
         lane: usize,
         bytes: &mut [u8],
     ) -> Outcome {
-        let blamed = Some(at.first_lane + lane as u32);
-        let local = (0..).map(|n| at.local(request, lane).wrapping_add(n));
-        match at.region(request, lane) {
-            Region::Global { origin } => {
-                self.read(request.site, origin.wrapping_add(at.low[lane].into()), bytes, blamed)
-            }
+        let (site, blamed) = (at.request.site, Some(at.first_lane + lane as u32));
+        let mut global = |address, bytes: &mut [u8]| match kind {
+            Write => self.write(site, address, bytes, blamed),
+            _ => self.read(site, address, bytes, blamed),
+        };
+        let local = (0..).map(|n| at.local(lane).wrapping_add(n));
+        match at.region(lane) {
+            Region::Global { origin } => global(origin.wrapping_add(at.low[lane].into()), bytes),
+            Region::Scratch => bytes.chunks_mut(1).zip(local).try_for_each(|(byte, private)| {
+                global(at.base.wrapping_add(at.swizzle(private, lane).into()), byte)
+            }),
             Region::Lds => {
                 for (byte, address) in bytes.iter_mut().zip(local) {
-                    *byte = self.lds.get(address as usize).copied().unwrap_or(0);
+                    let mut nowhere = 0;
+                    let held = self.lds.get_mut(address as usize).unwrap_or(&mut nowhere);
+                    if kind == Write { *held = *byte } else { *byte = *held }
                 }
                 Ok(())
             }
-            Region::Scratch => bytes.chunks_mut(1).zip(local).try_for_each(|(byte, private)| {
-                let address = at.base.wrapping_add(at.swizzle(private, lane).into());
-                self.read(request.site, address, byte, blamed)
-            }),
-        }
-    }
-
-    pub(super) fn write_lane(
-        &mut self,
-        request: &Request,
-        at: &Addresses,
-        lane: usize,
-        bytes: &[u8],
-    ) -> Outcome {
-        let blamed = Some(at.first_lane + lane as u32);
-        let local = (0..).map(|n| at.local(request, lane).wrapping_add(n));
-        match at.region(request, lane) {
-            Region::Global { origin } => {
-                self.write(request.site, origin.wrapping_add(at.low[lane].into()), bytes, blamed)
-            }
-            Region::Lds => {
-                for (&byte, address) in bytes.iter().zip(local) {
-                    if let Some(target) = self.lds.get_mut(address as usize) {
-                        *target = byte;
-                    }
-                }
-                Ok(())
-            }
-            Region::Scratch => bytes.chunks(1).zip(local).try_for_each(|(byte, private)| {
-                let address = at.base.wrapping_add(at.swizzle(private, lane).into());
-                self.write(request.site, address, byte, blamed)
-            }),
         }
     }
 }

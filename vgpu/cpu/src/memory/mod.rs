@@ -12,7 +12,7 @@ mod translate;
 use wavehost_engine::{AccessKind, FaultKind, Gpu};
 use wavehost_isa::routine::{self, Faulted};
 
-pub use address::{Addresses, Addressing, Region, Request};
+pub use address::{Addresses, Region, Request};
 pub use translate::{SITES_OF_A_KIND, Site, Translations, Window};
 
 use crate::machine::{Failure, Outcome};
@@ -29,7 +29,12 @@ pub struct Memory<'a> {
     pub has_polled: bool,
 }
 
-impl Memory<'_> {
+impl<'a> Memory<'a> {
+    #[inline]
+    pub fn new(gpu: &'a dyn Gpu, translations: &'a mut Translations, lds: &'a mut [u8]) -> Self {
+        Self { gpu, translations, lds, failure: None, has_polled: false }
+    }
+
     pub fn fail(&mut self, kind: FaultKind, lane: Option<u32>) -> Faulted {
         self.failure = Some(Failure { kind, lane });
         Faulted

@@ -8,7 +8,7 @@ use wavehost_engine::AccessKind;
 
 use super::address::{Region, WORD};
 use super::lanes::{read_word, write_words};
-use super::{Addresses, Memory, Request};
+use super::{Addresses, Memory};
 use crate::file::{ROW_LANES, Words};
 use crate::row::{RUN, each_lane, lanes_not, steps_by};
 
@@ -34,11 +34,7 @@ pub struct Runs<'a, const BYTES: usize> {
 
 impl Memory<'_> {
     #[inline(always)]
-    pub fn runs<const BYTES: usize>(
-        &mut self,
-        request: &Request,
-        at: &Addresses,
-    ) -> Option<Runs<'_, BYTES>> {
+    pub fn runs<const BYTES: usize>(&mut self, at: &Addresses) -> Option<Runs<'_, BYTES>> {
         let stride = at.low[1].wrapping_sub(at.low[0]);
         let mut arrangement = match stride {
             _ if at.mask != u32::MAX => return None,
@@ -46,17 +42,17 @@ impl Memory<'_> {
             1.. if steps_by(at.low, BYTES as u32) => Arrangement::SideBySide,
             _ => return None,
         };
-        (!request.addressing.is_wide() || lanes_not(at.high, at.high[0]) == 0).then_some(())?;
+        (!at.request.space.is_wide() || lanes_not(at.high, at.high[0]) == 0).then_some(())?;
 
         let size = stride * (RUN as u32 - 1) + BYTES as u32;
         let mut starts = [std::ptr::null_mut(); RUNS];
         let runs = starts.iter_mut().enumerate().map(|(run, start)| (run * RUN, start));
-        match at.region(request, 0) {
+        match at.region(0) {
             Region::Lds => {
                 let (lds, last) =
                     (self.lds.as_mut_ptr(), self.lds.len().checked_sub(size as usize)?);
                 for (lane, start) in runs {
-                    let address = at.local(request, lane) as usize;
+                    let address = at.local(lane) as usize;
                     *start = (address <= last).then_some(lds.wrapping_add(address))?;
                 }
             }
@@ -65,23 +61,22 @@ impl Memory<'_> {
                     // From the very end of the range, a run would wrap round.
                     at.low[lane].checked_add(size)?;
                     *start =
-                        self.host(request.site, origin.wrapping_add(at.low[lane].into()), size)?;
+                        self.host(at.request.site, origin.wrapping_add(at.low[lane].into()), size)?;
                 }
             }
             Region::Scratch if stride == 0 && BYTES >= WORD => {
                 let pitch = at.wave_lanes as usize * WORD;
                 let size = ((BYTES / WORD - 1) * pitch + RUN * WORD) as u32;
                 for (lane, start) in runs {
-                    let private =
-                        Some(at.local(request, lane)).filter(|it| it % WORD as u32 == 0)?;
+                    let private = Some(at.local(lane)).filter(|it| it % WORD as u32 == 0)?;
                     let address = at.base.wrapping_add(at.swizzle(private, lane).into());
-                    *start = self.host(request.site, address, size)?;
+                    *start = self.host(at.request.site, address, size)?;
                 }
                 arrangement = Arrangement::Interleaved { pitch };
             }
             Region::Scratch => return None,
         }
-        let writable = request.site.access() == AccessKind::Write;
+        let writable = at.request.site.access() == AccessKind::Write;
         Some(Runs { starts, arrangement, writable, memory: PhantomData })
     }
 }
@@ -117,11 +112,8 @@ impl<const BYTES: usize> Runs<'_, BYTES> {
             let words: [[u32; RUN]; N] = std::array::from_fn(|n| rows[n].as_chunks().0[run]);
             // SAFETY: as in `load`, and the runs were checked for writing.
             let write = |lane: usize, offset: usize, pitch: usize| unsafe {
-                write_words::<BYTES, N>(
-                    start.add(offset),
-                    pitch,
-                    std::array::from_fn(|n| words[n][lane]),
-                );
+                let words = std::array::from_fn(|n| words[n][lane]);
+                write_words::<BYTES, N>(start.add(offset), pitch, words);
             };
             match self.arrangement {
                 Arrangement::OnePlace => write(RUN - 1, 0, WORD),

@@ -15,11 +15,8 @@ impl Program {
     /// The versions that can follow a block. That for any lanes needs all that the other does.
     fn successors(&self, lifted: &Lifted) -> impl Iterator<Item = Key> + use<> {
         let lanes = lifted.block.lanes_on_exit(self.layout.wave_size).unwrap_or(Lanes::Any);
-        lifted
-            .next
-            .into_iter()
-            .zip(lifted.block.exit.successors())
-            .map(move |(node, _)| (node, lanes))
+        let count = lifted.block.exit.successors().count();
+        lifted.next.into_iter().take(count).map(move |node| (node, lanes))
     }
 
     fn live_on_exit(&self, lifted: &Lifted, found: &FxHashMap<Key, RegisterSet>) -> RegisterSet {

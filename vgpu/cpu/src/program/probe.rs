@@ -2,7 +2,7 @@
 
 use wavehost_engine::Gpu;
 use wavehost_isa::Kernel;
-use wavehost_isa::ir::{Block, Lanes, Location, ScalarRegister, VectorRegister};
+use wavehost_isa::ir::{Block, Location, ScalarRegister, VectorRegister};
 
 use super::{NodeId, Pause, Program};
 use crate::file::{File, Slot};
@@ -18,16 +18,10 @@ pub struct Probe {
 
 impl Probe {
     /// `block` stands for the code at `start`, and must leave by a jump or a branch.
-    pub fn new(
-        kernel: Kernel,
-        settings: Settings,
-        start: Location,
-        lanes: Lanes,
-        block: Block,
-    ) -> Self {
+    pub fn new(kernel: Kernel, settings: Settings, start: Location, block: Block) -> Self {
         let program = Program::new(kernel, settings);
         let start = program.node_at(start);
-        program.version(start, lanes).lifted.get_or_init(|| program.link(block));
+        program.version(start, block.lanes).lifted.get_or_init(|| program.link(block));
         Self { program, start }
     }
 
@@ -40,13 +34,12 @@ impl Probe {
         lds: &mut [u8],
     ) -> Option<Location> {
         let (program, layout) = (&self.program, self.program.layout);
-        let (mut rows, mut planes, mut translations) =
-            (Vec::new(), Vec::new(), Translations::default());
-        let translations = &mut translations;
+        let (mut rows, mut planes) = (Vec::new(), Vec::new());
+        let translations = &mut Translations::default();
         let machine = &mut Machine {
             file: File::new(&mut rows, layout, 1),
             waves: &mut [Wave { at: self.start, ..program.new_wave() }],
-            memory: Memory { gpu, translations, lds, failure: None, has_polled: false },
+            memory: Memory::new(gpu, translations, lds),
             global_barriers: &Default::default(),
             planes: &mut planes,
             active: 0,

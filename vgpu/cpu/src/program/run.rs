@@ -36,6 +36,9 @@ pub struct Stop {
     pub instruction: Option<&'static str>,
 }
 
+/// Whether a wave goes on to another block.
+type Flow = ControlFlow<Pause>;
+
 impl Program {
     pub fn new_wave(&self) -> Wave {
         let (at, state) = (NodeId::ENTRY, State::Ready);
@@ -72,12 +75,7 @@ impl Program {
 
     /// Runs compiled code for as far as it goes, and then the block that it stopped at.
     #[inline]
-    fn advance(
-        &self,
-        machine: &mut Machine,
-        at: &mut NodeId,
-        fuel: &mut i64,
-    ) -> ControlFlow<Pause> {
+    fn advance(&self, machine: &mut Machine, at: &mut NodeId, fuel: &mut i64) -> Flow {
         let lanes = self.begin_block(machine);
         let version = self.version(*at, lanes);
         if !version.compiled.entry().is_set() {
@@ -111,29 +109,16 @@ impl Program {
     }
 
     #[cold]
-    fn fail(
-        &self,
-        failure: Failure,
-        at: NodeId,
-        instruction: Option<&Instruction>,
-    ) -> ControlFlow<Pause> {
+    fn fail(&self, failure: Failure, at: NodeId, instruction: Option<&Instruction>) -> Flow {
         let pc = instruction.map_or(self.node(at).location.pc, |instruction| instruction.pc);
         let instruction = instruction.map(|instruction| instruction.name);
         Break(Pause::Failed(Box::new(Stop { failure, pc, instruction })))
     }
 
     #[cold]
-    fn step_failed(
-        &self,
-        machine: &mut Machine,
-        at: NodeId,
-        instruction: Option<&Instruction>,
-    ) -> ControlFlow<Pause> {
-        self.fail(
-            machine.memory.failure.take().expect("a step that fails says why"),
-            at,
-            instruction,
-        )
+    fn step_failed(&self, machine: &mut Machine, at: NodeId, by: Option<&Instruction>) -> Flow {
+        let failure = machine.memory.failure.take().expect("a step that fails says why");
+        self.fail(failure, at, by)
     }
 
     /// Runs one block, or compiles it instead if it has become hot.
@@ -145,7 +130,7 @@ impl Program {
         machine: &mut Machine,
         at: &mut NodeId,
         fuel: &mut i64,
-    ) -> ControlFlow<Pause> {
+    ) -> Flow {
         let (here, gpu) = (*at, machine.memory.gpu);
         let lifted @ Lifted { block, next, cost } =
             match version.lifted.get().map_or_else(|| self.lifted(gpu, here, lanes), Ok) {

@@ -18,7 +18,7 @@ use crate::global_barrier::GlobalBarriers;
 use crate::memory::Translations;
 use crate::program::Program;
 use crate::rank;
-use crate::workgroup::{Fuel, Surroundings, Turn, Workgroup, waves_in, workgroup_counts};
+use crate::workgroup::{Fuel, Surroundings, Turn, Workgroup, waves_in};
 
 /// What taking up a workgroup is worth in instructions, so that polling too ends a slice.
 const TURN_COST: i64 = 256;
@@ -42,6 +42,7 @@ struct Tools {
 
 per_thread!(static TOOLS: RefCell<Tools>);
 
+#[derive(Default)]
 struct State {
     roster: Roster<Workgroup>,
     /// Threads that are inside a slice.
@@ -75,21 +76,15 @@ impl Job {
         threads: NonZero<usize>,
         waker: Waker,
     ) -> Self {
-        let counts = workgroup_counts(&dispatch).map(u64::from);
+        let counts = dispatch.workgroups().map(u64::from);
         let workgroups = counts.into_iter().fold(1, u64::saturating_mul);
         let mut resident_waves = dispatch.resident_waves;
         if dispatch.scratch.slots > 0 {
             resident_waves = resident_waves.min(dispatch.scratch.slots);
         }
         let seats = (resident_waves / waves_in(dispatch.workgroup, program.layout)).max(1);
-        let state = Mutex::new(State {
-            roster: Roster::new(workgroups, seats, threads.get()),
-            workers: 0,
-            idle_turns: 0,
-            stopped: false,
-            fault: None,
-            executed: 0,
-        });
+        let roster = Roster::new(workgroups, seats, threads.get());
+        let state = Mutex::new(State { roster, ..State::default() });
         let (helpers, worker_left) = Default::default();
         Self {
             gpu,
@@ -213,7 +208,7 @@ impl Job {
         around: &mut Surroundings,
         fuel: &mut Fuel,
     ) -> Turn {
-        let [width, height, _] = workgroup_counts(&self.dispatch).map(u64::from);
+        let [width, height, _] = self.dispatch.workgroups().map(u64::from);
         let (row, x) = (numbers.start / width, numbers.start % width);
         let mut id = [x, row % height, row / height].map(|id| id as u32);
         loop {

@@ -25,6 +25,7 @@ pub enum Task<T> {
     },
 }
 
+#[derive(Default)]
 pub struct Roster<T> {
     /// Sorted with the lowest numbers last.
     unstarted: Vec<Range<u64>>,
@@ -40,18 +41,10 @@ pub struct Roster<T> {
     admissions: usize,
 }
 
-impl<T> Roster<T> {
+impl<T: Default> Roster<T> {
     pub fn new(workgroups: u64, seats: u32, threads: usize) -> Self {
-        Self {
-            unstarted: Vec::from_iter((workgroups > 0).then_some(0..workgroups)),
-            paused: VecDeque::new(),
-            seats,
-            fresh_seat: 0,
-            free_seats: Vec::new(),
-            threads: threads as u64,
-            fruitless_turns: 0,
-            admissions: 0,
-        }
+        let unstarted = Vec::from_iter((workgroups > 0).then_some(0..workgroups));
+        Self { unstarted, seats, threads: threads as u64, ..Self::default() }
     }
 
     pub fn residents(&self) -> usize {
@@ -72,10 +65,8 @@ impl<T> Roster<T> {
 
     pub fn take(&mut self) -> Option<Task<T>> {
         if !self.can_start() || self.admissions == 0 && !self.paused.is_empty() {
-            return self
-                .paused
-                .pop_front()
-                .map(|(seat, workgroup)| Task::Resume { seat, workgroup });
+            let (seat, workgroup) = self.paused.pop_front()?;
+            return Some(Task::Resume { seat, workgroup });
         }
         self.admissions = self.admissions.saturating_sub(1);
         let seat = self.free_seats.pop().unwrap_or_else(|| {

@@ -28,23 +28,12 @@ impl TwoMappings {
         let sizes = [contents.len() / 4 * 3, contents.len() / 4];
         Self([0, 1].map(|n| {
             let offset = n * sizes[0];
-            let mut words: Vec<u64> = contents[offset..][..sizes[n]]
-                .as_chunks()
-                .0
-                .iter()
-                .map(|&it| u64::from_le_bytes(it))
-                .collect();
+            let (start, bytes) = (GLOBAL_START + offset as u64, &contents[offset..][..sizes[n]]);
+            let mut words =
+                Vec::from_iter(bytes.chunks(8).map(bytemuck::pod_read_unaligned::<u64>));
             let host = NonNull::new(words.as_mut_ptr().cast()).unwrap();
             // SAFETY: the mapping owns the words, and nothing else refers to them.
-            unsafe {
-                Mapping::new(
-                    GLOBAL_START + offset as u64,
-                    sizes[n] as u64,
-                    host,
-                    true,
-                    Arc::new(words),
-                )
-            }
+            unsafe { Mapping::new(start, bytes.len() as u64, host, true, Arc::new(words)) }
         }))
     }
 
@@ -98,19 +87,10 @@ fn check(seed: u64, backends: &[Backend]) -> usize {
         let pattern = if wave > 0 && rng.u8(..3) == 0 { rng.u64(..) } else { pattern };
         let before = State::random(&mut rng, pattern, wave_size, lanes);
         let mut generator = Generator::new(seed, before.clone(), wave_size, lanes);
-        generator.builder.begin(Instruction {
-            pc: START.pc,
-            name: "random",
-            class: Class::Vector,
-            approximate: false,
-            ordering: None,
-        });
+        generator.builder.begin(Instruction::plain(START.pc, "random", Class::Vector));
         let (condition, taken) = generator.statements();
-        let block = generator.builder.finish(Exit::Branch {
-            condition,
-            taken: TAKEN,
-            otherwise: OTHERWISE,
-        });
+        let exit = Exit::Branch { condition, taken: TAKEN, otherwise: OTHERWISE };
+        let block = generator.builder.finish(exit);
         let expected = (!generator.faulted).then_some((generator.state, taken));
         finished += usize::from(expected.is_some());
 
@@ -118,7 +98,7 @@ fn check(seed: u64, backends: &[Backend]) -> usize {
             if wave == 0 {
                 let settings =
                     Settings { backend, threads: 1.try_into().unwrap(), report_approximate: false };
-                probes.push(Probe::new(kernel(wave_size), settings, START, lanes, block.clone()));
+                probes.push(Probe::new(kernel(wave_size), settings, START, block.clone()));
             }
             let difference = match (run(&probes[n], &before), &expected) {
                 (Some((state, taken)), Some((model, branch))) if taken == *branch => {

@@ -46,15 +46,8 @@ impl Generator {
         let exec = &state.scalars[ScalarRegister::EXEC_LO.0.into()..];
         let active = (0..lanes).filter(|lane| exec[lane / 32] >> (lane % 32) & 1 != 0).collect();
         let builder = Builder::new(wave_size, assumed);
-        Self {
-            builder,
-            state,
-            faulted: false,
-            rng: Rng::with_seed(!seed),
-            lanes,
-            active,
-            made: Vec::new(),
-        }
+        let rng = Rng::with_seed(!seed);
+        Self { builder, state, faulted: false, rng, lanes, active, made: Vec::new() }
     }
 
     /// Builds the block's body. Gives a condition to branch on, and whether it holds.
@@ -102,6 +95,15 @@ impl Generator {
         self.twin(self.builder.apply(primitive, &values), reach, |lane| {
             primitive.evaluate([0, 1, 2].map(|n| arguments.get(n).map_or(0, |it| it.bits[lane])))
         })
+    }
+
+    /// Applies a primitive to a value and a constant word.
+    fn with(&self, primitive: P, twin: &Twin, word: u32) -> Twin {
+        self.apply(primitive, &[twin, &self.word(word)])
+    }
+
+    fn pointer(&self) -> Twin {
+        self.apply(P::Pack, &[&self.scalar(POINTER), &self.scalar(POINTER.plus(1))])
     }
 
     fn data_vector(&mut self) -> u16 {
@@ -183,13 +185,13 @@ impl Generator {
         for _ in 0..self.rng.u8(1..6) {
             let (other, sixteen) = (self.operand(Type::B32, Reach::ActiveLanes), self.word(16));
             let mask = [0xffff, 0xffff_0000, 0x7fff, 0xff_ff00][self.rng.usize(..4)];
-            let masked = self.apply(P::And, &[&other, &self.word(mask)]);
+            let masked = self.with(P::And, &other, mask);
             twin = match self.rng.u8(..7) {
                 0 => self.apply(P::F32ToF16, &[&twin]),
                 1 => self.apply(P::F16ToF32, &[&twin]),
                 2 => self.apply(P::Shl, &[&twin, &sixteen]),
                 3 => self.apply(P::Shr, &[&twin, &sixteen]),
-                4 => self.apply(P::And, &[&twin, &self.word(mask)]),
+                4 => self.with(P::And, &twin, mask),
                 _ => self.apply(P::Or, &[&twin, &masked]),
             };
         }
@@ -205,7 +207,7 @@ impl Generator {
         };
         let primitive = [P::Xor, P::Add, P::Sub][self.rng.usize(..3)];
         let other = self.apply(primitive, &[&own, &distance]);
-        let exists = self.apply(P::LtU, &[&other, &self.word(self.lanes as u32)]);
+        let exists = self.with(P::LtU, &other, self.lanes as u32);
         self.apply(P::Select, &[&exists, &other, &own])
     }
 
@@ -254,11 +256,8 @@ impl Generator {
         match self.rng.u8(..4) {
             0 => {
                 let bits = self.state.scalars[number].into();
-                self.keep(self.twin(
-                    self.builder.read_scalar_at(index.value),
-                    Reach::Uniform,
-                    |_| bits,
-                ));
+                let value = self.builder.read_scalar_at(index.value);
+                self.keep(self.twin(value, Reach::Uniform, |_| bits));
             }
             1 => {
                 self.builder.write_scalar_at(index.value, word.value);
@@ -283,22 +282,15 @@ impl Generator {
         let [low, high] = [POINTER, POINTER.plus(1)].map(|register| self.scalar(register));
         let choice = self.rng.u8(..3);
         if choice == 0 {
-            let distance = self.apply(P::MulWideS, &[index, &self.word(size)]);
+            let distance = self.with(P::MulWideS, index, size);
             return self.apply(P::Add64, &[&distance, &self.apply(P::Pack, &[&low, &high])]);
         }
-        let upper =
-            if choice == 1 { self.apply(P::Sar, &[index, &self.word(31)]) } else { self.word(0) };
-        let distance = self
-            .apply(P::Shl64, &[&self.apply(P::Pack, &[index, &upper]), &self.word(size.ilog2())]);
+        let upper = if choice == 1 { self.with(P::Sar, index, 31) } else { self.word(0) };
+        let distance = self.with(P::Shl64, &self.apply(P::Pack, &[index, &upper]), size.ilog2());
         let [near, far] = [P::Low, P::High].map(|half| self.apply(half, &[&distance]));
         let carry = self.apply(P::CarryOut, &[&low, &near, &self.constant(Type::Bool, 0)]);
-        self.apply(
-            P::Pack,
-            &[
-                &self.apply(P::Add, &[&low, &near]),
-                &self.apply(P::AddCarry, &[&high, &far, &carry]),
-            ],
-        )
+        let low = self.apply(P::Add, &[&low, &near]);
+        self.apply(P::Pack, &[&low, &self.apply(P::AddCarry, &[&high, &far, &carry])])
     }
 
     /// An access of about `size` bytes a lane, and where the model finds each lane's `n`th byte.
@@ -307,52 +299,36 @@ impl Generator {
             (self.rng.u16(..INDEX_VECTORS), ScalarRegister(self.rng.u8(..SMALL_SCALARS)));
         let index =
             self.apply(P::Add, &[&self.vector(number, Reach::ActiveLanes), &self.scalar(small)]);
-        let near = self.apply(P::Mul, &[&index, &self.word(size)]);
-        let private = if self.rng.bool() {
-            self.scalar(small)
-        } else {
-            self.apply(P::And, &[&near, &self.word(63)])
-        };
+        let near = self.with(P::Mul, &index, size);
+        let private =
+            if self.rng.bool() { self.scalar(small) } else { self.with(P::And, &near, 63) };
         let (offset, lanes) = (self.rng.i32(0..4) * size as i32, self.lanes);
         let slot = self.builder.constant(SCRATCH_SLOT);
-        let pointer = self.apply(P::Pack, &[&self.scalar(POINTER), &self.scalar(POINTER.plus(1))]);
-        let in_aperture = |this: &Self, low: &Twin, aperture: u64| {
-            this.apply(P::Pack, &[low, &this.word((aperture >> 32) as u32)])
-        };
+        let pointer = self.pointer();
+        let in_aperture =
+            |this: &Self, low, start: u64| this.with(P::Pack, low, (start >> 32) as u32);
+        // The address as the space has it, and as a flat one.
         let (space, address, flat) = match self.rng.u8(..9) {
-            0..2 => (Space::Lds, near.clone(), in_aperture(self, &near, LDS_APERTURE)),
-            2 => (
-                Space::Scratch(slot),
-                private.clone(),
-                in_aperture(self, &private, SCRATCH_APERTURE),
-            ),
-            3 => (
-                Space::GlobalFrom(pointer.value),
-                near.clone(),
-                self.apply(P::Add64, &[&pointer, &in_aperture(self, &near, 0)]),
-            ),
-            4 => {
-                let (global, choice) = (
-                    self.global_address(&index, size),
-                    self.operand(Type::Bool, Reach::ActiveLanes),
-                );
-                let mixed = self.apply(
-                    P::Select64,
-                    &[&choice, &global, &in_aperture(self, &near, LDS_APERTURE)],
-                );
-                (Space::Flat(slot), mixed.clone(), mixed)
+            0..2 => (Space::Lds, near.value, in_aperture(self, &near, LDS_APERTURE)),
+            2 => {
+                (Space::Scratch(slot), private.value, in_aperture(self, &private, SCRATCH_APERTURE))
+            }
+            3 => {
+                let flat = self.apply(P::Add64, &[&pointer, &in_aperture(self, &near, 0)]);
+                (Space::GlobalFrom(pointer.value), near.value, flat)
             }
             choice => {
-                let global = self.global_address(&index, size);
-                (
-                    if choice == 5 { Space::Flat(slot) } else { Space::Global },
-                    global.clone(),
-                    global,
-                )
+                let mut flat = self.global_address(&index, size);
+                if choice == 4 {
+                    let is_global = self.operand(Type::Bool, Reach::ActiveLanes);
+                    let in_lds = in_aperture(self, &near, LDS_APERTURE);
+                    flat = self.apply(P::Select64, &[&is_global, &flat, &in_lds]);
+                }
+                (if choice <= 5 { Space::Flat(slot) } else { Space::Global }, flat.value, flat)
             }
         };
         let place = move |lane: usize, n: i32| Byte::flat(flat.bits[lane], offset + n, lane, lanes);
-        (Access::new(space, address.value, offset), Box::new(place))
+        (Access::new(space, address, offset), Box::new(place))
     }
 
     fn read(&mut self, place: impl Fn(i32) -> Byte, bytes: std::ops::Range<u8>) -> u64 {
@@ -380,7 +356,7 @@ impl Generator {
         let mut takers = self.active.clone();
         if self.rng.u8(..6) == 0 {
             let index = self.vector(0, Reach::ActiveLanes);
-            let enabled = self.apply(P::LtU, &[&index, &self.word(120)]);
+            let enabled = self.with(P::LtU, &index, 120);
             access.enabled = Some(enabled.value);
             takers.retain(|&lane| enabled.bits[lane] != 0);
         }
@@ -397,23 +373,18 @@ impl Generator {
                 results.push(self.twin(value, Reach::ActiveLanes, |_| 0));
                 for lane in takers {
                     let old = self.read(|n| place(lane, n), 0..bytes);
-                    self.write(
-                        |n| place(lane, n),
-                        0..bytes,
-                        op.apply(ty, old, data.bits[lane], compare.bits[lane]),
-                    );
+                    let new = op.apply(ty, old, data.bits[lane], compare.bits[lane]);
+                    self.write(|n| place(lane, n), 0..bytes, new);
                     results[0].bits[lane] = old;
                 }
                 results.truncate(self.rng.usize(..2));
             }
             0..2 => {
-                let pointer =
-                    self.apply(P::Pack, &[&self.scalar(POINTER), &self.scalar(POINTER.plus(1))]);
-                for (word, value) in
-                    self.builder.load_scalar(pointer.value, 8, bytes).into_iter().enumerate()
-                {
-                    let bits = self
-                        .read(|n| Byte::Global(pointer.bits[0] + 8 + n as u64), word_bytes(word));
+                let pointer = self.pointer();
+                let values = self.builder.load_scalar(pointer.value, 8, bytes);
+                let place = |n| Byte::Global(pointer.bits[0] + 8 + n as u64);
+                for (word, value) in values.into_iter().enumerate() {
+                    let bits = self.read(place, word_bytes(word));
                     results.push(self.twin(value, Reach::Uniform, |_| bits));
                 }
             }
@@ -426,14 +397,9 @@ impl Generator {
                 }
             }
             _ => {
-                let words: Vec<Twin> = (0..bytes.div_ceil(4))
-                    .map(|_| self.operand(Type::B32, Reach::ActiveLanes))
-                    .collect();
-                self.builder.store(
-                    access,
-                    bytes,
-                    &words.iter().map(|word| word.value).collect::<Vec<_>>(),
-                );
+                let word = |_| self.operand(Type::B32, Reach::ActiveLanes);
+                let words = Vec::from_iter((0..bytes.div_ceil(4)).map(word));
+                self.builder.store(access, bytes, &Vec::from_iter(words.iter().map(|it| it.value)));
                 for lane in takers {
                     for (word, twin) in words.iter().enumerate() {
                         self.write(|n| place(lane, n), word_bytes(word), twin.bits[lane]);

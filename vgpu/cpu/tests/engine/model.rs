@@ -1,5 +1,7 @@
 //! A wave and its memory, as plain data.
 
+use std::fmt::Debug;
+
 use fastrand::Rng;
 use wavehost_isa::WaveSize;
 use wavehost_isa::ir::{LDS_APERTURE, Lanes, SCRATCH_APERTURE, ScalarRegister};
@@ -123,11 +125,7 @@ impl State {
     }
 
     pub fn difference(&self, model: &Self) -> Option<String> {
-        fn first<T: PartialEq + std::fmt::Debug>(
-            name: &str,
-            got: &[T],
-            model: &[T],
-        ) -> Option<String> {
+        fn first<T: PartialEq + Debug>(name: &str, got: &[T], model: &[T]) -> Option<String> {
             let at = got.iter().zip(model).position(|(got, model)| got != model)?;
             Some(format!("{name}{at} is {:x?}, not {:x?}", got[at], model[at]))
         }

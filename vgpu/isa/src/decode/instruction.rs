@@ -59,6 +59,11 @@ impl Operand {
             _ => None,
         }
     }
+
+    /// How many registers it names.
+    pub fn count(self) -> u8 {
+        self.registers().map_or(0, |registers| registers.count)
+    }
 }
 
 /// The part of a register that SDWA selects.

@@ -241,6 +241,11 @@ impl Op {
         self.row().shapes[4] != Shape::Unused
     }
 
+    /// The part of its name at `index`, which is empty if there is none.
+    pub(crate) fn word(self, index: usize) -> &'static str {
+        self.name().split('_').nth(index).unwrap_or_default()
+    }
+
     /// Whether `word` is one of the parts of its name.
     pub(crate) fn says(self, word: &str) -> bool {
         self.name().split('_').any(|part| part == word)

@@ -341,11 +341,8 @@ impl Text<'_> {
         self.operand(address.base);
         match address.scalar_offset {
             register if op.says("prefetch") => {
-                self.operands.extend([
-                    address.offset.to_string(),
-                    self.name(register),
-                    immediate.to_string(),
-                ]);
+                let offset = address.offset.to_string();
+                self.operands.extend([offset, self.name(register), immediate.to_string()]);
             }
             _ if address.base.is_none() => {}
             Operand::None | Operand::Null => self.operands.push(address.offset.to_string()),

@@ -28,6 +28,12 @@ impl Op {
         self.name().starts_with("v_wmma") || self.name().starts_with("v_swmmac")
     }
 
+    /// M, N and K of a matrix instruction, from the `16x16x4` in its name.
+    pub(crate) fn matrix_size(self) -> [u32; 3] {
+        let mut numbers = self.word(3).split('x').map_while(|number| number.parse().ok());
+        std::array::from_fn(|_| numbers.next().unwrap_or(0))
+    }
+
     /// Whether it has a VOP1, VOP2 or VOPC encoding.
     pub(crate) fn has_short_form(self, target: Target) -> bool {
         let first_vop1 = first_vop1(target.family().generation());
@@ -311,14 +317,5 @@ impl Decoder {
         destination.clamp = self.bit(45);
         destination.scale = self.field(47, 46) as u8;
         Ok(())
-    }
-}
-
-impl Op {
-    /// M, N and K of a matrix instruction, from the `16x16x4` in its name.
-    pub(crate) fn matrix_size(self) -> [u32; 3] {
-        let word = self.name().split('_').nth(3).unwrap_or_default();
-        let mut numbers = word.split('x').map_while(|number| number.parse().ok());
-        std::array::from_fn(|_| numbers.next().unwrap_or(0))
     }
 }

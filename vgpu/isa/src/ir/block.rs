@@ -26,10 +26,27 @@ impl fmt::Debug for Value {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Type {
     /// No value, or several 32-bit ones that [`Op::Part`] picks from.
-    None,
-    Bool,
-    B32,
-    B64,
+    None = 0,
+    Bool = 1,
+    B32 = 32,
+    B64 = 64,
+}
+
+impl Type {
+    #[inline]
+    pub const fn bits(self) -> u8 {
+        self as u8
+    }
+
+    /// The 32-bit words that hold it.
+    #[inline]
+    pub const fn words(self) -> usize {
+        self.bits().div_ceil(32) as usize
+    }
+
+    pub const fn all_ones(self) -> u64 {
+        !u64::MAX.unbounded_shl(self.bits() as u32)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -97,6 +114,13 @@ pub struct Instruction {
     /// Its result may differ from the hardware's in the last bits.
     pub approximate: bool,
     pub ordering: Option<Ordering>,
+}
+
+impl Instruction {
+    /// One that is exact, and orders nothing.
+    pub fn plain(pc: u64, name: &'static str, class: Class) -> Self {
+        Self { pc, name, class, approximate: false, ordering: None }
+    }
 }
 
 /// How a block ends. Its values are uniform.

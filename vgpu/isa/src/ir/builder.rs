@@ -3,11 +3,11 @@
 use std::cell::{Cell, RefCell};
 
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use super::{
     Access, AtomicOp, Block, Exit, Input, Inst, Instruction, Lanes, Op, Primitive, RegisterSet,
-    Scalar, ScalarRegister, Shape, Space, Type, Value, VectorRegister,
+    Scalar, ScalarRegister, Shape, Type, Value, VectorRegister,
 };
 use crate::WaveSize;
 use crate::routine::Routine;
@@ -205,6 +205,14 @@ impl Builder {
         })
     }
 
+    /// The words of a 32-bit or 64-bit value.
+    pub fn split(&self, value: Value) -> SmallVec<[Value; 4]> {
+        match self.type_of(value) {
+            Type::B64 => smallvec![self.low(value), self.high(value)],
+            _ => smallvec![value],
+        }
+    }
+
     /// Makes the whole block one for waves in which a uniform condition holds.
     pub fn assume(&self, condition: Value) {
         if self.known(condition) != Some(1) {
@@ -227,12 +235,20 @@ impl Builder {
         }
     }
 
+    pub fn read_pair(&self, first: ScalarRegister) -> Value {
+        self.pack(self.read_scalar(first), self.read_scalar(first.plus(1)))
+    }
+
+    pub fn write_pair(&self, first: ScalarRegister, value: Value) {
+        self.write_scalar(first, self.low(value));
+        self.write_scalar(first.plus(1), self.high(value));
+    }
+
     /// Reads one register or a pair, whichever has a bit for each lane.
     pub fn read_mask(&self, first: ScalarRegister) -> Value {
-        let low = self.read_scalar(first);
         match self.wave_size {
-            WaveSize::Wave32 => low,
-            WaveSize::Wave64 => self.pack(low, self.read_scalar(first.plus(1))),
+            WaveSize::Wave32 => self.read_scalar(first),
+            WaveSize::Wave64 => self.read_pair(first),
         }
     }
 
@@ -240,10 +256,7 @@ impl Builder {
     pub fn write_mask(&self, first: ScalarRegister, mask: Value) {
         match self.wave_size {
             WaveSize::Wave32 => self.write_scalar(first, mask),
-            WaveSize::Wave64 => {
-                self.write_scalar(first, self.low(mask));
-                self.write_scalar(first.plus(1), self.high(mask));
-            }
+            WaveSize::Wave64 => self.write_pair(first, mask),
         }
     }
 
@@ -359,8 +372,9 @@ impl Builder {
     /// Each lane's own bit of a uniform mask.
     #[track_caller]
     pub fn lane_bit(&self, mask: impl Operand) -> Value {
+        const DEPTH: u32 = 4;
         let mask = self.uniform(mask, self.mask_type());
-        self.simplify_lane_bit(mask)
+        self.lane_bit_within(mask, DEPTH)
             .unwrap_or_else(|| self.push(Op::LaneBit(mask), Type::Bool, Shape::Lanes))
     }
 
@@ -392,9 +406,8 @@ impl Builder {
 
     #[track_caller]
     fn checked(&self, access: Access) -> Access {
-        let wide = matches!(access.space, Space::Global | Space::Flat(_));
-        self.typed(access.address, if wide { Type::B64 } else { Type::B32 });
-        if let Space::GlobalFrom(base) | Space::Scratch(base) | Space::Flat(base) = access.space {
+        self.typed(access.address, if access.space.is_wide() { Type::B64 } else { Type::B32 });
+        if let Some(base) = access.space.base() {
             self.uniform(base, Type::B64);
         }
         let enabled = access.enabled.map(|enabled| self.typed(enabled, Type::Bool));

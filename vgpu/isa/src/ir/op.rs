@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{AtomicOp, Primitive, ScalarRegister, Shape, Type, Value, VectorRegister};
+use super::{AtomicOp, Primitive, RegisterSet, ScalarRegister, Shape, Type, Value, VectorRegister};
 use crate::routine::Routine;
 
 /// Flat addresses with this high word are in LDS.
@@ -84,6 +84,26 @@ pub enum Space {
     Flat(Value),
 }
 
+impl Space {
+    /// Whether a lane's address has 64 bits.
+    #[inline(always)]
+    pub fn is_wide(self) -> bool {
+        matches!(self, Self::Global | Self::Flat(_))
+    }
+
+    /// Its operand, if it has one.
+    pub fn base(mut self) -> Option<Value> {
+        self.base_mut().copied()
+    }
+
+    fn base_mut(&mut self) -> Option<&mut Value> {
+        match self {
+            Self::GlobalFrom(base) | Self::Scratch(base) | Self::Flat(base) => Some(base),
+            Self::Global | Self::Lds => None,
+        }
+    }
+}
+
 /// Where each active lane loads or stores.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Access {
@@ -102,10 +122,7 @@ impl Access {
     }
 
     fn for_each_operand_mut(&mut self, visit: &mut impl FnMut(&mut Value)) {
-        if let Space::GlobalFrom(base) | Space::Scratch(base) | Space::Flat(base) = &mut self.space
-        {
-            visit(base);
-        }
+        self.space.base_mut().into_iter().for_each(&mut *visit);
         visit(&mut self.address);
         self.enabled.iter_mut().for_each(visit);
     }
@@ -248,6 +265,18 @@ impl Op {
         match self {
             Self::Apply(_, arguments) => arguments.iter().copied().for_each(visit),
             _ => self.clone().for_each_operand_mut(|value| visit(*value)),
+        }
+    }
+
+    /// Adds the registers that it may write to a set.
+    pub fn note_writes(&self, written: &mut RegisterSet) {
+        match *self {
+            Self::WriteScalar(register, _) => written.insert(register),
+            Self::WriteVector { register, .. } => written.insert(register),
+            Self::WriteLane { register, .. } => written.insert(register),
+            Self::WriteScalarAt { .. } => written.insert_all_scalars(),
+            Self::WriteVectorAt { .. } => written.insert_all_vectors(),
+            _ => {}
         }
     }
 

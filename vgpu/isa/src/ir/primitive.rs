@@ -25,19 +25,6 @@ pub trait Visitor {
 }
 
 impl Primitive {
-    /// The types of the three arguments, and of the result.
-    pub fn signature(self) -> ([Type; 3], Type) {
-        struct Signature;
-        impl Visitor for Signature {
-            type Output = ([Type; 3], Type);
-
-            fn visit<F: Function>(self) -> Self::Output {
-                ([F::A::TYPE, F::B::TYPE, F::C::TYPE], F::Output::TYPE)
-            }
-        }
-        self.visit(Signature)
-    }
-
     /// The result for one lane.
     pub fn evaluate(self, arguments: [u64; 3]) -> u64 {
         struct Evaluate([u64; 3]);
@@ -102,6 +89,14 @@ macro_rules! primitives {
 
         impl Primitive {
             pub const ALL: &[Self] = &[$(Self::$name),*];
+
+            /// The types of the three arguments, and of the result.
+            pub fn signature(self) -> ([Type; 3], Type) {
+                match self {$(Self::$name => (
+                    [<$ta>::TYPE, <or_unit!($($tb)?)>::TYPE, <or_unit!($($($tc)?)?)>::TYPE],
+                    <$output>::TYPE,
+                ),)*}
+            }
 
             /// Calls `visitor` with this primitive as a type.
             pub fn visit<V: Visitor>(self, visitor: V) -> V::Output {

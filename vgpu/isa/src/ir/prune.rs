@@ -76,11 +76,8 @@ impl Block {
                 inst.op.for_each_operand(|operand| kept[operand.index()] = true);
             }
         }
-        let mut vectors = RegisterSet::NONE;
-        if self.lanes == Lanes::Any {
-            vectors.insert_all_vectors();
-        }
-        (kept, demand.active.union(demand.inactive.intersection(vectors)))
+        let inactive = if self.lanes == Lanes::Any { demand.inactive } else { RegisterSet::NONE };
+        (kept, demand.active.union(inactive.only_vectors()))
     }
 
     /// The registers whose contents matter on entry, if those in `live` matter on exit.

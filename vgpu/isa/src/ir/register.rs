@@ -100,7 +100,14 @@ impl RegisterSet {
     }
 
     #[must_use]
-    pub fn without(self, other: Self) -> Self {
-        Self(std::array::from_fn(|word| self.0[word] & !other.0[word]))
+    pub fn only_scalars(mut self) -> Self {
+        self.0[ScalarRegister::COUNT / 64..].fill(0);
+        self
+    }
+
+    #[must_use]
+    pub fn only_vectors(mut self) -> Self {
+        self.0[..ScalarRegister::COUNT / 64].fill(0);
+        self
     }
 }

@@ -2,18 +2,9 @@
 //! still cost little in the common case.
 
 use super::Primitive as P;
-use super::{Builder, Exit, Location, Op, Primitive, Type, Value};
+use super::{Builder, Exit, Location, Op, Type, Value};
 
-fn all_ones(ty: Type) -> u64 {
-    match ty {
-        Type::None => 0,
-        Type::Bool => 1,
-        Type::B32 => u32::MAX.into(),
-        Type::B64 => u64::MAX,
-    }
-}
-
-fn commutes(primitive: Primitive) -> bool {
+fn commutes(primitive: P) -> bool {
     let boolean = matches!(primitive, P::AndBool | P::OrBool | P::XorBool);
     let narrow = matches!(primitive, P::Add | P::Mul | P::And | P::Or | P::Xor | P::Eq | P::Ne);
     let wide = matches!(primitive, P::Add64 | P::And64 | P::Or64 | P::Xor64 | P::Eq64 | P::Ne64);
@@ -42,7 +33,7 @@ impl Builder {
     }
 
     /// A cheaper way to the same value, if there is one.
-    pub(super) fn simplify(&self, primitive: Primitive, arguments: &[Value]) -> Option<Value> {
+    pub(super) fn simplify(&self, primitive: P, arguments: &[Value]) -> Option<Value> {
         let known: [_; 3] =
             std::array::from_fn(|n| arguments.get(n).map_or(Some(0), |&value| self.known(value)));
         if let [Some(a), Some(b), Some(c)] = known {
@@ -66,7 +57,7 @@ impl Builder {
 
     /// Works out both outcomes, where the arguments are constants or one condition's choices of two.
     /// That sees through a condition that went through a register as 1 or 0.
-    fn simplify_choice(&self, primitive: Primitive, arguments: &[Value]) -> Option<Value> {
+    fn simplify_choice(&self, primitive: P, arguments: &[Value]) -> Option<Value> {
         let (mut chooser, mut outcomes) = (None, [[0; 3]; 2]);
         for (n, &argument) in arguments.iter().enumerate() {
             [outcomes[0][n], outcomes[1][n]] = match self.known(argument) {
@@ -105,13 +96,13 @@ impl Builder {
     }
 
     /// Works out arithmetic on lane numbers, such as which lane a shuffle reads.
-    fn simplify_table(&self, primitive: Primitive, arguments: &[Value]) -> Option<Value> {
+    fn simplify_table(&self, primitive: P, arguments: &[Value]) -> Option<Value> {
         let in_lane = |lane| evaluate(primitive, arguments, |it| self.known_in_lane(it, lane));
         (in_lane(0).is_some() && primitive.signature().1 == Type::B32)
             .then(|| self.lane_table(|lane| in_lane(lane).unwrap_or_default() as u32))
     }
 
-    fn simplify_unary(&self, primitive: Primitive, a: Value) -> Option<Value> {
+    fn simplify_unary(&self, primitive: P, a: Value) -> Option<Value> {
         let Op::Apply(inner, arguments) = self.op_of(a) else { return None };
         match (primitive, inner, &arguments[..]) {
             (P::Low, P::Pack, &[x, _]) | (P::High, P::Pack, &[_, x]) => Some(x),
@@ -123,7 +114,7 @@ impl Builder {
         }
     }
 
-    fn simplify_binary(&self, primitive: Primitive, a: Value, b: Value) -> Option<Value> {
+    fn simplify_binary(&self, primitive: P, a: Value, b: Value) -> Option<Value> {
         match primitive {
             P::And | P::And64 | P::AndBool | P::Or | P::Or64 | P::OrBool if a == b => Some(a),
             P::Xor | P::Xor64 | P::XorBool | P::Sub | P::Sub64 if a == b => {
@@ -144,7 +135,7 @@ impl Builder {
 
     /// `b` is the constant `bits`.
     fn simplify_with_constant(&self, primitive: P, a: Value, b: Value, bits: u64) -> Option<Value> {
-        let ones = all_ones(self.type_of(b));
+        let ones = self.type_of(b).all_ones();
         match primitive {
             P::Add | P::Add64 | P::Sub | P::Sub64 | P::Xor | P::Xor64 | P::XorBool if bits == 0 => {
                 Some(a)
@@ -168,7 +159,7 @@ impl Builder {
 
     fn simplify_ternary(
         &self,
-        primitive: Primitive,
+        primitive: P,
         [a, b, c]: [Value; 3],
         known: [Option<u64>; 3],
     ) -> Option<Value> {
@@ -187,20 +178,15 @@ impl Builder {
         }
     }
 
-    /// Finds each active lane's bit without going through the scalar mask.
-    pub(super) fn simplify_lane_bit(&self, mask: Value) -> Option<Value> {
-        // Masks are built from few others, but may share them; unbounded, this could blow up.
-        const DEPTH: u32 = 4;
-        self.lane_bit_within(mask, DEPTH)
-    }
-
-    fn lane_bit_within(&self, mask: Value, depth: u32) -> Option<Value> {
+    /// Finds each active lane's bit without going through the scalar mask. Masks are built from few
+    /// others, but may share them, so without a bound on the `depth` this could blow up.
+    pub(super) fn lane_bit_within(&self, mask: Value, depth: u32) -> Option<Value> {
         if mask == self.active() {
             return Some(self.constant(true));
         }
         match self.op_of(mask) {
             Op::Constant(0) => Some(self.constant(false)),
-            Op::Constant(bits) if bits == all_ones(self.mask_type()) => Some(self.constant(true)),
+            Op::Constant(bits) if bits == self.mask_type().all_ones() => Some(self.constant(true)),
             Op::Ballot(condition) => Some(condition),
             Op::Apply(primitive, arguments) => {
                 let bit = |n: usize| self.lane_bit_within(arguments[n], depth.checked_sub(1)?);

@@ -71,12 +71,7 @@ fn swap(s: &Step) {
 
 /// Moves between registers whose numbers `M0` adds to.
 fn move_relative(s: &Step) {
-    let (from, to) = match s.op {
-        Op::v_movrels_b32 => (Some(s.m0()), None),
-        Op::v_movreld_b32 => (None, Some(s.m0())),
-        Op::v_movrelsd_b32 => (Some(s.m0()), Some(s.m0())),
-        _ => (Some(s.field(s.m0(), 0, 10, false)), Some(s.field(s.m0(), 16, 10, false))),
-    };
+    let (from, to) = s.relative_offsets();
     let index = |operand, offset: Option<Value>| {
         Some(s.add(offset?, u32::from(s.vector_register(operand, 0)?.0)))
     };

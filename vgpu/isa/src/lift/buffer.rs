@@ -90,10 +90,8 @@ impl<'a> Buffer<'a> {
     fn place(&self, at: i32) -> Value {
         let (s, address) = (self.s, &self.s.instruction.address);
         // A swizzled buffer interleaves the words of 2^shift records.
-        let is_swizzled = s.ne(
-            s.shr(self.descriptor[1], if s.generation() < Generation::Gfx11 { 31 } else { 30 }),
-            0,
-        );
+        let swizzle_at = if s.generation() < Generation::Gfx11 { 31 } else { 30 };
+        let is_swizzled = s.ne(s.shr(self.descriptor[1], swizzle_at), 0);
         let shift = s.select(is_swizzled, s.add(s.field(self.descriptor[3], 21, 2, false), 3), 0);
         let group = s.shr(self.index, shift);
         let offset = s.add(self.offset, address.offset);

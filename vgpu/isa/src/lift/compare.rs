@@ -5,7 +5,7 @@ use crate::decode::{Op, Space, Type};
 use crate::ir::{ScalarRegister, Value};
 
 pub fn meaning(op: Op) -> Option<Meaning> {
-    match op.name().split('_').nth(1)? {
+    match op.word(1) {
         "cmp" | "cmpx" if op.space() == Space::Valu => Some(compare_lanes),
         "cmp" => Some(|s| s.write_scc(holds(s, s.source(0), s.source(1)))),
         "cmpk" => Some(|s| s.write_scc(holds(s, scalar::old(s), scalar::immediate(s)))),
@@ -13,12 +13,8 @@ pub fn meaning(op: Op) -> Option<Meaning> {
     }
 }
 
-fn relation(s: &Step) -> &'static str {
-    s.op.name().split('_').nth(2).unwrap_or_default()
-}
-
 fn compare_lanes(s: &Step) {
-    let mask = s.mask_of(match relation(s) {
+    let mask = s.mask_of(match s.op.word(2) {
         "class" => is_in_class(s),
         _ => holds(s, s.source(0), s.source(1)),
     });
@@ -41,7 +37,7 @@ fn holds(s: &Step, a: Value, b: Value) -> Value {
         _ => s.not_above(a, b),
     };
     // A leading `n` negates, and so holds for a NaN too.
-    let (relation, negated) = match relation(s) {
+    let (relation, negated) = match s.op.word(2) {
         "ne" => ("lg", false),
         "o" => ("u", true),
         name => name.strip_prefix('n').map_or((name, false), |rest| (rest, true)),

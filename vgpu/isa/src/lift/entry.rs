@@ -1,7 +1,7 @@
 //! The registers that a wave starts with, as the kernel descriptor asks for them.
 
 use super::Mode;
-use crate::ir::{self, Block, Builder, Exit, Input, Lanes, Location};
+use crate::ir::{Block, Builder, Exit, Input, Lanes, Location};
 use crate::ir::{ScalarRegister, Value, VectorRegister};
 use crate::{Family, Kernel};
 
@@ -28,14 +28,10 @@ pub fn entry_block(kernel: &Kernel) -> Block {
     }
     if sets_flat_scratch(family) {
         let offset = b.pack(b.input(Input::ScratchWaveOffset), 0);
-        write_pair(
-            b,
-            ScalarRegister::FLAT_SCRATCH_LO,
-            b.add64(b.input(Input::ScratchBase), offset),
-        );
+        b.write_pair(ScalarRegister::FLAT_SCRATCH_LO, b.add64(b.input(Input::ScratchBase), offset));
     }
     work_item_ids(b, kernel);
-    write_pair(b, ScalarRegister::EXEC_LO, b.input(Input::InitialExec));
+    b.write_pair(ScalarRegister::EXEC_LO, b.input(Input::InitialExec));
 
     let skipped = if kernel.preloaded_arguments().is_empty() { 0 } else { PRELOAD_PROLOGUE_BYTES };
     let mode = Mode::initial(kernel.rsrc1(), family != Family::Rdna4);
@@ -45,11 +41,6 @@ pub fn entry_block(kernel: &Kernel) -> Block {
 /// Whether the hardware points `FLAT_SCRATCH` at the wave's slot. Otherwise the kernel does.
 pub fn sets_flat_scratch(family: Family) -> bool {
     matches!(family, Family::Cdna3 | Family::Rdna3 | Family::Rdna4)
-}
-
-fn write_pair(b: &Builder, first: ScalarRegister, value: Value) {
-    b.write_scalar(first, b.low(value));
-    b.write_scalar(first.plus(1), b.high(value));
 }
 
 /// What the command processor passes, in the order of the descriptor's property bits.
@@ -67,11 +58,7 @@ fn user_registers(b: &Builder, kernel: &Kernel) -> Vec<Value> {
     let mut words = Vec::new();
     let wanted = by_bit.into_iter().zip(0..).filter(|&(_, bit)| kernel.has_property(bit));
     for &input in wanted.flat_map(|(inputs, _)| inputs) {
-        let value = b.input(input);
-        match input.ty() {
-            ir::Type::B64 => words.extend([b.low(value), b.high(value)]),
-            _ => words.push(value),
-        }
+        words.extend(b.split(b.input(input)));
     }
     for word in kernel.preloaded_arguments() {
         words.extend(b.load_scalar(b.input(Input::KernargAddress), 4 * i32::from(word), 4));

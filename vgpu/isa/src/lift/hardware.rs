@@ -24,8 +24,7 @@ pub fn meaning(op: Op) -> Option<Meaning> {
         s_set_gpr_idx_idx => |s| set_indexing(s, Some(s.source(0)), None),
         s_set_gpr_idx_mode => |s| set_indexing(s, None, Some(s.instruction.immediate)),
         s_set_gpr_idx_off => |s| s.set_mode(s.mode.with_indexed(0)),
-        s_sendmsg => send_message,
-        s_sendmsghalt => send_message_and_halt,
+        s_sendmsg | s_sendmsghalt => send_message,
         s_sendmsg_rtn_b32 | s_sendmsg_rtn_b64 => ask,
         s_sethalt => set_halt,
         s_trap => trap,
@@ -135,10 +134,8 @@ fn set_indexing(s: &Step, index: Option<Value>, operands: Option<u16>) {
         s.write_scalar(ScalarRegister::M0, s.insert(s.m0(), index, 0, 8));
     }
     if let Some(operands) = operands.map(|operands| operands & 0xf) {
-        s.write_scalar(
-            ScalarRegister::M0,
-            s.insert(s.m0(), s.constant(u32::from(operands)), 12, 4),
-        );
+        let m0 = s.insert(s.m0(), s.constant(u32::from(operands)), 12, 4);
+        s.write_scalar(ScalarRegister::M0, m0);
         if index.is_some() || s.mode != s.mode.with_indexed(0) {
             s.set_mode(s.mode.with_indexed(operands));
         }
@@ -147,8 +144,7 @@ fn set_indexing(s: &Step, index: Option<Value>, operands: Option<u16>) {
 
 const UNKNOWN_MESSAGE: &str = "the virtual GPU has nothing that takes this message";
 
-/// Says whether anything took the message.
-fn deliver(s: &Step) -> bool {
+fn send_message(s: &Step) {
     const INTERRUPT: u16 = 1;
     const FREE_REGISTERS: u16 = 3;
     const GET_DOORBELL: u16 = 10;
@@ -159,19 +155,11 @@ fn deliver(s: &Step) -> bool {
         (GET_DOORBELL, Gfx9 | Gfx10) => {
             s.write_scalar(ScalarRegister::EXEC_LO, s.input(Input::DoorbellId));
         }
-        _ => return false,
+        _ => return s.refuse(UNKNOWN_MESSAGE),
     }
-    true
-}
-
-fn send_message(s: &Step) {
-    if !deliver(s) {
-        s.refuse(UNKNOWN_MESSAGE);
+    if s.op == Op::s_sendmsghalt {
+        s.leave(Exit::Halt);
     }
-}
-
-fn send_message_and_halt(s: &Step) {
-    if deliver(s) { s.leave(Exit::Halt) } else { s.refuse(UNKNOWN_MESSAGE) }
 }
 
 fn ask(s: &Step) {

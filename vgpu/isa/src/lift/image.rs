@@ -1,7 +1,7 @@
 //! Images and formatted buffers. The IR gathers the operands, and routines do the rest.
 
 use super::buffer::Buffer;
-use super::memory::{with_loaded_half, write_result_words};
+use super::memory::{atomic_op, with_loaded_half, write_result_words};
 use super::step::Words;
 use super::{Meaning, Step};
 use crate::decode::{Generation, Image, Op, Space};
@@ -25,30 +25,6 @@ pub fn meaning(op: Op) -> Option<Meaning> {
     })
 }
 
-#[rustfmt::skip]
-fn atomic_op(op: Op) -> Option<AtomicOp> {
-    use Op::*;
-    Some(match op {
-        image_atomic_swap => AtomicOp::Swap,
-        image_atomic_cmpswap => AtomicOp::CompareSwap,
-        image_atomic_fcmpswap => AtomicOp::CompareSwapFloat,
-        image_atomic_add | image_atomic_add_uint => AtomicOp::Add,
-        image_atomic_sub | image_atomic_sub_uint => AtomicOp::Sub,
-        image_atomic_smin | image_atomic_min_int => AtomicOp::MinSigned,
-        image_atomic_smax | image_atomic_max_int => AtomicOp::MaxSigned,
-        image_atomic_umin | image_atomic_min_uint => AtomicOp::MinUnsigned,
-        image_atomic_umax | image_atomic_max_uint => AtomicOp::MaxUnsigned,
-        image_atomic_fmin => AtomicOp::MinFloat,
-        image_atomic_fmax => AtomicOp::MaxFloat,
-        image_atomic_and => AtomicOp::And,
-        image_atomic_or => AtomicOp::Or,
-        image_atomic_xor => AtomicOp::Xor,
-        image_atomic_inc | image_atomic_inc_uint => AtomicOp::Increment,
-        image_atomic_dec | image_atomic_dec_uint => AtomicOp::Decrement,
-        _ => return None,
-    })
-}
-
 /// The instruction's number for a two-dimensional array.
 const PLANES: u8 = 5;
 /// Three coordinates, after the six gradients that there can be.
@@ -61,10 +37,6 @@ fn coordinates(s: &Step, image: &Image, count: usize) -> Vec<Value> {
     let read =
         |register| if s.has_register(register) { s.read_vector(register) } else { s.constant(0) };
     listed.chain(following).take(count).map(VectorRegister).map(read).collect()
-}
-
-fn image_of<'a>(s: &'a Step) -> Option<&'a Image> {
-    s.instruction.image.as_deref()
 }
 
 /// On gfx9 the gradients are as wide as the coordinates. Later the opcode says.
@@ -101,7 +73,7 @@ fn request(
 }
 
 fn access(s: &Step, action: impl Fn(&Image) -> ImageAction) {
-    let Some(image) = image_of(s) else { return };
+    let Some(image) = &s.instruction.image else { return };
     let action = action(image);
     let channels =
         if matches!(action, ImageAction::Gather(_)) { 0xf } else { image.channels.max(1) };
@@ -113,7 +85,7 @@ fn access(s: &Step, action: impl Fn(&Image) -> ImageAction) {
 
 /// The channel mask counts the words of the data, and then those of the comparand if there is one.
 fn atomic(s: &Step) {
-    let (Some(image), Some(op)) = (image_of(s), atomic_op(s.op)) else { return };
+    let (Some(image), Some(op)) = (&s.instruction.image, atomic_op(s.op)) else { return };
     let compares = matches!(op, AtomicOp::CompareSwap | AtomicOp::CompareSwapFloat);
     let (data, compare) = match (&s.words(s.instruction.sources[0].operand)[..], compares) {
         _ if image.half_data => return s.refuse("an atomic cannot take 16-bit data"),

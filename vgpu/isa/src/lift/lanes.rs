@@ -69,11 +69,8 @@ impl Step<'_> {
 
     /// What `lane` holds; zero if it is inactive, unless `fetch_inactive`.
     fn fetch(&self, value: Value, lane: Value, fetch_inactive: bool) -> Value {
-        self.select(
-            self.or_bool(self.is_active(lane), fetch_inactive),
-            self.shuffle(value, lane),
-            0,
-        )
+        let is_valid = self.or_bool(self.is_active(lane), fetch_inactive);
+        self.select(is_valid, self.shuffle(value, lane), 0)
     }
 
     /// The lane that each lane reads, and whether it may.

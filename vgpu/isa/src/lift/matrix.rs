@@ -10,7 +10,7 @@ use crate::routine::{Product, Routine, Rows, Sum};
 use crate::{Family, WaveSize};
 
 pub fn meaning(op: Op) -> Option<Meaning> {
-    match op.name().split('_').nth(1)? {
+    match op.word(1) {
         "mfma" => Some(mfma),
         "smfmac" => Some(sparse_mfma),
         "wmma" | "swmmac" => Some(wmma),
@@ -20,15 +20,11 @@ pub fn meaning(op: Op) -> Option<Meaning> {
 
 /// The type of A's elements if `index` is 0, and of B's if it is 1.
 fn element_type(s: &Step, index: usize) -> Type {
-    match (s.op.name().split('_').nth(4), index) {
-        (Some("fp8"), 0) => Type::FP8,
-        (Some("bf8"), 0) => Type::BF8,
+    match (s.op.word(4), index) {
+        ("fp8", 0) => Type::FP8,
+        ("bf8", 0) => Type::BF8,
         _ => s.op.source_type(),
     }
-}
-
-fn register_count(operand: Operand) -> u8 {
-    operand.registers().map_or(0, |registers| registers.count)
 }
 
 /// A sparse instruction adds to its result, and its third source says where A's elements belong.
@@ -40,7 +36,7 @@ fn is_sparse(s: &Step) -> bool {
 fn addend_words(s: &Step) -> Vec<Value> {
     let result = s.instruction.destination.operand;
     let operand = if is_sparse(s) { result } else { s.instruction.sources[2].operand };
-    words_of(s, operand, s.op.result_type(), register_count(result))
+    words_of(s, operand, s.op.result_type(), result.count())
 }
 
 /// `count` words of an operand. A constant fills every element.
@@ -70,7 +66,7 @@ fn unpack(s: &Step, words: &[Value], ty: Type, signed: bool) -> Vec<Value> {
 /// The elements of A or B, after `prepare` has had each of its words.
 fn factor(s: &Step, index: usize, prepare: impl Fn(Value, usize) -> Value) -> Vec<Value> {
     let (ty, operand) = (element_type(s, index), s.instruction.sources[index].operand);
-    let words = words_of(s, operand, ty, register_count(operand));
+    let words = words_of(s, operand, ty, operand.count());
     let words = Vec::from_iter(words.into_iter().zip(0..).map(|(word, at)| prepare(word, at)));
     unpack(s, &words, ty, dot::has_signed_elements(s, index))
 }
@@ -150,7 +146,7 @@ fn mfma(s: &Step) {
         1.. if !is_double => s.shuffle(word, s.lane_table(b_lane)),
         _ => negated(1, word, at),
     });
-    let registers = register_count(s.instruction.destination.operand);
+    let registers = s.instruction.destination.operand.count();
     let c = addend_words(s).into_iter().zip(0..);
     let c = Vec::from_iter(c.map(|(word, at)| negated(2, word, at)));
 
@@ -205,20 +201,16 @@ fn wmma(s: &Step) {
 
     if ty == Type::I32 && s.clamps() {
         let sums = multiply(s, product, [&a, &b, &vec![s.constant(0); c.len()]]);
-        return write_every_lane(
-            s,
-            sums.iter().zip(c).map(|(&sum, c)| integer::clamped_add(s, sum, c, true)),
-        );
+        let add = |(&sum, c)| integer::clamped_add(s, sum, c, true);
+        return write_every_lane(s, sums.iter().zip(c).map(add));
     }
     let sums = multiply(s, product, [&a, &b, &c]);
     let narrow = |sum: &Value| s.narrow(ty, *sum);
     match (ty.bits(), half) {
         (32, _) => write_every_lane(s, sums),
         (_, None) => {
-            write_every_lane(
-                s,
-                sums.chunks(2).map(|pair| s.join_halves(narrow(&pair[0]), narrow(&pair[1]))),
-            );
+            let join = |pair: &[Value]| s.join_halves(narrow(&pair[0]), narrow(&pair[1]));
+            write_every_lane(s, sums.chunks(2).map(join));
         }
         (_, Some(half)) => {
             let merge = |(sum, index)| {

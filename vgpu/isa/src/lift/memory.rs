@@ -83,7 +83,7 @@ pub fn atomic_op(op: Op) -> Option<AtomicOp> {
     let ty = op.source_type();
     let by_type = |float, signed, unsigned| match ty {
         _ if ty.is_float() => float,
-        _ if ty.is_signed() => signed,
+        _ if ty.is_signed() || op.says("int") => signed,
         _ => unsigned,
     };
     Some(match action.split('_').next()? {
@@ -104,6 +104,14 @@ pub fn atomic_op(op: Op) -> Option<AtomicOp> {
         "mskor" => MaskedOr,
         "inc" => Increment,
         "dec" => Decrement,
+        // Before gfx12, an image's atomics have the type in front of the verb.
+        "fcmpswap" => CompareSwapFloat,
+        "fmin" => MinFloat,
+        "fmax" => MaxFloat,
+        "smin" => MinSigned,
+        "smax" => MaxSigned,
+        "umin" => MinUnsigned,
+        "umax" => MaxUnsigned,
         _ => return None,
     })
 }

@@ -118,13 +118,7 @@ fn lift_instructions(builder: &Builder, kernel: &Kernel, start: Location, code: 
             Ok(instruction) => instruction,
             Err(DecodeError::Truncated) if at != start => return Exit::Jump(at),
             Err(error) => {
-                builder.begin(ir::Instruction {
-                    pc: at.pc,
-                    name: "unknown",
-                    class: Class::NoOp,
-                    approximate: false,
-                    ordering: None,
-                });
+                builder.begin(ir::Instruction::plain(at.pc, "unknown", Class::NoOp));
                 let bytes = &code[..code.len().min(8)];
                 return illegal(kernel.target(), "unknown instruction", at.pc, bytes, &error);
             }
@@ -151,13 +145,8 @@ fn lift_instructions(builder: &Builder, kernel: &Kernel, start: Location, code: 
             Outcome::Next(next) => (at, code) = (next, rest),
             Outcome::Leave(exit) => return exit,
             Outcome::Refused(reason) => {
-                return illegal(
-                    kernel.target(),
-                    &format!("`{instruction}`"),
-                    at.pc,
-                    bytes,
-                    &reason,
-                );
+                let what = format!("`{instruction}`");
+                return illegal(kernel.target(), &what, at.pc, bytes, &reason);
             }
         }
     }

@@ -9,7 +9,7 @@ use crate::decode::{Generation, Type};
 use crate::ir::Value;
 
 /// Where the exact value lies from the nearest representable one.
-pub struct Error {
+struct Error {
     above: Value,
     below: Value,
 }
@@ -23,22 +23,22 @@ impl Step<'_> {
     }
 
     /// Compares two floats of one width.
-    pub fn error(&self, exact: Value, nearest: Value) -> Error {
+    fn error(&self, exact: Value, nearest: Value) -> Error {
         Error { above: self.float_lt(nearest, exact), below: self.float_lt(exact, nearest) }
     }
 
-    /// Rounds as `rounding` says, given the bits and the sign of the nearest value.
-    pub fn redirect(
+    /// Rounds as `rounding` says, given the nearest value's bits and a `signed` float that has its sign.
+    fn redirect(
         &self,
         rounding: Rounding,
         nearest: Value,
-        is_negative: impl FnOnce() -> Value,
+        signed: Value,
         error: impl FnOnce() -> Error,
     ) -> Value {
         if rounding == Rounding::Nearest {
             return nearest;
         }
-        let (negative, Error { above, below }) = (is_negative(), error());
+        let (negative, Error { above, below }) = (self.is_negative(signed), error());
         let positive = self.not_bool(negative);
         let moves = match rounding {
             Rounding::Up => above,
@@ -59,15 +59,11 @@ impl Step<'_> {
             Rounding::Down => self.negated(self.float_fma(self.negated(a), b, self.negated(c))),
             _ => self.float_fma(a, b, c),
         };
-        self.redirect(
-            self.rounding(),
-            nearest,
-            || self.is_negative(nearest),
-            || {
-                let sign = self.float_fma_error(a, b, c);
-                Error { above: self.lt_s(0, sign), below: self.lt_s(sign, 0) }
-            },
-        )
+        let error = || {
+            let sign = self.float_fma_error(a, b, c);
+            Error { above: self.lt_s(0, sign), below: self.lt_s(sign, 0) }
+        };
+        self.redirect(self.rounding(), nearest, nearest, error)
     }
 
     pub fn rounded_add(&self, a: Value, b: Value) -> Value {
@@ -99,13 +95,13 @@ impl Step<'_> {
     pub fn round_to_f32(&self, exact: Value, rounding: Rounding) -> Value {
         let nearest = self.f64_to_f32(exact);
         let error = || self.error(exact, self.f32_to_f64(nearest));
-        self.redirect(rounding, nearest, || self.is_negative(nearest), error)
+        self.redirect(rounding, nearest, nearest, error)
     }
 
     pub fn round_to_f16(&self, exact: Value, rounding: Rounding) -> Value {
         let nearest = self.f32_to_f16(exact);
         let error = || self.error(exact, self.f16_to_f32(nearest));
-        self.redirect(rounding, nearest, || self.is_negative(exact), error)
+        self.redirect(rounding, nearest, exact, error)
     }
 
     /// Applies `omod`, `clamp` and the denormal mode, and narrows to a `ty`.

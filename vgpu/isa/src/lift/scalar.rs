@@ -1,10 +1,8 @@
 //! What only the scalar ALU does: `SCC`, `EXEC` and 16-bit immediates.
 
 use super::{Meaning, Step, bits, integer};
-use crate::decode::{Op, Operand, Type};
+use crate::decode::{Op, Operand, Space, Type};
 use crate::ir::{ScalarRegister, Value};
-
-type Binary = fn(&Step, Value, Value) -> Value;
 
 #[rustfmt::skip]
 pub fn meaning(op: Op) -> Option<Meaning> {
@@ -40,43 +38,25 @@ pub fn meaning(op: Op) -> Option<Meaning> {
         s_pack_hh_b32_b16 => |s| pack(s, [16, 16]),
 
         s_not_b32 | s_not_b64 => |s| write_tested(s, s.bit_not(s.source(0))),
-        s_and_b32 | s_and_b64 => |s| tested(s, and),
-        s_or_b32 | s_or_b64 => |s| tested(s, or),
-        s_xor_b32 | s_xor_b64 => |s| tested(s, xor),
-        s_nand_b32 | s_nand_b64 => |s| tested(s, nand),
-        s_nor_b32 | s_nor_b64 => |s| tested(s, nor),
-        s_xnor_b32 | s_xnor_b64 => |s| tested(s, xnor),
-        s_and_not1_b32 | s_and_not1_b64 => |s| tested(s, and_not),
-        s_or_not1_b32 | s_or_not1_b64 => |s| tested(s, or_not),
-
-        s_and_saveexec_b32 | s_and_saveexec_b64 => |s| update_exec(s, and),
-        s_or_saveexec_b32 | s_or_saveexec_b64 => |s| update_exec(s, or),
-        s_xor_saveexec_b32 | s_xor_saveexec_b64 => |s| update_exec(s, xor),
-        s_nand_saveexec_b32 | s_nand_saveexec_b64 => |s| update_exec(s, nand),
-        s_nor_saveexec_b32 | s_nor_saveexec_b64 => |s| update_exec(s, nor),
-        s_xnor_saveexec_b32 | s_xnor_saveexec_b64 => |s| update_exec(s, xnor),
-        s_and_not1_saveexec_b32 | s_and_not1_saveexec_b64 | s_and_not1_wrexec_b32
-        | s_and_not1_wrexec_b64 => |s| update_exec(s, and_not),
-        s_and_not0_saveexec_b32 | s_and_not0_saveexec_b64 | s_and_not0_wrexec_b32
-        | s_and_not0_wrexec_b64 => |s| update_exec(s, |s, a, exec| and_not(s, exec, a)),
-        s_or_not1_saveexec_b32 | s_or_not1_saveexec_b64 => |s| update_exec(s, or_not),
-        s_or_not0_saveexec_b32 | s_or_not0_saveexec_b64
-            => |s| update_exec(s, |s, a, exec| or_not(s, exec, a)),
-
         s_lshl_b32 | s_lshl_b64 => |s| tested(s, bits::shift_left),
         s_lshr_b32 | s_lshr_b64 | s_ashr_i32 | s_ashr_i64 => |s| tested(s, bits::shift_right),
         s_bfe_u32 | s_bfe_i32 | s_bfe_u64 | s_bfe_i64 => |s| tested(s, extract),
         s_bcnt1_i32_b32 | s_bcnt1_i32_b64 => |s| write_tested(s, count_ones(s, s.source(0))),
         s_bcnt0_i32_b32 | s_bcnt0_i32_b64
             => |s| write_tested(s, count_ones(s, s.bit_not(s.source(0)))),
-        s_bitset0_b32 | s_bitset0_b64 => |s| s.unary(|s, at| and_not(s, old(s), bit(s, old(s), at))),
-        s_bitset1_b32 | s_bitset1_b64 => |s| s.unary(|s, at| or(s, old(s), bit(s, old(s), at))),
+        s_bitset0_b32 | s_bitset0_b64
+            => |s| s.unary(|s, at| s.bit_and(old(s), s.bit_not(bit(s, old(s), at)))),
+        s_bitset1_b32 | s_bitset1_b64 => |s| s.unary(|s, at| s.bit_or(old(s), bit(s, old(s), at))),
         s_bitcmp0_b32 | s_bitcmp0_b64 => |s| s.write_scc(s.not_bool(tests_bit(s))),
         s_bitcmp1_b32 | s_bitcmp1_b64 => |s| s.write_scc(tests_bit(s)),
         s_wqm_b32 | s_wqm_b64 => |s| write_tested(s, by_quad(s, |quad| 0xf << (4 * quad))),
         s_quadmask_b32 | s_quadmask_b64 => |s| write_tested(s, by_quad(s, |quad| 1 << quad)),
         s_bitreplicate_b64_b32 => |s| s.unary(double_each_bit),
-        _ => return None,
+
+        _ if !matches!(op.space(), Space::Sop1 | Space::Sop2) => return None,
+        _ if !matches!(op.word(1), "and" | "or" | "xor" | "nand" | "nor" | "xnor") => return None,
+        _ if op.says("saveexec") || op.says("wrexec") => update_exec,
+        _ => |s| tested(s, logic),
     })
 }
 
@@ -96,7 +76,7 @@ fn write_tested(s: &Step, result: Value) {
     s.write_scc(s.is_nonzero(result));
 }
 
-fn tested(s: &Step, behaviour: Binary) {
+fn tested(s: &Step, behaviour: fn(&Step, Value, Value) -> Value) {
     write_tested(s, behaviour(s, s.source(0), s.source(1)));
 }
 
@@ -144,11 +124,7 @@ fn magnitude(s: &Step, a: Value) -> Value {
 /// Moves between registers whose numbers `M0` adds to.
 fn move_relative(s: &Step) {
     let (source, result) = (s.instruction.sources[0].operand, s.instruction.destination.operand);
-    let (from, to) = match s.op {
-        Op::s_movrels_b32 | Op::s_movrels_b64 => (Some(s.m0()), None),
-        Op::s_movreld_b32 | Op::s_movreld_b64 => (None, Some(s.m0())),
-        _ => (Some(s.field(s.m0(), 0, 10, false)), Some(s.field(s.m0(), 16, 10, false))),
-    };
+    let (from, to) = s.relative_offsets();
     let index = |operand: Operand, offset: Option<Value>, word: u8| {
         Some(s.add(offset?, u32::from(operand.registers()?.first + word)))
     };
@@ -166,43 +142,26 @@ fn pack(s: &Step, shifts: [u32; 2]) {
     s.write_result_bits(s.join_halves(lower, upper));
 }
 
-fn and(s: &Step, a: Value, b: Value) -> Value {
-    s.bit_and(a, b)
-}
-
-fn or(s: &Step, a: Value, b: Value) -> Value {
-    s.bit_or(a, b)
-}
-
-fn xor(s: &Step, a: Value, b: Value) -> Value {
-    s.bit_xor(a, b)
-}
-
-fn nand(s: &Step, a: Value, b: Value) -> Value {
-    s.bit_not(s.bit_and(a, b))
-}
-
-fn nor(s: &Step, a: Value, b: Value) -> Value {
-    s.bit_not(s.bit_or(a, b))
-}
-
-fn xnor(s: &Step, a: Value, b: Value) -> Value {
-    s.bit_not(s.bit_xor(a, b))
-}
-
-fn and_not(s: &Step, a: Value, b: Value) -> Value {
-    s.bit_and(a, s.bit_not(b))
-}
-
-fn or_not(s: &Step, a: Value, b: Value) -> Value {
-    s.bit_or(a, s.bit_not(b))
+/// These names are regular: `s_and_not1_b32` is the AND of source 0 and the complement of source 1.
+fn logic(s: &Step, a: Value, b: Value) -> Value {
+    let (a, b) = match s.op.word(2) {
+        "not0" => (b, s.bit_not(a)),
+        "not1" => (a, s.bit_not(b)),
+        _ => (a, b),
+    };
+    let result = match s.op.word(1) {
+        "and" | "nand" => s.bit_and(a, b),
+        "or" | "nor" => s.bit_or(a, b),
+        _ => s.bit_xor(a, b),
+    };
+    if matches!(s.op.word(1), "nand" | "nor" | "xnor") { s.bit_not(result) } else { result }
 }
 
 /// Combines the source with `EXEC`. `saveexec` gives the old mask, and `wrexec` the new.
-fn update_exec(s: &Step, combine: Binary) {
+fn update_exec(s: &Step) {
     let (source, exec) = (s.source(0), ScalarRegister::EXEC_LO);
     let old = if s.is_wide(source) { s.read_pair(exec) } else { s.read_scalar(exec) };
-    let new = combine(s, source, old);
+    let new = logic(s, source, old);
     s.write_result_bits(if s.op.says("wrexec") { new } else { old });
     for (word, index) in s.split(new).into_iter().zip(0..) {
         s.write_scalar(exec.plus(index), word);

@@ -15,8 +15,7 @@ use crate::decode::{
     Type, named,
 };
 use crate::ir::{
-    self, Builder, Exit, LDS_APERTURE, Location, SCRATCH_APERTURE, ScalarRegister, Value,
-    VectorRegister,
+    Builder, Exit, LDS_APERTURE, Location, SCRATCH_APERTURE, ScalarRegister, Value, VectorRegister,
 };
 use crate::{Kernel, WaveSize};
 
@@ -113,12 +112,9 @@ impl<'a> Step<'a> {
 
     pub fn registers_exist(&self) -> bool {
         let Instruction { destination, sources: [a, b, c], address, .. } = self.instruction;
-        [destination.operand, a.operand, b.operand, c.operand, address.vector].into_iter().all(
-            |operand| {
-                let last = operand.registers().map_or(0, |registers| registers.count - 1);
-                self.vector_register(operand, last).is_none_or(|last| self.has_register(last))
-            },
-        )
+        let operands = [destination.operand, a.operand, b.operand, c.operand, address.vector];
+        let last = |operand: Operand| self.vector_register(operand, operand.registers()?.count - 1);
+        operands.into_iter().filter_map(last).all(|last| self.has_register(last))
     }
 
     pub fn has_register(&self, register: VectorRegister) -> bool {
@@ -151,13 +147,15 @@ impl<'a> Step<'a> {
         self.read_scalar(ScalarRegister::M0)
     }
 
-    pub fn read_pair(&self, first: ScalarRegister) -> Value {
-        self.pack(self.read_scalar(first), self.read_scalar(first.plus(1)))
-    }
-
-    pub fn write_pair(&self, first: ScalarRegister, value: Value) {
-        self.write_scalar(first, self.low(value));
-        self.write_scalar(first.plus(1), self.high(value));
+    /// What `M0` adds to the numbers of a relative move's source and of its result.
+    pub fn relative_offsets(&self) -> (Option<Value>, Option<Value>) {
+        let field = |at| Some(self.field(self.m0(), at, 10, false));
+        match (self.op.word(1), self.op.says("2")) {
+            ("movrels", _) => (Some(self.m0()), None),
+            ("movreld", _) => (None, Some(self.m0())),
+            ("movrelsd", false) => (Some(self.m0()), Some(self.m0())),
+            _ => (field(0), field(16)),
+        }
     }
 
     /// What gfx9's register indexing adds to the number of this operand, if it is on.
@@ -207,8 +205,7 @@ impl<'a> Step<'a> {
 
     /// All the words of a register operand.
     pub fn words(&self, operand: Operand) -> Words {
-        let count = operand.registers().map_or(0, |registers| registers.count);
-        (0..count).map(|index| self.word(operand, index)).collect()
+        (0..operand.count()).map(|index| self.word(operand, index)).collect()
     }
 
     /// Like [`Self::typed_word`], but right in the inactive lanes too.
@@ -287,7 +284,7 @@ impl<'a> Step<'a> {
     pub fn read_bits(&self, index: usize, ty: Type) -> Value {
         let source = self.selected(index);
         let word = |word| self.source_word(index, word, ty);
-        let is_pair = source.operand.registers().is_some_and(|registers| registers.count == 2);
+        let is_pair = source.operand.count() == 2;
         let bits = match (ty.bits(), source.part) {
             (64, _) => self.pack(word(0), word(1)),
             (_, Part::Byte(at)) => self.field(word(0), 8 * u32::from(at), 8, source.sign_extend),
@@ -431,11 +428,8 @@ impl<'a> Step<'a> {
                 Part::Word(at) => place(at, 16),
                 Part::Whole => word,
             };
-            self.write_word(
-                operand,
-                index,
-                enabled.map_or(word, |on| self.select(on, word, old())),
-            );
+            let word = enabled.map_or(word, |on| self.select(on, word, old()));
+            self.write_word(operand, index, word);
         }
     }
 
@@ -446,14 +440,6 @@ impl<'a> Step<'a> {
 
     pub fn write_carry(&self, condition: Value) {
         self.write_bits(self.instruction.carry_out, self.mask_of(condition));
-    }
-
-    /// The words of a 32-bit or 64-bit value.
-    pub fn split(&self, value: Value) -> Words {
-        match self.type_of(value) {
-            ir::Type::B64 => [self.low(value), self.high(value)].into_iter().collect(),
-            _ => [value].into_iter().collect(),
-        }
     }
 }
 

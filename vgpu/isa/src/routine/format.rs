@@ -8,6 +8,9 @@ use crate::decode::Generation;
 /// Four channels as they are in registers: floats, or integers for the integer formats.
 pub type Texel = [u32; 4];
 
+/// One lane's inputs, by number.
+pub type Inputs<'a> = &'a dyn Fn(usize) -> u32;
+
 /// How a component's bits are read. The numbers are those of gfx9's `NUM_FORMAT`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Kind {
@@ -105,11 +108,8 @@ impl Format {
     fn components(self) -> impl Iterator<Item = (u32, u32, Kind)> {
         self.widths.iter().enumerate().scan(0, move |end, (index, &width)| {
             *end += width;
-            Some((
-                *end - width,
-                width,
-                if (self.kind, index) == (Srgb, 3) { Unorm } else { self.kind },
-            ))
+            let kind = if (self.kind, index) == (Srgb, 3) { Unorm } else { self.kind };
+            Some((*end - width, width, kind))
         })
     }
 
@@ -231,42 +231,42 @@ impl FormattedAccess {
             (_, Some(number)) => Format::unified(self.generation, number, Format::IN_ORDER),
             (_, None) => Format::unified(self.generation, word >> 12 & 0x7f, word),
         };
-        transfer(call, format, self.halves, 4, |inputs| {
+        call.transfer(format, self.halves, 4, |inputs| {
             (inputs(2) != 0).then_some(u64::from(inputs(0)) | u64::from(inputs(1)) << 32)
         })
     }
 }
 
-/// Loads a texel in each active lane, or stores the inputs from `data` on if there are no outputs.
-/// `locate` is given the lane's inputs; a texel that it does not find is zero, and is not stored.
-pub fn transfer(
-    call: Call<'_>,
-    format: Format,
-    halves: bool,
-    data: usize,
-    locate: impl Fn(&dyn Fn(usize) -> u32) -> Option<u64>,
-) -> Result<(), Faulted> {
-    call.for_each_texel(format, halves, |memory, lane, inputs, is_load| {
-        match locate(inputs) {
-            Some(address) if is_load => return format.load(memory, lane, address),
-            Some(address) => {
-                let given = std::array::from_fn(|channel| inputs(data + channel));
-                let texel = if halves { given.map(|half| format.widen(half)) } else { given };
-                format.store(memory, lane, address, texel)?;
-            }
-            None => {}
-        }
-        Ok(format.arrange([0; 4]))
-    })
-}
-
 impl Call<'_> {
+    /// Loads a texel in each active lane, or stores the inputs from `data` on if there are no outputs.
+    /// `locate` is given the lane's inputs; a texel that it does not find is zero, and is not stored.
+    pub(super) fn transfer(
+        self,
+        format: Format,
+        halves: bool,
+        data: usize,
+        locate: impl Fn(Inputs) -> Option<u64>,
+    ) -> Result<(), Faulted> {
+        self.for_each_texel(format, halves, |memory, lane, inputs, is_load| {
+            match locate(inputs) {
+                Some(address) if is_load => return format.load(memory, lane, address),
+                Some(address) => {
+                    let given = std::array::from_fn(|channel| inputs(data + channel));
+                    let texel = if halves { given.map(|half| format.widen(half)) } else { given };
+                    format.store(memory, lane, address, texel)?;
+                }
+                None => {}
+            }
+            Ok(format.arrange([0; 4]))
+        })
+    }
+
     /// Sets each active lane's outputs, if there are any, to the texel that `texel` gives for it.
     pub(super) fn for_each_texel(
         self,
         format: Format,
         halves: bool,
-        texel: impl Fn(&mut dyn Memory, u32, &dyn Fn(usize) -> u32, bool) -> Result<Texel, Faulted>,
+        texel: impl Fn(&mut dyn Memory, u32, Inputs, bool) -> Result<Texel, Faulted>,
     ) -> Result<(), Faulted> {
         for lane in (0..self.wave_size.lanes()).filter(|lane| self.active >> lane & 1 != 0) {
             let inputs = |index: usize| self.inputs[index][lane as usize];

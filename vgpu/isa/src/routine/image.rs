@@ -5,7 +5,7 @@
 
 use half::f16;
 
-use super::format::{self, Format, Texel};
+use super::format::{Format, Inputs, Texel};
 use super::{Call, Faulted, Memory};
 use crate::decode::Generation;
 
@@ -55,20 +55,15 @@ impl ImageAccess {
         let first = Self::FIRST_COORDINATE + 2 * gradient;
         let is_lines = (image.dimensions, image.axes) == (1, 2);
         let order = if is_lines && self.has_three_coordinates { [0, 2, 1] } else { [0, 1, 2] };
-        let coordinates = |inputs: &dyn Fn(usize) -> u32| -> [u32; 3] {
+        let coordinates = |inputs: Inputs| -> [u32; 3] {
             order.map(|index| match self.half_coordinates {
                 true => field(inputs(first + index / 2), 16 * (index as u32 % 2), 16),
                 false => inputs(first + index),
             })
         };
         if self.action == ImageAction::Transfer {
-            return format::transfer(
-                call,
-                image.format,
-                self.halves,
-                Self::DESCRIPTOR_WORDS,
-                |inputs| image.address(coordinates(inputs).map(i64::from)),
-            );
+            let locate = |inputs: Inputs| image.address(coordinates(inputs).map(i64::from));
+            return call.transfer(image.format, self.halves, Self::DESCRIPTOR_WORDS, locate);
         }
         call.for_each_texel(image.format, self.halves, |memory, lane, inputs, _| {
             let point = coordinates(inputs).map(|bits| match self.half_coordinates {

@@ -15,6 +15,13 @@ struct Template {
     likely: Vec<u128>,
 }
 
+impl Template {
+    /// Fixes another field, of `width` bits from bit `at`.
+    fn with(self, value: u128, at: u32, width: u32) -> Self {
+        Self { fixed: self.fixed | value << at, mask: self.mask | ((1 << width) - 1) << at, ..self }
+    }
+}
+
 /// `prefix` is the top `width` bits of the first word, and the opcode fills bits `high..=low`.
 fn template(
     prefix: u128,
@@ -23,8 +30,8 @@ fn template(
     [high, low]: [u32; 2],
     likely: &[u128],
 ) -> Template {
-    let mask = ((1 << width) - 1) << (32 - width) | ((1 << (high - low + 1)) - 1) << low;
-    Template { fixed: prefix << (32 - width) | opcode << low, mask, likely: likely.to_vec() }
+    let blank = Template { fixed: 0, mask: 0, likely: likely.to_vec() };
+    blank.with(prefix, 32 - width, width).with(opcode, low, high - low + 1)
 }
 
 fn templates(target: Target, op: Op) -> Vec<Template> {
@@ -37,23 +44,16 @@ fn templates(target: Target, op: Op) -> Vec<Template> {
     let short = [0, 0x100, 0xff, 0xf9 | 0x06_0606 << 40, 0xf9 | 0x06 << 48, 0xfa, 0xe9, 0xea];
     let vectors = [0, 1 << 40, 1 << 40 | 1 << 49, 1 << 40 | 1 << 49 | 1 << 58, 1 << 49 | 1 << 58];
     let mut long = vectors.to_vec();
-    long.extend(
-        [0xfa, 0xe9, 0xff]
-            .into_iter()
-            .flat_map(|first| [first << 32, first << 32 | vectors[4], first << 32 | 1 << 49]),
-    );
+    for first in [0xfa, 0xe9, 0xff] {
+        long.extend([0, vectors[4], 1 << 49].map(|others| first << 32 | others));
+    }
     let flat = |segment: u128| match generation {
         3 => template(0xec | segment, 8, opcode, [21, 14], &[0, 0x7c, 0x7c | 1 << 52, 1 << 49]),
         _ => {
             let (at, off) = (pick([14, 14, 16, 0]), prefix([0x7f, 0x7d, 0x7c, 0]) << 48);
             let returns = 1 << pick([16, 16, 14, 0]);
             let likely = [0, off, off | returns, returns, off | 1 << 55];
-            let template = template(0x37, 6, opcode, [24, 18], &likely);
-            Template {
-                fixed: template.fixed | segment << at,
-                mask: template.mask | 3 << at,
-                ..template
-            }
+            template(0x37, 6, opcode, [24, 18], &likely).with(segment, at, 2)
         }
     };
     let buffer = [0, 1 << 14, 1 << 52, 1 << 12, 1 << 54, 1 << 62];
@@ -83,13 +83,8 @@ fn templates(target: Target, op: Op) -> Vec<Template> {
         Space::Packed => {
             // A matrix instruction's result may not overlap its factors.
             let likely = long.iter().flat_map(|&bits| [bits | 64, bits | 3 << 59 | 1 << 14 | 64]);
-            template(
-                prefix([0x1a7, 0x198, 0x198, 0x198]),
-                9,
-                opcode,
-                [22, 16],
-                &Vec::from_iter(likely),
-            )
+            let likely = Vec::from_iter(likely);
+            template(prefix([0x1a7, 0x198, 0x198, 0x198]), 9, opcode, [22, 16], &likely)
         }
         Space::Dual => {
             let beside = |other: u128| other | 1 << 32 | 1 << 41;
@@ -109,12 +104,7 @@ fn templates(target: Target, op: Op) -> Vec<Template> {
         Space::Typed if generation == 3 => template(0x31, 6, opcode | 0x80, [21, 14], &buffer),
         Space::Buffer => template(0x38, 6, opcode, [pick([24, 25, 25, 0]), 18], &buffer),
         Space::Typed if generation == 1 => {
-            let template = template(0x3a, 6, opcode & 7, [18, 16], &buffer);
-            Template {
-                fixed: template.fixed | opcode >> 3 << 53,
-                mask: template.mask | 1 << 53,
-                ..template
-            }
+            template(0x3a, 6, opcode & 7, [18, 16], &buffer).with(opcode >> 3, 53, 1)
         }
         Space::Typed => template(0x3a, 6, opcode, [18, 15], &buffer),
         Space::Image if generation == 3 => {

@@ -2,7 +2,7 @@
 
 use wavehost_isa::ir::{Access, AtomicOp, Space, Type, Value};
 
-use super::Emitter;
+use super::emitter::Emitter;
 use super::memory::Place;
 use super::text::{Register, ptx};
 use crate::protocol::{IN_VRAM, Request};
@@ -78,12 +78,6 @@ struct Update {
     registers: [Register; 3],
 }
 
-impl Update {
-    fn bits(self) -> u8 {
-        if self.ty == Type::B64 { 64 } else { 32 }
-    }
-}
-
 impl Emitter<'_> {
     pub(super) fn atomic(
         &mut self,
@@ -95,10 +89,10 @@ impl Emitter<'_> {
     ) -> Register {
         let ty = self.plan.block[data].ty;
         let old = self.text.register(ty);
-        let place = self.locate(access, if ty == Type::B64 { 8 } else { 4 }, false);
+        let place = self.locate(access, ty.bits() / 8, false);
         let guard = self.text.compute(Type::Bool, &format!("mov.pred $r, {};", place.takes_part()));
         let update = Update { ty, guard, registers: [old, self.whole(data), self.whole(compare)] };
-        ptx!(self.text, "mov.b{} {old}, 0;", update.bits());
+        ptx!(self.text, "mov.b{} {old}, 0;", ty.bits());
         self.before_write(access.space);
         if place.space == ".local" {
             self.give_up(Request::Untranslated("it is an atomic on scratch memory"), &[]);
@@ -117,7 +111,7 @@ impl Emitter<'_> {
                 let operands = match op {
                     AtomicOp::CompareSwap => format!("{compare}, {data}"),
                     AtomicOp::Sub => {
-                        let negate = format!("neg.s{} $r, {data};", update.bits());
+                        let negate = format!("neg.s{} $r, {data};", ty.bits());
                         self.text.compute(ty, &negate).to_string()
                     }
                     _ => data.to_string(),
@@ -163,30 +157,27 @@ impl Emitter<'_> {
             self.ask(Request::Atomic { op, ty }, &on_host.to_string(), &[address, data, compare]);
         let narrow = if ty == Type::B64 { "mov.b64" } else { "cvt.u32.u64" };
         ptx!(self.text, "{narrow} {old}, {answer}; xor.pred {guard}, {guard}, {on_host};");
-        self.text.end_detour(end);
+        self.text.end_detour(&end);
         ptx!(self.text, "{end}:");
     }
 
     /// Does the sums in which a denormal could show, and takes their threads out of the guard.
     fn add_small_floats(&mut self, place: Place, update: Update) {
-        let test = format!(
-            "abs.f32 $x, {}; setp.lt.and.f32 $r, $x, 0f{:08x}, {};",
-            update.registers[1],
-            SAFE_ADDEND.to_bits(),
-            update.guard
-        );
+        let Update { guard, registers: [_, data, _], .. } = update;
+        let limit = SAFE_ADDEND.to_bits();
+        let test = format!("abs.f32 $x, {data}; setp.lt.and.f32 $r, $x, 0f{limit:08x}, {guard};");
         let small = Update { guard: self.text.compute(Type::Bool, &test), ..update };
         let end = self.text.begin_detour(small.guard);
-        ptx!(self.text, "xor.pred {0}, {0}, {1};", update.guard, small.guard);
+        ptx!(self.text, "xor.pred {guard}, {guard}, {};", small.guard);
         self.compare_and_swap(place, small, "add.rn.f32 $r, $a, $b;");
-        self.text.end_detour(end);
+        self.text.end_detour(&end);
         ptx!(self.text, "{end}:");
     }
 
     /// Each thread leaves the guard once its update has taken, or would change nothing.
     fn compare_and_swap(&mut self, place: Place, update: Update, template: &str) {
         let (guard, space, at) = (update.guard, place.space, place.at(0));
-        let (old, n, again) = (update.registers[0], update.bits(), self.text.label());
+        let (old, n, again) = (update.registers[0], update.ty.bits(), self.text.label());
         let [new, seen] = [(); 2].map(|()| self.text.register(update.ty));
         ptx!(self.text, "@{guard} ld.volatile{space}.b{n} {old}, {at}; {again}:");
         self.text.expand(template, Some(new), &update.registers);

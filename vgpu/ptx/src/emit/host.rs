@@ -5,8 +5,8 @@ use std::mem::offset_of;
 use wavehost_isa::ir::{Type, Value};
 use wavehost_isa::routine::Routine;
 
-use super::text::{Register, ptx};
-use super::{Emitter, PREAMBLE};
+use super::emitter::Emitter;
+use super::text::{PREAMBLE, Register, ptx};
 use crate::protocol::{PLANES, Parameters, Plane, Request, SLOTS, Site, Slot};
 
 const FUNCTIONS: &str = include_str!("host.ptx");

@@ -2,7 +2,7 @@
 
 use wavehost_isa::ir::{Access, LDS_APERTURE, SCRATCH_APERTURE, Space, Type, Value};
 
-use super::Emitter;
+use super::emitter::Emitter;
 use super::text::{Register, ptx};
 use crate::LANES;
 use crate::bits::Bits;
@@ -39,8 +39,8 @@ impl Place {
         self.guard.map_or_else(|| "%always".into(), |guard| guard.to_string())
     }
 
-    fn address_type(self) -> (Type, &'static str) {
-        if self.space == ".shared" { (Type::B32, "32") } else { (Type::B64, "64") }
+    fn address_type(self) -> Type {
+        if self.space == ".shared" { Type::B32 } else { Type::B64 }
     }
 }
 
@@ -166,17 +166,16 @@ impl Emitter<'_> {
     fn follow_apertures(&mut self, generic: Register, access: &Access, bytes: u8) -> Register {
         let [low, high] = [(); 2].map(|()| self.text.register(Type::B32));
         ptx!(self.text, "mov.b64 {{{low}, {high}}}, {};", self.whole(access.address));
-        let [is_lds, _] = [(LDS_APERTURE, "%flat_lds"), (SCRATCH_APERTURE, "%flat_frame")].map(
-            |(aperture, start)| {
-                let redirect = format!(
-                    "setp.eq.u32 $r, {high}, {}; add.s32 $x, {low}, {}; cvt.u64.u32 $X, $x; \
-                 @$r add.s64 {generic}, {start}, $X;",
-                    aperture >> 32,
-                    access.offset
-                );
-                self.text.compute(Type::Bool, &redirect)
-            },
-        );
+        let mut redirect = |aperture: u64, start| {
+            let (tag, offset) = (aperture >> 32, access.offset);
+            let redirect = format!(
+                "setp.eq.u32 $r, {high}, {tag}; add.s32 $x, {low}, {offset}; cvt.u64.u32 $X, $x; \
+                 @$r add.s64 {generic}, {start}, $X;"
+            );
+            self.text.compute(Type::Bool, &redirect)
+        };
+        let is_lds = redirect(LDS_APERTURE, "%flat_lds");
+        redirect(SCRATCH_APERTURE, "%flat_frame");
         let is_inside = self.is_in_lds(low, access.offset, bytes);
         let is_allowed = format!("not.pred $p, {is_lds}; or.pred $r, $p, {is_inside};");
         self.text.compute(Type::Bool, &is_allowed)
@@ -184,13 +183,11 @@ impl Emitter<'_> {
 
     /// The threads that take part, and whose address is no multiple of `size`.
     fn misaligned(&mut self, place: Place, size: u8) -> Register {
+        let Place { address, offset, .. } = place;
+        let (bits, mask, guard) = (place.address_type().bits(), size - 1, place.takes_part());
         let test = format!(
-            "cvt.u32.u{} $x, {}; add.s32 $x, $x, {}; and.b32 $x, $x, {}; setp.ne.and.u32 $r, $x, 0, {};",
-            place.address_type().1,
-            place.address,
-            place.offset,
-            size - 1,
-            place.takes_part()
+            "cvt.u32.u{bits} $x, {address}; add.s32 $x, $x, {offset}; and.b32 $x, $x, {mask}; \
+             setp.ne.and.u32 $r, $x, 0, {guard};"
         );
         self.text.compute(Type::Bool, &test)
     }
@@ -218,7 +215,7 @@ impl Emitter<'_> {
             ptx!(self.text, "bra.uni {end}; {odd}:");
         }
         guarded_once(self, if place.alignment < WORD { 1 } else { WORD });
-        self.text.end_detour(end);
+        self.text.end_detour(&end);
         pieces(self, place, size);
         ptx!(self.text, "{end}:");
     }
@@ -249,7 +246,7 @@ impl Emitter<'_> {
 
     /// Loads the aligned words that the bytes lie in, and shifts them into place.
     fn load_unaligned(&mut self, operation: &str, place: Place, words: &[Register], bytes: u8) {
-        let (ty, bits) = place.address_type();
+        let (ty, bits) = (place.address_type(), place.address_type().bits());
         let Place { address, offset, space, .. } = place;
         let sum = self.text.compute(ty, &format!("add.s{bits} $r, {address}, {offset};"));
         let lead =
@@ -265,13 +262,8 @@ impl Emitter<'_> {
             self.text.compute(Type::B32, &if is_last { if_reached() } else { load.clone() })
         };
         let aligned = Vec::from_iter((0..=words.len()).map(&mut load));
-        for (word, pair) in words.iter().zip(aligned.windows(2)) {
-            ptx!(
-                self.text,
-                "shl.b32 $x, {lead}, 3; shf.r.wrap.b32 {word}, {}, {}, $x;",
-                pair[0],
-                pair[1]
-            );
+        for (word, [low, high]) in words.iter().zip(aligned.array_windows()) {
+            ptx!(self.text, "shl.b32 $x, {lead}, 3; shf.r.wrap.b32 {word}, {low}, {high}, $x;");
         }
         if bytes < WORD {
             ptx!(self.text, "and.b32 {0}, {0}, 0xffff;", words[0]);
@@ -285,12 +277,8 @@ impl Emitter<'_> {
         self.transfer(place, bytes, |this, place, size| match size {
             1 if bytes > 1 => (0..bytes).for_each(|n| {
                 let (word, shift) = (words[usize::from(n / WORD)], 8 * (n % WORD));
-                ptx!(
-                    this.text,
-                    "shr.u32 $x, {word}, {shift}; st{}.u8 {}, $x;",
-                    place.space,
-                    place.at(n)
-                );
+                let (space, at) = (place.space, place.at(n));
+                ptx!(this.text, "shr.u32 $x, {word}, {shift}; st{space}.u8 {at}, $x;");
             }),
             _ => this.move_aligned("st", place, &words, size),
         });

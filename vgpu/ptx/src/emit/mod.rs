@@ -1,75 +1,54 @@
 //! Writes the PTX of a kernel's blocks.
 
 mod atomic;
-mod entry;
-mod host;
 mod memory;
-mod ordering;
 mod registers;
 mod tables;
+mod host;
+mod ordering;
+mod entry;
+// What those share.
+mod emitter;
 mod text;
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
+use std::ops::Range;
 
 use wavehost_isa::Kernel;
-use wavehost_isa::ir::{Exit, Input, Instruction, Location, Op, ScalarRegister, Type, Value};
+use wavehost_isa::ir::{Exit, Input, Location, Op, ScalarRegister, Type, Value};
 
 use crate::Assumptions;
-use crate::demand::Plan;
-use crate::graph::ENTRY;
+use crate::demand::{self, Plan};
+use crate::graph::{ENTRY, Graph};
 use crate::protocol::{Request, Site};
 use crate::recipe::{Form, Operand};
+use emitter::{Emitter, Unsynced};
 pub use host::library;
-use ordering::Unsynced;
-use text::{Register, Text, ptx};
+use text::{PREAMBLE, Register, ptx};
 
-/// The oldest that have `cvta.param`, and threads that can wait for each other.
-const PREAMBLE: &str = ".version 7.7\n.target sm_70\n.address_size 64\n";
 const NO_GLOBAL_BARRIER: &str = "it uses the hardware's barrier across workgroups";
 /// About as long as the shortest `s_sleep`.
 const SLEEP_NANOSECONDS: u32 = 64;
 
-pub struct Module {
+/// A kernel as a PTX module, whose entry is [`ENTRY`](crate::protocol::ENTRY).
+#[derive(Debug)]
+pub struct Translation {
     pub ptx: String,
+    /// What it may ask of the host, by number.
     pub sites: Vec<Site>,
+    /// The machine code that it stands for.
+    pub code: Vec<Range<u64>>,
+    /// The functions that it may store pointers to.
+    pub exposed_functions: BTreeSet<u64>,
+    /// If it calls through pointers, the functions that it can so reach.
+    pub callable_functions: Option<BTreeSet<u64>>,
+    /// Whether it reads the clock. If so, it has [`READ_CLOCK`](crate::protocol::READ_CLOCK) too.
     pub reads_clock: bool,
 }
 
-struct Emitter<'a> {
-    given: &'a Assumptions,
-    text: Text,
-    sites: Vec<Site>,
-    tables: Vec<Box<[u32]>>,
-    reads_clock: bool,
-
-    // The rest is of the block in hand.
-    at: Location,
-    plan: &'a Plan<'a>,
-    /// Each value's register, for each [`Form`].
-    values: Vec<[Option<Register>; 2]>,
-    /// The results of the latest load or routine.
-    parts: Vec<Register>,
-    instruction: Option<Instruction>,
-    unsynced: Unsynced,
-    /// The wave may have come here from a load, with no synchronising since.
-    may_reread: bool,
-}
-
-pub fn module(kernel: &Kernel, given: &Assumptions, plans: &BTreeMap<Location, Plan>) -> Module {
-    let mut emitter = Emitter {
-        given,
-        text: Text::default(),
-        sites: Vec::new(),
-        tables: Vec::new(),
-        reads_clock: false,
-        at: ENTRY,
-        plan: &plans[&ENTRY],
-        values: Vec::new(),
-        parts: Vec::new(),
-        instruction: None,
-        unsynced: Unsynced::Nothing,
-        may_reread: false,
-    };
+pub fn module(kernel: &Kernel, given: &Assumptions, graph: &Graph) -> Translation {
+    let plans = &demand::plan(graph, given);
+    let mut emitter = Emitter::new(given, &plans[&ENTRY]);
     entry::prologue(&mut emitter.text, given);
     ptx!(emitter.text, "bra.uni {};", label(ENTRY));
     let unsynced = ordering::unsynced(plans);
@@ -89,7 +68,14 @@ pub fn module(kernel: &Kernel, given: &Assumptions, plans: &BTreeMap<Location, P
         body,
         "}\n".to_owned(),
     ];
-    Module { ptx: parts.concat(), sites, reads_clock }
+    Translation {
+        ptx: parts.concat(),
+        sites,
+        code: graph.code(),
+        exposed_functions: graph.exposed_functions(),
+        callable_functions: graph.callable_functions.clone(),
+        reads_clock,
+    }
 }
 
 fn label(at: Location) -> String {
@@ -101,12 +87,9 @@ impl<'a> Emitter<'a> {
         (self.at, self.plan, self.instruction) = (at, plan, None);
         (self.unsynced, self.may_reread) = (unsynced, unsynced != Unsynced::Nothing);
         self.values = vec![[None; 2]; plan.block.insts.len()];
-        match plan.all_active {
-            true => ptx!(self.text, "{}: mov.pred %active, 1;", label(at)),
-            false => {
-                ptx!(self.text, "{}: mov.pred %active, %m{};", label(at), ScalarRegister::EXEC_LO.0)
-            }
-        }
+        let exec = format!("%m{}", ScalarRegister::EXEC_LO.0);
+        let active = if plan.all_active { "1" } else { &exec };
+        ptx!(self.text, "{}: mov.pred %active, {active};", label(at));
         // A wave that waits for others looks whether it is to stop, since nothing else can end it.
         let polls = |op: &Op| {
             matches!(op, Op::Fence) || matches!(op, Op::Load { access, .. } if access.coherent)
@@ -141,14 +124,6 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    fn register(&self, value: Value, form: Form) -> Register {
-        self.values[value.index()][form as usize].expect("`demand` has asked for it")
-    }
-
-    fn whole(&self, value: Value) -> Register {
-        self.register(value, Form::Whole)
-    }
-
     fn value(&mut self, value: Value, op: &Op) {
         let need = self.plan.need(value);
         if need.whole {
@@ -160,12 +135,8 @@ impl<'a> Emitter<'a> {
         }
         self.values[value.index()][Form::Bit as usize] = match *op {
             Op::WriteScalar(register, source) => {
-                return ptx!(
-                    self.text,
-                    "mov.pred %m{}, {};",
-                    register.0,
-                    self.register(source, Form::Bit)
-                );
+                let source = self.register(source, Form::Bit);
+                return ptx!(self.text, "mov.pred %m{}, {source};", register.0);
             }
             Op::ReadScalar(register) if self.plan.facts[value].value().is_none() => {
                 Some(self.text.compute(Type::Bool, &format!("mov.pred $r, %m{};", register.0)))
@@ -177,22 +148,18 @@ impl<'a> Emitter<'a> {
     fn cook(&mut self, value: Value, form: Form) -> Option<Register> {
         let recipe = self.plan.cookbook().recipe(value, form)?;
         let operands = Vec::from_iter(recipe.operands.iter().map(|&operand| self.operand(operand)));
-        let result = self.text.register(if form == Form::Bit {
-            Type::Bool
-        } else {
-            self.plan.block[value].ty
-        });
+        let ty = if form == Form::Bit { Type::Bool } else { self.plan.block[value].ty };
+        let result = self.text.register(ty);
         self.text.expand(&recipe.template, Some(result), &operands);
         Some(result)
     }
 
     fn operand(&mut self, Operand { value, form, sign }: Operand) -> Register {
         let ty = self.plan.block[value].ty;
-        let bits = if ty == Type::B64 { 64 } else { 32 };
         let steps =
             [(sign.absolute, "abs"), (sign.negated, "neg")].into_iter().filter(|step| step.0);
         steps.fold(self.register(value, form), |source, (_, name)| {
-            self.text.compute(ty, &format!("{name}.f{bits} $r, {source};"))
+            self.text.compute(ty, &format!("{name}.f{} $r, {source};", ty.bits()))
         })
     }
 
@@ -268,18 +235,12 @@ impl<'a> Emitter<'a> {
             "setp.ne.u32 $q, %own_bit, 0; vote.sync.ballot.b32 $x, $q, -1; \
              setp.ne.u32 $p, $x, -1; @$p bra.uni APART;"
         );
-        let registers = [pc, mode].map(|value| self.widened(value));
-        for &target in self.plan.successors {
-            ptx!(
-                self.text,
-                "setp.eq.u64 $p, {}, {}; setp.eq.and.u64 $q, {}, {}, $p; @$q bra.uni {};",
-                registers[0],
-                target.pc,
-                registers[1],
-                target.mode,
-                label(target)
-            );
+        let [pc, mode] = [pc, mode].map(|value| self.widened(value));
+        for &to in self.plan.successors {
+            let is_pc = format!("setp.eq.u64 $p, {pc}, {};", to.pc);
+            let is_mode = format!("setp.eq.and.u64 $q, {mode}, {}, $p;", to.mode);
+            ptx!(self.text, "{is_pc} {is_mode} @$q bra.uni {};", label(to));
         }
-        self.give_up(Request::Jump, &registers);
+        self.give_up(Request::Jump, &[pc, mode]);
     }
 }

@@ -4,24 +4,12 @@ use std::collections::BTreeMap;
 
 use wavehost_isa::ir::{Class, Exit, Location, Op, Ordering, Space};
 
-use super::Emitter;
+use super::emitter::{Emitter, Unsynced};
 use super::text::ptx;
 use crate::demand::Plan;
 
 /// Machine code does not say whether it is the host or another workgroup that is to see the order.
 const FENCE: &str = "fence.sc.sys;";
-
-/// The most that a wave may have done to shared memory since its lanes were last in step.
-///
-/// A wave's lanes see each other's stores at once. `ptxas` thinks of one thread: unless the warp
-/// synchronises between two accesses, it may swap them, or take a load out of a loop.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Unsynced {
-    #[default]
-    Nothing,
-    Read,
-    Written,
-}
 
 fn is_private(space: Space) -> bool {
     matches!(space, Space::Scratch(_))

@@ -2,7 +2,7 @@
 
 use wavehost_isa::ir::{Op, Type, Value};
 
-use super::Emitter;
+use super::emitter::Emitter;
 use super::text::{Register, ptx};
 use crate::LANES;
 use crate::facts::INDEXED_SCALARS;
@@ -28,34 +28,23 @@ impl Emitter<'_> {
                 ptx!(self.text, "{guard}mov.b32 %v{}, {};", register.0, self.whole(value));
             }
             Op::WriteLane { register, lane, value } => {
-                ptx!(
-                    self.text,
-                    "and.b32 $x, {}, {}; setp.eq.u32 $p, $x, %lane; @$p mov.b32 %v{}, {};",
-                    self.whole(lane),
-                    LANES - 1,
-                    register.0,
-                    self.whole(value)
-                );
+                let (lane, value) = (self.whole(lane), self.whole(value));
+                let test = format!("and.b32 $x, {lane}, {}; setp.eq.u32 $p, $x, %lane;", LANES - 1);
+                ptx!(self.text, "{test} @$p mov.b32 %v{}, {value};", register.0);
             }
             Op::WriteScalarAt { index, value } => {
+                let (at, value) = (self.whole(index), self.whole(value));
                 for n in self.choices(index, INDEXED_SCALARS) {
-                    ptx!(
-                        self.text,
-                        "setp.eq.u32 $p, {}, {n}; @$p mov.b32 %s{n}, {}; \
-                                     and.b32 $x, %s{n}, %own_bit; setp.ne.u32 %m{n}, $x, 0;",
-                        self.whole(index),
-                        self.whole(value)
-                    );
+                    let as_bit = format!("and.b32 $x, %s{n}, %own_bit; setp.ne.u32 %m{n}, $x, 0;");
+                    let test = format!("setp.eq.u32 $p, {at}, {n};");
+                    ptx!(self.text, "{test} @$p mov.b32 %s{n}, {value}; {as_bit}");
                 }
             }
             Op::WriteVectorAt { index, value } => {
+                let (at, value) = (self.whole(index), self.whole(value));
                 for n in self.choices(index, vectors) {
-                    ptx!(
-                        self.text,
-                        "setp.eq.and.u32 $p, {}, {n}, %active; @$p mov.b32 %v{n}, {};",
-                        self.whole(index),
-                        self.whole(value)
-                    );
+                    let test = format!("setp.eq.and.u32 $p, {at}, {n}, %active;");
+                    ptx!(self.text, "{test} @$p mov.b32 %v{n}, {value};");
                 }
             }
             _ => unreachable!("{op:?} is not on a register"),
@@ -71,12 +60,9 @@ impl Emitter<'_> {
 
     fn read_at(&mut self, file: &str, index: Value, count: usize) -> Register {
         let result = self.text.compute(Type::B32, &format!("mov.b32 $r, {file}0;"));
+        let at = self.whole(index);
         for n in self.choices(index, count) {
-            ptx!(
-                self.text,
-                "setp.eq.u32 $p, {}, {n}; @$p mov.b32 {result}, {file}{n};",
-                self.whole(index)
-            );
+            ptx!(self.text, "setp.eq.u32 $p, {at}, {n}; @$p mov.b32 {result}, {file}{n};");
         }
         result
     }

@@ -2,7 +2,7 @@
 
 use wavehost_isa::ir::{Primitive, Type};
 
-use super::Emitter;
+use super::emitter::Emitter;
 use super::text::Register;
 
 fn array(name: &str, words: impl IntoIterator<Item = u32>) -> String {

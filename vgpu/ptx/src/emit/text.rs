@@ -6,6 +6,8 @@ use wavehost_isa::ir::Type;
 
 use crate::recipe::suffix;
 
+/// The oldest that have `cvta.param`, and threads that can wait for each other.
+pub const PREAMBLE: &str = ".version 7.7\n.target sm_70\n.address_size 64\n";
 const TYPES: [(Type, &str); 3] = [(Type::B32, "%r"), (Type::B64, "%d"), (Type::Bool, "%p")];
 
 #[derive(Clone, Copy)]
@@ -18,15 +20,6 @@ pub struct Register {
 impl fmt::Display for Register {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}{}", TYPES[self.class].1, self.number)
-    }
-}
-
-#[derive(Clone, Copy)]
-pub struct Label(u32);
-
-impl fmt::Display for Label {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "L{}", self.0)
     }
 }
 
@@ -55,9 +48,9 @@ impl Text {
         Register { class, number: self.registers[class] - 1 }
     }
 
-    pub fn label(&mut self) -> Label {
+    pub fn label(&mut self) -> String {
         self.labels += 1;
-        Label(self.labels)
+        format!("L{}", self.labels)
     }
 
     /// Adds the statements of a template, which `recipe` describes.
@@ -89,7 +82,7 @@ impl Text {
     }
 
     /// Begins what the warp does if `condition` holds in any thread, which should be seldom.
-    pub fn begin_detour(&mut self, condition: Register) -> Label {
+    pub fn begin_detour(&mut self, condition: Register) -> String {
         let (start, end) = (self.label(), self.label());
         ptx!(self, "vote.sync.any.pred $p, {condition}, -1; @$p bra.uni {start};");
         std::mem::swap(&mut self.body, &mut self.cold);
@@ -98,7 +91,7 @@ impl Text {
     }
 
     /// The caller places `end`, where the detour comes back to.
-    pub fn end_detour(&mut self, end: Label) {
+    pub fn end_detour(&mut self, end: &str) {
         ptx!(self, "bra.uni {end};");
         std::mem::swap(&mut self.body, &mut self.cold);
     }

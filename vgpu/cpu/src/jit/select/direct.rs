@@ -44,7 +44,7 @@ impl Selector<'_> {
             2 => Movzx_r32_rm16,
             _ => Mov_r32_rm32,
         };
-        let word = |n| self.x.listing.produce(code, Class::Word, View::Word, &[place.at(0, n)]);
+        let word = |n| self.x.listing.produce(code, Class::Word, &[place.at(0, n)]);
         let words = (0..bytes.div_ceil(4).into()).map(word).collect();
         self.loaded.insert((load, 0), words);
     }
@@ -119,7 +119,7 @@ impl Selector<'_> {
 
 impl Vectors {
     fn load(&mut self, code: Code, from: Operand) -> Temp {
-        self.listing.produce(code, Class::Vector, View::Ymm, &[from])
+        self.produce(code, &[from])
     }
 
     fn store(&mut self, code: Code, operands: &[Operand]) {
@@ -144,19 +144,9 @@ impl Vectors {
 
     /// Sixteen bytes from `lane`, and sixteen from the lane four further on.
     fn load_halves(&mut self, place: Place, lane: usize) -> Temp {
-        let low = self.listing.produce(
-            VEX_Vmovups_xmm_xmmm128,
-            Class::Vector,
-            View::Xmm,
-            &[place.at(lane, 0)],
-        );
+        let low = self.produce_half(VEX_Vmovups_xmm_xmmm128, &[place.at(lane, 0)]);
         let operands = [Read(low, View::Ymm), place.at(lane + 4, 0), Immediate(1)];
-        self.listing.produce(
-            VEX_Vinserti128_ymm_ymm_xmmm128_imm8,
-            Class::Vector,
-            View::Ymm,
-            &operands,
-        )
+        self.produce(VEX_Vinserti128_ymm_ymm_xmmm128_imm8, &operands)
     }
 
     fn store_halves(&mut self, place: Place, lane: usize, halves: Temp) {

@@ -12,7 +12,7 @@ use crate::jit::SLICE;
 use crate::jit::runtime::Context;
 use crate::jit::speculate::{Domain, Guard, Plan};
 use crate::jit::x86::Operand::{At, Field, Read};
-use crate::jit::x86::{Class, Condition, Escape, Flags, Home, Listing, Temp, View};
+use crate::jit::x86::{Class, Condition, Escape, Home, Listing, Temp, View};
 use crate::memory::{Site, Window};
 
 /// The first of as many site numbers as the plan needs.
@@ -40,11 +40,7 @@ impl Selector<'_> {
             }
         }
         if let Some(strays) = strays {
-            self.x.listing.emit(
-                VEX_Vptest_ymm_ymmm256,
-                &[Read(strays, View::Ymm); 2],
-                Flags::Compares,
-            );
+            self.x.listing.compare(VEX_Vptest_ymm_ymmm256, &[Read(strays, View::Ymm); 2]);
             self.x.listing.escape_if(Condition::NotEqual, Escape::Decline);
         }
         for (number, region) in self.plan.regions.iter().enumerate() {
@@ -99,22 +95,14 @@ impl Selector<'_> {
         let class = x.class(anchor);
         let start = if reach.start == 0 { anchor } else { plus(x, class, anchor, reach.start) };
         let size = reach.end - reach.start;
-        let end_of = |x: &mut Listing, start| {
-            x.produce(Lea_r64_m, Class::Quad, View::Quad, &[At(start, size)])
-        };
+        let end_of = |x: &mut Listing, start| x.produce(Lea_r64_m, Class::Quad, &[At(start, size)]);
 
         let pointer = match domain {
             Domain::Lds => {
                 let (end, limit) = (end_of(x, start), Field(offset_of!(Context, lds_size)));
-                x.emit(Cmp_r64_rm64, &[Read(end, View::Quad), limit], Flags::Compares);
+                x.compare(Cmp_r64_rm64, &[Read(end, View::Quad), limit]);
                 x.escape_if(Condition::Above, Escape::Decline);
-                x.update(
-                    Add_r64_rm64,
-                    Class::Quad,
-                    start,
-                    &[Field(offset_of!(Context, lds))],
-                    Flags::Ignored,
-                )
+                x.update(Add_r64_rm64, Class::Quad, start, &[Field(offset_of!(Context, lds))])
             }
             Domain::Global(access) => {
                 let site = Site::new(access, self.next_site);
@@ -126,21 +114,14 @@ impl Selector<'_> {
                 let refill = Escape::Refill { address: start, site, size: size as u32 };
 
                 let window_start = [field(offset_of!(Window, start))];
-                let distance =
-                    x.update(Sub_r64_rm64, Class::Quad, start, &window_start, Flags::Ignored);
+                let distance = x.update(Sub_r64_rm64, Class::Quad, start, &window_start);
                 // Checking the distance too keeps the end from wrapping round into range.
                 for edge in [distance, end_of(x, distance)] {
                     let operands = [Read(edge, View::Quad), field(offset_of!(Window, size))];
-                    x.emit(Cmp_r64_rm64, &operands, Flags::Compares);
+                    x.compare(Cmp_r64_rm64, &operands);
                     x.escape_if(Condition::Above, refill);
                 }
-                x.update(
-                    Add_r64_rm64,
-                    Class::Quad,
-                    distance,
-                    &[field(offset_of!(Window, host))],
-                    Flags::Ignored,
-                )
+                x.update(Add_r64_rm64, Class::Quad, distance, &[field(offset_of!(Window, host))])
             }
         };
         self.pointers.insert((region, run), pointer);

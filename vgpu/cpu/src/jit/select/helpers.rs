@@ -14,14 +14,6 @@ use crate::jit::schedule::Manner;
 use crate::jit::x86::{Class, Home};
 use crate::machine::Destination;
 
-fn width(ty: Type) -> usize {
-    match ty {
-        Type::None => 0,
-        Type::Bool | Type::B32 => 1,
-        Type::B64 => 2,
-    }
-}
-
 impl Selector<'_> {
     /// The value, and the word of it, that a word of `value` really is.
     fn source(&self, value: Value, word: usize) -> (Value, usize) {
@@ -38,20 +30,12 @@ impl Selector<'_> {
     /// soon as it is made. A register that the block never changes serves as it is.
     pub(super) fn plan_exports(&mut self) {
         let mut changed = RegisterSet::NONE;
-        for inst in &self.block.insts {
-            match inst.op {
-                Op::WriteVector { register, .. } | Op::WriteLane { register, .. } => {
-                    changed.insert(register)
-                }
-                Op::WriteVectorAt { .. } => changed.insert_all_vectors(),
-                _ => {}
-            }
-        }
+        self.block.insts.iter().for_each(|inst| inst.op.note_writes(&mut changed));
         let helpers =
             self.block.values().filter(|(value, _)| self.manners[value.index()] == Manner::Helper);
         let reads: Vec<_> = helpers.flat_map(|(_, inst)| operands(inst)).collect();
         for (operand, _) in reads {
-            for word in 0..width(self.block[operand].ty) {
+            for word in 0..self.block[operand].ty.words() {
                 let key @ (source, _) = self.source(operand, word);
                 let (inst, manner) = (&self.block[source], self.manners[source.index()]);
                 if inst.shape == Shape::Uniform
@@ -64,10 +48,10 @@ impl Selector<'_> {
                     Op::ReadVector { register, .. } if !changed.contains(register) => {
                         self.layout.vector(register)
                     }
-                    _ => *self
-                        .exports
-                        .entry(key)
-                        .or_insert(self.x.listing.reserve(self.layout.lanes())),
+                    _ => {
+                        let plane = self.x.listing.reserve(self.layout.lanes());
+                        *self.exports.entry(key).or_insert(plane)
+                    }
                 };
                 self.planes.insert(key, plane);
             }
@@ -86,7 +70,7 @@ impl Selector<'_> {
     /// A slice of a helper's result.
     pub(super) fn import(&mut self, value: Value, slice: usize) -> Slice {
         let ty = self.block[value].ty;
-        let words = [0, width(ty) - 1].map(|word| self.get(self.planes[&(value, word)], slice));
+        let words = [0, ty.words() - 1].map(|word| self.get(self.planes[&(value, word)], slice));
         if ty != Type::Bool {
             return words;
         }
@@ -125,13 +109,12 @@ impl Selector<'_> {
         let kind = Kind::of(self.block, value, self.layout);
         let mut from = Vec::new();
         for (operand, shape) in operands(inst) {
-            from.extend(
-                (0..width(self.block[operand].ty)).map(|word| self.argument(operand, word, shape)),
-            );
+            let words = 0..self.block[operand].ty.words();
+            from.extend(words.map(|word| self.argument(operand, word, shape)));
         }
         let size = if inst.shape == Shape::Lanes { self.layout.lanes() } else { 1 };
         let mut to = Vec::new();
-        for word in 0..kind.extra_outputs() + width(inst.ty) {
+        for word in 0..kind.extra_outputs() + inst.ty.words() {
             let slot = self.x.listing.reserve(size);
             self.planes.insert((value, word), slot);
             to.push(Destination { slot, masked: false });

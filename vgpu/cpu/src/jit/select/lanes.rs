@@ -30,7 +30,7 @@ impl Selector<'_> {
         let class = class_of(self.block[ballot].ty);
         let (truth, x) = (self.word(condition, slice), &mut self.x.listing);
         let mut mask =
-            x.produce(VEX_Vmovmskps_r32_ymm, class, View::Word, &[Read(truth, View::Ymm)]);
+            x.produce_as(VEX_Vmovmskps_r32_ymm, class, View::Word, &[Read(truth, View::Ymm)]);
         if let Some(earlier) = self.scalars[ballot.index()] {
             let placed = scalar::shift_left(x, class, mask, (slice * SLICE) as i32);
             mask = scalar::arithmetic(x, Primitive::Or, class, placed, earlier);
@@ -100,12 +100,7 @@ impl Selector<'_> {
             0 => self.x.first_lane([half; 2], Type::B32),
             place => {
                 let operands = [Read(half, View::Xmm), Immediate(place as i32)];
-                self.x.listing.produce(
-                    VEX_Vpextrd_rm32_xmm_imm8,
-                    Class::Word,
-                    View::Word,
-                    &operands,
-                )
+                self.x.listing.produce(VEX_Vpextrd_rm32_xmm_imm8, Class::Word, &operands)
             }
         }
     }

@@ -14,7 +14,7 @@ use std::sync::atomic::AtomicU32;
 
 use iced_x86::Code;
 use rustc_hash::FxHashMap;
-use wavehost_isa::ir::{Block, Exit, Lanes, Op, Primitive, Shape, Type, Value};
+use wavehost_isa::ir::{Block, Exit, Input, Inst, Lanes, Op, Primitive, Shape, Type, Value};
 
 use super::SLICE;
 use super::runtime::{Context, Helper};
@@ -42,7 +42,7 @@ pub fn select(plan: &Plan, layout: Layout, sites: &AtomicU32, avx2: Avx2) -> Sel
         layout,
         slices,
         simd: Simd { avx2: Some(avx2), wave_size: layout.wave_size },
-        manners: manners(plan),
+        manners: block.values().map(|(value, inst)| manner(plan, value, inst)).collect(),
         x: Vectors::default(),
         scalars: vec![None; block.insts.len()],
         sliced: vec![None; block.insts.len() * slices],
@@ -64,31 +64,21 @@ pub fn select(plan: &Plan, layout: Layout, sites: &AtomicU32, avx2: Avx2) -> Sel
     Selected { listing: selector.x.listing, exit, helpers: selector.helpers }
 }
 
-fn manners(plan: &Plan) -> Vec<Manner> {
-    let mut manners = Vec::<Manner>::with_capacity(plan.block.insts.len());
-    for (value, inst) in plan.block.values() {
-        let by_shape = if inst.shape == Shape::Lanes { Manner::Sliced } else { Manner::Scalar };
-        manners.push(match inst.op {
-            Op::Apply(primitive, _)
-                if inst.shape == Shape::Uniform && scalar::handles(primitive) =>
-            {
-                by_shape
-            }
-            Op::Apply(primitive, _) if recipes::recipe(primitive).is_some() => by_shape,
-            Op::Input(input) if input != wavehost_isa::ir::Input::Clock => by_shape,
-            Op::Constant(_) | Op::LaneId | Op::LaneTable(_) | Op::Assume(_) => by_shape,
-            Op::ReadScalar(_) | Op::WriteScalar(..) | Op::ReadVector { .. } => by_shape,
-            Op::LaneBit(_) | Op::ReadLane { .. } | Op::Shuffle { .. } => by_shape,
-            Op::WriteVector { .. } | Op::WriteLane { .. } | Op::Ballot(_) => Manner::Sliced,
-            Op::LoadScalar { .. } if plan.direct.contains_key(&value) => Manner::Scalar,
-            Op::Load { .. } | Op::Store { .. } if plan.direct.contains_key(&value) => {
-                Manner::Sliced
-            }
-            Op::Part(..) => by_shape,
-            _ => Manner::Helper,
-        });
+fn manner(plan: &Plan, value: Value, inst: &Inst) -> Manner {
+    let by_shape = if inst.shape == Shape::Lanes { Manner::Sliced } else { Manner::Scalar };
+    let is_uniform = inst.shape == Shape::Uniform;
+    match inst.op {
+        Op::Apply(primitive, _) if is_uniform && scalar::handles(primitive) => by_shape,
+        Op::Apply(primitive, _) if recipes::recipe(primitive).is_some() => by_shape,
+        Op::Input(input) if input != Input::Clock => by_shape,
+        Op::Constant(_) | Op::LaneId | Op::LaneTable(_) | Op::Assume(_) => by_shape,
+        Op::ReadScalar(_) | Op::WriteScalar(..) | Op::ReadVector { .. } => by_shape,
+        Op::LaneBit(_) | Op::ReadLane { .. } | Op::Shuffle { .. } | Op::Part(..) => by_shape,
+        Op::WriteVector { .. } | Op::WriteLane { .. } | Op::Ballot(_) => Manner::Sliced,
+        Op::LoadScalar { .. } if plan.direct.contains_key(&value) => Manner::Scalar,
+        Op::Load { .. } | Op::Store { .. } if plan.direct.contains_key(&value) => Manner::Sliced,
+        _ => Manner::Helper,
     }
-    manners
 }
 
 struct Selector<'a> {
@@ -170,7 +160,7 @@ impl Selector<'_> {
                 [scalar::low(x, scalar), scalar::high(x, scalar)].map(|it| x.broadcast(it))
             }
             (_, Type::Bool) => {
-                let mask = x.update(Code::Neg_rm32, Class::Word, scalar, &[], Flags::Ignored);
+                let mask = x.update(Code::Neg_rm32, Class::Word, scalar, &[]);
                 [x.broadcast(mask); 2]
             }
             _ => [x.broadcast(scalar); 2],
@@ -186,15 +176,14 @@ impl Selector<'_> {
         }
         let inst = &self.block[value];
         let class = class_of(inst.ty);
+        let x = &mut self.x.listing;
         let temp = match inst.op {
-            Op::Constant(bits) => self.x.listing.define(class, Home::Immediate(bits)),
+            Op::Constant(bits) => x.define(class, Home::Immediate(bits)),
             Op::Input(input) => {
                 let slot = self.layout.input(input).expect("only the clock has no slot");
-                self.x.listing.define(class, Home::File(slot))
+                x.define(class, Home::File(slot))
             }
-            Op::ReadScalar(register) => {
-                self.x.listing.define(class, Home::File(Slot::scalar(register)))
-            }
+            Op::ReadScalar(register) => x.define(class, Home::File(Slot::scalar(register))),
             Op::WriteScalar(register, word) => {
                 let word = self.scalar(word);
                 return self.x.listing.put(word, Slot::scalar(register));
@@ -209,7 +198,7 @@ impl Selector<'_> {
             Op::ReadLane { value, lane } => self.read_lane(value, lane),
             Op::LoadScalar { bytes, .. } => return self.load_scalar(value, bytes),
             Op::Part(load, word) => match self.planes.get(&(load, word.into())) {
-                Some(&slot) => self.x.listing.define(class, Home::File(slot)),
+                Some(&slot) => x.define(class, Home::File(slot)),
                 None => self.loaded[&(load, 0)][usize::from(word)],
             },
             ref op => unreachable!("{op:?} is not scalar"),

@@ -4,9 +4,8 @@ use iced_x86::Code::{self, *};
 use wavehost_isa::ir::Primitive as P;
 
 use super::vector::*;
-use crate::jit::x86::Class;
 use crate::jit::x86::Operand::{Immediate, Read};
-use crate::jit::x86::View::{Xmm, Ymm};
+use crate::jit::x86::View::Ymm;
 
 pub type Recipe = fn(&mut Vectors, [Slice; 3]) -> Slice;
 
@@ -40,14 +39,10 @@ macro_rules! wide_to_narrow {
 
 /// The instructions for a primitive, if it is not left to a helper.
 pub fn recipe(primitive: P) -> Option<Recipe> {
-    logic(primitive)
-        .or(integer(primitive))
-        .or(integer64(primitive))
-        .or(float(primitive))
-        .or(conversion(primitive))
-}
-
-fn logic(primitive: P) -> Option<Recipe> {
+    const GREATER: Code = VEX_Vpcmpgtq_ymm_ymm_ymmm256;
+    const ROUND32: Code = VEX_Vroundps_ymm_ymmm256_imm8;
+    const ROUND64: Code = VEX_Vroundpd_ymm_ymmm256_imm8;
+    const TWO_TO_31: f32 = SIGN as f32;
     Some(match primitive {
         P::And | P::AndBool => narrow!(|x, a, b| x.and(a, b)),
         P::Or | P::OrBool => narrow!(|x, a, b| x.or(a, b)),
@@ -61,12 +56,7 @@ fn logic(primitive: P) -> Option<Recipe> {
         P::Pack => |_, [low, high, _]| [low[0], high[0]],
         P::Low => |_, [a, ..]| [a[0]; 2],
         P::High => |_, [a, ..]| [a[1]; 2],
-        _ => return None,
-    })
-}
 
-fn integer(primitive: P) -> Option<Recipe> {
-    Some(match primitive {
         P::Add => narrow!(|x, a, b| x.add(a, b)),
         P::Sub => narrow!(|x, a, b| x.sub(a, b)),
         P::AddCarry => narrow!(|x, a, b, carry| {
@@ -102,13 +92,7 @@ fn integer(primitive: P) -> Option<Recipe> {
         P::LeU => narrow!(|x, a, b| x.at_most_unsigned(a, b)),
         P::LtS => narrow!(|x, a, b| x.op(VEX_Vpcmpgtd_ymm_ymm_ymmm256, b, a)),
         P::LeS => narrow!(|x, a, b| x.negated(|x| x.op(VEX_Vpcmpgtd_ymm_ymm_ymmm256, a, b))),
-        _ => return None,
-    })
-}
 
-fn integer64(primitive: P) -> Option<Recipe> {
-    const GREATER: Code = VEX_Vpcmpgtq_ymm_ymm_ymmm256;
-    Some(match primitive {
         P::MulWideU => wide!(|x, a, b| x.op(VEX_Vpmuludq_ymm_ymm_ymmm256, a, b)),
         P::MulWideS => wide!(|x, a, b| x.op(VEX_Vpmuldq_ymm_ymm_ymmm256, a, b)),
         P::Add64 => wide!(|x, a, b| x.op(VEX_Vpaddq_ymm_ymm_ymmm256, a, b)),
@@ -128,14 +112,7 @@ fn integer64(primitive: P) -> Option<Recipe> {
         P::LeS64 => wide_to_narrow!(|x, a, b| x.negated(|x| x.op(GREATER, a, b))),
         P::LtU64 => wide_to_narrow!(|x, a, b| x.above64(b, a)),
         P::LeU64 => wide_to_narrow!(|x, a, b| x.negated(|x| x.above64(a, b))),
-        _ => return None,
-    })
-}
 
-fn float(primitive: P) -> Option<Recipe> {
-    const ROUND32: Code = VEX_Vroundps_ymm_ymmm256_imm8;
-    const ROUND64: Code = VEX_Vroundpd_ymm_ymmm256_imm8;
-    Some(match primitive {
         P::AddF32 => narrow!(|x, a, b| x.op(VEX_Vaddps_ymm_ymm_ymmm256, a, b)),
         P::SubF32 => narrow!(|x, a, b| x.op(VEX_Vsubps_ymm_ymm_ymmm256, a, b)),
         P::MulF32 => narrow!(|x, a, b| x.op(VEX_Vmulps_ymm_ymm_ymmm256, a, b)),
@@ -168,13 +145,7 @@ fn float(primitive: P) -> Option<Recipe> {
         P::LtF64 => wide_to_narrow!(|x, a, b| x.mix(F64.compare, a, b, LESS)),
         P::LeF64 => wide_to_narrow!(|x, a, b| x.mix(F64.compare, a, b, AT_MOST)),
         P::UnorderedF64 => wide_to_narrow!(|x, a, b| x.mix(F64.compare, a, b, UNORDERED)),
-        _ => return None,
-    })
-}
 
-fn conversion(primitive: P) -> Option<Recipe> {
-    const TWO_TO_31: f32 = SIGN as f32;
-    Some(match primitive {
         P::I32ToF32 => narrow!(|x, a| x.unary(VEX_Vcvtdq2ps_ymm_ymmm256, a)),
         P::U32ToF32 => narrow!(|x, a| {
             // Both halves convert exactly, so the sum is rounded once.
@@ -214,14 +185,8 @@ fn conversion(primitive: P) -> Option<Recipe> {
             x.split(joined)
         },
         P::F64ToF32 => |x, [a, ..]| {
-            let quarters = x.join(a).map(|doubles| {
-                x.listing.produce(
-                    VEX_Vcvtpd2ps_xmm_ymmm256,
-                    Class::Vector,
-                    Xmm,
-                    &[Read(doubles, Ymm)],
-                )
-            });
+            let quarters =
+                x.join(a).map(|it| x.produce_half(VEX_Vcvtpd2ps_xmm_ymmm256, &[Read(it, Ymm)]));
             let both = x.mix(VEX_Vperm2f128_ymm_ymm_ymmm256_imm8, quarters[0], quarters[1], 0x20);
             [x.with_immediate(VEX_Vpermq_ymm_ymmm256_imm8, both, SWAP_MIDDLE); 2]
         },
@@ -235,8 +200,7 @@ fn conversion(primitive: P) -> Option<Recipe> {
         }),
         P::F32ToF16 => narrow!(|x, a| {
             let operands = [Read(a, Ymm), Immediate(NEAREST)];
-            let packed =
-                x.listing.produce(VEX_Vcvtps2ph_xmmm128_ymm_imm8, Class::Vector, Xmm, &operands);
+            let packed = x.produce_half(VEX_Vcvtps2ph_xmmm128_ymm_imm8, &operands);
             x.spread_halves(packed)
         }),
         _ => return None,

@@ -55,20 +55,15 @@ type Recipe = fn(&mut Listing, [Temp; 3]) -> Temp;
 fn recipe(primitive: P) -> Option<Recipe> {
     use Class::{Quad, Word};
     Some(match primitive {
-        P::NotBool => {
-            |x, [a, ..]| x.update(Xor_rm32_imm8, Word, a, &[Immediate(1)], Flags::Ignored)
-        }
+        P::NotBool => |x, [a, ..]| x.update(Xor_rm32_imm8, Word, a, &[Immediate(1)]),
         P::AddCarry => |x, terms| chain(x, P::Add, Word, terms),
         P::SubBorrow => |x, terms| chain(x, P::Sub, Word, terms),
         P::CarryOut => |x, terms| bit_of_wide(x, P::Add, terms, 32),
         P::BorrowOut => |x, terms| bit_of_wide(x, P::Sub, terms, 63),
-        P::Mul => |x, [a, b, _]| {
-            x.update(Imul_r32_rm32, Word, a, &[ReadAnywhere(b, View::Word)], Flags::Ignored)
-        },
+        P::Mul => |x, [a, b, _]| x.update(Imul_r32_rm32, Word, a, &[ReadAnywhere(b, View::Word)]),
         P::MulWideU => |x, [a, b, _]| multiply_wide(x, a, b),
         P::MulWideS => |x, [a, b, _]| {
-            let [a, b] = [a, b]
-                .map(|it| x.produce(Movsxd_r64_rm32, Quad, View::Quad, &[Read(it, View::Word)]));
+            let [a, b] = [a, b].map(|it| x.produce(Movsxd_r64_rm32, Quad, &[Read(it, View::Word)]));
             multiply_wide(x, a, b)
         },
         P::MinU => |x, [a, b, _]| first_if(x, Condition::Below, a, b),
@@ -82,7 +77,8 @@ fn recipe(primitive: P) -> Option<Recipe> {
         P::High => |x, [a, ..]| high(x, a),
         P::Pack => |x, [low, high, _]| {
             if x.known(high) == Some(0) {
-                return x.produce(Mov_r32_rm32, Quad, View::Word, &[ReadAnywhere(low, View::Word)]);
+                let operands = [ReadAnywhere(low, View::Word)];
+                return x.produce_as(Mov_r32_rm32, Quad, View::Word, &operands);
             }
             let high = shift_left(x, Quad, high, 32);
             arithmetic(x, P::Or, Quad, high, low)
@@ -114,12 +110,12 @@ fn with_second(x: &Listing, codes: [[Code; 2]; 2], class: Class, b: Temp) -> (Co
 /// A two-operand primitive. Words given to a quad operation are extended with zeros.
 pub fn arithmetic(x: &mut Listing, primitive: P, class: Class, a: Temp, b: Temp) -> Temp {
     let (code, second) = with_second(x, two_operand(primitive).expect("in the table"), class, b);
-    x.update(code, class, a, &[second], Flags::Ignored)
+    x.update(code, class, a, &[second])
 }
 
 pub fn shift_left(x: &mut Listing, class: Class, a: Temp, count: i32) -> Temp {
     let code = if class == Class::Quad { Shl_rm64_imm8 } else { Shl_rm32_imm8 };
-    x.update(code, class, a, &[Immediate(count)], Flags::Ignored)
+    x.update(code, class, a, &[Immediate(count)])
 }
 
 pub fn low(x: &mut Listing, a: Temp) -> Temp {
@@ -145,11 +141,11 @@ fn top_bits(x: &mut Listing, from: Temp, count: i32) -> Temp {
 }
 
 fn unary(x: &mut Listing, code: Code, a: Temp) -> Temp {
-    x.produce(code, Class::Word, View::Word, &[ReadAnywhere(a, View::Word)])
+    x.produce(code, Class::Word, &[ReadAnywhere(a, View::Word)])
 }
 
 fn multiply_wide(x: &mut Listing, a: Temp, b: Temp) -> Temp {
-    x.update(Imul_r64_rm64, Class::Quad, a, &[Read(b, View::Quad)], Flags::Ignored)
+    x.update(Imul_r64_rm64, Class::Quad, a, &[Read(b, View::Quad)])
 }
 
 fn chain(x: &mut Listing, primitive: P, class: Class, [a, b, c]: [Temp; 3]) -> Temp {
@@ -166,26 +162,15 @@ fn compare(x: &mut Listing, a: Temp, b: Temp) {
     let class = x.class(a);
     let (code, second) =
         with_second(x, [[Cmp_r32_rm32, Cmp_rm32_imm32], [Cmp_r64_rm64, Cmp_rm64_imm32]], class, b);
-    x.emit(code, &[Read(a, class.view()), second], Flags::Compares);
+    x.compare(code, &[Read(a, class.view()), second]);
 }
 
 fn choose(x: &mut Listing, condition: Condition, yes: Temp, no: Temp) -> Temp {
     // A word's upper half is zero, so moving quads serves both.
-    const MOVES: [Code; 10] = [
-        Cmovb_r64_rm64,
-        Cmovae_r64_rm64,
-        Cmove_r64_rm64,
-        Cmovne_r64_rm64,
-        Cmovbe_r64_rm64,
-        Cmova_r64_rm64,
-        Cmovl_r64_rm64,
-        Cmovge_r64_rm64,
-        Cmovle_r64_rm64,
-        Cmovg_r64_rm64,
-    ];
+    let [.., move_if] = condition.codes();
     let to = x.temp(x.class(no));
     let first = Update { from: no, to, view: View::Quad };
-    x.emit(MOVES[condition as usize], &[first, Read(yes, View::Quad)], Flags::Reads);
+    x.emit(move_if, &[first, Read(yes, View::Quad)], Flags::Reads);
     to
 }
 
@@ -195,13 +180,10 @@ fn first_if(x: &mut Listing, condition: Condition, a: Temp, b: Temp) -> Temp {
 }
 
 fn truth(x: &mut Listing, condition: Condition) -> Temp {
-    const SETS: [Code; 10] = [
-        Setb_rm8, Setae_rm8, Sete_rm8, Setne_rm8, Setbe_rm8, Seta_rm8, Setl_rm8, Setge_rm8,
-        Setle_rm8, Setg_rm8,
-    ];
+    let [_, set_if, _] = condition.codes();
     let byte = x.temp(Class::Word);
-    x.emit(SETS[condition as usize], &[Write(byte, View::Byte)], Flags::Reads);
-    x.produce(Movzx_r32_rm8, Class::Word, View::Word, &[Read(byte, View::Byte)])
+    x.emit(set_if, &[Write(byte, View::Byte)], Flags::Reads);
+    x.produce(Movzx_r32_rm8, Class::Word, &[Read(byte, View::Byte)])
 }
 
 impl Selector<'_> {
@@ -217,7 +199,7 @@ impl Selector<'_> {
             }
             _ => {
                 let operands = [Read(self.scalar(value), View::Word); 2];
-                self.x.listing.emit(Test_rm32_r32, &operands, Flags::Compares);
+                self.x.listing.compare(Test_rm32_r32, &operands);
                 Condition::NotEqual
             }
         }
@@ -240,20 +222,10 @@ impl Selector<'_> {
             compare(x, a, b);
             truth(x, condition)
         } else if let Some([by_register, by_immediate]) = shift(primitive) {
+            let operands = [ReadAnywhere(a, class.view()), Read(b, class.view())];
             match x.known(b) {
-                Some(count) => x.update(
-                    by_immediate,
-                    class,
-                    a,
-                    &[Immediate(count as i32 & 63)],
-                    Flags::Ignored,
-                ),
-                None => x.produce(
-                    by_register,
-                    class,
-                    class.view(),
-                    &[ReadAnywhere(a, class.view()), Read(b, class.view())],
-                ),
+                Some(count) => x.update(by_immediate, class, a, &[Immediate(count as i32 & 63)]),
+                None => x.produce(by_register, class, &operands),
             }
         } else if let Some(recipe) = recipe(primitive) {
             recipe(x, [a, b, c])

@@ -11,7 +11,7 @@ use wavehost_isa::ir::Type;
 use crate::jit::SLICE;
 use crate::jit::x86::Operand::{self, Immediate, Read, ReadAnywhere};
 use crate::jit::x86::View::{Xmm, Ymm};
-use crate::jit::x86::{Class, Flags, Listing, Temp, View};
+use crate::jit::x86::{Class, Listing, Temp};
 
 /// A value's low and high words. A narrow value gives its one vector twice.
 pub type Slice = [Temp; 2];
@@ -62,9 +62,31 @@ pub struct Vectors {
     pub transposed: FxHashMap<[Temp; 4], [Temp; 4]>,
 }
 
+macro_rules! shorthand {
+    ($($name:ident = $code:ident;)*) => {$(
+        pub fn $name(&mut self, a: Temp, b: Temp) -> Temp {
+            self.op($code, a, b)
+        }
+    )*};
+}
+
 impl Vectors {
-    fn produce(&mut self, code: Code, operands: &[Operand]) -> Temp {
-        self.listing.produce(code, Class::Vector, Ymm, operands)
+    shorthand! {
+        and = VEX_Vpand_ymm_ymm_ymmm256;
+        or = VEX_Vpor_ymm_ymm_ymmm256;
+        xor = VEX_Vpxor_ymm_ymm_ymmm256;
+        add = VEX_Vpaddd_ymm_ymm_ymmm256;
+        sub = VEX_Vpsubd_ymm_ymm_ymmm256;
+        equal = VEX_Vpcmpeqd_ymm_ymm_ymmm256;
+    }
+
+    pub fn produce(&mut self, code: Code, operands: &[Operand]) -> Temp {
+        self.listing.produce(code, Class::Vector, operands)
+    }
+
+    /// An instruction whose result fills only the low half of a vector.
+    pub fn produce_half(&mut self, code: Code, operands: &[Operand]) -> Temp {
+        self.listing.produce_as(code, Class::Vector, Xmm, operands)
     }
 
     pub fn table(&mut self, entry: impl FnMut(usize) -> u32) -> Temp {
@@ -101,31 +123,13 @@ impl Vectors {
     }
 
     pub fn fused(&mut self, code: Code, a: Temp, b: Temp, c: Temp) -> Temp {
-        self.listing.update(
-            code,
-            Class::Vector,
-            c,
-            &[Read(a, Ymm), ReadAnywhere(b, Ymm)],
-            Flags::Ignored,
-        )
+        self.listing.update(code, Class::Vector, c, &[Read(a, Ymm), ReadAnywhere(b, Ymm)])
     }
 
     /// Chooses by the sign bits of `condition`.
     pub fn blend(&mut self, condition: Temp, yes: Temp, no: Temp) -> Temp {
         let operands = [Read(no, Ymm), ReadAnywhere(yes, Ymm), Read(condition, Ymm)];
         self.produce(VEX_Vblendvps_ymm_ymm_ymmm256_ymm, &operands)
-    }
-
-    pub fn and(&mut self, a: Temp, b: Temp) -> Temp {
-        self.op(VEX_Vpand_ymm_ymm_ymmm256, a, b)
-    }
-
-    pub fn or(&mut self, a: Temp, b: Temp) -> Temp {
-        self.op(VEX_Vpor_ymm_ymm_ymmm256, a, b)
-    }
-
-    pub fn xor(&mut self, a: Temp, b: Temp) -> Temp {
-        self.op(VEX_Vpxor_ymm_ymm_ymmm256, a, b)
     }
 
     /// Works on quads where they are to hand, as when a sign is changed between two sums.
@@ -147,18 +151,6 @@ impl Vectors {
     pub fn negated(&mut self, test: impl FnOnce(&mut Self) -> Temp) -> Temp {
         let truth = test(self);
         self.not(truth)
-    }
-
-    pub fn add(&mut self, a: Temp, b: Temp) -> Temp {
-        self.op(VEX_Vpaddd_ymm_ymm_ymmm256, a, b)
-    }
-
-    pub fn sub(&mut self, a: Temp, b: Temp) -> Temp {
-        self.op(VEX_Vpsubd_ymm_ymm_ymmm256, a, b)
-    }
-
-    pub fn equal(&mut self, a: Temp, b: Temp) -> Temp {
-        self.op(VEX_Vpcmpeqd_ymm_ymm_ymmm256, a, b)
     }
 
     pub fn equal64(&mut self, a: Slice, b: Slice) -> Temp {
@@ -253,24 +245,18 @@ impl Vectors {
         if half == 0 {
             return a;
         }
-        let operands = [Read(a, Ymm), Immediate(1)];
-        self.listing.produce(VEX_Vextracti128_xmmm128_ymm_imm8, Class::Vector, Xmm, &operands)
+        self.produce_half(VEX_Vextracti128_xmmm128_ymm_imm8, &[Read(a, Ymm), Immediate(1)])
     }
 
     /// The first lane's value, in a general register.
     pub fn first_lane(&mut self, words: Slice, ty: Type) -> Temp {
         if ty == Type::B64 {
             let quads = [Read(self.join(words)[0], Xmm)];
-            return self.listing.produce(VEX_Vmovq_rm64_xmm, Class::Quad, View::Quad, &quads);
+            return self.listing.produce(VEX_Vmovq_rm64_xmm, Class::Quad, &quads);
         }
-        let word = self.listing.produce(
-            VEX_Vmovd_rm32_xmm,
-            Class::Word,
-            View::Word,
-            &[Read(words[0], Xmm)],
-        );
+        let word = self.listing.produce(VEX_Vmovd_rm32_xmm, Class::Word, &[Read(words[0], Xmm)]);
         match ty {
-            Type::Bool => self.listing.update(Neg_rm32, Class::Word, word, &[], Flags::Ignored),
+            Type::Bool => self.listing.update(Neg_rm32, Class::Word, word, &[]),
             _ => word,
         }
     }

@@ -58,11 +58,9 @@ pub fn allocate(mut listing: Listing, exit_reads_flags: bool) -> Allocated {
     let [start, decline, failed] = [(); 3].map(|()| assembler.label());
     assembler.place(start);
     let start = (assembler.position(), start);
+    let unplaced = |next_use| State { next_use, ..State::default() };
     let mut allocator = Allocator {
-        states: next_use
-            .into_iter()
-            .map(|next_use| State { next_use, ..State::default() })
-            .collect(),
+        states: next_use.into_iter().map(unplaced).collect(),
         listing,
         later_uses,
         occupants: [None; 32],
@@ -227,13 +225,17 @@ impl Allocator {
         finished
     }
 
-    fn release(&mut self, temp: Temp) {
-        let state =
-            std::mem::replace(self.state(temp), State { next_use: NEVER, ..State::default() });
-        if let Some(register) = state.register {
+    fn free_register(&mut self, temp: Temp) {
+        if let Some(register) = self.state(temp).register.take() {
             self.occupants[register] = None;
             self.pinned &= !(1 << register);
         }
+    }
+
+    fn release(&mut self, temp: Temp) {
+        self.free_register(temp);
+        let state =
+            std::mem::replace(self.state(temp), State { next_use: NEVER, ..State::default() });
         if let (true, Some(Home::File(slot))) = (state.spilled, state.home) {
             self.free_spills.push(slot);
         }
@@ -337,10 +339,7 @@ impl Allocator {
                 // A source's register can be reused at once. Its spill slot cannot: making room for
                 // the result may spill into it before the instruction has read it.
                 for &temp in &finished {
-                    if let Some(register) = self.state(temp).register.take() {
-                        self.occupants[register] = None;
-                        self.pinned &= !(1 << register);
-                    }
+                    self.free_register(temp);
                 }
                 Some((to, self.take_register(to), view))
             }

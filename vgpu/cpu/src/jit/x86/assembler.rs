@@ -100,19 +100,12 @@ impl Assembler {
 
     /// Sets a 64-bit register, and leaves the flags alone.
     pub fn set(&mut self, register: Register, bits: u64) {
-        match u32::try_from(bits) {
-            Ok(word) => {
-                let register = Register::EAX + (register as u32 - Register::RAX as u32);
-                self.encode(
-                    Code::Mov_r32_imm32,
-                    Instruction::with2(Code::Mov_r32_imm32, register, word),
-                );
-            }
-            Err(_) => self.encode(
-                Code::Mov_r64_imm64,
-                Instruction::with2(Code::Mov_r64_imm64, register, bits),
-            ),
-        }
+        let low_half = Register::EAX + (register as u32 - Register::RAX as u32);
+        let (code, register) = match u32::try_from(bits) {
+            Ok(_) => (Code::Mov_r32_imm32, low_half),
+            Err(_) => (Code::Mov_r64_imm64, register),
+        };
+        self.encode(code, Instruction::with2(code, register, bits));
     }
 
     fn branch(&mut self, code: Code, target: Label) {
@@ -125,20 +118,8 @@ impl Assembler {
     }
 
     pub fn jump_if(&mut self, condition: Condition, target: Label) {
-        use Code::*;
-        const JUMPS: [Code; 10] = [
-            Jb_rel32_64,
-            Jae_rel32_64,
-            Je_rel32_64,
-            Jne_rel32_64,
-            Jbe_rel32_64,
-            Ja_rel32_64,
-            Jl_rel32_64,
-            Jge_rel32_64,
-            Jle_rel32_64,
-            Jg_rel32_64,
-        ];
-        self.branch(JUMPS[condition as usize], target);
+        let [jump, ..] = condition.codes();
+        self.branch(jump, target);
     }
 
     /// Calls a function that returns `bool`, whose arguments are in place, and jumps if it says no.

@@ -93,23 +93,38 @@ pub enum Condition {
     Greater,
 }
 
+impl Condition {
+    /// The instructions that act on it: a jump, one that sets a byte, and a move of a quad.
+    pub fn codes(self) -> [Code; 3] {
+        use Code::*;
+        match self {
+            Self::Below => [Jb_rel32_64, Setb_rm8, Cmovb_r64_rm64],
+            Self::AboveOrEqual => [Jae_rel32_64, Setae_rm8, Cmovae_r64_rm64],
+            Self::Equal => [Je_rel32_64, Sete_rm8, Cmove_r64_rm64],
+            Self::NotEqual => [Jne_rel32_64, Setne_rm8, Cmovne_r64_rm64],
+            Self::BelowOrEqual => [Jbe_rel32_64, Setbe_rm8, Cmovbe_r64_rm64],
+            Self::Above => [Ja_rel32_64, Seta_rm8, Cmova_r64_rm64],
+            Self::Less => [Jl_rel32_64, Setl_rm8, Cmovl_r64_rm64],
+            Self::GreaterOrEqual => [Jge_rel32_64, Setge_rm8, Cmovge_r64_rm64],
+            Self::LessOrEqual => [Jle_rel32_64, Setle_rm8, Cmovle_r64_rm64],
+            Self::Greater => [Jg_rel32_64, Setg_rm8, Cmovg_r64_rm64],
+        }
+    }
+}
+
 impl std::ops::Not for Condition {
     type Output = Self;
 
     fn not(self) -> Self {
         use Condition::*;
-        [
-            AboveOrEqual,
-            Below,
-            NotEqual,
-            Equal,
-            Above,
-            BelowOrEqual,
-            GreaterOrEqual,
-            Less,
-            Greater,
-            LessOrEqual,
-        ][self as usize]
+        let pairs = [
+            [Below, AboveOrEqual],
+            [Equal, NotEqual],
+            [BelowOrEqual, Above],
+            [Less, GreaterOrEqual],
+            [LessOrEqual, Greater],
+        ];
+        pairs.as_flattened()[self as usize ^ 1]
     }
 }
 
@@ -176,6 +191,7 @@ impl Line {
     }
 }
 
+#[derive(Default)]
 pub struct Listing {
     pub(super) lines: Vec<Line>,
     pub(super) classes: Vec<Class>,
@@ -184,19 +200,6 @@ pub struct Listing {
     pub(super) shared_words: u32,
     pooled: FxHashMap<[u32; SLICE], Temp>,
     constants: FxHashMap<Temp, Home>,
-}
-
-impl Default for Listing {
-    fn default() -> Self {
-        Self {
-            lines: Vec::new(),
-            classes: Vec::new(),
-            pool: Vec::new(),
-            shared_words: FIRST_TEMPORARY,
-            pooled: FxHashMap::default(),
-            constants: FxHashMap::default(),
-        }
-    }
 }
 
 impl Listing {
@@ -211,7 +214,7 @@ impl Listing {
 
     /// Sets aside `words` words of the shared area, aligned to their number.
     pub fn reserve(&mut self, words: u32) -> Slot {
-        let offset = self.shared_words.next_multiple_of(words);
+        let offset = self.shared_words.max(FIRST_TEMPORARY).next_multiple_of(words);
         self.shared_words = offset + words;
         Slot { area: Area::Shared, offset }
     }
@@ -220,27 +223,32 @@ impl Listing {
         self.lines.push(Line::X86 { code, operands: operands.into(), flags });
     }
 
-    /// Emits an instruction whose first operand is a new temporary.
-    pub fn produce(&mut self, code: Code, class: Class, view: View, rest: &[Operand]) -> Temp {
-        let to = self.temp(class);
-        let operands = [Operand::Write(to, view)].iter().chain(rest).copied().collect();
+    /// Emits a comparison, for the next line or the exit to act on.
+    pub fn compare(&mut self, code: Code, operands: &[Operand]) {
+        self.emit(code, operands, Flags::Compares);
+    }
+
+    fn emit_result(&mut self, code: Code, result: Operand, rest: &[Operand]) {
+        let operands = [result].iter().chain(rest).copied().collect();
         self.lines.push(Line::X86 { code, operands, flags: Flags::Ignored });
+    }
+
+    /// Emits an instruction whose first operand is a new temporary.
+    pub fn produce(&mut self, code: Code, class: Class, rest: &[Operand]) -> Temp {
+        self.produce_as(code, class, class.view(), rest)
+    }
+
+    /// For an instruction that names only a part of its result's register.
+    pub fn produce_as(&mut self, code: Code, class: Class, view: View, rest: &[Operand]) -> Temp {
+        let to = self.temp(class);
+        self.emit_result(code, Operand::Write(to, view), rest);
         to
     }
 
     /// Emits an instruction that overwrites its first operand, on a copy of `from`.
-    pub fn update(
-        &mut self,
-        code: Code,
-        class: Class,
-        from: Temp,
-        rest: &[Operand],
-        flags: Flags,
-    ) -> Temp {
+    pub fn update(&mut self, code: Code, class: Class, from: Temp, rest: &[Operand]) -> Temp {
         let to = self.temp(class);
-        let first = Operand::Update { from, to, view: class.view() };
-        let operands = [first].iter().chain(rest).copied().collect();
-        self.lines.push(Line::X86 { code, operands, flags });
+        self.emit_result(code, Operand::Update { from, to, view: class.view() }, rest);
         to
     }
 

@@ -1,10 +1,31 @@
-//! Watching a kernel run, instruction by instruction.
+//! The rest of the GPU as a kernel sees it, and what watches the kernel instruction by instruction.
 
 use std::sync::Arc;
 
 use wavehost_isa::ir::{AtomicOp, Instruction};
 
-use crate::Gpu;
+use crate::{AccessKind, Mapping, WaveId};
+
+/// The parts of a GPU that a wave can reach. Any of the engine's threads may call these.
+pub trait Gpu: Send + Sync {
+    /// The mapping that holds `address`. The engine remembers it for the rest of this dispatch,
+    /// or until [`Gpu::mapping_generation`] changes.
+    fn translate(&self, address: u64, access: AccessKind) -> Option<Mapping>;
+
+    /// A number that changes whenever a mapping is removed. Called often: keep it to one load.
+    fn mapping_generation(&self) -> u64;
+
+    /// A wave raised an interrupt with `s_sendmsg`, holding `payload` in `m0`.
+    fn interrupt(&self, wave: &WaveId, payload: u32);
+
+    /// The constant-rate clock, in the ticks that signals are stamped with.
+    fn clock(&self) -> u64;
+
+    /// What is to be told of all that the waves do. Every dispatch of a GPU has one, or none has.
+    fn monitor(&self) -> Option<&Arc<dyn Monitor>> {
+        None
+    }
+}
 
 /// Follows one dispatch.
 pub trait Monitor: Send + Sync {
