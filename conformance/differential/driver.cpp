@@ -9,18 +9,13 @@
 #include "driver.h"
 
 #include <sys/resource.h>
-#include <unistd.h>
 
-#include <algorithm>
 #include <chrono>
-#include <condition_variable>
 #include <cstdio>
 #include <fstream>
+#include <future>
 #include <map>
-#include <mutex>
 #include <sstream>
-#include <thread>
-#include <utility>
 
 namespace {
 
@@ -109,6 +104,12 @@ Operation::Operation(const char *file, const char *name, int weight, void (*run)
     operations()[area.substr(0, area.rfind('.')) + "/" + name] = {weight, run};
 }
 
+const std::string &contents_of(const char *path) {
+    static std::map<std::string, std::string> files;
+    if (std::ifstream file(path); files[path].empty()) files[path].assign(std::istreambuf_iterator<char>(file), {});
+    return files[path];
+}
+
 uint64_t draw() { return next(step_state); }
 
 void write_pattern(void *to, size_t size, uint64_t seed) {
@@ -147,7 +148,7 @@ std::string digest(const void *bytes, size_t size) {
     return result + "... " + text(std::hash<std::string_view>()({static_cast<const char *>(bytes), size}));
 }
 
-void note(const std::string &remark) { notes += " [" + remark + "]"; }
+void add_note(const std::string &remark) { notes += " [" + remark + "]"; }
 
 Call::Call(const char *name, std::initializer_list<std::string> arguments) : name_(name) {
     for (const std::string &argument : arguments) arguments_ += (arguments_.empty() ? "" : ", ") + argument;
@@ -160,7 +161,7 @@ void Call::finish(bool succeeded, const std::string &status) {
     write_fields({status}, '\n');
 }
 
-void Call::record(const char *kind, const char *label, const std::string &value) const {
+void Call::record(const char *kind, const std::string &label, const std::string &value) const {
     write_fields({kind, name_, arguments_, label, value}, '\n');
 }
 
@@ -171,24 +172,20 @@ void give_up(const char *call, const std::string &status) {
 
 struct Gatekeeper::Watch {
     int *gate;
-    std::mutex mutex;
-    std::condition_variable dismissal;
-    bool is_dismissed = false;
-    std::thread thread;
+    std::promise<void> dismissal;
+    // Its destructor waits for the thread.
+    std::future<void> opening;
 };
 
 Gatekeeper::Gatekeeper(int *gate) : watch_(new Watch{gate}) {
-    watch_->thread = std::thread([watch = watch_] {
-        std::unique_lock lock(watch->mutex);
-        watch->dismissal.wait_for(lock, patience, [&] { return watch->is_dismissed; });
-        __atomic_store_n(watch->gate, 1, __ATOMIC_RELEASE);
+    watch_->opening = std::async(std::launch::async, [gate, dismissal = watch_->dismissal.get_future()] {
+        dismissal.wait_for(patience);
+        __atomic_store_n(gate, 1, __ATOMIC_RELEASE);
     });
 }
 
 Gatekeeper::~Gatekeeper() {
-    std::unique_lock(watch_->mutex), watch_->is_dismissed = true;
-    watch_->dismissal.notify_one();
-    watch_->thread.join();
+    watch_->dismissal.set_value();
     delete watch_;
 }
 

@@ -2,8 +2,6 @@
 
 #include "arrays.h"
 
-#include <algorithm>
-
 std::string text(const hipChannelFormatDesc &it) {
     return text(it.x) + "," + text(it.y) + "," + text(it.z) + "," + text(it.w) + " of kind " + text(it.f);
 }
@@ -29,7 +27,7 @@ hipChannelFormatDesc channels_of(Format format) {
     if (one_in(16))
         channels = one_of<hipChannelFormatDesc>({{8, 8, 8, 0, kind}, {0, 0, 0, 0, kind}, {64, 0, 0, 0, kind},
                                                  {8, 0, 0, 0, hipChannelFormatKindFloat}, {8, 0, 0, 0, hipChannelFormatKindNone}});
-    note("channels " + text(channels));
+    note("channels", channels);
     return channels;
 }
 
@@ -56,7 +54,7 @@ hipMemcpy3DParms whole(const Array &array, void *bytes, hipMemcpyKind kind) {
     copy.kind = kind;
     bool is_write = kind == hipMemcpyHostToDevice;
     (is_write ? copy.dstArray : copy.srcArray) = array.handle;
-    (is_write ? copy.srcPtr : copy.dstPtr) = {bytes, array.row_size(), array.extent.width, std::max<size_t>(array.extent.height, 1)};
+    (is_write ? copy.srcPtr : copy.dstPtr) = {bytes, array.row_size(), array.extent.width, copy.extent.height};
     return copy;
 }
 
@@ -77,10 +75,6 @@ Array::~Array() {
     if (handle) forget(handle), (void)hipFreeArray(handle);
 }
 
-hipExtent Array::box() const {
-    return {extent.width, std::max<size_t>(extent.height, 1), std::max<size_t>(extent.depth, 1)};
-}
-
 std::string Array::contents() const {
     std::vector<char> bytes(volume_of(box()) * format.size());
     hipMemcpy3DParms copy = whole(*this, bytes.data(), hipMemcpyDeviceToHost);
@@ -88,12 +82,11 @@ std::string Array::contents() const {
     return digest(bytes.data(), bytes.size());
 }
 
-namespace {
-
-std::string text(const HIP_ARRAY3D_DESCRIPTOR &it) {
-    return ::text(hipExtent{it.Width, it.Height, it.Depth}) + " of " + ::text(it.NumChannels) + " in format " +
-           ::text(it.Format) + " flags " + ::text(it.Flags);
+static std::string text(const HIP_ARRAY3D_DESCRIPTOR &it) {
+    return phrase(hipExtent{it.Width, it.Height, it.Depth}, "of", it.NumChannels, "in format", it.Format, "flags", it.Flags);
 }
+
+namespace {
 
 // What an array is to be like. Now and then there can be none such.
 HIP_ARRAY3D_DESCRIPTOR some_description(unsigned shapes, Format format) {
@@ -110,10 +103,7 @@ HIP_ARRAY3D_DESCRIPTOR some_description(unsigned shapes, Format format) {
 }
 
 void judge_creation(const Call &call, hipArray_t array) {
-    if (!call) return;
-    HIP_ARRAY3D_DESCRIPTOR found;
-    MUST(hipArray3DGetDescriptor(&found, array));
-    call.effect("description", text(found));
+    call.effect("description", FETCH(HIP_ARRAY3D_DESCRIPTOR, hipArray3DGetDescriptor(&got, array)));
     MUST(hipFreeArray(array));
 }
 
@@ -132,13 +122,15 @@ struct Part {
     }
 };
 
+constexpr unsigned on_host = pageable | pinned, anywhere = on_host | on_device;
+
 // The side of a copy that is no array.
 struct Rows {
     size_t pitch;
     Buffer &buffer;
     char *start;
 
-    Rows(size_t width, size_t rows, size_t texel, unsigned kinds = pageable | pinned | on_device)
+    Rows(size_t width, size_t rows, size_t texel, unsigned kinds = anywhere)
         : pitch(width + texel * one_of({0, 0, 1, 16})), buffer(some_buffer(kinds, pitch * rows + 1)),
           start(buffer.somewhere(pitch * rows + 1, texel)) {
         buffer.scramble();
@@ -157,7 +149,7 @@ struct Copy {
     size_t x, width;
     Rows rows;
 
-    explicit Copy(unsigned shapes, unsigned kinds = pageable | pinned | on_device)
+    explicit Copy(unsigned shapes, unsigned kinds = anywhere)
         : array(shapes), part(array.box()), x(part.origin.x * array.format.size()), width(part.size.width * array.format.size()),
           rows(width, std::max<size_t>(part.size.height, 1) * part.size.depth, array.format.size(), kinds) {}
 
@@ -166,6 +158,10 @@ struct Copy {
     size_t some_pitch() const { return usually(rows.pitch, {0, width / 2}); }
     hipMemcpyKind some_kind(bool to_array) const { return usually(rows.kind(to_array), {hipMemcpyDefault, hipMemcpyKind(7)}); }
     void judge(const Call &call) const { call.effect("data", array.contents() + ", " + rows.buffer.changes()); }
+
+    void describe(bool to_array) const {
+        note(part.size, to_array ? "to" : "from", array.handle, text(part.origin) + ",", rows.start, "pitch", rows.pitch);
+    }
 };
 
 hipMemcpy3DParms solid(const Copy &copy) {
@@ -176,8 +172,7 @@ hipMemcpy3DParms solid(const Copy &copy) {
     (to_array ? made.srcPtr : made.dstPtr) = {copy.rows.start, copy.rows.pitch, copy.part.size.width, copy.part.size.height};
     made.extent = copy.part.size;
     made.kind = copy.rows.kind(to_array);
-    note(::text(made.extent) + (to_array ? " to " : " from ") + ::text(copy.array.handle) + " " + ::text(copy.part.origin) +
-         ", " + ::text(copy.rows.start) + " pitch " + ::text(copy.rows.pitch));
+    copy.describe(to_array);
     return made;
 }
 
@@ -194,8 +189,7 @@ template <class Description> Description driver_style(const Copy &copy) {
     (to_array ? made.srcPitch : made.dstPitch) = copy.rows.pitch;
     made.WidthInBytes = copy.width;
     made.Height = copy.part.size.height;
-    note(::text(copy.part.size) + (to_array ? " to " : " from ") + ::text(copy.array.handle) + " " + ::text(copy.part.origin) +
-         ", " + ::text(copy.rows.start) + " pitch " + ::text(copy.rows.pitch));
+    copy.describe(to_array);
     return made;
 }
 
@@ -210,35 +204,28 @@ OPERATION(hipMallocArray, 1) {
     Format format = some_format();
     HIP_ARRAY3D_DESCRIPTOR wanted = some_description(line | plane, format);
     hipChannelFormatDesc channels = channels_of(format);
-    hipArray_t array = nullptr;
-    Call call = TRY(hipMallocArray, or_null(&array), or_null(&channels), wanted.Width, wanted.Height, wanted.Flags);
-    judge_creation(call, array);
+    TRY(hipMallocArray, or_null(Out(judge_creation)), or_null(&channels), wanted.Width, wanted.Height, wanted.Flags);
 }
 
 OPERATION(hipMalloc3DArray, 1) {
     Format format = some_format();
     HIP_ARRAY3D_DESCRIPTOR wanted = some_description(any_shape, format);
     hipChannelFormatDesc channels = channels_of(format);
-    hipArray_t array = nullptr;
-    Call call = TRY(hipMalloc3DArray, or_null(&array), or_null(&channels), hipExtent{wanted.Width, wanted.Height, wanted.Depth}, wanted.Flags);
-    judge_creation(call, array);
+    hipExtent extent = {wanted.Width, wanted.Height, wanted.Depth};
+    TRY(hipMalloc3DArray, or_null(Out(judge_creation)), or_null(&channels), extent, wanted.Flags);
 }
 
 OPERATION(hipArrayCreate, 1) {
     HIP_ARRAY3D_DESCRIPTOR full = some_description(line | plane, some_format());
     HIP_ARRAY_DESCRIPTOR wanted = {full.Width, full.Height, usually(full.Format, {hipArray_Format(0)}), usually(full.NumChannels, {0, 3})};
-    note(text(full));
-    hipArray_t array = nullptr;
-    Call call = TRY(hipArrayCreate, or_null(&array), or_null(&wanted));
-    judge_creation(call, array);
+    note(full);
+    TRY(hipArrayCreate, or_null(Out(judge_creation)), or_null(&wanted));
 }
 
 OPERATION(hipArray3DCreate, 1) {
     HIP_ARRAY3D_DESCRIPTOR wanted = some_description(any_shape, some_format());
-    note(text(wanted));
-    hipArray_t array = nullptr;
-    Call call = TRY(hipArray3DCreate, or_null(&array), or_null(&wanted));
-    judge_creation(call, array);
+    note(wanted);
+    TRY(hipArray3DCreate, or_null(Out(judge_creation)), or_null(&wanted));
 }
 
 // AMD's runtime makes none on Linux. This notices a release that does.
@@ -273,67 +260,34 @@ OPERATION(questions_about_an_array, 2) {
     hipChannelFormatDesc channels = {};
     hipExtent extent = {};
     unsigned flags = 99;
-    Call info = TRY(hipArrayGetInfo, or_null(&channels), or_null(&extent), or_null(&flags), or_null(array.handle));
-    info.effect("answers", ::text(channels) + " " + ::text(extent) + " " + ::text(flags));
-    channels = {};
-    Call format = TRY(hipGetChannelDesc, or_null(&channels), or_null(array.handle));
-    format.effect("channels", ::text(channels));
+    TRY(hipArrayGetInfo, or_null(&channels), or_null(&extent), or_null(&flags), or_null(array.handle))
+        .effect("answers", channels, extent, flags);
+    TRY(hipGetChannelDesc, or_null(Out<hipChannelFormatDesc>("channels")), or_null(array.handle));
     HIP_ARRAY_DESCRIPTOR flat = {};
-    Call planar = TRY(hipArrayGetDescriptor, or_null(&flat), or_null(array.handle));
-    planar.effect("description", digest(&flat, sizeof flat));
-    HIP_ARRAY3D_DESCRIPTOR full = {};
-    Call solid = TRY(hipArray3DGetDescriptor, or_null(&full), or_null(array.handle));
-    solid.effect("description", text(full));
-    Call type = CALL(hipPointerGetAttribute, (void *)&flags, HIP_POINTER_ATTRIBUTE_MEMORY_TYPE, (void *)array.handle);
-    type.effect("memory type", flags);
+    TRY(hipArrayGetDescriptor, or_null(&flat), or_null(array.handle)).effect("description", digest(&flat, sizeof flat));
+    TRY(hipArray3DGetDescriptor, or_null(Out<HIP_ARRAY3D_DESCRIPTOR>("description")), or_null(array.handle));
+    CALL(hipPointerGetAttribute, Out("memory type", flags), HIP_POINTER_ATTRIBUTE_MEMORY_TYPE, (void *)array.handle);
 }
 
 // AMD's runtime crashes if it captures one of the asynchronous copies below.
 #define TRY_COPY(function, ...) Scene::make(!strstr(#function, "Async"), EXPORT(function), __VA_ARGS__)
 
-#define RECTANGLE_TO_ARRAY(function, ...) \
-    OPERATION(function, 1) { \
-        Copy copy(line | plane); \
-        copy.judge(TRY_COPY(function, or_null(copy.array.handle), copy.x, copy.part.origin.y, or_null(copy.rows.start), copy.some_pitch(), \
-                       copy.width, copy.part.size.height, copy.some_kind(true) __VA_OPT__(, ) __VA_ARGS__)); \
+#define COPY(function, weight, kinds, ...) \
+    OPERATION(function, weight) { \
+        Copy it(line | plane, kinds); \
+        it.judge(TRY_COPY(function, __VA_ARGS__)); \
     }
+#define ARRAY or_null(it.array.handle), it.x
+#define ROWS or_null(it.rows.start)
 
-RECTANGLE_TO_ARRAY(hipMemcpy2DToArray)
-RECTANGLE_TO_ARRAY(hipMemcpy2DToArray_spt)
-RECTANGLE_TO_ARRAY(hipMemcpy2DToArrayAsync, some_stream())
-RECTANGLE_TO_ARRAY(hipMemcpy2DToArrayAsync_spt, some_stream())
-
-#define RECTANGLE_FROM_ARRAY(function, ...) \
-    OPERATION(function, 1) { \
-        Copy copy(line | plane); \
-        copy.judge(TRY_COPY(function, or_null(copy.rows.start), copy.some_pitch(), or_null(copy.array.handle), copy.x, copy.part.origin.y, \
-                       copy.width, copy.part.size.height, copy.some_kind(false) __VA_OPT__(, ) __VA_ARGS__)); \
-    }
-
-RECTANGLE_FROM_ARRAY(hipMemcpy2DFromArray)
-RECTANGLE_FROM_ARRAY(hipMemcpy2DFromArray_spt)
-RECTANGLE_FROM_ARRAY(hipMemcpy2DFromArrayAsync, some_stream())
-RECTANGLE_FROM_ARRAY(hipMemcpy2DFromArrayAsync_spt, some_stream())
-
-#define ROW_TO_ARRAY(function, kinds, ...) \
-    OPERATION(function, 1) { \
-        Copy copy(line | plane, kinds); \
-        copy.judge(TRY_COPY(function, or_null(copy.array.handle), copy.x, or_null(copy.rows.start), copy.row_width() __VA_OPT__(, ) __VA_ARGS__)); \
-    }
-
-ROW_TO_ARRAY(hipMemcpyHtoA, pageable | pinned)
-ROW_TO_ARRAY(hipMemcpyHtoAAsync, pageable | pinned, some_stream())
-ROW_TO_ARRAY(hipMemcpyDtoA, on_device)
-
-#define ROW_FROM_ARRAY(function, kinds, ...) \
-    OPERATION(function, 1) { \
-        Copy copy(line | plane, kinds); \
-        copy.judge(TRY_COPY(function, or_null(copy.rows.start), or_null(copy.array.handle), copy.x, copy.row_width() __VA_OPT__(, ) __VA_ARGS__)); \
-    }
-
-ROW_FROM_ARRAY(hipMemcpyAtoH, pageable | pinned)
-ROW_FROM_ARRAY(hipMemcpyAtoHAsync, pageable | pinned, some_stream())
-ROW_FROM_ARRAY(hipMemcpyAtoD, on_device)
+EVERY_FORM(COPY, hipMemcpy2DToArray, 1, anywhere,
+           ARRAY, it.part.origin.y, ROWS, it.some_pitch(), it.width, it.part.size.height, it.some_kind(true))
+EVERY_FORM(COPY, hipMemcpy2DFromArray, 1, anywhere,
+           ROWS, it.some_pitch(), ARRAY, it.part.origin.y, it.width, it.part.size.height, it.some_kind(false))
+ALSO_ASYNC(COPY, hipMemcpyHtoA, 1, on_host, ARRAY, ROWS, it.row_width())
+ALSO_ASYNC(COPY, hipMemcpyAtoH, 1, on_host, ROWS, ARRAY, it.row_width())
+COPY(hipMemcpyDtoA, 1, on_device, ARRAY, ROWS, it.row_width())
+COPY(hipMemcpyAtoD, 1, on_device, ROWS, ARRAY, it.row_width())
 
 // Of the whole array, or now and then of its first row.
 #define RUN_OF_ARRAY(function, to_array, ...) \
@@ -342,8 +296,7 @@ ROW_FROM_ARRAY(hipMemcpyAtoD, on_device)
         size_t size = array.row_size() * usually<size_t>(array.box().height, {1}); \
         Rows rows(size, 1, array.format.size()); \
         if (size < array.row_size() * array.box().height) note("part of the array"); \
-        Call call = TRY(function, __VA_ARGS__, size, rows.kind(to_array)); \
-        call.effect("data", array.contents() + ", " + rows.buffer.changes()); \
+        TRY(function, __VA_ARGS__, size, rows.kind(to_array)).effect("data", array.contents() + ", " + rows.buffer.changes()); \
     }
 
 RUN_OF_ARRAY(hipMemcpyToArray, true, or_null(array.handle), 0, 0, or_null(rows.start))

@@ -1,6 +1,5 @@
 // The arrays that the operations on arrays and on textures work with.
-#ifndef WAVEHOST_DIFFERENTIAL_ARRAYS_H
-#define WAVEHOST_DIFFERENTIAL_ARRAYS_H
+#pragma once
 
 #include "support.h"
 
@@ -37,9 +36,7 @@ struct Array {
     ~Array();
 
     // All its texels, as a copy counts them.
-    hipExtent box() const;
+    hipExtent box() const { return {extent.width, std::max<size_t>(extent.height, 1), std::max<size_t>(extent.depth, 1)}; }
     size_t row_size() const { return extent.width * format.size(); }
     std::string contents() const;
 };
-
-#endif

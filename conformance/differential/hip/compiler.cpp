@@ -2,12 +2,9 @@
 
 #include <hip/hiprtc.h>
 
-#include <string>
-
-inline std::string text(hiprtcResult status) { return hiprtcGetErrorString(status); }
-
 #include "launches.h"
 
+inline std::string text(hiprtcResult status) { return hiprtcGetErrorString(status); }
 template <> inline constexpr bool is_status<hiprtcResult> = true;
 
 #if HIP_VERSION_MAJOR < 7
@@ -15,13 +12,9 @@ namespace {
 
 // Runs the code's kernel, and gives what it wrote.
 std::string run(const void *code, const char *kernel) {
-    hipModule_t module;
-    hipFunction_t function;
     Survey survey;
-    MUST(hipModuleLoadData(&module, code));
-    MUST(hipModuleGetFunction(&function, module, kernel));
-    MUST(hipModuleLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, nullptr, survey.arguments, nullptr));
-    settle();
+    hipModule_t module = FETCH(hipModule_t, hipModuleLoadData(&got, code));
+    survey.by(function_of(module, kernel));
     MUST(hipModuleUnload(module));
     return survey.buffer.changes();
 }
@@ -34,7 +27,7 @@ std::string link(const std::string &bitcode, const char *kernel) {
     Call add = CALL(hiprtcLinkAddData, state, HIPRTC_JIT_INPUT_LLVM_BITCODE, (void *)bitcode.data(), bitcode.size(), "part", 0, nullptr, nullptr);
     Call complete = CALL(hiprtcLinkComplete, state, &code, &size);
     std::string result = complete ? run(code, kernel) : "";
-    for (const Call &call : {create, add, complete}) call.effect("data", result);
+    joint_effect({create, add, complete}, "data", result);
     CALL(hiprtcLinkDestroy, state);
     return result;
 }
@@ -47,13 +40,13 @@ void compile_and_run() {
     Call add = CALL(hiprtcAddNameExpression, program, "put<7>");
     Call compile = CALL(hiprtcCompileProgram, program, int(is_bitcode), options);
     Call lower = CALL(hiprtcGetLoweredName, program, "put<7>", &lowered);
-    for (const Call &call : {add, lower}) call.effect("name", std::string(lowered));
+    joint_effect({add, lower}, "name", lowered);
     size_t size = 0;
     Call measure = is_bitcode ? CALL(hiprtcGetBitcodeSize, program, &size) : CALL(hiprtcGetCodeSize, program, &size);
     std::string code(size, 0);
     Call get = is_bitcode ? CALL(hiprtcGetBitcode, program, code.data()) : CALL(hiprtcGetCode, program, code.data());
     std::string result = is_bitcode ? link(code, lowered) : run(code.data(), lowered);
-    for (const Call &call : {create, compile, measure, get}) call.effect("data", result);
+    joint_effect({create, compile, measure, get}, "data", result);
     CALL(hiprtcDestroyProgram, &program);
 }
 
@@ -65,7 +58,7 @@ void fail_to_compile() {
     Call measure = CALL(hiprtcGetProgramLogSize, program, &size);
     std::string log(size, 0);
     Call get = CALL(hiprtcGetProgramLog, program, log.data());
-    for (const Call &call : {measure, get}) call.effect("names the error", log.find("misspelt") != log.npos);
+    joint_effect({measure, get}, "names the error", log.find("misspelt") != log.npos);
     MUST(hiprtcDestroyProgram(&program));
 }
 
@@ -73,8 +66,7 @@ void fail_to_compile() {
 
 OPERATION(hiprtc, 1) {
     int major = 0, minor = 0;
-    Call call = CALL(hiprtcVersion, or_null(&major), or_null(&minor));
-    call.effect("version", text(major) + "." + text(minor));
+    CALL(hiprtcVersion, or_null(&major), or_null(&minor)).effect("version", text(major) + "." + text(minor));
     CALL(hiprtcGetErrorString, hiprtcResult(draw_below(12)));
     // A compilation takes as long as a thousand other steps.
     if (one_in(4)) one_in(3) ? fail_to_compile() : compile_and_run();

@@ -2,7 +2,6 @@
 
 #include "copies.h"
 
-extern const void *const device_variable;
 constexpr size_t device_variable_size = 256;
 
 namespace {
@@ -25,8 +24,10 @@ struct Copy {
         target.scramble(), source.scramble();
     }
 
+    bool can_be_captured() const { return are_near(target, source); }
+
     void judge(const Call &call) const {
-        bool overlaps = &target == &source && to != from && size_t(abs(to - from)) < size;
+        bool overlaps = &target == &source && to != from && size_t(std::abs(to - from)) < size;
         if (!overlaps) call.effect("data", target.changes());
     }
 };
@@ -44,75 +45,35 @@ struct Symbol {
         MUST(hipGetSymbolAddress((void **)&variable.start, device_variable));
         variable.scramble(), other.scramble();
     }
+};
+
+struct SymbolCopy : Symbol {
+    const Buffer &target, &source;
+    hipMemcpyKind kind = some_kind(target, source);
+
+    explicit SymbolCopy(bool to_symbol) : target(to_symbol ? variable : other), source(to_symbol ? other : variable) {}
 
     // AMD's runtime captures a copy with a symbol unchecked, and crashes when it launches a bad one.
-    bool can_be_captured(hipMemcpyKind kind, hipMemcpyKind truth) const { return address && size && kind == truth; }
+    bool can_be_captured() const { return address && size && kind == true_kind(target.kind, source.kind); }
+    void judge(const Call &call) const { call.effect("data", target.changes()); }
 };
 
 } // namespace
 
-#define COPY(function, weight, ...) \
-    OPERATION(function, weight) { \
-        Copy copy; \
-        copy.judge(TRY_IF(are_near(copy.target, copy.source), function, copy.to, copy.from, copy.size, copy.kind __VA_OPT__(, ) __VA_ARGS__)); \
-    }
-
-COPY(hipMemcpy, 12)
-COPY(hipMemcpy_spt, 2)
-COPY(hipMemcpyWithStream, 4, some_stream())
-COPY(hipMemcpyAsync, 12, some_stream())
-COPY(hipMemcpyAsync_spt, 2, some_stream())
-
-#define DIRECTED_COPY(function, targets, sources, ...) \
-    OPERATION(function, 2) { \
-        Copy copy(targets, sources); \
-        copy.judge(TRY_IF(are_near(copy.target, copy.source), function, copy.to, copy.from, copy.size __VA_OPT__(, ) __VA_ARGS__)); \
-    }
-
-DIRECTED_COPY(hipMemcpyHtoD, device_memory, host_memory)
-DIRECTED_COPY(hipMemcpyDtoH, host_memory, device_memory)
-DIRECTED_COPY(hipMemcpyDtoD, device_memory, device_memory)
-DIRECTED_COPY(hipMemcpyHtoDAsync, device_memory, host_memory, some_stream())
-DIRECTED_COPY(hipMemcpyDtoHAsync, host_memory, device_memory, some_stream())
-DIRECTED_COPY(hipMemcpyDtoDAsync, device_memory, device_memory, some_stream())
-
-#define PEER_COPY(function, ...) \
-    OPERATION(function, 3) { \
-        Copy copy(device_memory, device_memory); \
-        copy.judge(TRY_IF(are_near(copy.target, copy.source), function, copy.to, some_device(), copy.from, some_device(), copy.size __VA_OPT__(, ) __VA_ARGS__)); \
-    }
-
-PEER_COPY(hipMemcpyPeer)
-PEER_COPY(hipMemcpyPeerAsync, some_stream())
-
-// The function takes the symbol and the other place's address as `target_argument` and `source_argument`.
-#define SYMBOL_COPY(function, target, source, target_argument, source_argument, ...) \
-    OPERATION(function, 2) { \
-        Symbol it; \
-        hipMemcpyKind kind = some_kind(it.target, it.source); \
-        Call call = TRY_IF(it.can_be_captured(kind, true_kind(it.target, it.source)), function, it.target_argument, it.source_argument, it.size, it.offset, kind __VA_OPT__(, ) __VA_ARGS__); \
-        call.effect("data", it.target.changes()); \
-    }
-#define COPY_TO_SYMBOL(function, ...) SYMBOL_COPY(function, variable, other, symbol, address, __VA_ARGS__)
-#define COPY_FROM_SYMBOL(function, ...) SYMBOL_COPY(function, other, variable, address, symbol, __VA_ARGS__)
-
-COPY_TO_SYMBOL(hipMemcpyToSymbol)
-COPY_TO_SYMBOL(hipMemcpyToSymbol_spt)
-COPY_TO_SYMBOL(hipMemcpyToSymbolAsync, some_stream())
-COPY_TO_SYMBOL(hipMemcpyToSymbolAsync_spt, some_stream())
-COPY_FROM_SYMBOL(hipMemcpyFromSymbol)
-COPY_FROM_SYMBOL(hipMemcpyFromSymbol_spt)
-COPY_FROM_SYMBOL(hipMemcpyFromSymbolAsync, some_stream())
-COPY_FROM_SYMBOL(hipMemcpyFromSymbolAsync_spt, some_stream())
+EVERY_FORM(JUDGED, hipMemcpy, 12, Copy(), it.to, it.from, it.size, it.kind)
+JUDGED(hipMemcpyWithStream, 4, Copy(), it.to, it.from, it.size, it.kind, some_stream())
+ALSO_ASYNC(JUDGED, hipMemcpyHtoD, 2, Copy(device_memory, host_memory), it.to, it.from, it.size)
+ALSO_ASYNC(JUDGED, hipMemcpyDtoH, 2, Copy(host_memory, device_memory), it.to, it.from, it.size)
+ALSO_ASYNC(JUDGED, hipMemcpyDtoD, 2, Copy(device_memory, device_memory), it.to, it.from, it.size)
+ALSO_ASYNC(JUDGED, hipMemcpyPeer, 3, Copy(device_memory, device_memory), it.to, some_device(), it.from, some_device(), it.size)
+EVERY_FORM(JUDGED, hipMemcpyToSymbol, 2, SymbolCopy(true), it.symbol, it.address, it.size, it.offset, it.kind)
+EVERY_FORM(JUDGED, hipMemcpyFromSymbol, 2, SymbolCopy(false), it.address, it.symbol, it.size, it.offset, it.kind)
 
 OPERATION(symbol_queries, 2) {
     Symbol it;
     void *address = nullptr;
-    size_t size = 0;
-    Call call = TRY(hipGetSymbolAddress, or_null(&address), it.symbol);
-    call.effect("is the variable", address == it.variable.start);
-    call = CALL(hipGetSymbolSize, or_null(&size), it.symbol);
-    call.effect("size", size);
+    TRY(hipGetSymbolAddress, or_null(&address), it.symbol).effect("is the variable", address == it.variable.start);
+    CALL(hipGetSymbolSize, or_null(Out<size_t>("size")), it.symbol);
 }
 
 // Whether a copy that involves the other device's memory waits for that device's null stream.
@@ -120,26 +81,21 @@ OPERATION(behind_the_other_device, 4) {
     Copy copy;
     bool is_async = one_in(2);
     hipStream_t stream = some_stream();
-    Call call = [&] {
-        MUST(hipSetDevice(1));
-        Busy busy(nullptr);
-        MUST(hipSetDevice(0));
-        note("behind device 1");
+    copy.judge([&] {
+        Busy busy = Busy::other_device();
         Call call = is_async ? CALL(hipMemcpyAsync, copy.to, copy.from, copy.size, copy.kind, stream)
                              : CALL(hipMemcpy, copy.to, copy.from, copy.size, copy.kind);
-        call.fact("blocking", std::string(busy.verdict()));
+        call.fact("blocking", busy.verdict());
         MUST(hipStreamSynchronize(is_async ? stream : nullptr));
-        call.fact("order", std::string(busy.verdict()));
+        call.fact("order", busy.verdict());
         return call;
-    }();
-    copy.judge(call);
+    }());
 }
 
 #if HIP_VERSION_MAJOR >= 7
 OPERATION(hipMemcpyBatchAsync, 2) {
     Copy copy;
-    Buffer &second = new_buffer(on_device, 64);
-    second.scramble();
+    Buffer &second = scrambled(new_buffer(on_device, 64));
     char bytes[64] = "the second copy";
     void *to[] = {copy.to, second.start}, *from[] = {copy.from, bytes};
     size_t sizes[] = {copy.size, sizeof bytes}, failed = 7;

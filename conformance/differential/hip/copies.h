@@ -1,6 +1,5 @@
 // What the operations on copies share.
-#ifndef WAVEHOST_DIFFERENTIAL_COPIES_H
-#define WAVEHOST_DIFFERENTIAL_COPIES_H
+#pragma once
 
 #include "support.h"
 
@@ -10,21 +9,15 @@ inline Buffer &with_room(unsigned kinds, size_t size) {
     return known && one_in(20) ? some_buffer(known) : some_buffer(kinds, size);
 }
 
-inline hipMemcpyKind true_kind(const Buffer &to, const Buffer &from) {
-    return hipMemcpyKind((to.kind & device_memory ? 1 : 0) | (from.kind & device_memory ? 2 : 0));
-}
-
 // AMD's runtime faults when it launches a captured copy with another device's memory.
 inline bool are_near(const Buffer &to, const Buffer &from) { return !((to.kind | from.kind) & on_other_device); }
 
 // Mostly the direction that is true, or the default.
 inline hipMemcpyKind some_kind(const Buffer &to, const Buffer &from) {
-    hipMemcpyKind truth = true_kind(to, from);
+    hipMemcpyKind truth = true_kind(to.kind, from.kind);
     hipMemcpyKind kind = usually(one_in(3) ? hipMemcpyDefault : truth,
                                  {hipMemcpyHostToHost, hipMemcpyHostToDevice, hipMemcpyDeviceToHost,
                                   hipMemcpyDeviceToDevice, hipMemcpyDeviceToDeviceNoCU, hipMemcpyKind(5)});
     if (kind != truth && kind != hipMemcpyDefault) note("misdirected");
     return kind;
 }
-
-#endif

@@ -16,72 +16,48 @@ namespace {
 
 // One word at a time, so that a difference says where it is.
 void judge_words(const Call &call, const void *structure, size_t size) {
-    for (size_t at = 0; at < size; at += sizeof(int))
-        call.effect(("byte " + text(at)).c_str(), *reinterpret_cast<const int *>(static_cast<const char *>(structure) + at));
+    for (size_t at = 0; at < size; at += sizeof(int)) call.effect("byte " + text(at), static_cast<const int *>(structure)[at / sizeof(int)]);
 }
 
 template <class T> std::string describe(const T &field) {
-    if constexpr (std::is_same_v<std::remove_extent_t<T>, int> && std::is_array_v<T>) {
-        std::string numbers;
-        for (int number : field) numbers += text(number) + " ";
-        return numbers;
-    } else {
-        return std::is_class_v<T> ? digest(&field, sizeof field) : text(field);
-    }
+    if constexpr (std::is_class_v<T>) return digest(&field, sizeof field);
+    else return text(field);
+}
+
+template <size_t count> std::string describe(const int (&field)[count]) {
+    std::string numbers;
+    for (int number : field) numbers += text(number) + " ";
+    return numbers;
 }
 
 hipCtx_t context_of(int device) {
-    hipCtx_t context;
-    MUST(hipDevicePrimaryCtxRetain(&context, device));
+    hipCtx_t context = FETCH(hipCtx_t, hipDevicePrimaryCtxRetain(&got, device));
     name(context, "context of " + text(device));
     return context;
 }
 
-int current_device() {
-    int device;
-    MUST(hipGetDevice(&device));
-    return device;
-}
-
 hipError_t some_error() { return hipError_t(one_of({draw_below(10), 100 * draw_below(11) + draw_below(20), 900 + draw_below(12), 999ul})); }
+void judge_release(const Call &call, int version) { call.effect("release", version / 100000); }
 
 } // namespace
 
-// ASK(int, hipFoo, ANSWER, 1) compares what the call writes.
-#define ANSWER or_null(&answer)
-#define ASK(Answer, function, ...) \
-    { \
-        Answer answer = Answer(); \
-        Call call = CALL(function, __VA_ARGS__); \
-        call.effect("answer", answer); \
-    }
-
 OPERATION(identity, 2) {
     CALL(hipInit, usually(0u, {1})).effect("device", current_device());
-    ASK(int, hipGetDeviceCount, ANSWER)
-    ASK(int, hipDeviceGet, ANSWER, some_device())
-    ASK(size_t, hipDeviceTotalMem, ANSWER, some_device())
-    int major = 0, minor = 0, version = 0;
-    Call call = CALL(hipDeviceComputeCapability, or_null(&major), or_null(&minor), some_device());
-    call.effect("major", major), call.effect("minor", minor);
-    call = CALL(hipRuntimeGetVersion, or_null(&version));
-    call.effect("release", version / 100000);
-    call = CALL(hipDriverGetVersion, or_null(&version));
-    call.effect("release", version / 100000);
+    CALL(hipGetDeviceCount, or_null(Out<int>()));
+    CALL(hipDeviceGet, or_null(Out<int>()), some_device());
+    CALL(hipDeviceTotalMem, or_null(Out<size_t>()), some_device());
+    CALL(hipDeviceComputeCapability, or_null(Out<int>("major")), or_null(Out<int>("minor")), some_device());
+    CALL(hipRuntimeGetVersion, or_null(Out(judge_release)));
+    CALL(hipDriverGetVersion, or_null(Out(judge_release)));
     hipUUID uuid = {};
-    call = CALL(hipDeviceGetUuid, or_null(&uuid), some_device());
-    call.effect("uuid", digest(&uuid, sizeof uuid));
+    CALL(hipDeviceGetUuid, or_null(&uuid), some_device()).effect("uuid", digest(&uuid, sizeof uuid));
 }
 
 OPERATION(names, 2) {
     char name[64] = "", bus[64] = "";
-    int device = -1;
-    Call call = CALL(hipDeviceGetName, or_null(name), usually(64, {0, 1, 5}), some_device());
-    call.effect("name", name);
-    call = CALL(hipDeviceGetPCIBusId, or_null(bus), usually(64, {1, 12, 13}), some_device());
-    call.effect("bus", bus);
-    call = CALL(hipDeviceGetByPCIBusId, or_null(&device), usually<const char *>(bus, {nullptr, "", "0000:ff:00.0", "0:3"}));
-    call.effect("device", device);
+    CALL(hipDeviceGetName, or_null(name), usually(64, {0, 1, 5}), some_device()).effect("name", name);
+    CALL(hipDeviceGetPCIBusId, or_null(bus), usually(64, {1, 12, 13}), some_device()).effect("bus", bus);
+    CALL(hipDeviceGetByPCIBusId, or_null(Out("device", -1)), usually<const char *>(bus, {nullptr, "", "0000:ff:00.0", "0:3"}));
 }
 
 OPERATION(hipDeviceGetAttribute, 12) {
@@ -90,8 +66,7 @@ OPERATION(hipDeviceGetAttribute, 12) {
     // These give addresses.
     if (attribute == hipDeviceAttributeHdpMemFlushCntl || attribute == hipDeviceAttributeHdpRegFlushCntl) return;
     int answer[2] = {-7, -7};
-    Call call = CALL(hipDeviceGetAttribute, or_null(answer), attribute, some_device());
-    call.effect(("attribute " + text(attribute)).c_str(), answer[0]);
+    CALL(hipDeviceGetAttribute, or_null(answer), attribute, some_device()).effect(phrase("attribute", attribute), answer[0]);
 }
 
 OPERATION(properties, 1) {
@@ -128,7 +103,7 @@ OPERATION(properties, 1) {
     FIELD(cooperativeMultiDeviceUnmatchedSharedMem) FIELD(isLargeBar) FIELD(asicRevision)
     hipDeviceProp_tR0600 wanted = {};
     wanted.major = one_of({0, 11, 99}), wanted.totalGlobalMem = one_of<size_t>({0, SIZE_MAX});
-    ASK(int, hipChooseDeviceR0600, ANSWER, or_null(&wanted))
+    CALL(hipChooseDeviceR0600, or_null(Out<int>()), or_null(&wanted));
 }
 
 OPERATION(old_properties, 1) {
@@ -137,75 +112,62 @@ OPERATION(old_properties, 1) {
     alignas(8) char properties[1024] = {};
     judge_words(CALL(hipGetDeviceProperties, or_null(properties), some_device()), properties, compared);
     judge_words(CALL(hipGetDevicePropertiesR0000, or_null(properties), some_device()), properties, compared);
-    ASK(int, hipChooseDevice, ANSWER, or_null(properties))
-    ASK(int, hipChooseDeviceR0000, ANSWER, or_null(properties))
+    CALL(hipChooseDevice, or_null(Out<int>()), or_null(properties));
+    CALL(hipChooseDeviceR0000, or_null(Out<int>()), or_null(properties));
 }
 
 OPERATION(hipSetDevice, 1) {
     OnDevice restores(0);
     CALL(hipSetDevice, some_device()).effect("device", current_device());
-    ASK(int, hipGetDevice, ANSWER)
-    ASK(int, hipCtxGetDevice, ANSWER)
+    CALL(hipGetDevice, or_null(Out<int>()));
+    CALL(hipCtxGetDevice, or_null(Out<int>()));
     int devices[] = {some_device(), some_device()};
     CALL(hipSetValidDevices, or_null(devices), usually(2, {-1, 0, 3})).effect("device", current_device());
 }
 
 OPERATION(flags, 1) {
-    unsigned flags = 0;
-    Call call = CALL(hipSetDeviceFlags, usually<unsigned>(one_of({0, 1, 2, 4}) | draw_below(4) << 3, {3, 0x100}));
-    MUST(hipGetDeviceFlags(&flags));
-    call.effect("flags", flags);
-    ASK(unsigned, hipGetDeviceFlags, ANSWER)
+    unsigned flags = usually<unsigned>(one_of({0, 1, 2, 4}) | draw_below(4) << 3, {3, 0x100});
+    CALL(hipSetDeviceFlags, flags).effect("flags", FETCH(unsigned, hipGetDeviceFlags(&got)));
+    CALL(hipGetDeviceFlags, or_null(Out<unsigned>()));
     MUST(hipSetDeviceFlags(hipDeviceScheduleSpin));
 }
 
 OPERATION(limits, 2) {
     auto limit = hipLimit_t(usually<int>(draw_below(3), {3, 0x1000, 0x1001, 0x1003}));
-    size_t before = 0, after = 0;
+    size_t before = 0;
     Call call = CALL(hipDeviceGetLimit, or_null(&before), limit);
     call.effect("limit", before);
     if (!call) return;
     call = TRY(hipDeviceSetLimit, limit, usually<size_t>(1 + draw_below(100000), {0, 131057, 262072, 262073, size_t(1) << 40}));
-    MUST(hipDeviceGetLimit(&after, limit));
-    call.effect("limit", after);
+    call.effect("limit", FETCH(size_t, hipDeviceGetLimit(&got, limit)));
     if (call) MUST(hipDeviceSetLimit(limit, before));
 }
 
 OPERATION(hints, 1) {
-    hipFuncCache_t preference;
-    hipSharedMemConfig banks;
-    Call call = TRY(hipDeviceSetCacheConfig, hipFuncCache_t(draw_below(5)));
-    MUST(hipDeviceGetCacheConfig(&preference));
-    call.effect("preference", preference);
+    TRY(hipDeviceSetCacheConfig, hipFuncCache_t(draw_below(5)))
+        .effect("preference", FETCH(hipFuncCache_t, hipDeviceGetCacheConfig(&got)));
     MUST(hipDeviceSetCacheConfig(hipFuncCachePreferNone));
-    call = TRY(hipDeviceSetSharedMemConfig, hipSharedMemConfig(draw_below(4)));
-    MUST(hipDeviceGetSharedMemConfig(&banks));
-    call.effect("banks", banks);
-    ASK(hipFuncCache_t, hipDeviceGetCacheConfig, ANSWER)
-    ASK(hipSharedMemConfig, hipDeviceGetSharedMemConfig, ANSWER)
-    ASK(hipSharedMemConfig, hipCtxGetSharedMemConfig, &answer)
+    TRY(hipDeviceSetSharedMemConfig, hipSharedMemConfig(draw_below(4)))
+        .effect("banks", FETCH(hipSharedMemConfig, hipDeviceGetSharedMemConfig(&got)));
+    CALL(hipDeviceGetCacheConfig, or_null(Out<hipFuncCache_t>()));
+    CALL(hipDeviceGetSharedMemConfig, or_null(Out<hipSharedMemConfig>()));
+    CALL(hipCtxGetSharedMemConfig, Out<hipSharedMemConfig>());
 }
 
 OPERATION(links, 2) {
-    ASK(int, hipDeviceCanAccessPeer, ANSWER, some_device(), some_device())
-    ASK(int, hipDeviceGetP2PAttribute, ANSWER, hipDeviceP2PAttr(draw_below(4)), some_device(), some_device())
-    ASK(int, hipDeviceGetP2PAttribute, ANSWER, hipDeviceP2PAttr(4), 0, 1)
-    uint32_t kind = 0, hops = 0;
-    Call call = CALL(hipExtGetLinkTypeAndHopCount, some_device(), some_device(), or_null(&kind), or_null(&hops));
-    call.effect("kind", kind), call.effect("hops", hops);
+    CALL(hipDeviceCanAccessPeer, or_null(Out<int>()), some_device(), some_device());
+    CALL(hipDeviceGetP2PAttribute, or_null(Out<int>()), hipDeviceP2PAttr(draw_below(4)), some_device(), some_device());
+    CALL(hipDeviceGetP2PAttribute, or_null(Out<int>()), hipDeviceP2PAttr(4), 0, 1);
+    CALL(hipExtGetLinkTypeAndHopCount, some_device(), some_device(), or_null(Out<uint32_t>("kind")), or_null(Out<uint32_t>("hops")));
 }
 
 OPERATION(peer_access, 2) {
-    Buffer &far = some_buffer(on_other_device, 4);
-    far.scramble();
-    MixArguments mix = {reinterpret_cast<unsigned *>(far.start), 1, 5};
-    void *arguments[] = {&mix.words, &mix.count, &mix.addend};
+    Buffer &far = scrambled(some_buffer(on_other_device, 4));
     Call call = CALL(hipDeviceEnablePeerAccess, usually(1, {some_device()}), usually(0u, {1}));
-    if (call) MUST(hipLaunchKernel(mix_kernel, 1, 1, arguments, 0, nullptr)), settle();
+    if (call) mix(far.start, 1), settle();
     call.effect("data", far.changes());
     if (call) CALL(hipDeviceEnablePeerAccess, 1, 0);
-    call = CALL(hipDeviceDisablePeerAccess, usually(1, {some_device()}));
-    call.effect("again", hipDeviceDisablePeerAccess(1));
+    CALL(hipDeviceDisablePeerAccess, usually(1, {some_device()})).effect("again", hipDeviceDisablePeerAccess(1));
     (void)hipDeviceDisablePeerAccess(1);
 }
 
@@ -215,33 +177,29 @@ OPERATION(context_stack, 2) {
     auto top = [&] { return MUST(hipCtxGetCurrent(&found)), found; };
     CALL(hipCtxPushCurrent, or_null(contexts[draw_below(2)])).effect("current", top());
     CALL(hipCtxSetCurrent, contexts[draw_below(2)]).effect("current", top());
-    ASK(hipCtx_t, hipCtxGetCurrent, &answer)
-    ASK(hipCtx_t, hipCtxPopCurrent, ANSWER)
+    CALL(hipCtxGetCurrent, Out<hipCtx_t>());
+    CALL(hipCtxPopCurrent, or_null(Out<hipCtx_t>()));
     CALL(hipCtxPopCurrent, &found);
-    Call call = CALL(hipCtxCreate, &made, hipDeviceScheduleSpin, some_device());
-    call.effect("context", made);
+    CALL(hipCtxCreate, &made, hipDeviceScheduleSpin, some_device()).effect("context", made);
     CALL(hipCtxDestroy, made).effect("the stack", hipCtxPopCurrent(&found));
 }
 
 OPERATION(primary_contexts, 1) {
     context_of(0), context_of(1);
-    ASK(hipCtx_t, hipDevicePrimaryCtxRetain, ANSWER, some_device())
-    Buffer &buffer = some_buffer(on_device);
-    buffer.scramble();
+    CALL(hipDevicePrimaryCtxRetain, or_null(Out<hipCtx_t>()), some_device());
+    Buffer &buffer = scrambled(some_buffer(on_device));
     CALL(hipDevicePrimaryCtxRelease, some_device()).effect("data", buffer.changes());
     CALL(hipDevicePrimaryCtxReset, some_device()).effect("data", buffer.changes());
     unsigned flags;
-    ASK(int, hipDevicePrimaryCtxGetState, usually(0, {2}), &flags, &answer)
+    CALL(hipDevicePrimaryCtxGetState, usually(0, {2}), &flags, Out<int>());
 }
 
 OPERATION(error_texts, 6) {
     hipError_t error = some_error();
     const char *answer = "";
     CALL(hipGetErrorName, error), CALL(hipGetErrorString, error);
-    Call call = CALL(hipDrvGetErrorName, error, ANSWER);
-    call.effect("text", std::string(answer));
-    call = CALL(hipDrvGetErrorString, error, ANSWER);
-    call.effect("text", std::string(answer));
+    CALL(hipDrvGetErrorName, error, or_null(&answer)).effect("text", answer);
+    CALL(hipDrvGetErrorString, error, or_null(&answer)).effect("text", answer);
 }
 
 // The calls that return a status which is not their own.
@@ -279,11 +237,9 @@ OPERATION(entry_points, 2) {
     call.effect("function", owner()), call.fact("outcome", outcome);
 #if HIP_VERSION_MAJOR >= 7
     note(symbol);
-    call = CALL(hipGetDriverEntryPoint, symbol, or_null(&found), draw_below(4), nullptr);
-    call.effect("function", owner());
+    CALL(hipGetDriverEntryPoint, symbol, or_null(&found), draw_below(4), nullptr).effect("function", owner());
     note(symbol);
-    call = CALL(hipGetDriverEntryPoint_spt, symbol, or_null(&found), draw_below(4), nullptr);
-    call.effect("function", owner());
+    CALL(hipGetDriverEntryPoint_spt, symbol, or_null(&found), draw_below(4), nullptr).effect("function", owner());
 #endif
 }
 

@@ -4,10 +4,7 @@
 
 namespace {
 
-hipEvent_t event_or_null() { return or_null(some_event()); }
-
 void judge_creation(const Call &call, hipEvent_t event) {
-    if (!call) return;
     float time;
     MUST(hipEventRecord(event, nullptr));
     MUST(hipEventSynchronize(event));
@@ -17,17 +14,11 @@ void judge_creation(const Call &call, hipEvent_t event) {
 
 } // namespace
 
-OPERATION(hipEventCreate, 1) {
-    hipEvent_t event;
-    Call call = TRY(hipEventCreate, or_null(&event));
-    judge_creation(call, event);
-}
+TRIED(hipEventCreate, 1, or_null(Out(judge_creation)))
 
 OPERATION(hipEventCreateWithFlags, 2) {
-    hipEvent_t event;
     unsigned flags = draw_below(4) | usually<unsigned>(0, {hipEventReleaseToDevice, hipEventReleaseToSystem, hipEventDisableSystemFence, 0xc0000000, 8});
-    Call call = TRY(hipEventCreateWithFlags, or_null(&event), flags);
-    judge_creation(call, event);
+    TRY(hipEventCreateWithFlags, or_null(Out(judge_creation)), flags);
 }
 
 OPERATION(hipEventDestroy, 2) {
@@ -38,20 +29,20 @@ OPERATION(hipEventDestroy, 2) {
     MUST(hipStreamWaitEvent(second, event, 0));
     Call call = CALL(hipEventDestroy, or_null(event));
     if (call) disown(event);
-    call.fact("blocking", std::string(busy.verdict()));
+    call.fact("blocking", busy.verdict());
     call.effect("its waiter", hipStreamQuery(second));
 }
 
 #define RECORD(function, weight, ...) \
     OPERATION(function, weight) { \
-        hipEvent_t event = event_or_null(); \
+        hipEvent_t event = or_null(some_event()); \
         hipStream_t stream = some_stream(), other = one_in(2) ? stream : some_stream(); \
         Busy busy(other); \
-        note("behind busy " + text(other)); \
+        note("behind busy", other); \
         Call call = CALL(function, event, stream __VA_OPT__(, ) __VA_ARGS__); \
-        call.fact("blocking", std::string(busy.verdict())); \
+        call.fact("blocking", busy.verdict()); \
         Call wait = CALL(hipEventSynchronize, event); \
-        call.effect("order", std::string(busy.verdict())), wait.effect("then", hipEventQuery(event)); \
+        call.effect("order", busy.verdict()), wait.effect("then", hipEventQuery(event)); \
     }
 
 RECORD(hipEventRecord, 4)
@@ -63,11 +54,11 @@ RECORD(hipEventRecordWithFlags, 1, usually<unsigned>(draw_below(2), {2}))
         hipEvent_t event = some_event(); \
         hipStream_t first = some_stream(), second = some_stream(); \
         Busy busy(first); \
-        if (!one_in(4)) MUST(hipEventRecord(event, first)), note("recorded in " + text(first)); \
+        if (!one_in(4)) MUST(hipEventRecord(event, first)), note("recorded in", first); \
         Call call = CALL(function, second, or_null(event), usually(0u, {2})); \
-        call.fact("blocking", std::string(busy.verdict())); \
+        call.fact("blocking", busy.verdict()); \
         MUST(hipStreamSynchronize(second)); \
-        call.effect("order", std::string(busy.verdict())); \
+        call.effect("order", busy.verdict()); \
     }
 
 WAIT(hipStreamWaitEvent, 4)
@@ -78,7 +69,7 @@ OPERATION(hipEventQuery, 2) {
     hipStream_t stream = some_stream();
     Busy busy(stream);
     if (one_in(2)) MUST(hipEventRecord(event, stream)), note("pending");
-    CALL(hipEventQuery, or_null(event)).effect("blocking", std::string(busy.verdict()));
+    CALL(hipEventQuery, or_null(event)).effect("blocking", busy.verdict());
 }
 
 OPERATION(hipEventElapsedTime, 4) {

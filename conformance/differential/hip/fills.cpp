@@ -17,10 +17,6 @@ struct Target {
         buffer.scramble();
     }
 
-    void note_room(size_t padded_size) const {
-        if (padded_size > buffer.size) note("last row unpadded");
-    }
-
     void judge(const Call &call) const { call.effect("data", buffer.changes()); }
 };
 
@@ -38,23 +34,17 @@ struct Rows {
 
 } // namespace
 
-#define LINEAR_FILL(function, Element, ...) \
-    OPERATION(function, 2) { \
+#define LINEAR_FILL(function, weight, Element, ...) \
+    OPERATION(function, weight) { \
         size_t count = some_count(); \
         Target target(count * sizeof(Element), sizeof(Element), any_memory, true); \
         target.judge(TRY(function, target.start, Element(draw()), count __VA_OPT__(, ) __VA_ARGS__)); \
     }
 
-LINEAR_FILL(hipMemset, uint8_t)
-LINEAR_FILL(hipMemset_spt, uint8_t)
-LINEAR_FILL(hipMemsetD8, uint8_t)
-LINEAR_FILL(hipMemsetD16, uint16_t)
-LINEAR_FILL(hipMemsetD32, int)
-LINEAR_FILL(hipMemsetAsync, uint8_t, some_stream())
-LINEAR_FILL(hipMemsetAsync_spt, uint8_t, some_stream())
-LINEAR_FILL(hipMemsetD8Async, uint8_t, some_stream())
-LINEAR_FILL(hipMemsetD16Async, uint16_t, some_stream())
-LINEAR_FILL(hipMemsetD32Async, int, some_stream())
+EVERY_FORM(LINEAR_FILL, hipMemset, 2, uint8_t)
+ALSO_ASYNC(LINEAR_FILL, hipMemsetD8, 2, uint8_t)
+ALSO_ASYNC(LINEAR_FILL, hipMemsetD16, 2, uint16_t)
+ALSO_ASYNC(LINEAR_FILL, hipMemsetD32, 2, int)
 
 // AMD's runtime takes the width of wider elements for bytes, and is right only about rows with no
 // gaps between them.
@@ -63,26 +53,19 @@ LINEAR_FILL(hipMemsetD32Async, int, some_stream())
         Rows rows; \
         if (sizeof(Element) > 1) rows.pitch = rows.width *= sizeof(Element); \
         Target target(rows.span(), sizeof(Element), strided_memory, rows.pitch == rows.width); \
-        target.note_room(rows.pitch * rows.height); \
+        if (rows.pitch * rows.height > target.buffer.size) note("last row unpadded"); \
         target.judge(TRY(function, target.start, rows.pitch, Value(draw()), rows.width, rows.height __VA_OPT__(, ) __VA_ARGS__)); \
     }
 
-PLANAR_FILL(hipMemset2D, 2, uint8_t, int)
-PLANAR_FILL(hipMemset2D_spt, 2, uint8_t, int)
-PLANAR_FILL(hipMemset2DAsync, 2, uint8_t, int, some_stream())
-PLANAR_FILL(hipMemset2DAsync_spt, 2, uint8_t, int, some_stream())
-
+EVERY_FORM(PLANAR_FILL, hipMemset2D, 2, uint8_t, int)
 #if HIP_VERSION_MAJOR >= 7
-PLANAR_FILL(hipMemsetD2D8, 1, uint8_t, uint8_t)
-PLANAR_FILL(hipMemsetD2D16, 1, uint16_t, uint16_t)
-PLANAR_FILL(hipMemsetD2D32, 1, uint32_t, uint32_t)
-PLANAR_FILL(hipMemsetD2D8Async, 1, uint8_t, uint8_t, some_stream())
-PLANAR_FILL(hipMemsetD2D16Async, 1, uint16_t, uint16_t, some_stream())
-PLANAR_FILL(hipMemsetD2D32Async, 1, uint32_t, uint32_t, some_stream())
+ALSO_ASYNC(PLANAR_FILL, hipMemsetD2D8, 1, uint8_t, uint8_t)
+ALSO_ASYNC(PLANAR_FILL, hipMemsetD2D16, 1, uint16_t, uint16_t)
+ALSO_ASYNC(PLANAR_FILL, hipMemsetD2D32, 1, uint32_t, uint32_t)
 #endif
 
-#define SOLID_FILL(function, ...) \
-    OPERATION(function, 2) { \
+#define SOLID_FILL(function, weight, ...) \
+    OPERATION(function, weight) { \
         Rows rows; \
         size_t depth = usually<size_t>(1 + draw_below(3), {0}); \
         size_t slice_rows = rows.height + draw_below(3); \
@@ -93,7 +76,4 @@ PLANAR_FILL(hipMemsetD2D32Async, 1, uint32_t, uint32_t, some_stream())
         target.judge(TRY(function, to, int(draw()), hipExtent{rows.width, rows.height, depth} __VA_OPT__(, ) __VA_ARGS__)); \
     }
 
-SOLID_FILL(hipMemset3D)
-SOLID_FILL(hipMemset3D_spt)
-SOLID_FILL(hipMemset3DAsync, some_stream())
-SOLID_FILL(hipMemset3DAsync_spt, some_stream())
+EVERY_FORM(SOLID_FILL, hipMemset3D, 2)

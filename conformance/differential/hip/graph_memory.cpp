@@ -14,11 +14,7 @@ void reset_accounts() {
     for (auto highest : {hipGraphMemAttrUsedMemHigh, hipGraphMemAttrReservedMemHigh}) MUST(hipDeviceSetGraphMemAttribute(0, highest, &zero));
 }
 
-uint64_t account(hipGraphMemAttributeType which) {
-    uint64_t bytes;
-    MUST(hipDeviceGetGraphMemAttribute(0, which, &bytes));
-    return bytes;
-}
+uint64_t account(hipGraphMemAttributeType which) { return FETCH(uint64_t, hipDeviceGetGraphMemAttribute(0, which, &got)); }
 
 void judge_accounts(const Call &call) {
     call.effect("used", account(hipGraphMemAttrUsedMemCurrent));
@@ -32,19 +28,17 @@ size_t some_size() { return one_of<size_t>({words_size, 5000, 1 << 20}); }
 hipMemAllocNodeParams some_allocation() {
     hipMemAllocNodeParams it = {};
     it.poolProps.allocType = usually(hipMemAllocationTypePinned, {hipMemAllocationTypeInvalid});
-    it.poolProps.location = {usually(hipMemLocationTypeDevice, {hipMemLocationTypeInvalid}), usually(0, {-1, device_count})};
+    it.poolProps.location = {some_location_type(), usually(0, {-1, device_count})};
     it.bytesize = usually(some_size(), {0});
     return it;
 }
 
 // Fills a workspace, mixes it and copies it out.
 hipGraphNode_t add_work(hipGraph_t graph, hipGraphNode_t last, void *workspace, const Buffer &result) {
-    hipGraphNode_t filled, copied;
     hipMemsetParams fill = {workspace, 4, 1, 0, unsigned(draw()), 32};
-    MUST(hipGraphAddMemsetNode(&filled, graph, &last, 1, &fill));
-    last = Mix(workspace, 32).add_to(graph, {filled});
-    MUST(hipGraphAddMemcpyNode1D(&copied, graph, &last, 1, result.start, workspace, words_size, hipMemcpyDefault));
-    return copied;
+    last = FETCH(hipGraphNode_t, hipGraphAddMemsetNode(&got, graph, &last, 1, &fill));
+    last = Mix(workspace, 32).add_to(graph, {last});
+    return FETCH(hipGraphNode_t, hipGraphAddMemcpyNode1D(&got, graph, &last, 1, result.start, workspace, words_size, hipMemcpyDefault));
 }
 
 } // namespace
@@ -61,16 +55,14 @@ OPERATION(workspaces, 2) {
         calls.push_back(CALL(hipGraphAddMemAllocNode, or_null(&node), graph.handle, last.data(), last.size(), or_null(&allocation)));
         if (!calls.back()) return;
         void *workspace = allocation.dptr, *freed = nullptr;
-        Call asked = CALL(hipGraphMemAllocNodeGetParams, node, or_null(&given));
-        asked.effect("parameters", text(given.bytesize) + " " + text(given.dptr == workspace));
+        CALL(hipGraphMemAllocNodeGetParams, node, or_null(&given)).effect("parameters", given.bytesize, given.dptr == workspace);
         if (one_in(8)) CALL(hipGraphDestroyNode, node);
         last = {add_work(graph.handle, node, workspace, result)};
         void *address = or_null(workspace);
         calls.push_back(one_in(3) ? CALL(hipDrvGraphAddMemFreeNode, &node, graph.handle, last.data(), 1, address)
                                   : CALL(hipGraphAddMemFreeNode, &node, graph.handle, last.data(), 1, address));
         if (!calls.back()) return;
-        asked = CALL(hipGraphMemFreeNodeGetParams, usually(node, {last[0]}), or_null(&freed));
-        asked.effect("address", freed == workspace);
+        CALL(hipGraphMemFreeNodeGetParams, usually(node, {last[0]}), or_null(&freed)).effect("address", freed == workspace);
         last = {node};
     }
     Executable executable(graph.handle), second;
@@ -78,7 +70,7 @@ OPERATION(workspaces, 2) {
     if (one_in(8)) CALL(hipGraphClone, &clone.handle, graph.handle);
     if (one_in(8)) CALL(hipGraphInstantiate, &second.handle, graph.handle, nullptr, nullptr, 0);
     for (size_t launches = 1 + draw_below(2); launches--;) judge_accounts(TRY_UNCAPTURED(hipGraphLaunch, executable.handle, some_stream()));
-    for (const Call &call : calls) call.effect("data", result.changes());
+    joint_effect(calls, "data", result.changes());
 }
 
 OPERATION(allocation_left_by_a_graph, 1) {
@@ -86,9 +78,8 @@ OPERATION(allocation_left_by_a_graph, 1) {
     Buffer &result = some_words();
     hipStream_t stream = some_created_stream();
     Graph graph(nullptr);
-    void *workspace;
     MUST(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
-    MUST(hipMallocAsync(&workspace, some_size(), stream));
+    void *workspace = FETCH(void *, hipMallocAsync(&got, some_size(), stream));
     MUST(hipMemsetAsync(workspace, draw(), words_size, stream));
     MUST(hipStreamEndCapture(stream, &graph.handle));
     Executable executable;
@@ -107,7 +98,5 @@ OPERATION(accounts, 1) {
     uint64_t bytes = usually(0, {1});
     judge_accounts(CALL(hipDeviceSetGraphMemAttribute, some_device(), which(), or_null(&bytes)));
     judge_accounts(TRY(hipDeviceGraphMemTrim, some_device()));
-    bytes = 7;
-    Call call = CALL(hipDeviceGetGraphMemAttribute, usually(0, {-1, device_count}), which(), or_null(&bytes));
-    call.effect("bytes", bytes);
+    CALL(hipDeviceGetGraphMemAttribute, usually(0, {-1, device_count}), which(), or_null(Out<uint64_t>("bytes", 7)));
 }

@@ -2,10 +2,7 @@
 
 #include "graph.h"
 
-#include <unistd.h>
-
 #include <fstream>
-#include <list>
 #include <sstream>
 
 namespace {
@@ -13,9 +10,6 @@ namespace {
 // A graph that is edited from step to step, and never launched.
 struct Sketch : Graph {
     Nodes nodes;
-
-    Sketch() = default;
-    explicit Sketch(hipGraph_t made) : Graph(made), nodes(nodes_of(made)) {}
 
     hipGraphNode_t some_node() { return nodes.empty() ? grow() : nodes[draw_below(nodes.size())]; }
 
@@ -28,29 +22,27 @@ struct Sketch : Graph {
 
     hipGraphNode_t grow() {
         const Nodes after = some_nodes();
-        hipGraphNode_t node;
-        if (one_in(2)) MUST(hipGraphAddEmptyNode(&node, handle, after.data(), after.size()));
-        else node = Mix().add_to(handle, after);
-        return nodes.emplace_back(node);
-    }
-
-    void fill() {
-        for (size_t count = draw_below(7); count--;) grow();
+        return nodes.emplace_back(one_in(2) ? add_empty(after) : Mix().add_to(handle, after));
     }
 
     // By the order of making, which a cycle leaves as it is.
     std::string edges() const {
-        size_t count;
-        MUST(hipGraphGetEdges(handle, nullptr, nullptr, &count));
+        size_t count = FETCH(size_t, hipGraphGetEdges(handle, nullptr, nullptr, &got));
         Nodes from(count + 1), to(count + 1);
         MUST(hipGraphGetEdges(handle, from.data(), to.data(), &count));
         return positions(nodes, from) + "to " + positions(nodes, to) + shape_of(handle);
     }
+
+    // A call that is refused may have changed some of them all the same.
+    void judge_edges(const Call &call) const { call ? call.effect("edges", edges()) : call.fact("edges", edges()); }
 };
 
 Sketch &some_sketch() {
     auto &sketches = per_sequence<std::list<Sketch>>();
-    if (sketches.empty() || one_in(4)) sketches.emplace_back().fill();
+    if (sketches.empty() || one_in(4)) {
+        Sketch &sketch = sketches.emplace_back();
+        for (size_t count = draw_below(7); count--;) sketch.grow();
+    }
     return *std::next(sketches.begin(), draw_below(sketches.size()));
 }
 
@@ -85,21 +77,17 @@ template <class Instantiate> void judge_instantiation(Instantiate instantiate) {
     Call call = instantiate(or_null(&executable.handle), or_null(graph.handle));
     // A call that fails may leave anything there.
     if (!call) return void(executable.handle = nullptr);
-    unsigned long long flags = 99;
-    Call asked = CALL(hipGraphExecGetFlags, or_null(executable.handle), or_null(&flags));
-    asked.effect("flags", flags);
+    CALL(hipGraphExecGetFlags, or_null(executable.handle), or_null(Out("flags", 99ull)));
     executable.run();
     call.effect("data", buffer.changes());
 }
 
 unsigned long long some_flags() { return usually<unsigned long long>(one_of({0, 1, 8}), {2, 4, 9, 16}); }
+void judge_creation(const Call &call, hipGraph_t made) { call.effect("shape", shape_of(Graph(made).handle)); }
 
 } // namespace
 
-OPERATION(hipGraphCreate, 1) {
-    Graph graph(nullptr);
-    if (Call call = CALL(hipGraphCreate, or_null(&graph.handle), usually(0u, {1}))) call.effect("shape", shape_of(graph.handle));
-}
+CALLED(hipGraphCreate, 1, or_null(Out(judge_creation)), usually(0u, {1}))
 
 OPERATION(hipGraphAddEmptyNode, 2) {
     Sketch &sketch = some_sketch();
@@ -123,8 +111,7 @@ OPERATION(hipGraphAddDependencies, 2) {
     Nodes from, to;
     for (size_t count = usually<size_t>(1 + draw_below(2), {0}); count--;)
         from.push_back(sketch.some_node()), to.push_back(usually(sketch.some_node(), {other.grow(), nullptr}));
-    Call call = CALL(hipGraphAddDependencies, or_null(sketch.handle), or_null(from.data()), or_null(to.data()), from.size());
-    call ? call.effect("edges", sketch.edges()) : call.fact("edges", sketch.edges());
+    sketch.judge_edges(CALL(hipGraphAddDependencies, or_null(sketch.handle), or_null(from.data()), or_null(to.data()), from.size()));
 }
 
 OPERATION(hipGraphRemoveDependencies, 2) {
@@ -133,8 +120,7 @@ OPERATION(hipGraphRemoveDependencies, 2) {
     Nodes from(count), to(count);
     MUST(hipGraphGetEdges(sketch.handle, from.data(), to.data(), &count));
     if (count && one_in(5)) to[count - 1] = sketch.some_node();
-    Call call = CALL(hipGraphRemoveDependencies, or_null(sketch.handle), or_null(from.data()), or_null(to.data()), count);
-    call ? call.effect("edges", sketch.edges()) : call.fact("edges", sketch.edges());
+    sketch.judge_edges(CALL(hipGraphRemoveDependencies, or_null(sketch.handle), or_null(from.data()), or_null(to.data()), count));
 }
 
 OPERATION(hipGraphDestroyNode, 2) {
@@ -149,8 +135,7 @@ OPERATION(hipGraphDestroyNode, 2) {
     OPERATION(function, 1) { \
         Sketch &sketch = some_sketch(); \
         Listing listing; \
-        Call call = CALL(function, or_null(subject), listing.room, or_null(&listing.count)); \
-        call.effect("nodes", listing.among(sketch.nodes)); \
+        CALL(function, or_null(subject), listing.room, or_null(&listing.count)).effect("nodes", listing.among(sketch.nodes)); \
     }
 
 LISTING(hipGraphGetNodes, sketch.handle)
@@ -207,7 +192,7 @@ OPERATION(hipGraphInstantiateWithFlags, 1) {
 OPERATION(hipGraphInstantiateWithParams, 1) {
     judge_instantiation([](hipGraphExec_t *out, hipGraph_t graph) {
         hipGraphInstantiateParams parameters = {nullptr, some_flags(), hipGraphInstantiateInvalidStructure, some_stream()};
-        note("flags " + text(parameters.flags));
+        note("flags", parameters.flags);
         Call call = CALL(hipGraphInstantiateWithParams, out, graph, or_null(&parameters));
         call.fact("result", parameters.result_out);
         return call;
@@ -218,10 +203,8 @@ OPERATION(hipGraphInstantiateWithParams, 1) {
     OPERATION(function, 2) { \
         Buffer &buffer = some_words(); \
         Executable executable(Arithmetic(buffer).handle); \
-        for (size_t launches = 1 + draw_below(2); launches--;) { \
-            Call call = TRY_UNCAPTURED(function, or_null(executable.handle), some_stream()); \
-            call.effect("data", buffer.changes()); \
-        } \
+        for (size_t launches = 1 + draw_below(2); launches--;) \
+            TRY_UNCAPTURED(function, or_null(executable.handle), some_stream()).effect("data", buffer.changes()); \
     }
 
 LAUNCH(hipGraphLaunch)
@@ -236,8 +219,8 @@ OPERATION(hipGraphExecUpdate, 3) {
     // Each may get a last node, of any kind, that follows anything.
     if (one_in(3))
         for (Arithmetic *graph : {&old, &recent}) {
-            hipGraphNode_t node, last = nodes_of(graph->handle).back();
-            if (one_in(3)) MUST(hipGraphAddEmptyNode(&node, graph->handle, &last, 1));
+            hipGraphNode_t last = nodes_of(graph->handle).back();
+            if (one_in(3)) graph->add_empty({last});
             else Mix().add_to(graph->handle, one_in(4) && last != graph->kernels[0] ? Nodes{last, graph->kernels[0]} : Nodes{last});
         }
     Executable executable(old.handle);
@@ -252,15 +235,12 @@ OPERATION(hipGraphExecUpdate, 3) {
 OPERATION(hipGraphNodeSetEnabled, 2) {
     Buffer &buffer = some_words();
     Arithmetic graph(buffer, 3, false);
-    hipGraphNode_t empty, node = graph.kernels[draw_below(3)];
-    MUST(hipGraphAddEmptyNode(&empty, graph.handle, &graph.kernels[2], 1));
+    hipGraphNode_t node = graph.kernels[draw_below(3)], empty = graph.add_empty({graph.kernels[2]});
     Executable executable(graph.handle);
     node = usually(node, {empty, nullptr, Mix().add_to(graph.handle)});
     for (unsigned wanted : {0u, one_of({0u, 1u})}) {
-        unsigned is_enabled = 7;
         Call call = CALL(hipGraphNodeSetEnabled, or_null(executable.handle), node, wanted);
-        Call asked = CALL(hipGraphNodeGetEnabled, or_null(executable.handle), node, or_null(&is_enabled));
-        asked.effect("enabled", is_enabled);
+        CALL(hipGraphNodeGetEnabled, or_null(executable.handle), node, or_null(Out("enabled", 7u)));
         executable.run();
         call.effect("data", buffer.changes());
     }
@@ -293,5 +273,5 @@ OPERATION(user_objects, 3) {
     history += text(destructions);
     if (keep(CALL(hipGraphExecDestroy, or_null(executable.handle)))) executable.handle = nullptr;
     history += text(destructions);
-    for (const Call &call : calls) call.effect("destructions", history);
+    joint_effect(calls, "destructions", history);
 }

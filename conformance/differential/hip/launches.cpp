@@ -46,16 +46,12 @@ struct Launch : Survey {
 struct Packed {
     size_t size = sizeof(void *);
     void *extra[5];
+    void **list = nullptr;
 
     explicit Packed(Launch &launch) : extra{HIP_LAUNCH_PARAM_BUFFER_POINTER, &launch.pointer, HIP_LAUNCH_PARAM_BUFFER_SIZE, &size, HIP_LAUNCH_PARAM_END} {
-        is_used = launch.list && one_in(3);
-        if (is_used && !one_in(8)) launch.list = nullptr;
+        if (launch.list && one_in(3)) list = extra;
+        if (list && !one_in(8)) launch.list = nullptr;
     }
-
-    void **list() { return is_used ? extra : nullptr; }
-
-private:
-    bool is_used;
 };
 
 hipEvent_t event_or_none() { return one_in(2) ? some_event() : nullptr; }
@@ -75,10 +71,7 @@ unsigned some_occupancy_flags() { return usually<unsigned>(draw_below(2), {2}); 
 } // namespace
 
 #define LAUNCH(function, weight, ...) \
-    OPERATION(function, weight) { \
-        Launch it; \
-        it.judge(TRY(function, it.kernel, it.grid, it.block, it.list, it.lds, it.stream __VA_OPT__(, ) __VA_ARGS__)); \
-    }
+    JUDGED(function, weight, Launch(), it.kernel, it.grid, it.block, it.list, it.lds, it.stream __VA_OPT__(, ) __VA_ARGS__)
 
 LAUNCH(hipLaunchKernel, 6)
 LAUNCH(hipLaunchKernel_spt, 1)
@@ -93,7 +86,7 @@ OPERATION(hipModuleLaunchKernel, 6) {
     Packed packed(it);
     if (one_in(20)) it.grid = one_of({dim3(1, 65537), dim3(1, 1, 65537), dim3(1u << 31)}), it.block = 1;
     // A capture checks less, and so many workgroups would take hours.
-    it.judge(TRY_IF(it.grid.x != 1u << 31, hipModuleLaunchKernel, it.handle(), SIDES(it.grid), SIDES(it.block), it.lds, it.stream, it.list, packed.list()));
+    it.judge(TRY_IF(it.grid.x != 1u << 31, hipModuleLaunchKernel, it.handle(), SIDES(it.grid), SIDES(it.block), it.lds, it.stream, it.list, packed.list));
 }
 
 OPERATION(hipModuleLaunchCooperativeKernel, 3) {
@@ -110,7 +103,7 @@ OPERATION(hipModuleLaunchCooperativeKernel, 3) {
         it.avoid_own_stream(); \
         dim3 items(it.grid.x % 4 * it.block.x + usually(0, {1}), it.grid.y * it.block.y, it.grid.z * it.block.z); \
         it.judge(TRY_UNCAPTURED(function, it.handle(), SIDES(items), SIDES(it.block), it.lds, it.stream, it.list, \
-                                packed.list(), event_or_none(), event_or_none() __VA_OPT__(, ) __VA_ARGS__)); \
+                                packed.list, event_or_none(), event_or_none() __VA_OPT__(, ) __VA_ARGS__)); \
     }
 
 LAUNCH_ITEMS(hipExtModuleLaunchKernel, 0)
@@ -133,21 +126,19 @@ OPERATION(call_configuration, 1) {
     hipStream_t stream;
     Call push = CALL(__hipPushCallConfiguration, it.grid, it.block, it.lds, it.stream);
     Call pop = CALL(__hipPopCallConfiguration, &grid, &block, &lds, &stream);
-    for (const Call &call : {push, pop}) call.effect("shape", text(grid) + " " + text(block) + " " + text(lds) + " " + text(stream));
+    joint_effect({push, pop}, "shape", phrase(grid, block, lds, stream));
 }
 
 // One grid on each device, both surveying into pinned memory.
 template <class Grid, class Start> static void on_each_device(Start start) {
-    Buffer &buffer = some_buffer(pinned, 32);
-    buffer.scramble();
+    Buffer &buffer = scrambled(some_buffer(pinned, 32));
     void *pointers[] = {buffer.start, buffer.start + 16}, *arguments[] = {&pointers[0], &pointers[1]};
     hipStream_t streams[] = {some_created_stream(), nullptr};
     Grid grids[device_count];
     for (int device = 0; device < device_count; device++) {
         OnDevice on(device);
         if (device) MUST(hipStreamCreate(&streams[device]));
-        hipFunction_t function;
-        MUST(hipGetFuncBySymbol(&function, survey_kernel));
+        hipFunction_t function = FETCH(hipFunction_t, hipGetFuncBySymbol(&got, survey_kernel));
         if constexpr (std::is_same_v<Grid, hipLaunchParams>) grids[device] = {(void *)survey_kernel, 2, 32, &arguments[device], 0, streams[device]};
         else grids[device] = {function, 2, 1, 1, 32, 1, 1, 0, streams[device], &arguments[device]};
     }
@@ -168,83 +159,64 @@ ON_EACH_DEVICE(hipLaunchCooperativeKernelMultiDevice, hipLaunchParams)
 ON_EACH_DEVICE(hipModuleLaunchCooperativeKernelMultiDevice, hipFunctionLaunchParams)
 
 #if HIP_VERSION_MAJOR >= 7
-static hipLaunchAttribute cooperation() {
-    hipLaunchAttribute attribute = {};
-    attribute.id = hipLaunchAttributeCooperative, attribute.val.cooperative = 1;
-    return attribute;
-}
+// A launch with one attribute, which makes it cooperative, or with none.
+struct AttributedLaunch : Launch {
+    hipLaunchAttribute attribute = {.id = hipLaunchAttributeCooperative, .val = {.cooperative = 1}};
+    unsigned attributes = draw_below(2);
+    hipLaunchConfig_t for_runtime = {grid, block, lds, stream, &attribute, attributes};
+    HIP_LAUNCH_CONFIG for_driver = {SIDES(grid), SIDES(block), lds, stream, &attribute, attributes};
 
-OPERATION(hipLaunchKernelExC, 2) {
-    Launch it;
-    hipLaunchAttribute attribute = cooperation();
-    hipLaunchConfig_t config = {it.grid, it.block, it.lds, it.stream, &attribute, unsigned(draw_below(2))};
-    note(text(it.grid) + " " + text(it.block) + " " + text(it.lds) + (config.numAttrs ? " cooperative" : ""));
-    it.judge(TRY_UNCAPTURED(hipLaunchKernelExC, it.kernel ? or_null(&config) : &config, it.kernel, it.list));
-}
+    AttributedLaunch() { note(phrase(grid, block, lds) + (attributes ? " cooperative" : "")); }
+    bool can_be_captured() const { return false; }
+    template <class Configuration> Configuration *given(Configuration *all) const { return kernel ? or_null(all) : all; }
+};
 
-OPERATION(hipDrvLaunchKernelEx, 2) {
-    Launch it;
-    hipLaunchAttribute attribute = cooperation();
-    HIP_LAUNCH_CONFIG config = {SIDES(it.grid), SIDES(it.block), it.lds, it.stream, &attribute, unsigned(draw_below(2))};
-    note(text(it.grid) + " " + text(it.block) + " " + text(it.lds) + (config.numAttrs ? " cooperative" : ""));
-    it.judge(TRY_UNCAPTURED(hipDrvLaunchKernelEx, it.kernel ? or_null(&config) : &config, it.handle(), it.list, nullptr));
-}
-
-OPERATION(hipOccupancyAvailableDynamicSMemPerBlock, 2) {
-    size_t lds = 0;
-    Call call = CALL(hipOccupancyAvailableDynamicSMemPerBlock, or_null(&lds), some_kernel(), usually<int>(1 + draw_below(4), {0}), one_of({0, 64, 256}));
-    call.effect("bytes", lds);
-}
+JUDGED(hipLaunchKernelExC, 2, AttributedLaunch(), it.given(&it.for_runtime), it.kernel, it.list)
+JUDGED(hipDrvLaunchKernelEx, 2, AttributedLaunch(), it.given(&it.for_driver), it.handle(), it.list, nullptr)
+CALLED(hipOccupancyAvailableDynamicSMemPerBlock, 2,
+       or_null(Out<size_t>("bytes")), some_kernel(), usually<int>(1 + draw_below(4), {0}), one_of({0, 64, 256}))
 #endif
 
 OPERATION(hipFuncGetAttributes, 2) {
     hipFuncAttributes found = {};
     Call call = CALL(hipFuncGetAttributes, or_null(&found), some_kernel());
-    call.effect("versions", text(found.binaryVersion) + " " + text(found.ptxVersion));
+    call.effect("versions", found.binaryVersion, found.ptxVersion);
     call.effect("constants", found.constSizeBytes), call.effect("scratch", found.localSizeBytes);
     call.effect("LDS", found.sharedSizeBytes), call.effect("dynamic LDS", found.maxDynamicSharedSizeBytes);
     call.effect("block", found.maxThreadsPerBlock), call.effect("registers", found.numRegs);
 }
 
 OPERATION(hipFuncGetAttribute, 2) {
-    int answer = -7;
     auto attribute = hipFunction_attribute(draw_below(HIP_FUNC_ATTRIBUTE_MAX + 1));
-    Call call = CALL(hipFuncGetAttribute, or_null(&answer), attribute, or_null(survey_function()));
-    call.effect(("attribute " + text(attribute)).c_str(), answer);
+    CALL(hipFuncGetAttribute, or_null(Out(phrase("attribute", attribute), -7)), attribute, or_null(survey_function()));
 }
 
 // Whatever is set, the kernel's launch goes as before.
 OPERATION(kernel_settings, 3) {
-    hipFuncAttributes before, after;
-    MUST(hipFuncGetAttributes(&before, survey_kernel));
+    auto dynamic_lds = [] { return FETCH(hipFuncAttributes, hipFuncGetAttributes(&got, survey_kernel)).maxDynamicSharedSizeBytes; };
+    const int before = dynamic_lds();
     auto attribute = usually(one_of({hipFuncAttributeMaxDynamicSharedMemorySize, hipFuncAttributePreferredSharedMemoryCarveout}),
                              {hipFuncAttribute(0), hipFuncAttributeMax, hipFuncAttribute(11)});
-    Call setting = CALL(hipFuncSetAttribute, or_null(survey_kernel), attribute, one_of({-2, -1, 0, 100, 101, 65136, 65137}));
-    MUST(hipFuncGetAttributes(&after, survey_kernel));
-    setting.effect("dynamic LDS", after.maxDynamicSharedSizeBytes);
+    CALL(hipFuncSetAttribute, or_null(survey_kernel), attribute, one_of({-2, -1, 0, 100, 101, 65136, 65137}))
+        .effect("dynamic LDS", dynamic_lds());
     Call cache = CALL(hipFuncSetCacheConfig, some_kernel(), hipFuncCache_t(draw_below(5)));
     Call banks = CALL(hipFuncSetSharedMemConfig, some_kernel(), hipSharedMemConfig(draw_below(4)));
     Survey survey;
     MUST(hipLaunchKernel(survey_kernel, 1, 1, survey.arguments, 1000, nullptr));
     settle();
     survey.judge(cache), survey.judge(banks);
-    MUST(hipFuncSetAttribute(survey_kernel, hipFuncAttributeMaxDynamicSharedMemorySize, before.maxDynamicSharedSizeBytes));
+    MUST(hipFuncSetAttribute(survey_kernel, hipFuncAttributeMaxDynamicSharedMemorySize, before));
 }
 
 OPERATION(kernel_names, 1) {
     hipFunction_t function = nullptr;
-    Call call = CALL(hipGetFuncBySymbol, &function, some_kernel());
-    if (call) call.effect("name", std::string(hipKernelNameRef(function)));
+    if (Call call = CALL(hipGetFuncBySymbol, &function, some_kernel())) call.effect("name", hipKernelNameRef(function));
     CALL(hipKernelNameRef, survey_function());
     CALL(hipKernelNameRefByPtr, some_kernel(), some_created_stream());
 }
 
 #define ACTIVE_BLOCKS(function, kernel, ...) \
-    OPERATION(function, 2) { \
-        int blocks = -7; \
-        Call call = CALL(function, or_null(&blocks), kernel, some_block_size(), some_lds() __VA_OPT__(, ) __VA_ARGS__); \
-        call.effect("blocks", blocks); \
-    }
+    CALLED(function, 2, or_null(Out("blocks", -7)), kernel, some_block_size(), some_lds() __VA_OPT__(, ) __VA_ARGS__)
 
 ACTIVE_BLOCKS(hipOccupancyMaxActiveBlocksPerMultiprocessor, some_kernel())
 ACTIVE_BLOCKS(hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, some_kernel(), some_occupancy_flags())
@@ -255,7 +227,7 @@ ACTIVE_BLOCKS(hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, or_nu
     OPERATION(function, 2) { \
         int blocks = -7, size = -7; \
         Call call = CALL(function, or_null(&blocks), or_null(&size), kernel, some_lds(), some_limit() __VA_OPT__(, ) __VA_ARGS__); \
-        call.effect("launch", text(blocks) + " of " + text(size)); \
+        call.effect("launch", blocks, "of", size); \
     }
 
 BEST_LAUNCH(hipOccupancyMaxPotentialBlockSize, some_kernel())

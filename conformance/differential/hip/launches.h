@@ -1,6 +1,5 @@
 // What the operations on launches and on modules share.
-#ifndef WAVEHOST_DIFFERENTIAL_LAUNCHES_H
-#define WAVEHOST_DIFFERENTIAL_LAUNCHES_H
+#pragma once
 
 #include "support.h"
 
@@ -10,16 +9,20 @@ extern const void *const survey_kernel;
 
 // The module of kernels/module.hip, which the sequence loads once.
 hipModule_t shared_module();
-hipFunction_t survey_function();
+inline hipFunction_t survey_function(hipModule_t module = shared_module()) { return function_of(module, "survey"); }
 
 // The words that a survey writes.
 struct Survey {
-    Buffer &buffer = some_buffer(kernel_memory, 3 * sizeof(unsigned));
+    Buffer &buffer = scrambled(some_buffer(kernel_memory, 3 * sizeof(unsigned)));
     void *pointer = buffer.start;
     void *arguments[1] = {&pointer};
 
-    Survey() { buffer.scramble(); }
+    // Has `function` survey a launch of its own, and waits for that.
+    const Survey &by(hipFunction_t function, unsigned blocks = 1, unsigned block = 1) {
+        MUST(hipModuleLaunchKernel(function, blocks, 1, 1, block, 1, 1, 0, nullptr, arguments, nullptr));
+        settle();
+        return *this;
+    }
+
     void judge(const Call &call) const { call.effect("data", buffer.changes()); }
 };
-
-#endif

@@ -6,32 +6,28 @@
 
 namespace {
 
-constexpr size_t mebibyte = 1 << 20, page_size = 4096;
-
 size_t some_size() { return usually<size_t>(1 + draw_below(one_of({100, 10000, 300000})), {0, 3 * mebibyte + 1}); }
 
 size_t free_memory() {
-    size_t available, total;
-    MUST(hipMemGetInfo(&available, &total));
-    return available;
+    size_t total;
+    return FETCH(size_t, hipMemGetInfo(&got, &total));
 }
 
 // What the runtime says of an address, in words that are the same from run to run.
 std::string describe(const void *address) {
     hipPointerAttribute_t found;
     if (hipError_t status = hipPointerGetAttributes(&found, address)) return text(status);
-    return "type " + text(found.type) + " of device " + text(found.device) + " flags " + text(found.allocationFlags);
+    return phrase("type", found.type, "of device", found.device, "flags", found.allocationFlags);
 }
 
 // Takes in what `call` may have allocated.
-void judge_allocation(const Call &call, void *start, size_t size, Memory kind) {
+void judge_allocation(const Call &call, void *const &start, size_t size, Memory kind) {
     call.effect("is null", !start);
     if (!call || !start) return;
     Buffer &buffer = adopt(start, size, kind);
     call.effect("alignment", uintptr_t(start) % 256);
     call.effect("attributes", describe(start));
-    buffer.scramble();
-    call.effect("data", buffer.changes());
+    call.effect("data", scrambled(buffer).changes());
 }
 
 // Pages that a step registers parts of. They are never unmapped: AMD's runtime keeps some of them
@@ -46,11 +42,10 @@ struct Pages {
 
 // What a kernel makes of the first word at a registered address.
 std::string use_from_kernel(char *host) {
-    MixArguments mix = {nullptr, 1, 5};
-    if (hipError_t status = hipHostGetDevicePointer((void **)&mix.words, host, 0)) return text(status);
+    void *for_kernel;
+    if (hipError_t status = hipHostGetDevicePointer(&for_kernel, host, 0)) return text(status);
     *reinterpret_cast<unsigned *>(host) = 7;
-    void *arguments[] = {&mix.words, &mix.count, &mix.addend};
-    MUST(hipLaunchKernel(mix_kernel, 1, 1, arguments, 0, nullptr));
+    mix(for_kernel, 1);
     settle();
     return text(*reinterpret_cast<unsigned *>(host));
 }
@@ -61,8 +56,7 @@ std::string use_from_kernel(char *host) {
     OPERATION(function, weight) { \
         void *start = nullptr; \
         size_t size = one_in(30) ? size_t(1) << one_of({50, 62}) : some_size(); \
-        Call call = TRY(function, or_null(&start), size __VA_OPT__(, ) __VA_ARGS__); \
-        judge_allocation(call, start, size, kind); \
+        judge_allocation(TRY(function, or_null(&start), size __VA_OPT__(, ) __VA_ARGS__), start, size, kind); \
     }
 
 static unsigned some_host_flags() {
@@ -81,8 +75,7 @@ OPERATION(hipExtMallocWithFlags, 3) {
     void *start = nullptr;
     unsigned flags = usually<unsigned>(one_of({0, 1, 3}), {hipMallocSignalMemory, 9});
     size_t size = flags == hipMallocSignalMemory ? 16 : some_size();
-    Call call = TRY(hipExtMallocWithFlags, or_null(&start), size, flags);
-    judge_allocation(call, start, size, flags ? fine_grained : on_device);
+    judge_allocation(TRY(hipExtMallocWithFlags, or_null(&start), size, flags), start, size, flags ? fine_grained : on_device);
 }
 
 #define ALLOCATE_ROWS(function, ...) \
@@ -123,21 +116,17 @@ FREE(hipFreeHost, 1)
 // Only the device that memory was allocated on is waited for.
 OPERATION(free_behind_the_other_device, 2) {
     Buffer &buffer = some_buffer(pinned | managed | device_memory);
-    MUST(hipSetDevice(1));
-    Busy busy(nullptr);
-    MUST(hipSetDevice(0));
-    note("behind device 1");
+    Busy busy = Busy::other_device();
     Call call = CALL(hipFree, buffer.start);
-    call.fact("blocking", std::string(busy.verdict()));
+    call.fact("blocking", busy.verdict());
     if (call) disown(buffer);
 }
 
 OPERATION(memory_held, 2) {
-    size_t size = one_of<size_t>({3000, 200000, 5 * mebibyte + 1}), before = free_memory(), available = 0, total = 0;
+    size_t size = one_of<size_t>({3000, 200000, 5 * mebibyte + 1}), before = free_memory(), available = 0;
     void *buffers[12];
     for (void *&start : buffers) MUST(hipMalloc(&start, size));
-    Call call = CALL(hipMemGetInfo, or_null(&available), &total);
-    call.effect("total", total);
+    Call call = CALL(hipMemGetInfo, or_null(&available), Out<size_t>("total"));
     if (available) call.held("taken", before - std::min(before, available), 8 * mebibyte);
     for (void *start : buffers) MUST(hipFree(start));
     call.held("kept", before - std::min(before, free_memory()), 8 * mebibyte);
@@ -150,8 +139,7 @@ OPERATION(registration, 5) {
     unsigned flags = usually<unsigned>(draw_below(4), {hipExtHostRegisterCoarseGrained, 16, 0x80000000});
     Call call = TRY(hipHostRegister, start, size, flags);
     if (call) call.effect("attributes", describe(start + size - 1)), call.effect("kernel", use_from_kernel(start));
-    call = TRY_UNCAPTURED(hipHostUnregister, start);
-    call.effect("attributes", describe(start));
+    TRY_UNCAPTURED(hipHostUnregister, start).effect("attributes", describe(start));
     CALL(hipHostUnregister, start);
 }
 
@@ -172,8 +160,7 @@ OPERATION(overlapping_registrations, 4) {
 OPERATION(repeated_registration, 1) {
     Pages pages;
     MUST(hipHostRegister(pages.start, 2 * page_size, 0));
-    Call call = CALL(hipHostRegister, pages.start, one_of({1, 2, 3}) * page_size, 0);
-    call.effect("kernel", use_from_kernel(pages.start));
+    CALL(hipHostRegister, pages.start, one_of({1, 2, 3}) * page_size, 0).effect("kernel", use_from_kernel(pages.start));
     CALL(hipHostUnregister, pages.start).effect("attributes", describe(pages.start));
 }
 
@@ -188,7 +175,7 @@ OPERATION(registration_within_pinned_memory, 1) {
 OPERATION(hipIpcGetMemHandle, 2) {
     Buffer &buffer = some_buffer(on_device | pageable);
     hipIpcMemHandle_t handle = {};
-    Call call = TRY(hipIpcGetMemHandle, or_null(&handle), or_null(buffer.somewhere(1)));
+    TRY(hipIpcGetMemHandle, or_null(&handle), or_null(buffer.somewhere(1)));
     void *opened;
     CALL(hipIpcOpenMemHandle, or_null(&opened), handle, usually<unsigned>(hipIpcMemLazyEnablePeerAccess, {0}));
     CALL(hipIpcCloseMemHandle, or_null(buffer.start));

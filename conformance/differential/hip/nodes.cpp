@@ -25,17 +25,13 @@ template <class Kind> void exercise() {
     if constexpr (requires { first.direction; })
         if (!first.direction.is_right) return;
     if (second) calls.push_back(second->set(or_null(node)));
-    hipGraphNodeType type;
-    if (Call call = CALL(hipGraphNodeGetType, node, &type)) call.effect("type", type);
+    CALL(hipGraphNodeGetType, node, Out<hipGraphNodeType>("type"));
     Kind::get(or_null(node));
     Executable executable(graph.handle);
     if (third) calls.push_back(third->set_in(or_null(executable.handle), or_null(node)));
     executable.run(stream);
-    const std::string outcome = first.outcome() + (second ? second->outcome() : "") + (third ? third->outcome() : "");
-    for (const Call &call : calls) call.effect("data", outcome);
+    joint_effect(calls, "data", first.outcome() + (second ? second->outcome() : "") + (third ? third->outcome() : ""));
 }
-
-#define KIND(Kind, weight) OPERATION(Kind, weight) { exercise<Kind>(); }
 
 // The three calls, which have the same arguments after their handles. `remark()` describes those.
 #define CALLS(adder, setter, executable_setter, ...) \
@@ -49,14 +45,7 @@ template <class Kind> void exercise() {
         if (Call call = CALL(getter, node, or_null(&it))) call.effect("parameters", __VA_ARGS__); \
     }
 
-Buffer &scrambled(Buffer &buffer) { return buffer.scramble(), buffer; }
-
-hipCtx_t context() {
-    hipCtx_t current;
-#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
-    MUST(hipCtxGetCurrent(&current));
-    return current;
-}
+hipCtx_t context() { return FETCH(hipCtx_t, hipCtxGetCurrent(&got)); }
 
 struct Kernel {
     Buffer &buffer = some_words();
@@ -95,7 +84,7 @@ struct Direction {
     bool is_right;
 
     Direction(Memory to, Memory from, bool has_symbol = false) {
-        const auto exact = hipMemcpyKind(bool(to & device_memory) + 2 * bool(from & device_memory));
+        const hipMemcpyKind exact = true_kind(to, from);
         kind = usually(one_in(2) ? exact : hipMemcpyDefault, {hipMemcpyKind(draw_below(4)), hipMemcpyKind(9)});
         is_right = kind == exact || kind == hipMemcpyDefault;
         // AMD's runtime crashes if it must work out the direction between a symbol and pageable memory.
@@ -145,7 +134,7 @@ struct SolidCopy : Box {
     }
 
     static std::string describe(const hipMemcpy3DParms &it) {
-        return text(it.extent) + " to " + text(it.dstPtr) + " " + text(it.dstPos) + " from " + text(it.srcPtr) + " " + text(it.srcPos) + " kind " + text(it.kind);
+        return phrase(it.extent, "to", it.dstPtr, it.dstPos, "from", it.srcPtr, it.srcPos, "kind", it.kind);
     }
 
     void remark() const { note(describe(parameters)); }
@@ -169,9 +158,7 @@ struct DriverCopy : Box {
     }
 
     static std::string describe(const HIP_MEMCPY3D &it) {
-        return text(hipExtent{it.WidthInBytes, it.Height, it.Depth}) + " to " + text(it.dstHost ? it.dstHost : it.dstDevice) + " " +
-               text(hipPos{it.dstXInBytes, it.dstY, it.dstZ}) + " from " + text(it.srcHost ? it.srcHost : it.srcDevice) + " " +
-               text(hipPos{it.srcXInBytes, it.srcY, it.srcZ});
+        return phrase(hipExtent{it.WidthInBytes, it.Height, it.Depth}, "to", it.dstHost ? it.dstHost : it.dstDevice, hipPos{it.dstXInBytes, it.dstY, it.dstZ}, "from", it.srcHost ? it.srcHost : it.srcDevice, hipPos{it.srcXInBytes, it.srcY, it.srcZ});
     }
 
     void remark() const { note(describe(parameters)); }
@@ -268,9 +255,9 @@ struct Host {
 
 // A new event, so that its time shows whether it has been recorded.
 struct Marker {
-    hipEvent_t event;
+    hipEvent_t event = FETCH(hipEvent_t, hipEventCreate(&got));
 
-    Marker() { MUST(hipEventCreate(&event)), adopt(event, "timed"); }
+    Marker() { adopt(event, "timed"); }
     void remark() const {}
 
     std::string outcome() const {
@@ -303,7 +290,7 @@ struct Values {
         }
     }
 
-    void remark() const { note("flags " + text(parameters.flags)); }
+    void remark() const { note("flags", parameters.flags); }
     std::string outcome() const { return buffer.changes(); }
     CALLS(hipGraphAddBatchMemOpNode, hipGraphBatchMemOpNodeSetParams, hipGraphExecBatchMemOpNodeSetParams, or_null(&parameters))
     GETTER(hipGraphBatchMemOpNodeGetParams, hipBatchMemOpNodeParams, text(it.count) + " " + text(it.flags) + " " + text(it.paramArray->writeValue.address))
@@ -344,15 +331,9 @@ template <class Kind, hipGraphNodeType type> struct Generic : Kind {
         if constexpr (type == hipGraphNodeTypeEventRecord) any.eventRecord.event = this->event;
     }
 
-    void remark() const { note("type " + text(type)), Kind::remark(); }
+    void remark() const { note("type", type), Kind::remark(); }
     CALLS(hipGraphAddNode, hipGraphNodeSetParams, hipGraphExecNodeSetParams, or_null(&any))
 };
-
-using AnyKernel = Generic<Kernel, hipGraphNodeTypeKernel>;
-using AnyCopy = Generic<SolidCopy, hipGraphNodeTypeMemcpy>;
-using AnyFill = Generic<Fill, hipGraphNodeTypeMemset>;
-using AnyHost = Generic<Host, hipGraphNodeTypeHost>;
-using AnyRecord = Generic<Record, hipGraphNodeTypeEventRecord>;
 
 hipKernelNodeAttrID some_attribute() {
     return usually(one_of({hipKernelNodeAttributeAccessPolicyWindow, hipKernelNodeAttributeCooperative}), {hipLaunchAttributePriority, hipKernelNodeAttrID(0)});
@@ -369,6 +350,9 @@ Call set_attribute(hipGraphNode_t node, hipKernelNodeAttrID which) {
 
 } // namespace
 
+#define KIND(Kind, weight) OPERATION(Kind, weight) { exercise<Kind>(); }
+#define ANY(name, Kind, type) OPERATION(Any##name, 1) { exercise<Generic<Kind, hipGraphNodeType##type>>(); }
+
 KIND(Kernel, 2)
 KIND(LinearCopy, 2)
 KIND(SolidCopy, 2)
@@ -382,11 +366,11 @@ KIND(Record, 1)
 KIND(Wait, 1)
 KIND(Values, 1)
 KIND(Child, 1)
-KIND(AnyKernel, 1)
-KIND(AnyCopy, 1)
-KIND(AnyFill, 1)
-KIND(AnyHost, 1)
-KIND(AnyRecord, 1)
+ANY(Kernel, Kernel, Kernel)
+ANY(Copy, SolidCopy, Memcpy)
+ANY(Fill, Fill, Memset)
+ANY(Host, Host, Host)
+ANY(Record, Record, EventRecord)
 
 OPERATION(other_types, 1) {
     Graph graph;
@@ -394,7 +378,7 @@ OPERATION(other_types, 1) {
     hipGraphNodeParams any = {};
     any.type = one_of({hipGraphNodeTypeEmpty, hipGraphNodeTypeKernel, hipGraphNodeTypeGraph, hipGraphNodeTypeWaitEvent, hipGraphNodeTypeExtSemaphoreWait,
                        hipGraphNodeTypeMemAlloc, hipGraphNodeTypeMemFree, hipGraphNodeTypeCount});
-    note("type " + text(any.type));
+    note("type", any.type);
     CALL(hipGraphAddNode, &node, graph.handle, nullptr, 0, &any);
 }
 
@@ -421,5 +405,5 @@ OPERATION(attributes, 2) {
     hipKernelNodeAttrValue value = {};
     calls.push_back(CALL(hipGraphKernelNodeGetAttribute, or_null(node), usually(which, {some_attribute()}), or_null(&value)));
     const auto &window = value.accessPolicyWindow;
-    for (const Call &call : calls) call.effect("value", text(value.cooperative) + " " + text(window.hitRatio) + " " + text(window.hitProp));
+    joint_effect(calls, "value", phrase(value.cooperative, window.hitRatio, window.hitProp));
 }

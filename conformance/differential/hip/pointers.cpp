@@ -44,12 +44,12 @@ size_t some_length(const Subject &it) {
 int some_location() { return usually<int>(some_device(), {hipCpuDeviceId, -3}); }
 
 // The advice changes no contents.
-template <class Advise> void judge_advice(Advise advise) {
-    Subject it(usually<unsigned>(managed, {pinned | on_device}));
-    it.buffer.scramble();
-    Call call = advise(it);
-    call.effect("data", it.buffer.changes());
-}
+struct Advised : Subject {
+    Advised() : Subject(usually<unsigned>(managed, {pinned | on_device})) { buffer.scramble(); }
+    void judge(const Call &call) const { call.effect("data", buffer.changes()); }
+};
+
+hipMemoryAdvise some_advice() { return hipMemoryAdvise(1 + draw_below(hipMemAdviseUnsetAccessedBy)); }
 
 } // namespace
 
@@ -66,8 +66,7 @@ OPERATION(hipPointerGetAttribute, 8) {
     Subject it;
     Answer answer;
     hipPointer_attribute attribute = some_attribute();
-    Call call = CALL(hipPointerGetAttribute, or_null(&answer), attribute, it.address);
-    call.effect("answer", answer.describe(attribute, it));
+    CALL(hipPointerGetAttribute, or_null(&answer), attribute, it.address).effect("answer", answer.describe(attribute, it));
 }
 
 OPERATION(hipDrvPointerGetAttributes, 6) {
@@ -75,7 +74,7 @@ OPERATION(hipDrvPointerGetAttributes, 6) {
     Answer answer;
     hipPointer_attribute attribute = some_attribute();
     void *answers[] = {&answer};
-    note("attribute " + text(attribute));
+    note("attribute", attribute);
     Call call = CALL(hipDrvPointerGetAttributes, usually(1u, {0}), or_null(&attribute), or_null(answers), it.address);
     call.effect("answer", answer.describe(attribute, it));
 }
@@ -83,12 +82,10 @@ OPERATION(hipDrvPointerGetAttributes, 6) {
 OPERATION(hipPointerSetAttribute, 2) {
     Subject it;
     unsigned value = usually(1u, {0, 2});
-    bool is_set = false;
-    note("to " + text(value));
+    note("to", value);
     Call call = CALL(hipPointerSetAttribute, or_null(&value), usually(HIP_POINTER_ATTRIBUTE_SYNC_MEMOPS, {some_attribute()}), it.address);
     if (!call) return;
-    MUST(hipPointerGetAttribute(&is_set, HIP_POINTER_ATTRIBUTE_SYNC_MEMOPS, it.address));
-    call.effect("is set", is_set);
+    call.effect("is set", FETCH(bool, hipPointerGetAttribute(&got, HIP_POINTER_ATTRIBUTE_SYNC_MEMOPS, it.address)));
     value = 0;
     MUST(hipPointerSetAttribute(&value, HIP_POINTER_ATTRIBUTE_SYNC_MEMOPS, it.address));
 }
@@ -99,34 +96,28 @@ OPERATION(ranges, 4) {
     size_t size = 7;
     Call call = CALL(hipMemGetAddressRange, &start, &size, it.address);
     call.effect("start", start), call.effect("size", size);
-    call = CALL(hipMemPtrGetInfo, it.address, &size);
-    call.effect("size", size);
+    CALL(hipMemPtrGetInfo, it.address, &size).effect("size", size);
 }
 
 OPERATION(host_queries, 4) {
     Subject it;
     void *on_the_device = nullptr;
-    unsigned flags = 0;
-    Call call = CALL(hipHostGetDevicePointer, or_null(&on_the_device), it.address, usually(0u, {1}));
-    call.effect("address", it.name(on_the_device));
-    call = CALL(hipHostGetFlags, or_null(&flags), it.address);
-    call.effect("flags", flags);
+    CALL(hipHostGetDevicePointer, or_null(&on_the_device), it.address, usually(0u, {1})).effect("address", it.name(on_the_device));
+    CALL(hipHostGetFlags, or_null(Out<unsigned>("flags")), it.address);
 }
 
 OPERATION(hipMemAdvise, 2) {
-    auto advice = hipMemoryAdvise(1 + draw_below(hipMemAdviseUnsetAccessedBy));
-    judge_advice([&](Subject &it) { return TRY(hipMemAdvise, it.address, some_length(it), advice, some_location()); });
+    hipMemoryAdvise advice = some_advice();
+    Advised it;
+    it.judge(TRY(hipMemAdvise, it.address, some_length(it), advice, some_location()));
 }
 
-OPERATION(hipMemPrefetchAsync, 2) {
-    judge_advice([](Subject &it) { return TRY(hipMemPrefetchAsync, it.address, some_length(it), some_location(), some_stream()); });
-}
+JUDGED(hipMemPrefetchAsync, 2, Advised(), it.address, some_length(it), some_location(), some_stream())
 
 OPERATION(hipStreamAttachMemAsync, 2) {
     unsigned flags = usually<unsigned>(one_of({hipMemAttachGlobal, hipMemAttachHost, hipMemAttachSingle}), {0, 3});
-    judge_advice([&](Subject &it) {
-        return TRY(hipStreamAttachMemAsync, some_stream(), it.address, usually<size_t>(0, {it.buffer.size, 1}), flags);
-    });
+    Advised it;
+    it.judge(TRY(hipStreamAttachMemAsync, some_stream(), it.address, usually<size_t>(0, {it.buffer.size, 1}), flags));
 }
 
 OPERATION(coherency, 2) {
@@ -137,25 +128,17 @@ OPERATION(coherency, 2) {
     hipMemRangeAttribute attribute = hipMemRangeAttributeCoherencyMode;
     Call call = CALL(hipMemRangeGetAttribute, or_null(&mode), usually(size, {0}), attribute, it.address, usually<size_t>(1, {0}));
     call.effect("mode", mode);
-    call = CALL(hipMemRangeGetAttributes, answers, &size, &attribute, usually<size_t>(1, {0}), it.address, 1);
-    call.effect("mode", mode);
+    CALL(hipMemRangeGetAttributes, answers, &size, &attribute, usually<size_t>(1, {0}), it.address, 1).effect("mode", mode);
 }
 
 #if HIP_VERSION_MAJOR >= 7
-static hipMemLocation some_place() {
-    hipMemLocation place = {usually(hipMemLocationTypeDevice, {hipMemLocationTypeHost}), some_device()};
-    note("type " + text(place.type) + " id " + text(place.id));
-    return place;
-}
+static hipMemLocation some_place() { return {usually(hipMemLocationTypeDevice, {hipMemLocationTypeHost}), some_device()}; }
 
 OPERATION(hipMemAdvise_v2, 1) {
-    auto advice = hipMemoryAdvise(1 + draw_below(hipMemAdviseUnsetAccessedBy));
-    judge_advice([&](Subject &it) { return TRY(hipMemAdvise_v2, it.address, some_length(it), advice, some_place()); });
+    hipMemoryAdvise advice = some_advice();
+    Advised it;
+    it.judge(TRY(hipMemAdvise_v2, it.address, some_length(it), advice, some_place()));
 }
 
-OPERATION(hipMemPrefetchAsync_v2, 1) {
-    judge_advice([](Subject &it) {
-        return TRY(hipMemPrefetchAsync_v2, it.address, some_length(it), some_place(), usually(0u, {1}), some_stream());
-    });
-}
+JUDGED(hipMemPrefetchAsync_v2, 1, Advised(), it.address, some_length(it), some_place(), usually(0u, {1}), some_stream())
 #endif

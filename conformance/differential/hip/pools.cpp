@@ -2,13 +2,8 @@
 
 #include "support.h"
 
-#include <unistd.h>
-
-#include <list>
-
 namespace {
 
-constexpr size_t mebibyte = 1 << 20;
 constexpr hipMemPoolAttr switches[] = {hipMemPoolReuseFollowEventDependencies, hipMemPoolReuseAllowOpportunistic,
                                        hipMemPoolReuseAllowInternalDependencies};
 
@@ -17,11 +12,7 @@ struct Pool {
     // Once it has had a threshold, AMD's may lend more than is asked for, and counts all that as used.
     bool has_kept = false;
 
-    uint64_t operator[](hipMemPoolAttr attribute) const {
-        uint64_t value;
-        MUST(hipMemPoolGetAttribute(handle, attribute, &value));
-        return value;
-    }
+    uint64_t operator[](hipMemPoolAttr attribute) const { return FETCH(uint64_t, hipMemPoolGetAttribute(handle, attribute, &got)); }
 
     void keep(uint64_t threshold) {
         MUST(hipMemPoolSetAttribute(handle, hipMemPoolAttrReleaseThreshold, &threshold));
@@ -42,14 +33,11 @@ struct Block {
 };
 
 struct Pools {
-    Pool standard;
+    Pool standard = {FETCH(hipMemPool_t, hipDeviceGetDefaultMemPool(&got, 0))};
     std::list<Pool> created;
     std::list<Block> blocks;
 
-    Pools() {
-        MUST(hipDeviceGetDefaultMemPool(&standard.handle, 0));
-        name(standard.handle, "default pool");
-    }
+    Pools() { name(standard.handle, "default pool"); }
 
     ~Pools() {
         for (Block &block : blocks) (void)hipFree(block.buffer.start);
@@ -61,31 +49,15 @@ struct Pools {
 
 Pools &pools() { return per_sequence<Pools>(); }
 
-hipMemLocation on(int device) { return {hipMemLocationTypeDevice, device}; }
-
-hipMemPoolProps properties(int device = 0) {
-    hipMemPoolProps made = {};
-    made.allocType = hipMemAllocationTypePinned;
-    made.location = on(device);
-    return made;
-}
+constexpr hipMemPoolProps ordinary = {hipMemAllocationTypePinned, hipMemHandleTypeNone, {hipMemLocationTypeDevice, 0}};
+constexpr hipMemPoolProps shareable = {ordinary.allocType, hipMemHandleTypePosixFileDescriptor, ordinary.location};
 
 Pool &adopt(hipMemPool_t handle) {
     name(handle, "pool");
     return pools().created.emplace_back(Pool{handle});
 }
 
-Pool &new_pool(hipMemPoolProps wanted = properties()) {
-    hipMemPool_t handle;
-    MUST(hipMemPoolCreate(&handle, &wanted));
-    return adopt(handle);
-}
-
-Pool &new_shared_pool() {
-    hipMemPoolProps wanted = properties();
-    wanted.handleTypes = hipMemHandleTypePosixFileDescriptor;
-    return new_pool(wanted);
-}
+Pool &new_pool(hipMemPoolProps wanted = ordinary) { return adopt(FETCH(hipMemPool_t, hipMemPoolCreate(&got, &wanted))); }
 
 // One of device 0 that has no limit.
 Pool &some_pool() {
@@ -103,11 +75,11 @@ Block &adopt(void *start, size_t size, Pool &pool) {
     return pools().blocks.emplace_back(Block{{(char *)start, std::min<size_t>(size, 4000), on_device}, &pool});
 }
 
-Block &new_block(Pool &pool, size_t size, hipStream_t stream = nullptr) {
-    void *start;
-    MUST(hipMallocFromPoolAsync(&start, size, pool.handle, stream));
-    return adopt(start, size, pool);
+void *allocate(hipMemPool_t pool, size_t size, hipStream_t stream = nullptr) {
+    return FETCH(void *, hipMallocFromPoolAsync(&got, size, pool, stream));
 }
+
+Block &new_block(Pool &pool, size_t size) { return adopt(allocate(pool.handle, size), size, pool); }
 
 void disown(Block &block) {
     forget(block.buffer.start);
@@ -115,17 +87,15 @@ void disown(Block &block) {
 }
 
 void borrow(const Pool &pool, size_t size, hipStream_t stream) {
-    void *start;
-    MUST(hipMallocFromPoolAsync(&start, size, pool.handle, stream));
+    void *start = allocate(pool.handle, size, stream);
     MUST(hipMemsetAsync(start, 1, 1, stream));
     MUST(hipFreeAsync(start, stream));
 }
 
-void judge_allocation(const Call &call, void *start, size_t size, Pool &pool) {
+void judge_allocation(const Call &call, void *const &start, size_t size, Pool &pool) {
     call.effect("is null", !start);
     if (!call || !start) return;
-    Buffer &buffer = adopt(start, size, pool).buffer;
-    buffer.scramble();
+    Buffer &buffer = scrambled(adopt(start, size, pool).buffer);
     MUST(hipMemset(start, 7, std::min<size_t>(size, 100)));
     call.effect("data", buffer.changes());
     call.effect("alignment", uintptr_t(start) % 256);
@@ -133,9 +103,13 @@ void judge_allocation(const Call &call, void *start, size_t size, Pool &pool) {
 }
 
 hipMemLocation some_location() {
-    hipMemLocation location = {usually(hipMemLocationTypeDevice, {hipMemLocationTypeInvalid}), some_device()};
-    note("location " + text(location.type) + "/" + text(location.id));
+    hipMemLocation location = {some_location_type(), some_device()};
+    note("location", location);
     return location;
+}
+
+hipMemAccessFlags access_to(hipMemPool_t pool, hipMemLocation from) {
+    return FETCH(hipMemAccessFlags, hipMemPoolGetAccess(&got, pool, &from));
 }
 
 } // namespace
@@ -144,8 +118,7 @@ OPERATION(hipMallocAsync, 3) {
     void *start = nullptr;
     size_t size = usually(some_size(), {0, size_t(2) << 30, SIZE_MAX / 2});
     Pool &pool = pools().standard;
-    Call call = TRY_UNCAPTURED(hipMallocAsync, or_null(&start), size, some_stream());
-    judge_allocation(call, start, size, pool);
+    judge_allocation(TRY_UNCAPTURED(hipMallocAsync, or_null(&start), size, some_stream()), start, size, pool);
 }
 
 OPERATION(hipMallocFromPoolAsync, 3) {
@@ -169,8 +142,7 @@ OPERATION(hipFreeAsync, 4) {
 
 OPERATION(free_of_other_memory, 1) {
     Buffer &buffer = new_buffer(one_of({on_device, fine_grained, managed, pageable}), 1000);
-    Call call = TRY_UNCAPTURED(hipFreeAsync, buffer.start, some_stream());
-    if (call) disown(buffer);
+    if (TRY_UNCAPTURED(hipFreeAsync, buffer.start, some_stream())) disown(buffer);
 }
 
 OPERATION(plain_free_of_a_block, 1) {
@@ -201,8 +173,8 @@ OPERATION(beside_a_capture, 1) {
     if (graph) MUST(hipGraphDestroy(graph));
     MUST(hipStreamDestroy(capturing));
     if (start) MUST(hipFree(start));
-    if (call && choice == 2) disown(block);
-    else MUST(hipFree(block.buffer.start)), disown(block);
+    if (!call || choice != 2) MUST(hipFree(block.buffer.start));
+    disown(block);
     settle();
 }
 
@@ -216,7 +188,7 @@ OPERATION(reuse_in_order, 2) {
     void *start;
     Call call = [&] {
         Busy busy(first);
-        MUST(hipMallocFromPoolAsync(&start, size, pool.handle, first));
+        start = allocate(pool.handle, size, first);
         MUST(hipMemsetAsync(start, 1, size, first));
         MUST(hipFreeAsync(start, first));
         if (one_in(2)) MUST(hipEventRecord(event, first)), MUST(hipStreamWaitEvent(second, event, 0));
@@ -245,12 +217,11 @@ OPERATION(growing_buffer, 1) {
         for (size_t size = step; size <= 7 * step; size += step) borrow(pool, size, stream);
     }
     uint64_t most = 0;
-    Call call = CALL(hipMemPoolGetAttribute, pool.handle, hipMemPoolAttrReservedMemHigh, (void *)&most);
-    call.held("most reserved", most, 0);
+    CALL(hipMemPoolGetAttribute, pool.handle, hipMemPoolAttrReservedMemHigh, (void *)&most).held("most reserved", most, 0);
 }
 
 OPERATION(limited_pool, 1) {
-    hipMemPoolProps wanted = properties();
+    hipMemPoolProps wanted = ordinary;
     wanted.maxSize = one_of<size_t>({1000, 64 << 10, mebibyte});
     Pool &pool = new_pool(wanted);
     size_t taken = one_of<size_t>({1, wanted.maxSize / 2});
@@ -258,36 +229,28 @@ OPERATION(limited_pool, 1) {
     void *start = nullptr;
     size_t size = wanted.maxSize - taken + one_of({-100, 0, 1});
     note("limit " + text(wanted.maxSize) + ", " + text(taken) + " taken");
-    Call call = CALL(hipMallocFromPoolAsync, &start, size, pool.handle, nullptr);
-    judge_allocation(call, start, size, pool);
+    judge_allocation(CALL(hipMallocFromPoolAsync, &start, size, pool.handle, nullptr), start, size, pool);
 }
 
 OPERATION(hipMemPoolCreate, 1) {
-    hipMemPoolProps wanted = properties();
+    hipMemPoolProps wanted = ordinary;
     wanted.location = some_location();
     wanted.allocType = usually(wanted.allocType, {hipMemAllocationTypeInvalid});
     wanted.handleTypes = usually(hipMemHandleTypeNone, {hipMemHandleTypePosixFileDescriptor, hipMemHandleTypeWin32});
     hipMemPool_t handle = nullptr;
-    Call call = TRY(hipMemPoolCreate, or_null(&handle), or_null(&wanted));
-    if (!call) return;
-    hipMemAccessFlags access;
-    MUST(hipMemPoolGetAccess(&access, adopt(handle).handle, &wanted.location));
-    call.effect("its device's access", access);
+    if (Call call = TRY(hipMemPoolCreate, or_null(&handle), or_null(&wanted)))
+        call.effect("its device's access", access_to(adopt(handle).handle, wanted.location));
 }
 
 OPERATION(hipMemPoolDestroy, 1) {
-    hipMemPoolProps wanted = properties();
-    hipMemPool_t handle, current;
     pools();
-    MUST(hipMemPoolCreate(&handle, &wanted));
+    hipMemPool_t handle = FETCH(hipMemPool_t, hipMemPoolCreate(&got, &ordinary));
     name(handle, "pool");
-    void *survivor = nullptr;
-    if (one_in(2)) MUST(hipMallocFromPoolAsync(&survivor, 1000, handle, nullptr));
+    void *survivor = one_in(2) ? allocate(handle, 1000) : nullptr;
     MUST(hipDeviceSetMemPool(0, handle));
     settle();
     Call call = TRY(hipMemPoolDestroy, usually(handle, {nullptr, pools().standard.handle}));
-    MUST(hipDeviceGetMemPool(&current, 0));
-    call.effect("current pool", current);
+    call.effect("current pool", FETCH(hipMemPool_t, hipDeviceGetMemPool(&got, 0)));
     if (!call) MUST(hipMemPoolDestroy(handle));
     forget(handle);
     if (survivor) MUST(hipMemset(survivor, 0, 1000)), MUST(hipFree(survivor));
@@ -310,11 +273,10 @@ OPERATION(hipMemPoolSetAttribute, 2) {
     borrow(pool, 5000, nullptr);
     settle();
     auto attribute = hipMemPoolAttr(usually<int>(1 + draw_below(8), {0, 9}));
-    uint64_t value = draw_below(2), found = 0;
-    note("to " + text(value));
-    Call call = TRY(hipMemPoolSetAttribute, or_null(pool.handle), attribute, (void *)or_null(&value));
-    if (call) MUST(hipMemPoolGetAttribute(pool.handle, attribute, &found));
-    call.effect("value", found);
+    uint64_t value = draw_below(2);
+    note("to", value);
+    if (Call call = TRY(hipMemPoolSetAttribute, or_null(pool.handle), attribute, (void *)or_null(&value)))
+        call.effect("value", pool[attribute]);
 }
 
 OPERATION(release_threshold, 1) { some_pool().keep(one_of<uint64_t>({0, 100000, UINT64_MAX})), settle(); }
@@ -326,9 +288,7 @@ OPERATION(hipMemPoolGetAttribute, 1) {
     settle();
     hipMemPoolAttr figure = one_of({hipMemPoolAttrReleaseThreshold, hipMemPoolAttrUsedMemCurrent, hipMemPoolAttrUsedMemHigh});
     hipMemPoolAttr attribute = usually(one_in(2) ? figure : switches[draw_below(3)], {hipMemPoolAttr(0)});
-    uint64_t value = UINT64_MAX;
-    Call call = TRY(hipMemPoolGetAttribute, or_null(pool.handle), attribute, (void *)or_null(&value));
-    call.effect("value", value);
+    TRY(hipMemPoolGetAttribute, or_null(pool.handle), attribute, or_null(Out("value", UINT64_MAX)));
 }
 
 OPERATION(hipMemPoolSetAccess, 2) {
@@ -340,20 +300,13 @@ OPERATION(hipMemPoolSetAccess, 2) {
     grants[0].flags = usually(one_of({hipMemAccessFlagsProtRead, hipMemAccessFlagsProtReadWrite}),
                               {hipMemAccessFlagsProtNone, hipMemAccessFlags(2), hipMemAccessFlags(4)});
     grants[2] = grants[1] = grants[0];
-    note("access " + text(grants[0].flags));
+    note("access", grants[0].flags);
     Call call = TRY(hipMemPoolSetAccess, or_null(pool.handle), or_null(&grants[0]), usually<size_t>(1, {0, 2, 3}));
-    hipMemAccessFlags access[device_count];
-    for (int device = 0; device < device_count; device++) {
-        hipMemLocation location = on(device);
-        MUST(hipMemPoolGetAccess(&access[device], pool.handle, &location));
-        call.effect("access", access[device]);
-    }
-    if (access[1] != hipMemAccessFlagsProtReadWrite) return;
+    for (int device = 0; device < device_count; device++) call.effect("access", access_to(pool.handle, on(device)));
+    if (access_to(pool.handle, on(1)) != hipMemAccessFlagsProtReadWrite) return;
     buffer.scramble();
     OnDevice other(1);
-    MixArguments mix = {(unsigned *)buffer.start, 64, 5};
-    void *arguments[] = {&mix.words, &mix.count, &mix.addend};
-    MUST(hipLaunchKernel(mix_kernel, 1, 64, arguments, 0, nullptr));
+    mix(buffer.start, 64);
     settle();
     call.effect("data", buffer.changes());
 }
@@ -361,34 +314,24 @@ OPERATION(hipMemPoolSetAccess, 2) {
 OPERATION(hipMemPoolGetAccess, 1) {
     hipMemPool_t handle = some_pool().handle;
     hipMemLocation location = some_location();
-    hipMemAccessFlags access = hipMemAccessFlagsProtRead;
-    Call call = TRY(hipMemPoolGetAccess, or_null(&access), or_null(handle), or_null(&location));
-    call.effect("access", access);
+    TRY(hipMemPoolGetAccess, or_null(Out("access", hipMemAccessFlagsProtRead)), or_null(handle), or_null(&location));
 }
 
 OPERATION(hipDeviceGetDefaultMemPool, 1) {
     pools();
-    hipMemPool_t handle = nullptr;
-    Call call = TRY(hipDeviceGetDefaultMemPool, or_null(&handle), some_device());
-    call.effect("pool", handle);
+    TRY(hipDeviceGetDefaultMemPool, or_null(Out<hipMemPool_t>("pool")), some_device());
 }
 
 OPERATION(hipDeviceSetMemPool, 1) {
     Pool &pool = some_pool();
-    Call call = TRY(hipDeviceSetMemPool, usually(0, {1, -1, device_count}), or_null(pool.handle));
-    if (call) {
-        void *start;
-        MUST(hipMallocAsync(&start, 3000, nullptr));
-        judge_allocation(call, start, 3000, pool);
-    }
-    hipMemPool_t current = nullptr;
-    Call question = TRY(hipDeviceGetMemPool, or_null(&current), some_device());
-    question.effect("pool", current);
+    if (Call call = TRY(hipDeviceSetMemPool, usually(0, {1, -1, device_count}), or_null(pool.handle)))
+        judge_allocation(call, FETCH(void *, hipMallocAsync(&got, 3000, nullptr)), 3000, pool);
+    TRY(hipDeviceGetMemPool, or_null(Out<hipMemPool_t>("pool")), some_device());
     MUST(hipDeviceSetMemPool(0, pools().standard.handle));
 }
 
 OPERATION(shared_pool, 1) {
-    Pool &pool = usually(true, {false}) ? new_shared_pool() : new_pool();
+    Pool &pool = new_pool(usually(shareable, {ordinary}));
     auto some_kind = [] { return usually(hipMemHandleTypePosixFileDescriptor, {hipMemHandleTypeNone}); };
     int file = -1;
     Call sent = CALL(hipMemPoolExportToShareableHandle, (void *)or_null(&file), or_null(pool.handle), some_kind(), usually(0u, {1}));
@@ -401,9 +344,8 @@ OPERATION(shared_pool, 1) {
 }
 
 OPERATION(shared_pointer, 1) {
-    Pool &pool = new_shared_pool(), &other = new_shared_pool();
-    Buffer &buffer = new_block(pool, 4096).buffer;
-    buffer.scramble();
+    Pool &pool = new_pool(shareable), &other = new_pool(shareable);
+    Buffer &buffer = scrambled(new_block(pool, 4096).buffer);
     char elsewhere;
     hipMemPoolPtrExportData ticket;
     Call sent = CALL(hipMemPoolExportPointer, or_null(&ticket), (void *)usually(buffer.start, {nullptr, &elsewhere}));
@@ -413,6 +355,6 @@ OPERATION(shared_pointer, 1) {
     if (!received) return;
     MUST(hipMemset(start, 9, 100));
     settle();
-    for (const Call &call : {sent, received}) call.effect("data", buffer.changes());
+    joint_effect({sent, received}, "data", buffer.changes());
     MUST(hipFree(start));
 }

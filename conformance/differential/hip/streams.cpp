@@ -1,19 +1,13 @@
 // Streams, and what can be put in one besides copies, fills and kernels.
 
-#include <unistd.h>
-
 #include "support.h"
 
 namespace {
 
-// Describes a stream that `call` may have made, and destroys it.
+// Describes a stream that `call` has made, and destroys it.
 void judge_creation(const Call &call, hipStream_t stream) {
-    if (!call) return;
-    unsigned flags;
-    int priority;
-    MUST(hipStreamGetFlags(stream, &flags));
-    MUST(hipStreamGetPriority(stream, &priority));
-    call.effect("flags", flags), call.effect("priority", priority);
+    call.effect("flags", FETCH(unsigned, hipStreamGetFlags(stream, &got)));
+    call.effect("priority", FETCH(int, hipStreamGetPriority(stream, &got)));
     MUST(hipStreamDestroy(stream));
 }
 
@@ -25,29 +19,18 @@ struct Word {
     char *address = or_null(buffer.somewhere(8, 8));
 
     Word() { buffer.scramble(); }
+    bool can_be_captured() const { return false; }
+    void judge(const Call &call) const { call.effect("data", buffer.changes()); }
 };
 
 } // namespace
 
-OPERATION(hipStreamCreate, 1) {
-    hipStream_t stream;
-    Call call = TRY(hipStreamCreate, or_null(&stream));
-    judge_creation(call, stream);
-}
-
-OPERATION(hipStreamCreateWithFlags, 1) {
-    hipStream_t stream;
-    Call call = TRY(hipStreamCreateWithFlags, or_null(&stream), some_flags());
-    judge_creation(call, stream);
-}
+TRIED(hipStreamCreate, 1, or_null(Out(judge_creation)))
+TRIED(hipStreamCreateWithFlags, 1, or_null(Out(judge_creation)), some_flags())
 
 OPERATION(hipStreamCreateWithPriority, 1) {
-    hipStream_t stream;
-    Call call = CALL(hipStreamCreateWithPriority, or_null(&stream), some_flags(), int(draw_below(7)) - 3);
-    judge_creation(call, stream);
-    int least = 7, greatest = 7;
-    call = CALL(hipDeviceGetStreamPriorityRange, or_null(&least), or_null(&greatest));
-    call.effect("least", least), call.effect("greatest", greatest);
+    CALL(hipStreamCreateWithPriority, or_null(Out(judge_creation)), some_flags(), int(draw_below(7)) - 3);
+    CALL(hipDeviceGetStreamPriorityRange, or_null(Out("least", 7)), or_null(Out("greatest", 7)));
 }
 
 OPERATION(compute_unit_masks, 1) {
@@ -56,45 +39,36 @@ OPERATION(compute_unit_masks, 1) {
     note(digest(mask, sizeof mask));
     Call made = CALL(hipExtStreamCreateWithCUMask, or_null(&stream), usually(2u, {0, 1, 3}), or_null(mask));
     Call call = CALL(hipExtStreamGetCUMask, made ? stream : some_stream(), usually(3u, {0, 1, 2}), or_null(found));
-    made.effect("mask", digest(found, sizeof found)), call.effect("mask", digest(found, sizeof found));
-    judge_creation(made, stream);
+    joint_effect({made, call}, "mask", digest(found, sizeof found));
+    if (made) judge_creation(made, stream);
 }
 
 OPERATION(hipStreamDestroy, 2) {
     hipStream_t stream = some_stream();
-    Buffer &buffer = some_buffer(on_device);
-    buffer.scramble();
+    Buffer &buffer = scrambled(some_buffer(on_device));
     Call call = [&] {
         Busy busy(one_in(4) ? some_stream() : stream);
         MUST(hipMemsetAsync(buffer.start, 1, buffer.size, stream));
         Call call = CALL(hipStreamDestroy, stream);
-        call.fact("blocking", std::string(busy.verdict()));
+        call.fact("blocking", busy.verdict());
         return call;
     }();
     if (call) disown(stream);
     call.effect("data", buffer.changes());
 }
 
-#define ASK(function, Answer) \
-    { \
-        Answer answer = 7; \
-        Call call = CALL(function, stream, or_null(&answer)); \
-        call.effect("answer", answer); \
-    }
-
 OPERATION(queries, 3) {
     hipStream_t stream = some_stream();
-    ASK(hipStreamGetFlags, unsigned)
-    ASK(hipStreamGetFlags_spt, unsigned)
-    ASK(hipStreamGetPriority, int)
-    ASK(hipStreamGetPriority_spt, int)
-    ASK(hipStreamGetDevice, int)
+    CALL(hipStreamGetFlags, stream, or_null(Out("answer", 7u)));
+    CALL(hipStreamGetFlags_spt, stream, or_null(Out("answer", 7u)));
+    CALL(hipStreamGetPriority, stream, or_null(Out("answer", 7)));
+    CALL(hipStreamGetPriority_spt, stream, or_null(Out("answer", 7)));
+    CALL(hipStreamGetDevice, stream, or_null(Out("answer", 7)));
     CALL(hipGetStreamDeviceId, stream);
 #if HIP_VERSION_MAJOR >= 7
-    unsigned long long id = 0, other_id = 0;
+    unsigned long long id = 0;
     Call call = CALL(hipStreamGetId, stream, or_null(&id));
-    MUST(hipStreamGetId(some_stream(), &other_id));
-    call.effect("is the other's", id == other_id);
+    call.effect("is the other's", id == FETCH(unsigned long long, hipStreamGetId(some_stream(), &got)));
 #endif
 }
 
@@ -102,11 +76,9 @@ OPERATION(queries, 3) {
 #define AWAIT(function, weight, ...) \
     OPERATION(function, weight) { \
         hipStream_t stream = some_stream(), other = one_in(2) ? stream : some_stream(); \
-        (void)stream; \
         Busy busy(other); \
-        note("behind busy " + text(other)); \
-        Call call = CALL(function, __VA_ARGS__); \
-        call.effect("blocking", std::string(busy.verdict())); \
+        note("behind busy", other); \
+        CALL(function, __VA_ARGS__).effect("blocking", busy.verdict()); \
     }
 
 AWAIT(hipStreamSynchronize, 3, stream)
@@ -120,37 +92,27 @@ OPERATION(implicit_order, 4) {
     hipStream_t first = some_stream(), second = some_stream();
     Buffer &buffer = some_buffer(on_device);
     Busy busy(first);
-    note("behind busy " + text(first));
+    note("behind busy", first);
     Call call = CALL(hipMemsetAsync, buffer.start, 0, buffer.size, second);
     MUST(hipStreamSynchronize(second));
-    call.effect("order", std::string(busy.verdict()));
+    call.effect("order", busy.verdict());
 }
 
-#define HOST_FUNCTION(function, ...) \
-    OPERATION(function, 2) { \
-        static int calls; \
-        calls = 0; \
-        Call call = TRY(function, some_stream(), __VA_ARGS__); \
-        call.effect("calls", calls); \
-    }
+struct HostCalls {
+    int count = 0;
+
+    void judge(const Call &call) const { call.effect("calls", count); }
+};
 
 static void count(void *calls) { ++*static_cast<int *>(calls); }
 static void count_if_sound(hipStream_t, hipError_t status, void *calls) { *static_cast<int *>(calls) += status == hipSuccess; }
 
-HOST_FUNCTION(hipLaunchHostFunc, or_null(count), &calls)
-HOST_FUNCTION(hipLaunchHostFunc_spt, or_null(count), &calls)
-HOST_FUNCTION(hipStreamAddCallback, or_null(count_if_sound), &calls, usually(0u, {1}))
-HOST_FUNCTION(hipStreamAddCallback_spt, or_null(count_if_sound), &calls, usually(0u, {1}))
-
-#define WRITE_VALUE(function, Value) \
-    OPERATION(function, 2) { \
-        Word word; \
-        Call call = TRY_UNCAPTURED(function, some_stream(), word.address, Value(draw()), usually(0u, {1})); \
-        call.effect("data", word.buffer.changes()); \
-    }
-
-WRITE_VALUE(hipStreamWriteValue32, uint32_t)
-WRITE_VALUE(hipStreamWriteValue64, uint64_t)
+JUDGED(hipLaunchHostFunc, 2, HostCalls(), some_stream(), or_null(count), &it.count)
+JUDGED(hipLaunchHostFunc_spt, 2, HostCalls(), some_stream(), or_null(count), &it.count)
+JUDGED(hipStreamAddCallback, 2, HostCalls(), some_stream(), or_null(count_if_sound), &it.count, usually(0u, {1}))
+JUDGED(hipStreamAddCallback_spt, 2, HostCalls(), some_stream(), or_null(count_if_sound), &it.count, usually(0u, {1}))
+JUDGED(hipStreamWriteValue32, 2, Word(), some_stream(), it.address, uint32_t(draw()), usually(0u, {1}))
+JUDGED(hipStreamWriteValue64, 2, Word(), some_stream(), it.address, draw(), usually(0u, {1}))
 
 // A wait for a word that may pass the test already, and that later has every value that could.
 #define WAIT_FOR_VALUE(function, Value) \
@@ -159,13 +121,13 @@ WRITE_VALUE(hipStreamWriteValue64, uint64_t)
         Value value = 1 + draw_below(6), mask = usually<Value>(-1, {7}); \
         unsigned test = usually<unsigned>(draw_below(4), {4}); \
         hipStream_t stream = some_stream(); \
-        note("of " + text(*word = draw_below(8))); \
+        note("of", *word = draw_below(8)); \
         Call call = CALL(function, stream, or_null(word), value, test, mask); \
         int is_late = 0; \
         { \
             Gatekeeper keeper(&is_late); \
             while (!__atomic_load_n(&is_late, __ATOMIC_ACQUIRE) && hipStreamQuery(stream)) usleep(100); \
-            call.effect("order", std::string(keeper.verdict())); \
+            call.effect("order", keeper.verdict()); \
         } \
         __atomic_store_n(word, test == hipStreamWaitValueNor ? 0 : value, __ATOMIC_RELEASE); \
         settle(); \
@@ -175,8 +137,7 @@ WAIT_FOR_VALUE(hipStreamWaitValue32, uint32_t)
 WAIT_FOR_VALUE(hipStreamWaitValue64, uint64_t)
 
 OPERATION(hipStreamBatchMemOp, 1) {
-    Buffer &buffer = some_buffer(pinned | on_device, 16);
-    buffer.scramble();
+    Buffer &buffer = scrambled(some_buffer(pinned | on_device, 16));
     hipStreamBatchMemOpParams operations[2] = {};
     operations[0].writeValue = {hipStreamMemOpWriteValue32, buffer.start, {uint32_t(draw())}};
     operations[1].writeValue = {hipStreamMemOpWriteValue64, buffer.start + 8};

@@ -37,9 +37,7 @@ struct Side {
         return usually(one_in(4) ? hipMemoryTypeUnified : truth, {hipMemoryTypeHost, hipMemoryTypeDevice});
     }
 
-    std::string describe(hipMemoryType type) const {
-        return text(start) + " type " + text(type) + " pitch " + text(pitch) + " rows " + text(rows) + " " + text(origin);
-    }
+    std::string describe(hipMemoryType type) const { return phrase(start, "type", type, "pitch", pitch, "rows", rows, origin); }
 };
 
 struct Box {
@@ -49,30 +47,6 @@ struct Box {
     Box(bool is_solid, bool has_origin) : extent(some_extent(is_solid)), to(extent, has_origin), from(extent, has_origin) {}
 
     hipMemcpyKind kind() const { return some_kind(*to.buffer, *from.buffer); }
-
-    template <class Description> Description for_runtime() const {
-        Description copy = {};
-        copy.dstPtr = to.pitched(extent.width), copy.dstPos = to.origin;
-        copy.srcPtr = from.pitched(extent.width), copy.srcPos = from.origin;
-        copy.extent = extent;
-        if (!to.has_room || !from.has_room) note("cut short");
-        note(text(extent) + " to " + text(copy.dstPtr) + " " + text(to.origin) + " from " + text(copy.srcPtr) + " " + text(from.origin));
-        return copy;
-    }
-
-    template <class Description> Description for_driver() const {
-        Description copy = {};
-        copy.dstMemoryType = to.type(), copy.dstHost = copy.dstDevice = to.start, copy.dstPitch = to.pitch;
-        copy.srcMemoryType = from.type(), copy.srcHost = copy.srcDevice = from.start, copy.srcPitch = from.pitch;
-        copy.dstXInBytes = to.origin.x, copy.dstY = to.origin.y, copy.srcXInBytes = from.origin.x, copy.srcY = from.origin.y;
-        copy.WidthInBytes = extent.width, copy.Height = extent.height;
-        if constexpr (std::is_same_v<Description, HIP_MEMCPY3D>) {
-            copy.dstZ = to.origin.z, copy.dstHeight = to.rows, copy.srcZ = from.origin.z, copy.srcHeight = from.rows;
-            copy.Depth = extent.depth;
-        }
-        note(text(extent) + " to " + to.describe(copy.dstMemoryType) + " from " + from.describe(copy.srcMemoryType));
-        return copy;
-    }
 
     // AMD's runtime crashes when it launches a captured copy of nothing, or of more than there is.
     bool can_be_captured() const {
@@ -85,56 +59,54 @@ struct Box {
     }
 };
 
+template <class Description> struct RuntimeStyle : Box {
+    Description copy = {};
+
+    RuntimeStyle() : Box(true, true) {
+        copy.dstPtr = to.pitched(extent.width), copy.dstPos = to.origin;
+        copy.srcPtr = from.pitched(extent.width), copy.srcPos = from.origin;
+        copy.extent = extent;
+        if (!to.has_room || !from.has_room) note("cut short");
+        note(extent, "to", copy.dstPtr, to.origin, "from", copy.srcPtr, from.origin);
+        if constexpr (requires { copy.kind; }) note("kind", copy.kind = kind());
+    }
+};
+
+template <class Description> struct DriverStyle : Box {
+    static constexpr bool is_solid = std::is_same_v<Description, HIP_MEMCPY3D>;
+    Description copy = {};
+
+    DriverStyle() : Box(is_solid, true) {
+        copy.dstMemoryType = to.type(), copy.dstHost = copy.dstDevice = to.start, copy.dstPitch = to.pitch;
+        copy.srcMemoryType = from.type(), copy.srcHost = copy.srcDevice = from.start, copy.srcPitch = from.pitch;
+        copy.dstXInBytes = to.origin.x, copy.dstY = to.origin.y, copy.srcXInBytes = from.origin.x, copy.srcY = from.origin.y;
+        copy.WidthInBytes = extent.width, copy.Height = extent.height;
+        if constexpr (is_solid) {
+            copy.dstZ = to.origin.z, copy.dstHeight = to.rows, copy.srcZ = from.origin.z, copy.srcHeight = from.rows;
+            copy.Depth = extent.depth;
+        }
+        note(extent, "to", to.describe(copy.dstMemoryType), "from", from.describe(copy.srcMemoryType));
+    }
+};
+
 } // namespace
 
-#define PLANAR_COPY(function, weight, ...) \
-    OPERATION(function, weight) { \
-        Box box(false, false); \
-        box.judge(TRY_IF(box.can_be_captured(), function, box.to.start, box.to.pitch, box.from.start, box.from.pitch, box.extent.width, \
-                      box.extent.height, box.kind() __VA_OPT__(, ) __VA_ARGS__)); \
-    }
-
-PLANAR_COPY(hipMemcpy2D, 5)
-PLANAR_COPY(hipMemcpy2D_spt, 2)
-PLANAR_COPY(hipMemcpy2DAsync, 5, some_stream())
-PLANAR_COPY(hipMemcpy2DAsync_spt, 2, some_stream())
-
-#define SOLID_COPY(function, weight, ...) \
-    OPERATION(function, weight) { \
-        Box box(true, true); \
-        auto copy = box.for_runtime<hipMemcpy3DParms>(); \
-        note("kind " + text(copy.kind = box.kind())); \
-        box.judge(TRY_IF(box.can_be_captured(), function, or_null(&copy) __VA_OPT__(, ) __VA_ARGS__)); \
-    }
-
-SOLID_COPY(hipMemcpy3D, 4)
-SOLID_COPY(hipMemcpy3D_spt, 2)
-SOLID_COPY(hipMemcpy3DAsync, 4, some_stream())
-SOLID_COPY(hipMemcpy3DAsync_spt, 2, some_stream())
-
-#define DRIVER_COPY(function, Description, ...) \
-    OPERATION(function, 3) { \
-        Box box(std::is_same_v<Description, HIP_MEMCPY3D>, true); \
-        auto copy = box.for_driver<Description>(); \
-        box.judge(TRY_IF(box.can_be_captured(), function, &copy __VA_OPT__(, ) __VA_ARGS__)); \
-    }
-
-DRIVER_COPY(hipMemcpyParam2D, hip_Memcpy2D)
-DRIVER_COPY(hipMemcpyParam2DAsync, hip_Memcpy2D, some_stream())
-DRIVER_COPY(hipDrvMemcpy2DUnaligned, hip_Memcpy2D)
-DRIVER_COPY(hipDrvMemcpy3D, HIP_MEMCPY3D)
-DRIVER_COPY(hipDrvMemcpy3DAsync, HIP_MEMCPY3D, some_stream())
+EVERY_FORM(JUDGED, hipMemcpy2D, 5, Box(false, false),
+           it.to.start, it.to.pitch, it.from.start, it.from.pitch, it.extent.width, it.extent.height, it.kind())
+EVERY_FORM(JUDGED, hipMemcpy3D, 4, RuntimeStyle<hipMemcpy3DParms>(), or_null(&it.copy))
+ALSO_ASYNC(JUDGED, hipMemcpyParam2D, 3, DriverStyle<hip_Memcpy2D>(), &it.copy)
+ALSO_ASYNC(JUDGED, hipDrvMemcpy3D, 3, DriverStyle<HIP_MEMCPY3D>(), &it.copy)
+JUDGED(hipDrvMemcpy2DUnaligned, 3, DriverStyle<hip_Memcpy2D>(), &it.copy)
 
 #if HIP_VERSION_MAJOR >= 7
-#define SOLID_PEER_COPY(function, ...) \
-    OPERATION(function, 2) { \
-        Box box(true, true); \
-        auto copy = box.for_runtime<hipMemcpy3DPeerParms>(); \
-        if ((box.to.buffer->kind | box.from.buffer->kind) & host_memory) note("misdirected"); \
-        copy.dstDevice = some_device(), copy.srcDevice = some_device(); \
-        box.judge(TRY_UNCAPTURED(function, or_null(&copy) __VA_OPT__(, ) __VA_ARGS__)); \
+struct BetweenPeers : RuntimeStyle<hipMemcpy3DPeerParms> {
+    BetweenPeers() {
+        if ((to.buffer->kind | from.buffer->kind) & host_memory) note("misdirected");
+        copy.dstDevice = some_device(), copy.srcDevice = some_device();
     }
 
-SOLID_PEER_COPY(hipMemcpy3DPeer)
-SOLID_PEER_COPY(hipMemcpy3DPeerAsync, some_stream())
+    bool can_be_captured() const { return false; }
+};
+
+ALSO_ASYNC(JUDGED, hipMemcpy3DPeer, 2, BetweenPeers(), or_null(&it.copy))
 #endif

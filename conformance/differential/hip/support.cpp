@@ -10,22 +10,10 @@
 
 #include "support.h"
 
-#include <algorithm>
-#include <list>
-
 extern const void *const wait_for_gate_kernel;
-
-std::string text(dim3 size) { return text(size.x) + "x" + text(size.y) + "x" + text(size.z); }
-std::string text(hipExtent extent) { return text(extent.width) + "x" + text(extent.height) + "x" + text(extent.depth); }
-std::string text(hipPos position) { return "at " + text(position.x) + "," + text(position.y) + "," + text(position.z); }
-
-std::string text(hipPitchedPtr pointer) {
-    return text(pointer.ptr) + " pitch " + text(pointer.pitch) + " of " + text(pointer.xsize) + "x" + text(pointer.ysize);
-}
 
 namespace {
 
-constexpr size_t page_size = 4096;
 // With more, some would share hardware queues.
 constexpr size_t most_streams = 4;
 
@@ -80,17 +68,14 @@ size_t some_size() {
 void start_runtime() {
     // The first use of each device, and of the kernels, is too slow to tell from waiting.
     for (int device = device_count; device--;) {
-        MixArguments mix = {};
-        void *arguments[] = {&mix.words, &mix.count, &mix.addend};
         MUST(hipSetDevice(device));
-        MUST(hipLaunchKernel(mix_kernel, 1, 1, arguments, 0, nullptr));
+        MUST(Mix(nullptr, 0, 0).launch(nullptr, 1));
     }
     settle();
 }
 
 void settle() {
-    int current;
-    MUST(hipGetDevice(&current));
+    const int current = current_device();
     for (int device = 0; device < device_count; device++) {
         MUST(hipSetDevice(device));
         MUST(hipDeviceSynchronize());
@@ -164,15 +149,18 @@ void disown(Buffer &buffer) {
     world().buffers.remove_if([&](const Buffer &other) { return &other == &buffer; });
 }
 
+hipStream_t new_stream(bool is_blocking) {
+    hipStream_t stream = FETCH(hipStream_t, hipStreamCreateWithFlags(&got, is_blocking ? hipStreamDefault : hipStreamNonBlocking));
+    name(stream, is_blocking ? "blocking" : "non-blocking");
+    return stream;
+}
+
 hipStream_t some_created_stream() {
     std::vector<hipStream_t> &streams = world().streams;
     bool is_blocking = one_in(2);
     uint64_t choice = draw();
     if (!streams.empty() && (streams.size() >= most_streams || choice % 3)) return streams[choice / 3 % streams.size()];
-    hipStream_t stream;
-    MUST(hipStreamCreateWithFlags(&stream, is_blocking ? hipStreamDefault : hipStreamNonBlocking));
-    adopt(stream, is_blocking ? "blocking" : "non-blocking");
-    return stream;
+    return streams.emplace_back(new_stream(is_blocking));
 }
 
 hipStream_t some_stream() {
@@ -185,18 +173,22 @@ hipEvent_t some_event() {
     bool is_timed = !one_in(3);
     uint64_t choice = draw();
     if (!events.empty() && choice % 3) return events[choice / 3 % events.size()];
-    hipEvent_t event;
-    MUST(hipEventCreateWithFlags(&event, is_timed ? hipEventDefault : hipEventDisableTiming));
+    hipEvent_t event = FETCH(hipEvent_t, hipEventCreateWithFlags(&got, is_timed ? hipEventDefault : hipEventDisableTiming));
     adopt(event, is_timed ? "timed" : "untimed");
     return event;
 }
 
-void adopt(hipStream_t stream, const std::string &kind) { name(stream, kind), world().streams.push_back(stream); }
 void adopt(hipEvent_t event, const std::string &kind) { name(event, kind), world().events.push_back(event); }
 void disown(hipStream_t stream) { forget(stream), std::erase(world().streams, stream); }
 void disown(hipEvent_t event) { forget(event), std::erase(world().events, event); }
 
 Busy::Busy(hipStream_t stream) : keeper_(shut_gate(stream)) {}
+
+Busy Busy::other_device() {
+    OnDevice other(1);
+    note("behind device 1");
+    return Busy(nullptr);
+}
 
 Busy::~Busy() {
     __atomic_store_n(world().gate, 1, __ATOMIC_RELEASE);
@@ -207,12 +199,10 @@ Scene::Scene(hipStream_t own, bool may_capture) {
     enum { busy, capture, kinds = 6 };
     uint64_t kind = draw_below(kinds);
     bool uses_own = !one_in(3);
-    int current;
-    MUST(hipGetDevice(&current));
-    if (current != 0) return;
+    if (current_device() != 0) return;
     if (kind == busy) {
         hipStream_t stream = uses_own ? own : some_stream();
-        note("behind busy " + text(stream));
+        note("behind busy", stream);
         busy_ = new Busy(stream);
     } else if (kind == capture && may_capture) {
         capturing_ = uses_own && own && own != hipStreamPerThread ? own : some_created_stream();
@@ -223,7 +213,7 @@ Scene::Scene(hipStream_t own, bool may_capture) {
 }
 
 void Scene::finish(const Call &call) {
-    if (busy_) call.fact("blocking", std::string(busy_->verdict()));
+    if (busy_) call.fact("blocking", busy_->verdict());
     delete busy_;
     if (capturing_) finish_capture(call);
     settle();
@@ -233,11 +223,8 @@ void Scene::finish_capture(const Call &call) {
     hipGraph_t graph = nullptr;
     hipError_t ending = hipStreamEndCapture(capturing_, &graph);
     call.fact("end of the capture", ending);
-    size_t nodes = 0;
-    if (ending == hipSuccess) MUST(hipGraphGetNodes(graph, nullptr, &nodes));
-    if (call && nodes) {
-        hipGraphExec_t executable;
-        MUST(hipGraphInstantiate(&executable, graph, nullptr, nullptr, 0));
+    if (ending == hipSuccess && FETCH(size_t, hipGraphGetNodes(graph, nullptr, &got)) && call) {
+        hipGraphExec_t executable = FETCH(hipGraphExec_t, hipGraphInstantiate(&got, graph, nullptr, nullptr, 0));
         MUST(hipGraphLaunch(executable, capturing_));
         MUST(hipStreamSynchronize(capturing_));
         MUST(hipGraphExecDestroy(executable));

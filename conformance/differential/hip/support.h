@@ -1,20 +1,17 @@
 // The buffers, streams and events that a sequence's HIP operations share, and the scenes in which
 // they make their calls.
-#ifndef WAVEHOST_DIFFERENTIAL_HIP_H
-#define WAVEHOST_DIFFERENTIAL_HIP_H
+#pragma once
 
 #include <hip/hip_runtime_api.h>
 
-#include <string>
-
-// Declared ahead of the templates that use them.
-inline std::string text(hipError_t status) { return hipGetErrorName(status); }
-std::string text(dim3 size);
-std::string text(hipExtent extent);
-std::string text(hipPos position);
-std::string text(hipPitchedPtr pointer);
-
 #include "../driver.h"
+
+inline std::string text(hipError_t status) { return hipGetErrorName(status); }
+inline std::string text(hipExtent size) { return text(size.width) + "x" + text(size.height) + "x" + text(size.depth); }
+inline std::string text(dim3 size) { return text(hipExtent{size.x, size.y, size.z}); }
+inline std::string text(hipPos place) { return "at " + text(place.x) + "," + text(place.y) + "," + text(place.z); }
+inline std::string text(hipPitchedPtr it) { return phrase(it.ptr, "pitch", it.pitch, "of", it.xsize) + "x" + text(it.ysize); }
+inline std::string text(hipMemLocation location) { return text(location.type) + "/" + text(location.id); }
 
 template <> inline constexpr bool is_status<hipError_t> = true;
 
@@ -22,6 +19,10 @@ constexpr int device_count = 2;
 
 // A device's number, or now and then one that there is not.
 inline int some_device() { return usually<int>(draw_below(device_count), {-1, device_count}); }
+inline int current_device() { return FETCH(int, hipGetDevice(&got)); }
+
+inline hipMemLocation on(int device) { return {hipMemLocationTypeDevice, device}; }
+inline hipMemLocationType some_location_type() { return usually(hipMemLocationTypeDevice, {hipMemLocationTypeInvalid}); }
 
 // Makes a device current for a while. Between steps, that is device 0.
 struct OnDevice {
@@ -65,6 +66,9 @@ struct Buffer {
     char *somewhere(size_t size, size_t alignment = 1) const;
 };
 
+inline Buffer &scrambled(Buffer &buffer) { return buffer.scramble(), buffer; }
+inline hipMemcpyKind true_kind(Memory to, Memory from) { return hipMemcpyKind(bool(to & device_memory) + 2 * bool(from & device_memory)); }
+
 // One of the sequence's buffers of at least `size` bytes, or a new one. It lasts until it is freed.
 Buffer &some_buffer(unsigned kinds, size_t size = 1);
 Buffer &new_buffer(Memory kind, size_t size);
@@ -75,17 +79,25 @@ void disown(Buffer &buffer);
 
 // Streams and events, all of device 0
 
+// A new one, with a name, that the caller destroys.
+hipStream_t new_stream(bool is_blocking);
 // One that the sequence has created.
 hipStream_t some_created_stream();
 // The same, or null, or the thread's own.
 hipStream_t some_stream();
 hipEvent_t some_event();
-void adopt(hipStream_t stream, const std::string &kind);
 void adopt(hipEvent_t event, const std::string &kind);
 void disown(hipStream_t stream);
 void disown(hipEvent_t event);
 
 // Kernels
+
+inline hipFunction_t function_of(hipModule_t module, const char *name) {
+    return FETCH(hipFunction_t, hipModuleGetFunction(&got, module, name));
+}
+
+// The 256 bytes of a __device__ variable.
+extern const void *const device_variable;
 
 // words[i] = words[i] * 3 + addend, for the `count` words. Its arguments are these, in this order.
 extern const void *const mix_kernel;
@@ -95,11 +107,33 @@ struct MixArguments {
     unsigned addend;
 };
 
+// The parameters of a launch of `mix_kernel` by one block, or of a node that makes one.
+struct Mix {
+    MixArguments values;
+    void *arguments[3] = {&values.words, &values.count, &values.addend};
+    hipKernelNodeParams parameters = {.blockDim = 32, .func = const_cast<void *>(mix_kernel), .kernelParams = arguments};
+
+    explicit Mix(void *words = nullptr, unsigned count = 0, unsigned addend = draw())
+        : values{static_cast<unsigned *>(words), count, addend} {}
+    Mix(const Mix &) = delete;
+
+    hipGraphNode_t add_to(hipGraph_t graph, const std::vector<hipGraphNode_t> &after = {}) {
+        return FETCH(hipGraphNode_t, hipGraphAddKernelNode(&got, graph, after.data(), after.size(), &parameters));
+    }
+
+    hipError_t launch(hipStream_t stream, unsigned block = 32) { return hipLaunchKernel(mix_kernel, 1, block, arguments, 0, stream); }
+};
+
+// Mixes `count` words in the null stream, with a work-item for each.
+inline void mix(void *words, unsigned count) { MUST(Mix(words, count, 5).launch(nullptr, count)); }
+
 // Keeps a stream busy for as long as it lives, or until a call has waited for it long enough.
 class Busy {
 public:
     explicit Busy(hipStream_t stream);
     // Lets the stream go on, and waits for every device.
+    // The same for the null stream of device 1, after which device 0 is current again.
+    static Busy other_device();
     ~Busy();
 
     // "waits" if a call has had to wait for the stream, and else "returns".
@@ -120,13 +154,13 @@ public:
     // not, has been done.
     void finish(const Call &call);
 
-    template <class Function, class... Arguments>
-    static Call make(bool may_capture, const char *name, Function function, Arguments... arguments) {
+    static Call make(bool may_capture, const char *name, auto function, auto... arguments) {
         hipStream_t own = nullptr;
         (take_stream(own, arguments), ...);
         Scene scene(own, may_capture);
-        Call call = Call::make(name, function, arguments...);
+        Call call = Call::make(name, function, passed(arguments)...);
         scene.finish(call);
+        (call.compare(arguments), ...);
         return call;
     }
 
@@ -146,4 +180,26 @@ private:
 #define TRY_UNCAPTURED(...) TRY_IF(false, __VA_ARGS__)
 #define TRY_IF(may_capture, function, ...) Scene::make(may_capture, EXPORT(function) __VA_OPT__(, ) __VA_ARGS__)
 
-#endif
+// Operations that have the names of their calls
+
+#define TRIED(function, weight, ...) OPERATION(function, weight) { TRY(function, __VA_ARGS__); }
+
+// The arguments come from `it`, the subject, which then judges the call.
+#define JUDGED(function, weight, subject, ...) \
+    OPERATION(function, weight) { \
+        auto it = subject; \
+        it.judge(TRY_IF(allows_capture(it), function, __VA_ARGS__)); \
+    }
+
+bool allows_capture(const auto &subject) {
+    if constexpr (requires { subject.can_be_captured(); }) return subject.can_be_captured();
+    else return true;
+}
+
+// Applies such a macro to a call, and to its asynchronous form, which also takes a stream.
+#define ALSO_ASYNC(each, function, ...) each(function, __VA_ARGS__) each(function##Async, __VA_ARGS__, some_stream())
+// The same, with the per-thread form of each. Those share their code, and so need less weight.
+#define EVERY_FORM(each, function, weight, ...) \
+    ALSO_ASYNC(each, function, weight __VA_OPT__(, ) __VA_ARGS__) \
+    each(function##_spt, std::min(weight, 2) __VA_OPT__(, ) __VA_ARGS__) \
+    each(function##Async_spt, std::min(weight, 2) __VA_OPT__(, ) __VA_ARGS__, some_stream())

@@ -5,21 +5,11 @@
 
 namespace {
 
-struct Module {
-    hipModule_t handle;
-    hipFunction_t sample;
-
-    // It stays loaded: AMD's runtime keeps its references for good.
-    static Module &get() {
-        static Module module;
-        return module;
-    }
-
-    Module() {
-        MUST(hipModuleLoad(&handle, "references.co"));
-        MUST(hipModuleGetFunction(&sample, handle, "sample_references"));
-    }
-};
+// It stays loaded: AMD's runtime keeps its references for good.
+hipModule_t module_with_references() {
+    static const hipModule_t loaded = FETCH(hipModule_t, hipModuleLoad(&got, "references.co"));
+    return loaded;
+}
 
 const char *name_in_module(bool is_linear) { return is_linear ? "linear_reference" : "plane_reference"; }
 
@@ -29,7 +19,7 @@ struct Reference {
     bool is_linear, is_in_module;
 
     Reference(bool is_linear, bool is_in_module) : is_linear(is_linear), is_in_module(is_in_module) {
-        if (is_in_module) MUST(hipModuleGetTexRef(&fields, Module::get().handle, name_in_module(is_linear)));
+        if (is_in_module) MUST(hipModuleGetTexRef(&fields, module_with_references(), name_in_module(is_linear)));
         else fields = declared_reference(is_linear);
         name(fields, "reference");
         hipTextureDesc how = some_sampling();
@@ -46,20 +36,14 @@ struct Reference {
         if (!call) return;
         call.effect("texels", samples(is_linear ? 0 : plane, box, fields->normalized, [&](void *points, void *texels) {
             void *arguments[] = {&is_linear, &points, &texels};
-            if (is_in_module) MUST(hipModuleLaunchKernel(Module::get().sample, 1, 1, 1, sample_count, 1, 1, 0, nullptr, arguments, nullptr));
-            else MUST(hipLaunchKernel(sample_references_kernel, 1, sample_count, arguments, 0, nullptr));
+            if (!is_in_module) return MUST(hipLaunchKernel(sample_references_kernel, 1, sample_count, arguments, 0, nullptr));
+            hipFunction_t sample = function_of(module_with_references(), "sample_references");
+            MUST(hipModuleLaunchKernel(sample, 1, 1, 1, sample_count, 1, 1, 0, nullptr, arguments, nullptr));
         }));
-        hipDeviceptr_t address = nullptr;
-        hipArray_t array = nullptr;
-        size_t offset = 1;
-        Call question = CALL(hipTexRefGetAddress, or_null(&address), or_null(fields));
-        question.effect("address", address);
-        question = CALL(hipTexRefGetArray, or_null(&array), or_null(fields));
-        question.effect("array", array);
-        question = CALL(hipGetTextureAlignmentOffset, or_null(&offset), or_null(fields));
-        question.effect("offset", offset);
-        Call unbinding = TRY_UNCAPTURED(hipUnbindTexture, or_null(fields));
-        unbinding.effect("is bound", fields->textureObject != nullptr);
+        CALL(hipTexRefGetAddress, or_null(Out<hipDeviceptr_t>("address")), or_null(fields));
+        CALL(hipTexRefGetArray, or_null(Out<hipArray_t>("array")), or_null(fields));
+        CALL(hipGetTextureAlignmentOffset, or_null(Out<size_t>("offset", 1)), or_null(fields));
+        TRY_UNCAPTURED(hipUnbindTexture, or_null(fields)).effect("is bound", fields->textureObject != nullptr);
     }
 };
 
@@ -81,16 +65,19 @@ textureReference some_fields() {
     return fields;
 }
 
+Out<size_t> offset_or_none() {
+    Out<size_t> offset("offset", 1);
+    return offset.is_null = !one_in(2), offset;
+}
+
 } // namespace
 
 OPERATION(hipBindTexture, 2) {
     Reference reference(true, false);
     Texels texels(true);
     hipChannelFormatDesc channels = channels_of(texels.format);
-    size_t offset = 1, size = usually(texels.size(), {0});
-    Call call = TRY_UNCAPTURED(hipBindTexture, one_in(2) ? &offset : nullptr, or_null(reference.fields), (const void *)or_null(texels.start),
-                               or_null(&channels), size);
-    call.effect("offset", offset);
+    size_t size = usually(texels.size(), {0});
+    Call call = TRY_UNCAPTURED(hipBindTexture, offset_or_none(), or_null(reference.fields), or_null(texels.start), or_null(&channels), size);
     reference.judge(call, {size ? texels.width : 1, 1, 1});
 }
 
@@ -98,10 +85,8 @@ OPERATION(hipBindTexture2D, 2) {
     Reference reference(false, false);
     Texels texels(false);
     hipChannelFormatDesc channels = channels_of(texels.format);
-    size_t offset = 1;
-    Call call = TRY_UNCAPTURED(hipBindTexture2D, one_in(2) ? &offset : nullptr, or_null(reference.fields), (const void *)or_null(texels.start),
+    Call call = TRY_UNCAPTURED(hipBindTexture2D, offset_or_none(), or_null(reference.fields), or_null(texels.start),
                                or_null(&channels), usually(texels.width, {0}), texels.height, usually(texels.pitch, {0, texels.pitch + 16}));
-    call.effect("offset", offset);
     reference.judge(call, texels.box());
 }
 
@@ -117,9 +102,7 @@ OPERATION(hipTexRefSetAddress, 1) {
     Reference reference(true, true);
     Texels texels(true);
     MUST(hipTexRefSetFormat(reference.fields, texels.format.component, texels.format.count));
-    size_t offset = 1;
-    Call call = TRY_UNCAPTURED(hipTexRefSetAddress, one_in(2) ? &offset : nullptr, or_null(reference.fields), or_null(texels.start), texels.size());
-    call.effect("offset", offset);
+    Call call = TRY_UNCAPTURED(hipTexRefSetAddress, offset_or_none(), or_null(reference.fields), or_null(texels.start), texels.size());
     reference.judge(call, texels.box());
 }
 
@@ -141,25 +124,22 @@ OPERATION(hipTexRefSetArray, 1) {
 OPERATION(hipModuleGetTexRef, 1) {
     textureReference *fields = nullptr;
     const char *wanted = usually(name_in_module(one_in(2)), {"", "absent", nullptr});
-    Call call = CALL(hipModuleGetTexRef, or_null(&fields), or_null(Module::get().handle), wanted);
+    Call call = CALL(hipModuleGetTexRef, or_null(&fields), or_null(module_with_references()), wanted);
     // AMD's leaves the fields for levels of detail unwritten.
     if (call) call.effect("fields", digest(fields, offsetof(textureReference, maxAnisotropy)) + " " + text(fields->format));
 }
 
 OPERATION(hipGetTextureReference, 1) {
     const textureReference *found = nullptr, *declared = declared_reference(false);
-    Call call = CALL(hipGetTextureReference, or_null(&found), (const void *)or_null(declared));
-    call.effect("is the declared one", found == declared);
+    CALL(hipGetTextureReference, or_null(&found), (const void *)or_null(declared)).effect("is the declared one", found == declared);
 }
 
-#define SETTER(function, ...) \
-    do { \
-        textureReference fields = some_fields(); \
-        Call call = CALL(function, or_null(&fields), __VA_ARGS__); \
-        call.effect("fields", state(fields)); \
-    } while (0)
+// Each call is given new `fields`.
+#define SETTER(function, ...) (fields = some_fields(), CALL(function, or_null(&fields), __VA_ARGS__).effect("fields", state(fields)))
+#define GETTER(function, Value, ...) (fields = some_fields(), CALL(function, or_null(Out<Value>("value")), __VA_ARGS__))
 
 OPERATION(setters, 1) {
+    textureReference fields;
     SETTER(hipTexRefSetAddressMode, usually<int>(draw_below(3), {-1, 3}), hipTextureAddressMode(draw_below(4)));
     float black[4] = {};
     SETTER(hipTexRefSetBorderColor, or_null(&black[0]));
@@ -172,15 +152,8 @@ OPERATION(setters, 1) {
     SETTER(hipTexRefSetMipmapLevelClamp, float(draw_below(9)), float(draw_below(9)));
 }
 
-#define GETTER(function, Value, ...) \
-    do { \
-        textureReference fields = some_fields(); \
-        Value value = {}; \
-        Call call = CALL(function, or_null(&value), __VA_ARGS__); \
-        call.effect("value", value); \
-    } while (0)
-
 OPERATION(getters, 1) {
+    textureReference fields;
     int count = 0;
     float highest = 0;
     GETTER(hipTexRefGetAddressMode, hipTextureAddressMode, or_null(&fields), usually<int>(draw_below(3), {-1, 3}));

@@ -2,9 +2,10 @@
 
 #include "textures.h"
 
+#include <optional>
+
 Texels::Texels(bool is_linear) : height(is_linear ? 1 : 1 + draw_below(5)) {
-    Buffer &buffer = some_buffer(usually<unsigned>(on_device, {pinned, managed}), pitch * height + 256);
-    buffer.scramble();
+    Buffer &buffer = scrambled(some_buffer(usually<unsigned>(on_device, {pinned, managed}), pitch * height + 256));
     start = buffer.start + usually(256 * draw_below(2), {16});
     note(text(start) + ", " + text(box()) + " of " + text(format.size()));
 }
@@ -51,7 +52,7 @@ namespace {
 
 // An array, linear memory or pitched memory, described in both styles.
 struct Resource {
-    Array *array = nullptr;
+    std::optional<Array> array;
     unsigned shape;
     hipExtent box;
     Format format;
@@ -63,17 +64,15 @@ struct Resource {
         runtime.resType = one_of({hipResourceTypeArray, hipResourceTypeArray, hipResourceTypeLinear, hipResourceTypePitch2D});
         driver.resType = HIPresourcetype(runtime.resType);
         if (runtime.resType == hipResourceTypeArray) {
-            array = new Array(any_shape);
+            array.emplace(any_shape);
             shape = array->shape, box = array->box(), format = array->format;
             driver.res.array.hArray = runtime.res.array.array = or_null(array->handle);
-            note(text(runtime.res.array.array));
+            note(runtime.res.array.array);
         } else {
             describe(Texels(runtime.resType == hipResourceTypeLinear));
         }
-        note("format " + text(format.channels()));
+        note("format", format.channels());
     }
-    Resource(const Resource &) = delete;
-    ~Resource() { delete array; }
 
     void describe(const Texels &texels) {
         box = texels.box(), format = texels.format;
@@ -85,7 +84,7 @@ struct Resource {
             if (!size) box.width = 1;
             runtime.res.linear = {start, channels_of(format), size};
             driver.res.linear = {start, format.component, count, size};
-            note("linear " + text(start) + " of " + text(size));
+            note("linear", start, "of", size);
         } else {
             shape = plane;
             size_t pitch = usually(texels.pitch, {texels.pitch + 16}), width = usually(box.width, {0, 16385});
@@ -105,7 +104,7 @@ struct Resource {
                               {hipResViewFormatNone, hipResViewFormatUnsignedBlockCompressed1});
         view.width = box.width;
         view.lastMipmapLevel = one_in(8);
-        note("view " + text(view.format));
+        note("view", view.format);
         return &view;
     }
 
@@ -117,46 +116,35 @@ struct Resource {
     }
 };
 
-template <class Description> std::string resource_text(const Description &it) {
-    if (int(it.resType) == hipResourceTypeArray) return "array " + name_of(*(void *const *)&it.res);
+template <class Description> void judge_resource(const Call &call, Description it) {
+    if (int(it.resType) == hipResourceTypeArray) return call.effect("resource", "array", *(void *const *)&it.res);
     bool is_pitched = int(it.resType) == hipResourceTypePitch2D;
-    return text(it.resType) + " " + text(it.res.linear.devPtr) + " " + text(it.res.linear.sizeInBytes) +
-           (is_pitched ? " " + text(it.res.pitch2D.height) + " " + text(it.res.pitch2D.pitchInBytes) : "");
+    std::string rows = is_pitched ? " " + phrase(it.res.pitch2D.height, it.res.pitch2D.pitchInBytes) : "";
+    call.effect("resource", phrase(it.resType, it.res.linear.devPtr, it.res.linear.sizeInBytes) + rows);
 }
 
-template <class Description> std::string view_text(const Description &it) {
-    return text(it.format) + " " + text(it.width) + " " + text(it.lastMipmapLevel);
+template <class Description> void judge_view(const Call &call, Description it) {
+    call.effect("view", it.format, it.width, it.lastMipmapLevel);
 }
 
+// In the runtime's style, or in the driver's.
 void ask_about(hipTextureObject_t texture) {
-    hipResourceDesc resource = {};
-    hipTextureDesc sampling = {};
-    hipResourceViewDesc view = {};
-    Call call = CALL(hipGetTextureObjectResourceDesc, or_null(&resource), or_null(texture));
-    call.effect("resource", resource_text(resource));
-    call = CALL(hipGetTextureObjectTextureDesc, or_null(&sampling), or_null(texture));
-    call.effect("sampling", digest(&sampling, sizeof sampling));
-    call = CALL(hipGetTextureObjectResourceViewDesc, or_null(&view), or_null(texture));
-    call.effect("view", view_text(view));
-}
-
-void ask_driver_about(hipTextureObject_t texture) {
-    HIP_RESOURCE_DESC resource = {};
+    if (hipTextureDesc sampling = {}; one_in(2)) {
+        CALL(hipGetTextureObjectResourceDesc, or_null(Out(judge_resource<hipResourceDesc>)), or_null(texture));
+        CALL(hipGetTextureObjectTextureDesc, or_null(&sampling), or_null(texture)).effect("sampling", digest(&sampling, sizeof sampling));
+        CALL(hipGetTextureObjectResourceViewDesc, or_null(Out(judge_view<hipResourceViewDesc>)), or_null(texture));
+        return;
+    }
     HIP_TEXTURE_DESC sampling = {};
-    HIP_RESOURCE_VIEW_DESC view = {};
-    Call call = CALL(hipTexObjectGetResourceDesc, or_null(&resource), or_null(texture));
-    call.effect("resource", resource_text(resource));
-    call = CALL(hipTexObjectGetTextureDesc, or_null(&sampling), or_null(texture));
-    call.effect("sampling", digest(&sampling, offsetof(HIP_TEXTURE_DESC, reserved)));
-    call = CALL(hipTexObjectGetResourceViewDesc, or_null(&view), or_null(texture));
-    call.effect("view", view_text(view));
+    CALL(hipTexObjectGetResourceDesc, or_null(Out(judge_resource<HIP_RESOURCE_DESC>)), or_null(texture));
+    CALL(hipTexObjectGetTextureDesc, or_null(&sampling), or_null(texture))
+        .effect("sampling", digest(&sampling, offsetof(HIP_TEXTURE_DESC, reserved)));
+    CALL(hipTexObjectGetResourceViewDesc, or_null(Out(judge_view<HIP_RESOURCE_VIEW_DESC>)), or_null(texture));
 }
 
 // An object is pinned memory, so HIP can say whether it is still there.
 void judge_destruction(const Call &call, const void *object) {
-    hipPointerAttribute_t found;
-    MUST(hipPointerGetAttributes(&found, object));
-    call.effect("is gone", found.type == hipMemoryTypeUnregistered);
+    call.effect("is gone", FETCH(hipPointerAttribute_t, hipPointerGetAttributes(&got, object)).type == hipMemoryTypeUnregistered);
     forget(object);
 }
 
@@ -171,7 +159,7 @@ OPERATION(hipCreateTextureObject, 8) {
     if (!call) return;
     name(texture, "texture");
     call.effect("texels", resource.sample(texture, sampling.normalizedCoords));
-    if (one_in(2)) one_in(2) ? ask_about(texture) : ask_driver_about(texture);
+    if (one_in(2)) ask_about(texture);
     judge_destruction(TRY(hipDestroyTextureObject, texture), texture);
 }
 
@@ -193,7 +181,7 @@ OPERATION(hipTexObjectCreate, 3) {
     if (!texture) return;
     name(texture, "texture");
     call.effect("texels", resource.sample(texture, how.normalizedCoords));
-    one_in(2) ? ask_about(texture) : ask_driver_about(texture);
+    ask_about(texture);
     judge_destruction(TRY(hipTexObjectDestroy, texture), texture);
 }
 
@@ -225,8 +213,6 @@ OPERATION(hipCreateSurfaceObject, 3) {
 #if HIP_VERSION_MAJOR >= 7
 OPERATION(hipDeviceGetTexture1DLinearMaxWidth, 1) {
     hipChannelFormatDesc channels = channels_of(some_format());
-    size_t width = 0;
-    Call call = CALL(hipDeviceGetTexture1DLinearMaxWidth, or_null(&width), or_null(&channels), some_device());
-    call.effect("width", width);
+    CALL(hipDeviceGetTexture1DLinearMaxWidth, or_null(Out<size_t>("width")), or_null(&channels), some_device());
 }
 #endif

@@ -1,6 +1,5 @@
 // What the operations on texture objects and on texture references share.
-#ifndef WAVEHOST_DIFFERENTIAL_TEXTURES_H
-#define WAVEHOST_DIFFERENTIAL_TEXTURES_H
+#pragma once
 
 #include "arrays.h"
 
@@ -33,5 +32,3 @@ hipTextureDesc some_sampling();
 
 // Has `launch` sample points in and round an image of `shape`, and gives the texels.
 std::string samples(unsigned shape, hipExtent box, bool is_normalized, const std::function<void(void *points, void *texels)> &launch);
-
-#endif

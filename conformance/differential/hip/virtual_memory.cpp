@@ -2,41 +2,32 @@
 
 #include "support.h"
 
-#include <unistd.h>
-
 namespace {
 
-constexpr size_t page = 4096;
 using Handle = hipMemGenericAllocationHandle_t;
 
-hipMemLocation on(int device) { return {hipMemLocationTypeDevice, device}; }
-
 hipMemAllocationProp properties(hipMemAllocationHandleType sharing = hipMemHandleTypeNone) {
-    hipMemAllocationProp made = {};
-    made.type = hipMemAllocationTypePinned;
-    made.requestedHandleType = sharing;
-    made.location = on(0);
-    return made;
+    return {.type = hipMemAllocationTypePinned, .requestedHandleType = sharing, .location = on(0)};
 }
 
 hipMemAllocationProp some_properties() {
     hipMemAllocationProp made =
         properties(usually(hipMemHandleTypeNone, {hipMemHandleTypePosixFileDescriptor, hipMemHandleTypeWin32}));
     made.type = usually(made.type, {hipMemAllocationTypeInvalid});
-    made.location = {usually(hipMemLocationTypeDevice, {hipMemLocationTypeInvalid}), usually(0, {-1, device_count})};
+    made.location = {some_location_type(), usually(0, {-1, device_count})};
 #if HIP_VERSION_MAJOR >= 7
     made.type = usually(made.type, {hipMemAllocationTypeUncached});
     made.location.type = usually(made.location.type, {hipMemLocationTypeHost, hipMemLocationTypeHostNuma});
 #endif
-    note("type " + text(made.type) + " at " + text(made.location.type) + "/" + text(made.location.id) + " sharing " +
-         text(made.requestedHandleType));
+    note("type", made.type, "at", made.location, "sharing", made.requestedHandleType);
     return made;
 }
 
-size_t some_size() { return page * one_of({1, 2, 5, 512}); }
+size_t some_size() { return page_size * one_of({1, 2, 5, 512}); }
 
 struct Physical {
     Handle handle;
+    bool is_released = false;
 
     explicit Physical(size_t size, hipMemAllocationProp wanted = properties()) {
         MUST(hipMemCreate(&handle, size, &wanted, 0));
@@ -44,8 +35,6 @@ struct Physical {
     }
     explicit Physical(Handle made) : handle(made) { name(handle, "physical"); }
     ~Physical() { forget(handle), (void)(is_released || hipMemRelease(handle)); }
-
-    bool is_released = false;
 };
 
 // Reserved addresses, and what the step has mapped there.
@@ -55,20 +44,21 @@ struct Range {
     std::vector<std::pair<char *, size_t>> mappings;
     bool is_freed = false;
 
-    explicit Range(size_t size) : size(size) {
+    // The first `each` bytes of the handles are mapped at its start, one after another.
+    explicit Range(size_t size, size_t each = 0, std::initializer_list<Handle> handles = {}) : size(size) {
         MUST(hipMemAddressReserve((void **)&start, size, 0, nullptr, 0));
         name(start, size, "reserved[" + text(size) + "]");
+        for (Handle handle : handles) {
+            char *at = start + each * mappings.size();
+            MUST(hipMemMap(at, each, 0, handle, 0));
+            mappings.push_back({at, each});
+        }
     }
 
     ~Range() {
         for (auto [at, bytes] : mappings) (void)hipMemUnmap(at, bytes);
         if (!is_freed) (void)hipMemAddressFree(start, size);
         forget(start);
-    }
-
-    void map(size_t offset, size_t bytes, Handle handle) {
-        MUST(hipMemMap(start + offset, bytes, 0, handle, 0));
-        mappings.push_back({start + offset, bytes});
     }
 
     std::string access(size_t offset, int device = 0) const {
@@ -86,19 +76,15 @@ void open(char *start, size_t size) {
 // What a kernel makes of the first words at `start`, as seen at `alias`. They come and go through
 // pinned memory: HIP 6.4 takes the heap that follows a handle's own address for device memory.
 std::string use(char *start, char *alias) {
-    Buffer &words = some_buffer(pinned, 256);
-    words.scramble();
+    Buffer &words = scrambled(some_buffer(pinned, 256));
     MUST(hipMemcpy(start, words.start, 256, hipMemcpyHostToDevice));
-    MixArguments mix = {(unsigned *)start, 32, 5};
-    void *arguments[] = {&mix.words, &mix.count, &mix.addend};
-    MUST(hipLaunchKernel(mix_kernel, 1, 32, arguments, 0, nullptr));
+    mix(start, 32);
     MUST(hipMemcpy(words.start, alias, 256, hipMemcpyDeviceToHost));
     return words.changes();
 }
 
 std::string use(Handle handle, size_t size) {
-    Range range(size);
-    range.map(0, size, handle);
+    Range range(size, size, {handle});
     open(range.start, size);
     return use(range.start, range.start);
 }
@@ -107,34 +93,31 @@ std::string use(Handle handle, size_t size) {
 
 OPERATION(hipMemGetAllocationGranularity, 1) {
     hipMemAllocationProp wanted = some_properties();
-    size_t granule = 0;
     auto which = hipMemAllocationGranularity_flags(usually<int>(draw_below(2), {2}));
-    Call call = TRY(hipMemGetAllocationGranularity, or_null(&granule), or_null(&wanted), which);
-    call.effect("granule", granule);
+    TRY(hipMemGetAllocationGranularity, or_null(Out<size_t>("granule")), or_null(&wanted), which);
 }
 
 OPERATION(hipMemAddressReserve, 1) {
-    size_t size = usually(some_size(), {0, 100, page + 1}), alignment = usually<size_t>(0, {1, page, 2 << 20, 3 * page});
+    size_t size = usually(some_size(), {0, 100, page_size + 1}), alignment = usually<size_t>(0, {1, page_size, 2 << 20, 3 * page_size});
     void *start = nullptr;
     Call call = TRY(hipMemAddressReserve, or_null(&start), size, alignment, nullptr, usually(0ull, {1}));
     if (!call) return;
-    call.effect("alignment", uintptr_t(start) % page);
+    call.effect("alignment", uintptr_t(start) % page_size);
     call.effect("freeing", hipMemAddressFree(start, size));
 }
 
 OPERATION(hipMemAddressFree, 1) {
     Range range(some_size());
     char *start = usually(range.start, {nullptr, range.start + range.size / 2});
-    Call call = TRY(hipMemAddressFree, start, usually(range.size, {0, range.size / 2, range.size + page}));
+    Call call = TRY(hipMemAddressFree, start, usually(range.size, {0, range.size / 2, range.size + page_size}));
     range.is_freed = bool(call);
     if (!call) return;
-    void *again;
-    MUST(hipMemAddressReserve(&again, range.size, 0, nullptr, 0));
+    void *again = FETCH(void *, hipMemAddressReserve(&got, range.size, 0, nullptr, 0));
     call.effect("reserving again", hipMemAddressFree(again, range.size));
 }
 
 OPERATION(hipMemCreate, 2) {
-    size_t size = usually(some_size(), {0, 100, 256, page + 256, size_t(2) << 40});
+    size_t size = usually(some_size(), {0, 100, 256, page_size + 256, size_t(2) << 40});
     hipMemAllocationProp wanted = some_properties(), found = {};
     Handle handle = nullptr;
     Call call = TRY(hipMemCreate, or_null(&handle), size, or_null(&wanted), usually(0ull, {1}));
@@ -148,8 +131,7 @@ OPERATION(hipMemCreate, 2) {
 OPERATION(hipMemRelease, 1) {
     size_t size = some_size();
     Physical memory(size);
-    Range range(size);
-    range.map(0, size, memory.handle);
+    Range range(size, size, {memory.handle});
     open(range.start, size);
     Call call = TRY(hipMemRelease, or_null(memory.handle));
     memory.is_released = bool(call);
@@ -158,11 +140,11 @@ OPERATION(hipMemRelease, 1) {
 
 // AMD's call reports none of the driver's refusals, so only its own are tried.
 OPERATION(hipMemMap, 2) {
-    size_t size = some_size(), mapped = usually(size, {page, 0}), offset = page * draw_below(3);
+    size_t size = some_size(), mapped = usually(size, {page_size, 0}), offset = page_size * draw_below(3);
     Physical memory(size);
-    Range range(size + 2 * page);
+    Range range(size + 2 * page_size);
     char *start = range.start + offset;
-    Call call = TRY_UNCAPTURED(hipMemMap, or_null(start), mapped, usually<size_t>(0, {page}), or_null(memory.handle), usually(0ull, {1}));
+    Call call = TRY_UNCAPTURED(hipMemMap, or_null(start), mapped, usually<size_t>(0, {page_size}), or_null(memory.handle), usually(0ull, {1}));
     if (!call) return;
     range.mappings.push_back({start, mapped});
     call.effect("access", range.access(offset));
@@ -173,9 +155,7 @@ OPERATION(hipMemMap, 2) {
 OPERATION(hipMemUnmap, 2) {
     size_t size = some_size();
     Physical first(size), second(size);
-    Range range(2 * size);
-    range.map(0, size, first.handle);
-    range.map(size, size, second.handle);
+    Range range(2 * size, size, {first.handle, second.handle});
     open(range.start + size, size);
     // AMD's HIP 6.4 loses track of the second of two mappings that one call removes.
     size_t removed = usually(size, {0, HIP_VERSION_MAJOR >= 7 ? 2 * size : size});
@@ -185,43 +165,35 @@ OPERATION(hipMemUnmap, 2) {
 }
 
 OPERATION(hipMemSetAccess, 3) {
-    size_t size = page * one_of({2, 512});
+    size_t size = page_size * one_of({2, 512});
     Physical first(size), second(size);
-    Range range(3 * size);
-    range.map(0, size, first.handle);
-    range.map(size, size, second.handle);
-    hipMemAccessDesc grant = {{usually(hipMemLocationTypeDevice, {hipMemLocationTypeInvalid}), some_device()},
+    Range range(3 * size, size, {first.handle, second.handle});
+    hipMemAccessDesc grant = {{some_location_type(), some_device()},
                               one_of({hipMemAccessFlagsProtNone, hipMemAccessFlagsProtRead, hipMemAccessFlagsProtReadWrite})};
-    char *start = usually(range.start, {nullptr, range.start + page, range.start + size, range.start + 2 * size});
-    size_t opened = usually(size * (1 + draw_below(2)), {0, page, 3 * size});
-    note("access " + text(grant.flags) + " for " + text(grant.location.type) + "/" + text(grant.location.id));
+    char *start = usually(range.start, {nullptr, range.start + page_size, range.start + size, range.start + 2 * size});
+    size_t opened = usually(size * (1 + draw_below(2)), {0, page_size, 3 * size});
+    note("access", grant.flags, "for", grant.location);
     Call call = TRY(hipMemSetAccess, start, opened, or_null(&grant), usually<size_t>(1, {0}));
     for (size_t offset : {size_t(0), size}) call.effect("access", range.access(offset, 0) + " " + range.access(offset, 1));
     if (call && range.access(0) == "3") call.effect("data", use(range.start, range.start));
 }
 
 OPERATION(hipMemGetAccess, 1) {
-    Physical memory(2 * page);
-    Range range(3 * page);
-    range.map(0, 2 * page, memory.handle);
-    if (one_in(2)) open(range.start, 2 * page);
-    unsigned long long flags = 7;
-    hipMemLocation location = {usually(hipMemLocationTypeDevice, {hipMemLocationTypeInvalid}), some_device()};
-    note("for " + text(location.type) + "/" + text(location.id));
-    char *address = usually(range.start + draw_below(2 * page), {nullptr, range.start + 2 * page});
-    Call call = TRY(hipMemGetAccess, or_null(&flags), or_null(&location), address);
-    call.effect("access", flags);
+    Physical memory(2 * page_size);
+    Range range(3 * page_size, 2 * page_size, {memory.handle});
+    if (one_in(2)) open(range.start, 2 * page_size);
+    hipMemLocation location = {some_location_type(), some_device()};
+    note("for", location);
+    char *address = usually(range.start + draw_below(2 * page_size), {nullptr, range.start + 2 * page_size});
+    TRY(hipMemGetAccess, or_null(Out("access", 7ull)), or_null(&location), address);
 }
 
 OPERATION(hipMemRetainAllocationHandle, 1) {
-    Physical memory(2 * page);
-    Range range(3 * page);
-    range.map(0, 2 * page, memory.handle);
-    Handle found = nullptr;
-    char *address = usually(range.start + draw_below(2 * page), {nullptr, range.start + 2 * page});
+    Physical memory(2 * page_size);
+    Range range(3 * page_size, 2 * page_size, {memory.handle});
+    char *address = usually(range.start + draw_below(2 * page_size), {nullptr, range.start + 2 * page_size});
     // The reference is never released: some of AMD's releases do not take one.
-    Call call = TRY(hipMemRetainAllocationHandle, or_null(&found), address);
-    call.effect("handle", found);
+    TRY(hipMemRetainAllocationHandle, or_null(Out<Handle>("handle")), address);
 }
 
 OPERATION(shared_memory, 2) {
@@ -237,20 +209,17 @@ OPERATION(shared_memory, 2) {
     close(file);
     if (!received) return;
     Physical imported(handle);
-    Range range(2 * size);
-    range.map(0, size, memory.handle);
-    range.map(size, size, handle);
+    Range range(2 * size, size, {memory.handle, handle});
     for (size_t offset : {size_t(0), size}) open(range.start + offset, size);
-    std::string data = use(range.start, range.start + size);
-    for (const Call &call : {sent, received}) call.effect("data", data);
+    joint_effect({sent, received}, "data", use(range.start, range.start + size));
 }
 
 #if HIP_VERSION_MAJOR >= 7
 OPERATION(hipMemGetHandleForAddressRange, 1) {
-    Buffer &buffer = some_buffer(usually<unsigned>(on_device, {pageable}), 2 * page);
+    Buffer &buffer = some_buffer(usually<unsigned>(on_device, {pageable}), 2 * page_size);
     int file = -1;
     auto kind = usually(hipMemRangeHandleTypeDmaBufFd, {hipMemRangeHandleType(0)});
-    Call call = TRY(hipMemGetHandleForAddressRange, (void *)&file, or_null(buffer.start), usually(page, {0}), kind, usually(0ull, {1}));
+    Call call = TRY(hipMemGetHandleForAddressRange, (void *)&file, or_null(buffer.start), usually(page_size, {0}), kind, usually(0ull, {1}));
     call.effect("closing the file", call ? close(file) : -1);
 }
 #endif

@@ -5,29 +5,19 @@
 namespace {
 
 hsa_isa_t isa_named(const std::string &target) {
-    hsa_isa_t isa;
-    MUST(hsa_isa_from_name(("amdgcn-amd-amdhsa--" + target).c_str(), &isa));
-    return isa;
+    return FETCH(hsa_isa_t, hsa_isa_from_name(("amdgcn-amd-amdhsa--" + target).c_str(), &got));
 }
 
-hsa_isa_t own_isa() {
-    hsa_isa_t isa;
-    MUST(hsa_agent_get_info(machine.gpus[0], HSA_AGENT_INFO_ISA, &isa));
-    return isa;
-}
+hsa_isa_t own_isa() { return FETCH(hsa_isa_t, hsa_agent_get_info(machine.gpus[0], HSA_AGENT_INFO_ISA, &got)); }
 
 hsa_isa_t some_isa() {
     return one_in(2) ? or_none(own_isa()) : isa_named(one_of({"gfx906", "gfx90a:xnack+", "gfx1030", "gfx1201", "gfx11-generic"}));
 }
 
-hsa_profile_t some_profile() { return some_member(HSA_PROFILE_BASE, HSA_PROFILE_FULL); }
-
 } // namespace
 
-OPERATION(hsa_iterate_agents, 1) {
-    auto agents = Visited<hsa_agent_t>::impatient();
-    CALL(hsa_iterate_agents, or_null(agents.callback<>), &agents).effect("agents", agents.all);
-}
+ITERATION(hsa_iterate_agents, hsa_agent_t, "agents", hsa_iterate_agents)
+ITERATION(hsa_agent_iterate_isas, hsa_isa_t, "isas", hsa_agent_iterate_isas, or_none(some_agent()))
 
 OPERATION(hsa_agent_get_info, 12) {
     const int firsts[] = {0, 0, HSA_EXT_AGENT_INFO_IMAGE_1D_MAX_ELEMENTS, HSA_AMD_AGENT_INFO_CHIP_ID,
@@ -55,15 +45,12 @@ OPERATION(hsa_agent_get_info, 12) {
 
 OPERATION(hsa_amd_image_get_info_max_dim, 1) {
     auto attribute = hsa_agent_info_t(HSA_EXT_AGENT_INFO_IMAGE_1D_MAX_ELEMENTS + draw_below(10));
-    Answer answer;
-    CALL(hsa_amd_image_get_info_max_dim, or_none(some_agent()), attribute, or_null(answer.room())).effect("answer", answer.bytes());
+    CALL(hsa_amd_image_get_info_max_dim, or_none(some_agent()), attribute, or_null(Out<Answer>()));
 }
 
 OPERATION(exception_policies, 1) {
-    uint16_t mask = 99;
-    CALL(hsa_agent_get_exception_policies, or_none(some_agent()), some_profile(), or_null(&mask)).effect("mask", mask);
-    mask = 99;
-    CALL(hsa_isa_get_exception_policies, some_isa(), some_profile(), or_null(&mask)).effect("mask", mask);
+    CALL(hsa_agent_get_exception_policies, or_none(some_agent()), some_profile(), or_null(Out<uint16_t>("mask", 99)));
+    CALL(hsa_isa_get_exception_policies, some_isa(), some_profile(), or_null(Out<uint16_t>("mask", 99)));
 }
 
 OPERATION(coherency, 1) {
@@ -80,11 +67,10 @@ OPERATION(coherency, 1) {
 OPERATION(hsa_amd_agent_set_async_scratch_limit, 1) {
     constexpr auto current = hsa_agent_info_t(HSA_AMD_AGENT_INFO_SCRATCH_LIMIT_CURRENT);
     hsa_agent_t agent = some_agent();
-    uint64_t before, after;
-    MUST(hsa_agent_get_info(agent, current, &before));
+    auto limit = [&] { return FETCH(uint64_t, hsa_agent_get_info(agent, current, &got)); };
+    const uint64_t before = limit();
     Call call = CALL(hsa_amd_agent_set_async_scratch_limit, agent, usually<size_t>(64 << 20, {0, SIZE_MAX}));
-    MUST(hsa_agent_get_info(agent, current, &after));
-    call.effect("limit", after);
+    call.effect("limit", limit());
     if (call) MUST(hsa_amd_agent_set_async_scratch_limit(agent, before));
 }
 
@@ -101,43 +87,34 @@ OPERATION(caches, 2) {
     call.effect("answer", attribute == HSA_CACHE_INFO_NAME ? answer.string() : answer.bytes());
 }
 
-OPERATION(hsa_agent_iterate_isas, 1) {
-    auto isas = Visited<hsa_isa_t>::impatient();
-    CALL(hsa_agent_iterate_isas, or_none(some_agent()), or_null(isas.callback<>), &isas).effect("isas", isas.all);
-}
-
 OPERATION(hsa_isa_from_name, 2) {
     std::string name = usually("amdgcn-amd-amdhsa--", {"", "amdgcn-amd-amdhsa-"});
     name += usually(one_of({"gfx803", "gfx900", "gfx906", "gfx90a", "gfx942", "gfx1010", "gfx1100", "gfx9-generic"}),
                     {"", "gfx999"});
     name += one_of({"", "", ":xnack+", ":sramecc-", ":sramecc+:xnack-"});
     note(name);
-    hsa_isa_t isa = {};
-    CALL(hsa_isa_from_name, or_null(name.c_str()), or_null(&isa)).effect("isa", isa);
+    CALL(hsa_isa_from_name, or_null(name.c_str()), or_null(Out<hsa_isa_t>("isa")));
 }
 
 OPERATION(hsa_isa_get_info, 3) {
     auto attribute = hsa_isa_info_t(draw_below(HSA_ISA_INFO_FBARRIER_MAX_SIZE + 2));
-    Answer answer;
-    Call call = one_in(2) ? CALL(hsa_isa_get_info_alt, some_isa(), attribute, or_null(answer.room()))
-                          : CALL(hsa_isa_get_info, own_isa(), attribute, usually(0, {1}), answer.room());
-    call.effect("answer", answer.bytes());
+    if (one_in(2)) CALL(hsa_isa_get_info_alt, some_isa(), attribute, or_null(Out<Answer>()));
+    else CALL(hsa_isa_get_info, own_isa(), attribute, usually(0, {1}), Out<Answer>());
 }
 
 OPERATION(hsa_isa_get_round_method, 1) {
     auto type = usually(one_of({HSA_FP_TYPE_16, HSA_FP_TYPE_32, HSA_FP_TYPE_64}), {hsa_fp_type_t(3)});
-    hsa_round_method_t method = {};
-    CALL(hsa_isa_get_round_method, some_isa(), type, some_member(HSA_FLUSH_MODE_FTZ, HSA_FLUSH_MODE_NON_FTZ), or_null(&method))
-        .effect("method", method);
+    CALL(hsa_isa_get_round_method, some_isa(), type, some_member(HSA_FLUSH_MODE_FTZ, HSA_FLUSH_MODE_NON_FTZ),
+         or_null(Out<hsa_round_method_t>("method")));
 }
 
 // AMD's runtime asserts that the two have the same features, and that the second's are set.
 OPERATION(hsa_isa_compatible, 1) {
-    bool has_features = one_in(2), result = false;
+    bool has_features = one_in(2);
     hsa_isa_t code = isa_named(has_features ? one_of({"gfx906", "gfx90a", "gfx90a:xnack+", "gfx90a:sramecc+:xnack-"})
                                             : one_of({"gfx1030", "gfx1100", "gfx11-generic"}));
     hsa_isa_t agent = isa_named(has_features ? "gfx90a:sramecc+:xnack-" : "gfx1100");
-    CALL(hsa_isa_compatible, or_none(code), agent, or_null(&result)).effect("result", result);
+    CALL(hsa_isa_compatible, or_none(code), agent, or_null(Out<bool>("result")));
 }
 
 OPERATION(wavefronts, 1) {
@@ -145,8 +122,6 @@ OPERATION(wavefronts, 1) {
     CALL(hsa_isa_iterate_wavefronts, some_isa(), or_null(wavefronts.callback<>), &wavefronts)
         .effect("count", wavefronts.all.size());
     if (wavefronts.all.empty()) return;
-    Answer answer;
     CALL(hsa_wavefront_get_info, or_none(wavefronts.all[0]), some_member(HSA_WAVEFRONT_INFO_SIZE, HSA_WAVEFRONT_INFO_SIZE),
-         answer.room())
-        .effect("answer", answer.bytes());
+         Out<Answer>());
 }

@@ -2,27 +2,13 @@
 
 #include <fcntl.h>
 #include <hsa/hsa_ven_amd_loader.h>
-#include <unistd.h>
-
-#include <algorithm>
-#include <utility>
 
 #include "support.h"
 
 namespace {
 
-hsa_profile_t some_profile() { return some_member(HSA_PROFILE_BASE, HSA_PROFILE_FULL); }
-
-template <class T> T symbol_attribute(hsa_executable_symbol_t symbol, hsa_executable_symbol_info_t attribute) {
-    T value = {};
-    MUST(hsa_executable_symbol_get_info(symbol, attribute, &value));
-    return value;
-}
-
 std::string name_of(hsa_executable_symbol_t symbol) {
-    Answer name;
-    if (symbol.handle) MUST(hsa_executable_symbol_get_info(symbol, HSA_EXECUTABLE_SYMBOL_INFO_NAME, name.room()));
-    return name.string();
+    return symbol.handle ? symbol_attribute<Answer>(symbol, HSA_EXECUTABLE_SYMBOL_INFO_NAME).string() : "";
 }
 
 // Sorted, since nothing promises an order.
@@ -33,10 +19,9 @@ std::vector<std::string> names_of(const std::vector<hsa_executable_symbol_t> &sy
     return names;
 }
 
-std::vector<hsa_executable_symbol_t> symbols_of(hsa_executable_t executable) {
-    Visited<hsa_executable_symbol_t> symbols;
-    MUST(hsa_executable_iterate_symbols(executable, symbols.callback<hsa_executable_t>, &symbols));
-    return symbols.all;
+std::vector<std::string> symbols_of(hsa_executable_t executable) {
+    using Symbols = Visited<hsa_executable_symbol_t>;
+    return names_of(FETCH(Symbols, hsa_executable_iterate_symbols(executable, got.callback<hsa_executable_t>, &got)).all);
 }
 
 std::vector<uint32_t> attributes_of(hsa_executable_t executable) {
@@ -47,15 +32,12 @@ std::vector<uint32_t> attributes_of(hsa_executable_t executable) {
 }
 
 hsa_ven_amd_loader_1_03_pfn_t loader() {
-    hsa_ven_amd_loader_1_03_pfn_t table;
-    MUST(hsa_system_get_major_extension_table(HSA_EXTENSION_AMD_LOADER, 1, sizeof table, &table));
-    return table;
+    using Table = hsa_ven_amd_loader_1_03_pfn_t;
+    return FETCH(Table, hsa_system_get_major_extension_table(HSA_EXTENSION_AMD_LOADER, 1, sizeof got, &got));
 }
 
 size_t live_executables() {
-    Visited<hsa_executable_t> executables;
-    MUST(loader().hsa_ven_amd_loader_iterate_executables(executables.callback<>, &executables));
-    return executables.all.size();
+    return FETCH(Visited<hsa_executable_t>, loader().hsa_ven_amd_loader_iterate_executables(got.callback<>, &got)).all.size();
 }
 
 hsa_executable_t new_executable() {
@@ -72,7 +54,8 @@ struct OwnExecutable {
     bool has_code = false;
 };
 
-const char *some_name() { return usually(one_of({"mix.kd", "mix_privately.kd", "total", "table"}), {"mix", "", "outside"}); }
+hsa_executable_t some_executable() { return one_in(2) ? shared_executable() : per_sequence<OwnExecutable>().executable; }
+const char *some_name() { return one_of({"mix.kd", "mix_privately.kd", "total", "table"}); }
 
 // What the code that `executable` has for the first GPU does, once it is frozen.
 std::string work_of(hsa_executable_t executable) {
@@ -93,13 +76,9 @@ OPERATION(create_executable, 2) {
                           : CALL(hsa_executable_create, some_profile(), state, nullptr, or_null(&executable));
     if (!call) return;
     call.effect("attributes", attributes_of(executable));
-    Answer answer;
-    CALL(hsa_executable_get_info, executable, hsa_executable_info_t(draw_below(5)), or_null(answer.room()))
-        .effect("answer", answer.bytes());
-    uint32_t result = 99;
-    Call validate = one_in(2) ? CALL(hsa_executable_validate, or_none(executable), &result)
-                              : CALL(hsa_executable_validate_alt, executable, nullptr, or_null(&result));
-    validate.effect("result", result);
+    CALL(hsa_executable_get_info, executable, hsa_executable_info_t(draw_below(5)), or_null(Out<Answer>()));
+    if (one_in(2)) CALL(hsa_executable_validate, or_none(executable), Out("result", 99u));
+    else CALL(hsa_executable_validate_alt, executable, nullptr, or_null(Out("result", 99u)));
     size_t before = live_executables();
     CALL(hsa_executable_destroy, executable).effect("fewer executables", before - live_executables());
 }
@@ -117,10 +96,9 @@ OPERATION(readers, 3) {
     hsa_loaded_code_object_t loaded = {};
     Call load = CALL(hsa_executable_load_agent_code_object, executable, machine.gpus[0], or_none(reader), nullptr,
                      or_null(&loaded));
-    std::string work = load ? work_of(executable) : "";
-    for (const Call &either : {call, load}) either.effect("data", work);
+    joint_effect({call, load}, "data", load ? work_of(executable) : "");
     load.effect("has a handle", loaded.handle != 0);
-    CALL(hsa_code_object_reader_destroy, reader).effect("the executable's symbols", names_of(symbols_of(executable)));
+    CALL(hsa_code_object_reader_destroy, reader).effect("the executable's symbols", symbols_of(executable));
 }
 
 OPERATION(code_objects, 2) {
@@ -135,18 +113,17 @@ OPERATION(code_objects, 2) {
     size_t size = 0;
     Call serialize = CALL(hsa_code_object_serialize, object, or_null(allocate), hsa_callback_data_t{one_in(8)}, nullptr, &copy,
                           &size);
-    for (const Call &either : {call, serialize}) either.effect("bytes", digest(copy, size));
+    joint_effect({call, serialize}, "bytes", digest(copy, size));
 
     hsa_executable_t executable = new_executable();
     if (Call load = CALL(hsa_executable_load_code_object, executable, machine.gpus[0], or_none(object), nullptr))
         load.effect("data", work_of(executable));
-    CALL(hsa_code_object_destroy, object).effect("the executable's symbols", names_of(symbols_of(executable)));
+    CALL(hsa_code_object_destroy, object).effect("the executable's symbols", symbols_of(executable));
 }
 
 OPERATION(hsa_code_object_get_info, 1) {
     std::string bytes = code_object();
-    hsa_code_object_t object;
-    MUST(hsa_code_object_deserialize(bytes.data(), bytes.size(), nullptr, &object));
+    auto object = FETCH(hsa_code_object_t, hsa_code_object_deserialize(bytes.data(), bytes.size(), nullptr, &got));
     finally([=] { hsa_code_object_destroy(object); });
     // AMD's runtime fails an assertion at any other.
     auto attribute = one_of({HSA_CODE_OBJECT_INFO_VERSION, HSA_CODE_OBJECT_INFO_ISA, HSA_CODE_OBJECT_INFO_PROFILE});
@@ -160,11 +137,10 @@ OPERATION(hsa_code_object_get_info, 1) {
 OPERATION(load, 2) {
     OwnExecutable &own = per_sequence<OwnExecutable>();
     if (std::exchange(own.has_code, true)) return;
-    hsa_code_object_reader_t reader;
-    MUST(hsa_code_object_reader_create_from_memory(code_object().data(), code_object().size(), &reader));
+    hsa_code_object_reader_t reader = new_reader();
     finally([=] { hsa_code_object_reader_destroy(reader); });
     CALL(hsa_executable_load_agent_code_object, own.executable, usually(some_gpu(), {machine.cpu}), reader, nullptr, nullptr)
-        .effect("symbols", names_of(symbols_of(own.executable)));
+        .effect("symbols", symbols_of(own.executable));
 }
 
 OPERATION(hsa_executable_freeze, 1) {
@@ -184,19 +160,18 @@ OPERATION(define, 4) {
                 : choice == 1 ? CALL(hsa_executable_agent_global_variable_define, executable, agent, variable, address)
                               : CALL(hsa_executable_readonly_variable_define, executable, agent, variable, address);
     if (!call) return;
-    hsa_executable_symbol_t symbol;
-    MUST(hsa_executable_get_symbol_by_name(executable, variable, choice ? &agent : nullptr, &symbol));
+    auto symbol = FETCH(hsa_executable_symbol_t, hsa_executable_get_symbol_by_name(executable, variable, choice ? &agent : nullptr, &got));
     call.effect("address", symbol_attribute<void *>(symbol, HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_ADDRESS));
     call.effect("segment", symbol_attribute<uint32_t>(symbol, HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_SEGMENT));
     call.effect("allocation", symbol_attribute<uint32_t>(symbol, HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_ALLOCATION));
 }
 
 OPERATION(find_symbol, 3) {
-    hsa_executable_t executable = one_in(2) ? shared_executable() : per_sequence<OwnExecutable>().executable;
+    hsa_executable_t executable = some_executable();
     hsa_agent_t agent = usually(machine.gpus[0], {machine.gpus[1], machine.cpu});
-    const char *wanted = some_name();
+    const char *wanted = usually(some_name(), {"mix", "", "outside"});
     hsa_executable_symbol_t symbol = {};
-    note(wanted + (" for " + text(agent)));
+    note(wanted, "for", agent);
     Call call = one_in(2) ? CALL(hsa_executable_get_symbol_by_name, executable, or_null(wanted), or_null(&agent), &symbol)
                           : CALL(hsa_executable_get_symbol, executable, usually<const char *>(nullptr, {"", "module"}), wanted,
                                  agent, 0, &symbol);
@@ -204,7 +179,7 @@ OPERATION(find_symbol, 3) {
 }
 
 OPERATION(iterate_symbols, 2) {
-    hsa_executable_t executable = one_in(2) ? shared_executable() : per_sequence<OwnExecutable>().executable;
+    hsa_executable_t executable = some_executable();
     auto symbols = Visited<hsa_executable_symbol_t>::impatient();
     unsigned choice = draw_below(3);
     Call call = choice == 0   ? CALL(hsa_executable_iterate_symbols, or_none(executable), symbols.callback<hsa_executable_t>,
@@ -217,9 +192,8 @@ OPERATION(iterate_symbols, 2) {
 }
 
 OPERATION(hsa_executable_symbol_get_info, 6) {
-    const char *wanted = one_of({"mix.kd", "mix_privately.kd", "total", "table"});
-    hsa_executable_symbol_t symbol;
-    MUST(hsa_executable_get_symbol_by_name(shared_executable(), wanted, machine.gpus, &symbol));
+    const char *wanted = some_name();
+    hsa_executable_symbol_t symbol = symbol_named(wanted);
     auto attribute = hsa_executable_symbol_info_t(usually<int>(draw_below(25), {100, 101}));
     Answer answer;
     note(wanted);
@@ -239,10 +213,8 @@ OPERATION(hsa_executable_symbol_get_info, 6) {
 
 // These are reached through a table, and are no exports.
 OPERATION(loader_extension, 2) {
-    hsa_executable_symbol_t symbol;
-    MUST(hsa_executable_get_symbol_by_name(shared_executable(), "mix.kd", machine.gpus, &symbol));
-    const void *address = usually(symbol_attribute<void *>(symbol, HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT),
-                                  {nullptr, fresh_pages(1)});
+    void *kernel = symbol_attribute<void *>(symbol_named("mix.kd"), HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT);
+    const void *address = usually(kernel, {nullptr, fresh_pages(1)});
     const void *on_host = nullptr;
     if (Call call = CALL(loader().hsa_ven_amd_loader_query_host_address, address, &on_host))
         call.effect("descriptor", digest(on_host, 64));
@@ -259,7 +231,5 @@ OPERATION(loader_extension, 2) {
                              HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_CODE_OBJECT_STORAGE_MEMORY_SIZE,
                              HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_LOAD_SIZE,
                              hsa_ven_amd_loader_loaded_code_object_info_t(0)});
-    Answer answer;
-    CALL(loader().hsa_ven_amd_loader_loaded_code_object_get_info, loaded.all.at(0), attribute, answer.room())
-        .effect("answer", answer.bytes());
+    CALL(loader().hsa_ven_amd_loader_loaded_code_object_get_info, loaded.all.at(0), attribute, Out<Answer>());
 }

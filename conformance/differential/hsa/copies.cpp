@@ -95,8 +95,7 @@ OPERATION(engines, 2) {
     hsa_agent_t to = some_agent(), from = or_none(some_agent());
     uint32_t mask = 99;
     // An engine counts as busy for a moment after its last copy has ended.
-    Call status = CALL(hsa_amd_memory_copy_engine_status, to, from, &mask);
-    status.effect("has others than the first two", mask > 3);
+    CALL(hsa_amd_memory_copy_engine_status, to, from, &mask).effect("has others than the first two", mask > 3);
 #if HSA_7
     if (to.handle != machine.cpu.handle || from.handle != machine.cpu.handle)
         CALL(hsa_amd_memory_get_preferred_copy_engine, to, from, &mask).effect("mask", mask);
@@ -112,11 +111,11 @@ OPERATION(hsa_amd_memory_async_copy_rect, 4) {
         size_t pitch = one_in(3) ? usually<size_t>(48, {8, 50}) : 128;
         size_t slice = one_in(3) ? usually<size_t>(pitch * 6, {0, pitch}) : pitch * 8;
         hsa_pitched_ptr_t side = {buffer.start_for_gpus + (one_in(30) ? 1 : 0), pitch, slice};
-        note(text(side.base) + " pitch " + text(pitch) + " slice " + text(slice));
+        note(side.base, "pitch", pitch, "slice", slice);
         return side;
     };
     hsa_pitched_ptr_t to = some_side(ends.to), from = some_side(ends.from);
-    note(text(range) + " to " + text(to_corner) + " from " + text(from_corner));
+    note(range, "to", to_corner, "from", from_corner);
     Signals signals;
     Call call = CALL(hsa_amd_memory_async_copy_rect, &to, &to_corner, &from, &from_corner, &range, some_gpu(),
                      usually(one_of({hsaHostToDevice, hsaDeviceToHost, hsaDeviceToDevice}), {hsaHostToHost}), signals.count(),
@@ -135,6 +134,6 @@ OPERATION(copy_times, 2) {
     hsa_amd_profiling_async_copy_time_t time = {};
     note(is_on ? "timed" : "untimed");
     Call call = CALL(hsa_amd_profiling_get_async_copy_time, done, or_null(&time));
-    for (const Call &either : {enable, call}) either.effect("has times in order", 0 < time.start && time.start <= time.end);
+    joint_effect({enable, call}, "has times in order", 0 < time.start && time.start <= time.end);
     MUST(hsa_amd_profiling_async_copy_enable(false));
 }

@@ -1,7 +1,6 @@
 // Images and samplers.
 
 #include <hsa/hsa_ext_image.h>
-
 #include <bit>
 
 #include "support.h"
@@ -93,8 +92,7 @@ struct Image {
         hsa_ext_image_data_info_t needs;
         MUST(has_layout ? hsa_ext_image_data_get_info_with_layout(gpu, &shape.descriptor, read_write, linear, pitch, 0, &needs)
                         : hsa_ext_image_data_get_info(gpu, &shape.descriptor, read_write, &needs));
-        MUST(hsa_amd_memory_pool_allocate(machine.vram[0], needs.size + needs.alignment, 0, reinterpret_cast<void **>(&data)));
-        finally([data = data] { hsa_amd_memory_pool_free(data); });
+        data = allocate_for_sequence(machine.vram[0], needs.size + needs.alignment);
         data += -uintptr_t(data) % needs.alignment;
         shape.describe();
         return has_layout ? CALL(hsa_ext_image_create_with_layout, gpu, &shape.descriptor, or_null(data), read_write, linear,
@@ -123,8 +121,7 @@ struct PlainImage {
     }
 
     Call make() {
-        uint32_t capability = 0;
-        for (int tries = 0; !capability && tries < 10; tries++) {
+        for (uint32_t capability = 0, tries = 0; !capability && tries < 10; tries++) {
             descriptor.format = any_format();
             MUST(hsa_ext_image_get_capability(machine.gpus[0], descriptor.geometry, &descriptor.format, &capability));
         }
@@ -139,12 +136,10 @@ struct PlainImage {
 OPERATION(capability, 3) {
     auto geometry = some_member(HSA_EXT_IMAGE_GEOMETRY_1D, HSA_EXT_IMAGE_GEOMETRY_2DADEPTH);
     hsa_ext_image_format_t format = any_format();
-    uint32_t mask = 99;
     describe(format);
-    Call call = one_in(2) ? CALL(hsa_ext_image_get_capability, some_agent(), geometry, or_null(&format), &mask)
-                          : CALL(hsa_ext_image_get_capability_with_layout, some_gpu(), geometry, &format,
-                                 usually(linear, {HSA_EXT_IMAGE_DATA_LAYOUT_OPAQUE}), or_null(&mask));
-    call.effect("mask", mask);
+    if (one_in(2)) CALL(hsa_ext_image_get_capability, some_agent(), geometry, or_null(&format), Out("mask", 99u));
+    else CALL(hsa_ext_image_get_capability_with_layout, some_gpu(), geometry, &format,
+              usually(linear, {HSA_EXT_IMAGE_DATA_LAYOUT_OPAQUE}), or_null(Out("mask", 99u)));
 }
 
 // How much room an opaque layout takes is each runtime's own affair.
@@ -163,7 +158,7 @@ OPERATION(needs, 3) {
             .effect("is room for the texels", needs.size >= shape.bytes() && needs.alignment > 0);
     } else {
         CALL(hsa_ext_image_data_get_info_with_layout, some_gpu(), &shape.descriptor, access, linear, pitch, 0, or_null(&needs))
-            .effect("size and alignment", text(needs.size) + " " + text(needs.alignment));
+            .effect("size and alignment", needs.size, needs.alignment);
     }
 }
 
@@ -176,7 +171,7 @@ OPERATION(transfers, 2) {
     const Buffer &buffer = new_buffer(fine, slice * region.range.y * region.range.z);
     if (one_in(3)) row = slice = 0;
     if (shape.descriptor.geometry == HSA_EXT_IMAGE_GEOMETRY_1DA && slice > row) note("layers further apart than rows");
-    shape.describe(), note(text(region.range) + " at " + text(region.offset));
+    shape.describe(), note(region.range, "at", region.offset);
     hsa_agent_t gpu = machine.gpus[0];
     if (one_in(2))
         CALL(hsa_ext_image_import, gpu, or_null(buffer.start), row, slice, image.handle, &region).effect("texels", image.texels());
@@ -192,7 +187,7 @@ OPERATION(hsa_ext_image_copy, 1) {
     if (!from.made || !to.made) return;
     hsa_ext_image_region_t region = shape.some_region();
     hsa_dim3_t corner = {};
-    shape.describe(), note(text(region.range) + " at " + text(region.offset));
+    shape.describe(), note(region.range, "at", region.offset);
     CALL(hsa_ext_image_copy, machine.gpus[0], from.handle, &region.offset, to.handle, or_null(&corner), &region.range)
         .effect("texels", to.texels());
 }
@@ -205,7 +200,7 @@ OPERATION(hsa_ext_image_clear, 2) {
     for (uint32_t &channel : color)
         channel = is_integer ? usually(draw_below(128), {draw()}) : std::bit_cast<uint32_t>(draw_below(3001) / 1000.f - 1.5f);
     hsa_ext_image_region_t region = {{one_in(2), one_in(2), 0}, {2, 1, 1}};
-    note("geometry " + text(image.descriptor.geometry)), describe(image.descriptor.format), note(digest(color, sizeof color));
+    note("geometry", image.descriptor.geometry), describe(image.descriptor.format), note(digest(color, sizeof color));
     CALL(hsa_ext_image_clear, machine.gpus[0], image.handle, or_null(&color), &region).effect("data", image.data.contents());
 }
 
@@ -229,7 +224,7 @@ OPERATION(sample, 4) {
     memcpy(texels, &image.handle, sizeof image.handle), memcpy(texels + sizeof image.handle, &sampler, sizeof sampler);
     await_value(dispatch(shared_queue(), shared_executable(), "sample", samples, texels, 0));
     memset(texels, 0, texel_size);
-    for (const Call &either : {image.made, call}) either.effect("samples", digest(texels + texel_size, samples * texel_size));
+    joint_effect({image.made, call}, "samples", digest(texels + texel_size, samples * texel_size));
     CALL(hsa_ext_sampler_destroy, agent, sampler)
         .effect("pointer's type", pointer_info(reinterpret_cast<void *>(sampler.handle)).type);
 }

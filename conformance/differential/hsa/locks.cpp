@@ -1,7 +1,5 @@
 // Locks of the program's own memory: repeated, nested and overlapping.
 
-#include <algorithm>
-
 #include "support.h"
 
 namespace {

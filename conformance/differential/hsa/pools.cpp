@@ -1,7 +1,5 @@
 // Pools and regions, their allocations, and what is known of a pointer.
 
-#include <algorithm>
-
 #include "support.h"
 
 namespace {
@@ -17,7 +15,7 @@ size_t some_size() {
 char *some_pointer(const Buffer &buffer) {
     size_t offset = one_of<size_t>({0, 0, draw_below(buffer.size), buffer.size - 1});
     bool is_end_in_own_page = uintptr_t(buffer.start + buffer.size) % page_size != 0;
-    if (is_end_in_own_page && one_in(10)) offset = buffer.size, note("just past " + text(buffer.start));
+    if (is_end_in_own_page && one_in(10)) offset = buffer.size, note("just past", buffer.start);
     return one_of({buffer.start, buffer.start_for_gpus}) + offset;
 }
 
@@ -35,7 +33,7 @@ std::vector<std::string> agents_with_access(const void *pointer) {
 }
 
 // Compares a new allocation, and frees it in one of the two ways.
-void judge_allocation(const Call &call, void *start, size_t size, size_t available_before) {
+void judge_allocation(const Call &call, void *const &start, size_t size, size_t available_before) {
     if (!call) return;
     name(start, size, "allocation[" + text(size) + "]");
     size_t available_between = available(), sample = std::min<size_t>(size, 100);
@@ -55,26 +53,13 @@ void judge_allocation(const Call &call, void *start, size_t size, size_t availab
 
 } // namespace
 
-OPERATION(iterate_pools, 1) {
-    auto pools = Visited<hsa_amd_memory_pool_t>::impatient();
-    CALL(hsa_amd_agent_iterate_memory_pools, or_none(some_agent()), or_null(pools.callback<>), &pools).effect("pools", pools.all);
-}
-
-OPERATION(iterate_regions, 1) {
-    auto regions = Visited<hsa_region_t>::impatient();
-    CALL(hsa_agent_iterate_regions, or_none(some_agent()), or_null(regions.callback<>), &regions).effect("regions", regions.all);
-}
-
-OPERATION(hsa_amd_memory_pool_get_info, 3) {
-    Answer answer;
-    CALL(hsa_amd_memory_pool_get_info, some_pool(), hsa_amd_memory_pool_info_t(draw_below(20)), or_null(answer.room()))
-        .effect("answer", answer.bytes());
-}
+ITERATION(iterate_pools, hsa_amd_memory_pool_t, "pools", hsa_amd_agent_iterate_memory_pools, or_none(some_agent()))
+ITERATION(iterate_regions, hsa_region_t, "regions", hsa_agent_iterate_regions, or_none(some_agent()))
+CALLED(hsa_amd_memory_pool_get_info, 3, some_pool(), hsa_amd_memory_pool_info_t(draw_below(20)), or_null(Out<Answer>()))
 
 OPERATION(hsa_region_get_info, 3) {
     auto attribute = hsa_region_info_t(one_in(3) ? HSA_AMD_REGION_INFO_HOST_ACCESSIBLE + draw_below(5) : draw_below(10));
-    Answer answer;
-    CALL(hsa_region_get_info, region_of(some_pool()), attribute, or_null(answer.room())).effect("answer", answer.bytes());
+    CALL(hsa_region_get_info, region_of(some_pool()), attribute, or_null(Out<Answer>()));
 }
 
 OPERATION(hsa_amd_agent_memory_pool_get_info, 3) {
@@ -98,15 +83,13 @@ OPERATION(hsa_amd_memory_pool_allocate, 5) {
     uint32_t flags = usually<uint32_t>(0, {HSA_AMD_MEMORY_POOL_PCIE_FLAG, HSA_AMD_MEMORY_POOL_EXECUTABLE_FLAG, 1 << 20});
     size_t size = some_size(), before = available();
     void *start = nullptr;
-    Call call = CALL(hsa_amd_memory_pool_allocate, size ? some_pool() : machine.fine, size, flags, &start);
-    judge_allocation(call, start, size, before);
+    judge_allocation(CALL(hsa_amd_memory_pool_allocate, size ? some_pool() : machine.fine, size, flags, &start), start, size, before);
 }
 
 OPERATION(hsa_memory_allocate, 3) {
     size_t size = some_size(), before = available();
     void *start = nullptr;
-    Call call = CALL(hsa_memory_allocate, region_of(one_of(machine.pools)), size, or_null(&start));
-    judge_allocation(call, start, size, before);
+    judge_allocation(CALL(hsa_memory_allocate, region_of(one_of(machine.pools)), size, or_null(&start)), start, size, before);
 }
 
 OPERATION(hsa_amd_pointer_info, 4) {
@@ -131,10 +114,8 @@ OPERATION(hsa_amd_pointer_info_set_userdata, 2) {
 // Small allocations share their mappings with neighbours that other sequences may have had.
 OPERATION(hsa_amd_agents_allow_access, 3) {
     size_t size = one_of({2 * block_size, block_size + 1, block_size + page_size});
-    char *start;
     hsa_amd_memory_pool_t pool = one_of({machine.fine, machine.vram[0], machine.vram[1]});
-    MUST(hsa_amd_memory_pool_allocate(pool, size, 0, reinterpret_cast<void **>(&start)));
-    finally([=] { hsa_amd_memory_pool_free(start); });
+    char *start = allocate_for_sequence(pool, size);
     name(start, size, text(pool) + "[" + text(size) + "]");
     for (int round = 0; round < 2; round++) {
         // A GPU that is named twice spoils AMD's list of those with access.
@@ -144,7 +125,7 @@ OPERATION(hsa_amd_agents_allow_access, 3) {
         agents.resize(usually<size_t>(1 + draw_below(2), {0}));
         uint32_t flags[2] = {};
         char *pointer = one_in(8) ? some_pointer(some_buffer(pageable | locked, 1)) : start + usually(0, {1, 8192});
-        note(text(agents));
+        note(agents);
         CALL(hsa_amd_agents_allow_access, uint32_t(agents.size()), agents.data(), usually<uint32_t *>(nullptr, {flags}), pointer)
             .effect("agents", agents_with_access(start));
     }
@@ -163,8 +144,7 @@ OPERATION(hints, 2) {
 OPERATION(deallocation_callbacks, 2) {
     using Seen = std::vector<void *>;
     hsa_amd_deallocation_callback_t callback = [](void *pointer, void *seen) { static_cast<Seen *>(seen)->push_back(pointer); };
-    char *start;
-    MUST(hsa_amd_memory_pool_allocate(one_of({machine.fine, machine.vram[0]}), 100, 0, reinterpret_cast<void **>(&start)));
+    char *start = allocate(one_of({machine.fine, machine.vram[0]}), 100);
     name(start, page_size, "allocation[100]");
     auto somewhere = [&] { return usually(start + one_of({0, 8}), {nullptr, start + 100, fresh_pages(1)}); };
     Seen seen;
@@ -174,6 +154,6 @@ OPERATION(deallocation_callbacks, 2) {
     if (one_in(2)) calls.push_back(CALL(hsa_amd_deregister_deallocation_callback, somewhere(), or_null(callback)));
     MUST(hsa_amd_memory_pool_free(start));
     std::ranges::sort(seen);
-    for (const Call &call : calls) call.effect("called with", seen);
+    joint_effect(calls, "called with", seen);
     forget(start);
 }

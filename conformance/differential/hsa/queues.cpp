@@ -1,7 +1,5 @@
 // Queues, their indices, and the packets that they run.
 
-#include <utility>
-
 #include "support.h"
 
 namespace {
@@ -13,13 +11,9 @@ std::string describe(const hsa_queue_t &queue) {
 
 // The sequence's own queue, whose settings it may change.
 struct OwnQueue {
-    hsa_queue_t *queue;
+    hsa_queue_t *queue = new_queue();
 
-    OwnQueue() {
-        MUST(hsa_queue_create(machine.gpus[0], 64, HSA_QUEUE_TYPE_MULTI, nullptr, nullptr, 0, 0, &queue));
-        name(queue, "queue");
-    }
-
+    OwnQueue() { name(queue, "queue"); }
     ~OwnQueue() { hsa_queue_destroy(queue); }
 };
 
@@ -33,11 +27,10 @@ std::string work_of(hsa_queue_t *queue) {
     return buffer.contents();
 }
 
-uint64_t some_index() { return usually<uint64_t>(draw_below(4), {UINT64_MAX, 1L << 32}); }
-
-std::string indices_of(hsa_queue_t *queue) {
-    return text(hsa_queue_load_read_index_relaxed(queue)) + " to " + text(hsa_queue_load_write_index_relaxed(queue));
-}
+uint64_t some_operand() { return usually<uint64_t>(draw_below(4), {UINT64_MAX, 1L << 32}); }
+uint64_t current(hsa_queue_t *queue) { return hsa_queue_load_write_index_relaxed(queue); }
+std::string indices_of(hsa_queue_t *queue) { return phrase(hsa_queue_load_read_index_relaxed(queue), "to", current(queue)); }
+void judge_atomic(const Call &call, hsa_queue_t *queue) { call.effect("indices", indices_of(queue)); }
 
 } // namespace
 
@@ -59,8 +52,7 @@ OPERATION(hsa_queue_create, 2) {
 
 // Nothing that a queue has yet to start is run after it has been stopped.
 OPERATION(stop, 1) {
-    hsa_queue_t *queue;
-    MUST(hsa_queue_create(machine.gpus[0], 64, HSA_QUEUE_TYPE_MULTI, nullptr, nullptr, 0, 0, &queue));
+    hsa_queue_t *queue = new_queue();
     hsa_barrier_and_packet_t barrier = {header_of(HSA_PACKET_TYPE_BARRIER_AND)};
     barrier.dep_signal[0] = new_signal(1), barrier.completion_signal = new_signal(1);
     submit(queue, &barrier);
@@ -71,14 +63,6 @@ OPERATION(stop, 1) {
     call.effect("the waiting packet's signal", hsa_signal_load_scacquire(barrier.completion_signal));
     if (!is_destroyed) MUST(hsa_queue_destroy(queue));
 }
-
-#define LOAD(function) [](hsa_queue_t *queue) { CALL(function, queue); },
-#define CHANGE(function) [](hsa_queue_t *queue) { CALL(function, queue, some_index()).effect("indices", indices_of(queue)); },
-#define COMPARE_AND_SWAP(function) \
-    [](hsa_queue_t *queue) { \
-        uint64_t expected = one_of({hsa_queue_load_write_index_relaxed(queue), some_index()}); \
-        CALL(function, queue, expected, some_index()).effect("indices", indices_of(queue)); \
-    },
 
 // Only on a soft queue may the indices be anything.
 OPERATION(indices, 5) {
@@ -93,8 +77,7 @@ OPERATION(indices, 5) {
     hsa_signal_t doorbell = new_signal(0);
     hsa_queue_t *queue;
     Call call = CALL(hsa_soft_queue_create, or_none(region_of(machine.fine)), usually(1 << draw_below(8), {0, 3}),
-                     usually<int>(draw_below(2), {2}),
-                     usually(one_of({1, 2, 3}), {0}), or_none(doorbell), &queue);
+                     usually<int>(draw_below(2), {2}), usually(one_of({1, 2, 3}), {0}), or_none(doorbell), &queue);
     if (!call) return;
     call.effect("queue", describe(*queue));
     call.effect("doorbell", queue->doorbell_signal);
@@ -112,7 +95,7 @@ OPERATION(compute_units, 2) {
     hsa_queue_t *queue = own_queue();
     // RDNA's units come in pairs.
     std::vector<uint32_t> mask = {one_of({0xfu, 0x3c3u, ~0u}), one_of({0u, 0x30u}), 0, one_of({0u, ~0u})}, seen(5, 99);
-    note(text(mask));
+    note(mask);
     Call set = CALL(hsa_amd_queue_cu_set_mask, queue, usually(32 * (1 + draw_below(4)), {0, 8}), or_null(mask.data()));
     CALL(hsa_amd_queue_cu_get_mask, or_null(queue), 32 * (1 + draw_below(5)), seen.data()).effect("mask", seen);
     set.effect("mask", seen);
@@ -134,8 +117,7 @@ OPERATION(barriers, 3) {
     for (hsa_signal_t &other : barrier.dep_signal)
         if (!other.handle && one_in(2)) other = new_signal(!waits_for_all);
     submit(shared_queue(), &barrier);
-    Call call = CALL(hsa_signal_store_screlease, last, 0);
-    call.effect("the next kernel's data", work_of(shared_queue()));
+    CALL(hsa_signal_store_screlease, last, 0).effect("the next kernel's data", work_of(shared_queue()));
 }
 
 OPERATION(dispatch_times, 2) {
@@ -146,12 +128,12 @@ OPERATION(dispatch_times, 2) {
     await_value(done);
     hsa_amd_profiling_dispatch_time_t time = {};
     Call call = CALL(hsa_amd_profiling_get_dispatch_time, usually(machine.gpus[0], {machine.cpu, {}}), done, &time);
-    for (const Call &either : {enable, call}) either.effect("has times in order", 0 < time.start && time.start <= time.end);
+    joint_effect({enable, call}, "has times in order", 0 < time.start && time.start <= time.end);
     if (!call) return;
 
     // The ticks are in the signal, where a debugger or profiler reads them.
-    uint64_t end_tick = reinterpret_cast<const uint64_t *>(done.handle)[5], end = 0, second;
-    MUST(hsa_system_get_info(HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY, &second));
+    uint64_t end_tick = reinterpret_cast<const uint64_t *>(done.handle)[5], end = 0;
+    uint64_t second = FETCH(uint64_t, hsa_system_get_info(HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY, &got));
     // The tick differs from run to run, so it is kept out of the record.
     auto convert = [&](hsa_agent_t agent) { return hsa_amd_profiling_convert_tick_to_system_domain(agent, end_tick, &end); };
     Call::make("hsa_amd_profiling_convert_tick_to_system_domain", convert, usually(machine.gpus[0], {machine.cpu}))
@@ -161,8 +143,7 @@ OPERATION(dispatch_times, 2) {
 // No call of HSA's waits for a kernel that it was not told to wait for.
 OPERATION(behind_a_busy_queue, 2) {
     const Buffer &gate = new_buffer(fine, sizeof(int)), &device = new_buffer(vram, 100), &host = new_buffer(coarse, 100);
-    void *spare;
-    MUST(hsa_amd_memory_pool_allocate(machine.vram[0], one_of({page_size, 2 * block_size}), 0, &spare));
+    void *spare = allocate(machine.vram[0], one_of({page_size, 2 * block_size}));
     hsa_signal_t done = new_signal(1);
     memset(gate.start, 0, sizeof(int));
     hsa_signal_t busy = dispatch(shared_queue(), shared_executable(), "wait_for_gate", 1, gate.start, 0);
@@ -174,7 +155,7 @@ OPERATION(behind_a_busy_queue, 2) {
                     : choice == 1 ? CALL(hsa_memory_copy, device.start, host.start, 100)
                     : choice == 2 ? CALL(hsa_amd_memory_fill, device.start, 7, 25)
                                   : CALL(hsa_amd_memory_pool_free, std::exchange(spare, nullptr));
-        call.fact("behind a kernel", std::string(keeper.verdict()));
+        call.fact("behind a kernel", keeper.verdict());
         if (choice == 0) call.effect("signal, before the kernel's end", hsa_signal_load_scacquire(done));
     }
     await_value(choice == 0 ? done : busy);

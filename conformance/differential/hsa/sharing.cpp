@@ -25,8 +25,7 @@ OPERATION(memory_tokens, 4) {
         attached.push_back(start);
         name(start, buffer.size, "attached");
         compare_pointer(call, start);
-        std::string data = read_through(gpu, static_cast<char *>(start) + last, sample);
-        for (const Call &either : {create, call}) either.effect("data", data);
+        joint_effect({create, call}, "data", read_through(gpu, static_cast<char *>(start) + last, sample));
     }
     if (one_in(8)) CALL(hsa_amd_ipc_memory_detach, one_of<void *>({nullptr, buffer.start}));
     for (void *start : attached) CALL(hsa_amd_ipc_memory_detach, start).effect("pointer's type", pointer_info(start).type);
@@ -40,7 +39,7 @@ OPERATION(signal_tokens, 2) {
     Call attach = CALL(hsa_amd_ipc_signal_attach, or_null(&token), &attached);
     if (!attach) return;
     hsa_signal_add_relaxed(attached, 3);
-    for (const Call &call : {create, attach}) call.effect("value", hsa_signal_load_relaxed(signal));
+    joint_effect({create, attach}, "value", hsa_signal_load_relaxed(signal));
     MUST(hsa_signal_destroy(attached));
 }
 
@@ -65,8 +64,7 @@ OPERATION(dma_bufs, 4) {
     void *start;
     if (Call map = CALL(hsa_amd_interop_map_buffer, usually(1, {0}), &gpu, dmabuf, usually(0, {1}), or_null(&whole), &start,
                         nullptr, nullptr)) {
-        std::string data = read_through(gpu, static_cast<char *>(start) + offset, size);
-        for (const Call &call : {made, map}) call.effect("data", data);
+        joint_effect({made, map}, "data", read_through(gpu, static_cast<char *>(start) + offset, size));
         map.effect("size", whole);
         if (one_in(8)) CALL(hsa_amd_interop_unmap_buffer, one_of<void *>({nullptr, fresh_pages(1)}));
         CALL(hsa_amd_interop_unmap_buffer, start).effect("pointer's type", pointer_info(start).type);

@@ -4,14 +4,17 @@
 
 namespace {
 
-hsa_signal_value_t some_value() { return usually<hsa_signal_value_t>(int(draw_below(8)) - 2, {INT64_MIN, INT64_MAX, 1L << 32}); }
+hsa_signal_value_t some_operand() { return usually<hsa_signal_value_t>(int(draw_below(8)) - 2, {INT64_MIN, INT64_MAX, 1L << 32}); }
 hsa_signal_condition_t some_condition() { return hsa_signal_condition_t(draw_below(4)); }
 hsa_wait_state_t some_state() { return one_of({HSA_WAIT_STATE_BLOCKED, HSA_WAIT_STATE_ACTIVE}); }
 uint64_t some_attributes() { return one_of<uint64_t>({0, 0, 0, HSA_AMD_SIGNAL_AMD_GPU_ONLY, HSA_AMD_SIGNAL_IPC}); }
 
+hsa_signal_value_t current(hsa_signal_t signal) { return hsa_signal_load_relaxed(signal); }
+void judge_atomic(const Call &call, hsa_signal_t signal) { call.effect("value", current(signal)); }
+
 hsa_signal_t some_signal() {
     auto &signals = per_sequence<std::vector<hsa_signal_t>>();
-    if (signals.empty() || one_in(4)) signals.push_back(new_signal(some_value(), some_attributes()));
+    if (signals.empty() || one_in(4)) signals.push_back(new_signal(some_operand(), some_attributes()));
     return one_of(signals);
 }
 
@@ -39,16 +42,9 @@ struct Conditions {
 
 } // namespace
 
-#define CHANGE(function) \
-    [](hsa_signal_t signal) { CALL(function, signal, some_value()).effect("value", hsa_signal_load_relaxed(signal)); },
-#define COMPARE_AND_SWAP(function) \
-    [](hsa_signal_t signal) { \
-        hsa_signal_value_t expected = one_of({hsa_signal_load_relaxed(signal), some_value()}); \
-        CALL(function, signal, expected, some_value()).effect("value", hsa_signal_load_relaxed(signal)); \
-    },
-#define LOAD(function) [](hsa_signal_t signal) { CALL(function, signal); },
-#define WAIT(function) \
-    [](hsa_signal_t signal) { CALL(function, signal, some_condition(), some_value(), one_of({0, 1000}), some_state()); },
+#define WAIT(function) [](auto it) { CALL(function, it, some_condition(), some_operand(), one_of({0, 1000}), some_state()); },
+// How a wait is given `all`.
+#define CONDITIONS all.count, all.signals.data(), all.conditions.data(), all.zeros.data()
 
 OPERATION(atomics, 8) {
     static const std::vector<void (*)(hsa_signal_t)> atomics = {
@@ -73,16 +69,16 @@ OPERATION(create, 3) {
     consumers.resize(draw_below(3));
     uint32_t count = consumers.size();
     hsa_signal_t signal;
-    note(text(consumers));
-    Call call = one_in(2) ? CALL(hsa_signal_create, some_value(), count, or_null(consumers.data()), or_null(&signal))
-                          : CALL(hsa_amd_signal_create, some_value(), count, or_null(consumers.data()),
+    note(consumers);
+    Call call = one_in(2) ? CALL(hsa_signal_create, some_operand(), count, or_null(consumers.data()), or_null(&signal))
+                          : CALL(hsa_amd_signal_create, some_operand(), count, or_null(consumers.data()),
                                  usually(some_attributes(), {64}), &signal);
     if (!call) return;
-    call.effect("value", hsa_signal_load_relaxed(signal));
+    call.effect("value", current(signal));
     volatile hsa_signal_value_t *pointer = nullptr;
     if (Call found = CALL(hsa_amd_signal_value_pointer, signal, or_null(&pointer))) {
-        *pointer = some_value();
-        found.effect("value", hsa_signal_load_relaxed(signal));
+        *pointer = some_operand();
+        found.effect("value", current(signal));
     }
     if (one_in(10)) CALL(hsa_signal_destroy, hsa_signal_t{});
     MUST(hsa_signal_destroy(signal));
@@ -90,32 +86,26 @@ OPERATION(create, 3) {
 
 // A handler keeps its signal until it has run.
 OPERATION(hsa_signal_destroy, 1) {
-    hsa_signal_t signal, done = new_signal(-1);
-    MUST(hsa_signal_create(draw_below(100), 0, nullptr, &signal));
+    hsa_signal_t done = new_signal(-1), signal = FETCH(hsa_signal_t, hsa_signal_create(draw_below(100), 0, nullptr, &got));
     hsa_amd_signal_handler pass_on = [](hsa_signal_value_t value, void *done) {
         return hsa_signal_store_screlease({uintptr_t(done)}, value), false;
     };
     MUST(hsa_amd_signal_async_handler(signal, HSA_SIGNAL_CONDITION_GTE, 0, pass_on, reinterpret_cast<void *>(done.handle)));
     Call call = CALL(hsa_signal_destroy, signal);
     while (hsa_signal_wait_scacquire(done, HSA_SIGNAL_CONDITION_GTE, 0, UINT64_MAX, HSA_WAIT_STATE_BLOCKED) < 0) {}
-    call.effect("what its handler saw", hsa_signal_load_relaxed(done));
+    call.effect("what its handler saw", current(done));
 }
 
 OPERATION(hsa_amd_signal_wait_any, 2) {
     Conditions all([](uint32_t index, uint32_t count) { return index + 1 == count || one_in(2); });
-    hsa_signal_value_t value = 99;
-    bool is_first = hsa_signal_load_relaxed(all.signals[0]) == value_for(all.conditions[0], true);
-    CALL(hsa_amd_signal_wait_any, all.count, all.signals.data(), all.conditions.data(), all.zeros.data(), UINT64_MAX,
-         some_state(), or_null(&value))
-        .effect(is_first ? "first signal's value" : "later signal's value", value);
+    const char *label = current(all.signals[0]) == value_for(all.conditions[0], true) ? "first signal's value" : "later signal's value";
+    CALL(hsa_amd_signal_wait_any, CONDITIONS, UINT64_MAX, some_state(), or_null(Out<hsa_signal_value_t>(label, 99)));
 }
 
 OPERATION(hsa_amd_signal_wait_all, 2) {
     Conditions all([](uint32_t, uint32_t) { return true; });
     std::vector<hsa_signal_value_t> values(all.count, 99);
-    CALL(hsa_amd_signal_wait_all, all.count, all.signals.data(), all.conditions.data(), all.zeros.data(), UINT64_MAX,
-         some_state(), or_null(values.data()))
-        .effect("values", values);
+    CALL(hsa_amd_signal_wait_all, CONDITIONS, UINT64_MAX, some_state(), or_null(values.data())).effect("values", values);
 }
 
 OPERATION(wait_in_vain, 1) {
@@ -123,10 +113,8 @@ OPERATION(wait_in_vain, 1) {
     hsa_signal_value_t values[4];
     hsa_wait_state_t state = some_state();
     // AMD's release 7 crashes when a wait for any times out.
-    if (!HSA_7 && one_in(2))
-        CALL(hsa_amd_signal_wait_any, all.count, all.signals.data(), all.conditions.data(), all.zeros.data(), 1000, state, values);
-    else
-        CALL(hsa_amd_signal_wait_all, all.count, all.signals.data(), all.conditions.data(), all.zeros.data(), 1000, state, values);
+    if (!HSA_7 && one_in(2)) CALL(hsa_amd_signal_wait_any, CONDITIONS, 1000, state, values);
+    else CALL(hsa_amd_signal_wait_all, CONDITIONS, 1000, state, values);
 }
 
 OPERATION(groups, 2) {
@@ -140,9 +128,9 @@ OPERATION(groups, 2) {
                                  some_state(), &signal, or_null(&value))
                           : CALL(hsa_signal_group_wait_any_scacquire, or_none(group), all.conditions.data(), all.zeros.data(),
                                  some_state(), &signal, &value);
-    for (const Call &call : {create, wait}) call.effect("signal", signal);
+    joint_effect({create, wait}, "signal", signal);
     wait.effect(signal.handle == all.signals[0].handle ? "first signal's value" : "later signal's value", value);
-    CALL(hsa_signal_group_destroy, group).effect("a member's value", hsa_signal_load_relaxed(all.signals[0]));
+    CALL(hsa_signal_group_destroy, group).effect("a member's value", current(all.signals[0]));
 }
 
 OPERATION(hsa_amd_signal_async_handler, 3) {
@@ -170,5 +158,5 @@ OPERATION(hsa_amd_async_function, 1) {
     void (*function)(void *) = [](void *signal) { hsa_signal_subtract_screlease({uintptr_t(signal)}, 5); };
     Call call = CALL(hsa_amd_async_function, or_null(function), reinterpret_cast<void *>(signal.handle));
     if (call) await_value(signal);
-    call.effect("value", hsa_signal_load_relaxed(signal));
+    call.effect("value", current(signal));
 }

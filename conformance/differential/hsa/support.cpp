@@ -9,27 +9,16 @@
 
 #include <sys/mman.h>
 
-#include <algorithm>
-#include <fstream>
-#include <iterator>
-#include <list>
-
 Machine machine;
 
 namespace {
 
-template <class T> T pool_attribute(hsa_amd_memory_pool_t pool, hsa_amd_memory_pool_info_t attribute) {
-    T value;
-    MUST(hsa_amd_memory_pool_get_info(pool, attribute, &value));
-    return value;
+uint32_t flags_of(hsa_amd_memory_pool_t pool) {
+    return FETCH(uint32_t, hsa_amd_memory_pool_get_info(pool, HSA_AMD_MEMORY_POOL_INFO_GLOBAL_FLAGS, &got));
 }
 
-uint32_t flags_of(hsa_amd_memory_pool_t pool) { return pool_attribute<uint32_t>(pool, HSA_AMD_MEMORY_POOL_INFO_GLOBAL_FLAGS); }
-
 std::vector<hsa_amd_memory_pool_t> pools_of(hsa_agent_t agent) {
-    Visited<hsa_amd_memory_pool_t> pools;
-    MUST(hsa_amd_agent_iterate_memory_pools(agent, pools.callback<>, &pools));
-    return pools.all;
+    return FETCH(Visited<hsa_amd_memory_pool_t>, hsa_amd_agent_iterate_memory_pools(agent, got.callback<>, &got)).all;
 }
 
 hsa_amd_memory_pool_t pool_of(hsa_agent_t agent, uint32_t flags) {
@@ -39,19 +28,16 @@ hsa_amd_memory_pool_t pool_of(hsa_agent_t agent, uint32_t flags) {
 }
 
 char *allocate_for_gpus(hsa_amd_memory_pool_t pool, size_t size) {
-    void *start;
-    MUST(hsa_amd_memory_pool_allocate(pool, size, 0, &start));
-    finally([=] { hsa_amd_memory_pool_free(start); });
+    char *start = allocate_for_sequence(pool, size);
     MUST(hsa_amd_agents_allow_access(2, machine.gpus, nullptr, start));
-    return static_cast<char *>(start);
+    return start;
 }
 
 } // namespace
 
 void start_runtime() {
     MUST(hsa_init());
-    Visited<hsa_agent_t> agents;
-    MUST(hsa_iterate_agents(agents.callback<>, &agents));
+    auto agents = FETCH(Visited<hsa_agent_t>, hsa_iterate_agents(got.callback<>, &got));
     machine.cpu = agents.all.front();
     constexpr uint32_t is_fine = HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED;
     constexpr uint32_t is_coarse = HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED;
@@ -65,9 +51,7 @@ void start_runtime() {
         machine.vram[gpu] = pool_of(machine.gpus[gpu], is_coarse);
         std::ranges::copy(pools_of(machine.gpus[gpu]), back_inserter(machine.pools));
         // So that both GPUs are in use before any step.
-        void *memory;
-        MUST(hsa_amd_memory_pool_allocate(machine.vram[gpu], 1, 0, &memory));
-        MUST(hsa_amd_memory_pool_free(memory));
+        MUST(hsa_amd_memory_pool_free(allocate(machine.vram[gpu], 1)));
     }
 }
 
@@ -102,14 +86,6 @@ std::string text(hsa_isa_t isa) {
 std::string text(hsa_signal_t signal) { return name_of(reinterpret_cast<void *>(signal.handle)); }
 std::string text(hsa_dim3_t size) { return text(size.x) + "x" + text(size.y) + "x" + text(size.z); }
 
-size_t available() {
-    uint64_t bytes;
-    MUST(hsa_agent_get_info(machine.gpus[0], hsa_agent_info_t(HSA_AMD_AGENT_INFO_MEMORY_AVAIL), &bytes));
-    return bytes;
-}
-
-size_t Answer::size() const { return std::string_view(bytes_, sizeof bytes_).find_last_not_of(unwritten) + 1; }
-
 std::vector<int> extensions_in(const Answer &mask) {
     std::vector<int> numbers;
     for (int number = 0; number < 1024; number++)
@@ -119,15 +95,20 @@ std::vector<int> extensions_in(const Answer &mask) {
 
 // Memory
 
-hsa_agent_t Buffer::owner() const { return kind == vram ? machine.gpus[0] : kind == far ? machine.gpus[1] : machine.cpu; }
-
 size_t Buffer::some_offset(size_t length, size_t alignment) const {
     size_t last = size - length;
     return one_of<size_t>({0, last, draw_below(last + 1)}) / alignment * alignment;
 }
 
-void Buffer::scramble() const { write_memory(start, size, draw()); }
-std::string Buffer::contents() const { return read_memory(start, size); }
+char *allocate(hsa_amd_memory_pool_t pool, size_t size) {
+    return static_cast<char *>(FETCH(void *, hsa_amd_memory_pool_allocate(pool, size, 0, &got)));
+}
+
+char *allocate_for_sequence(hsa_amd_memory_pool_t pool, size_t size) {
+    char *start = allocate(pool, size);
+    finally([=] { hsa_amd_memory_pool_free(start); });
+    return start;
+}
 
 const Buffer &new_buffer(unsigned kinds, size_t size) {
     const char *const names[] = {"pageable", "locked", "fine", "coarse", "vram", "far"};
@@ -215,8 +196,7 @@ void compare_pointer(const Call &call, const void *pointer) {
 // Signals
 
 hsa_signal_t new_signal(hsa_signal_value_t value, uint64_t attributes) {
-    hsa_signal_t signal;
-    MUST(hsa_amd_signal_create(value, 0, nullptr, attributes, &signal));
+    hsa_signal_t signal = FETCH(hsa_signal_t, hsa_amd_signal_create(value, 0, nullptr, attributes, &got));
     name(reinterpret_cast<void *>(signal.handle), attributes ? "signal with attributes " + text(attributes) : "signal");
     finally([=] { hsa_signal_destroy(signal); });
     return signal;
@@ -228,26 +208,29 @@ void await_value(hsa_signal_t signal, hsa_signal_value_t value) {
 
 // Code
 
-const std::string &code_object() {
-    static std::ifstream file("code.co", std::ios::binary);
-    static const std::string bytes(std::istreambuf_iterator<char>(file), {});
-    return bytes;
+hsa_code_object_reader_t new_reader() {
+    return FETCH(hsa_code_object_reader_t, hsa_code_object_reader_create_from_memory(code_object().data(), code_object().size(), &got));
 }
 
 hsa_executable_t shared_executable() {
     static hsa_executable_t executable;
     if (executable.handle) return executable;
-    hsa_code_object_reader_t reader;
-    MUST(hsa_code_object_reader_create_from_memory(code_object().data(), code_object().size(), &reader));
     MUST(hsa_executable_create_alt(HSA_PROFILE_BASE, HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT, nullptr, &executable));
-    MUST(hsa_executable_load_agent_code_object(executable, machine.gpus[0], reader, nullptr, nullptr));
+    MUST(hsa_executable_load_agent_code_object(executable, machine.gpus[0], new_reader(), nullptr, nullptr));
     MUST(hsa_executable_freeze(executable, nullptr));
     return executable;
 }
 
+hsa_executable_symbol_t symbol_named(const std::string &name, hsa_executable_t executable) {
+    return FETCH(hsa_executable_symbol_t, hsa_executable_get_symbol_by_name(executable, name.c_str(), machine.gpus, &got));
+}
+
+hsa_queue_t *new_queue() {
+    return FETCH(hsa_queue_t *, hsa_queue_create(machine.gpus[0], 64, HSA_QUEUE_TYPE_MULTI, nullptr, nullptr, 0, 0, &got));
+}
+
 hsa_queue_t *shared_queue() {
-    static hsa_queue_t *queue;
-    if (!queue) MUST(hsa_queue_create(machine.gpus[0], 64, HSA_QUEUE_TYPE_MULTI, nullptr, nullptr, 0, 0, &queue));
+    static hsa_queue_t *const queue = new_queue();
     return queue;
 }
 
@@ -276,11 +259,9 @@ hsa_signal_t dispatch(hsa_queue_t *queue, hsa_executable_t executable, const std
     packet.workgroup_size_x = 64, packet.grid_size_x = items;
     packet.kernarg_address = arguments;
     packet.completion_signal = new_signal(1);
-    hsa_executable_symbol_t symbol;
-    MUST(hsa_executable_get_symbol_by_name(executable, (kernel + ".kd").c_str(), machine.gpus, &symbol));
-    MUST(hsa_executable_symbol_get_info(symbol, HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT, &packet.kernel_object));
-    MUST(hsa_executable_symbol_get_info(symbol, HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_PRIVATE_SEGMENT_SIZE,
-                                        &packet.private_segment_size));
+    hsa_executable_symbol_t symbol = symbol_named(kernel + ".kd", executable);
+    packet.kernel_object = symbol_attribute<uint64_t>(symbol, HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT);
+    packet.private_segment_size = symbol_attribute<uint32_t>(symbol, HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_PRIVATE_SEGMENT_SIZE);
     submit(queue, &packet);
     return packet.completion_signal;
 }

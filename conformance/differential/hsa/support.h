@@ -1,6 +1,5 @@
 // What the HSA operations share: the machine, and the sequence's buffers and signals.
-#ifndef WAVEHOST_DIFFERENTIAL_HSA_H
-#define WAVEHOST_DIFFERENTIAL_HSA_H
+#pragma once
 
 #include <hsa/hsa.h>
 #include <hsa/hsa_ext_amd.h>
@@ -20,14 +19,6 @@ std::string text(hsa_isa_t isa);
 std::string text(hsa_signal_t signal);
 std::string text(hsa_dim3_t size);
 
-template <class T> std::string text(const std::vector<T> &all) {
-    std::string result;
-    for (const T &one : all) result += (result.empty() ? "" : ", ") + text(one);
-    return "[" + result + "]";
-}
-
-template <class T> T one_of(const std::vector<T> &choices) { return choices[draw_below(choices.size())]; }
-
 // A handle, but now and then a null one.
 template <class Handle> Handle or_none(Handle handle) { return one_in(24) ? Handle{} : handle; }
 
@@ -36,7 +27,9 @@ template <class Enum> Enum some_member(Enum first, Enum last) {
     return Enum(usually<int>(first + draw_below(last - first + 1), {last + 1}));
 }
 
-constexpr size_t page_size = 4096, block_size = 2 << 20;
+inline hsa_profile_t some_profile() { return some_member(HSA_PROFILE_BASE, HSA_PROFILE_FULL); }
+
+constexpr size_t block_size = 2 * mebibyte;
 
 // The machine
 
@@ -54,7 +47,9 @@ inline hsa_agent_t some_agent() { return one_in(4) ? machine.cpu : some_gpu(); }
 inline hsa_region_t region_of(hsa_amd_memory_pool_t pool) { return {pool.handle}; }
 
 // The first GPU's free memory.
-size_t available();
+inline size_t available() {
+    return FETCH(uint64_t, hsa_agent_get_info(machine.gpus[0], hsa_agent_info_t(HSA_AMD_AGENT_INFO_MEMORY_AVAIL), &got));
+}
 
 // What an iteration visits. It may end the iteration early.
 template <class Handle> struct Visited {
@@ -76,6 +71,13 @@ template <class Handle> struct Visited {
     }
 };
 
+// An operation that compares all that an iteration visits. The arguments are those before the callback.
+#define ITERATION(name, Handle, label, ...) \
+    OPERATION(name, 1) { \
+        auto visited = Visited<Handle>::impatient(); \
+        CALL(__VA_ARGS__, or_null(visited.callback<>), &visited).effect(label, visited.all); \
+    }
+
 // Room for the answer to a query, which shows how many bytes were written.
 class Answer {
 public:
@@ -83,7 +85,7 @@ public:
 
     void *room() { return bytes_; }
     template <class T> const T &as() const { return *reinterpret_cast<const T *>(bytes_); }
-    size_t size() const;
+    size_t size() const { return std::string_view(bytes_, sizeof bytes_).find_last_not_of(unwritten) + 1; }
     std::string bytes() const { return digest(bytes_, size()); }
     // Up to the terminator, if there is one.
     std::string string() const { return std::string(bytes_, strnlen(bytes_, size())); }
@@ -92,6 +94,8 @@ private:
     static constexpr char unwritten = char(0xee);
     alignas(8) char bytes_[512];
 };
+
+inline std::string text(const Answer &answer) { return answer.bytes(); }
 
 // The numbers of the extensions in a mask.
 std::vector<int> extensions_in(const Answer &mask);
@@ -111,6 +115,11 @@ enum Memory : unsigned {
     any_memory = for_gpus | pageable,
 };
 
+void write_memory(void *to, size_t size, uint64_t seed);
+std::string read_memory(const void *from, size_t size);
+// What `gpu` finds at an address of its own.
+std::string read_through(hsa_agent_t gpu, const void *from, size_t size);
+
 // Both GPUs may use it, unless it is pageable.
 struct Buffer {
     Memory kind;
@@ -118,11 +127,11 @@ struct Buffer {
     char *start, *start_for_gpus;
     size_t size;
 
-    hsa_agent_t owner() const;
+    hsa_agent_t owner() const { return kind == vram ? machine.gpus[0] : kind == far ? machine.gpus[1] : machine.cpu; }
     // An offset at which `length` bytes fit.
     size_t some_offset(size_t length, size_t alignment = 1) const;
-    void scramble() const;
-    std::string contents() const;
+    void scramble() const { write_memory(start, size, draw()); }
+    std::string contents() const { return read_memory(start, size); }
 };
 
 // One of the sequence's buffers, or a new one, of one of `kinds` and at least `size` bytes.
@@ -132,10 +141,9 @@ const Buffer &new_buffer(unsigned kinds, size_t size);
 // Pages at addresses that the process has never used, so that no runtime remembers them.
 char *fresh_pages(size_t size);
 
-void write_memory(void *to, size_t size, uint64_t seed);
-std::string read_memory(const void *from, size_t size);
-// What `gpu` finds at an address of its own.
-std::string read_through(hsa_agent_t gpu, const void *from, size_t size);
+char *allocate(hsa_amd_memory_pool_t pool, size_t size);
+// The same, to be freed when the sequence ends.
+char *allocate_for_sequence(hsa_amd_memory_pool_t pool, size_t size);
 
 // Compares what hsa_amd_pointer_info says as an effect of `call`.
 void compare_pointer(const Call &call, const void *pointer);
@@ -152,18 +160,28 @@ void await_value(hsa_signal_t signal, hsa_signal_value_t value = 0);
 #define UPDATES(each, stem) \
     LOADS(each, stem) each(stem##_screlease) each(stem##_release) each(stem##_scacq_screl) each(stem##_acq_rel)
 
-// Runs `action` when the sequence ends.
-template <class Action> void finally(Action action) {
-    at_end_of_sequence([](void *made) { (*static_cast<Action *>(made))(), delete static_cast<Action *>(made); },
-                       new Action(action));
-}
+// Functions that make an atomic call on a signal or a queue. Each file that uses them says what
+// `some_operand()` is, what the `current` value is, and how to `judge_atomic`.
+#define LOAD(function) [](auto it) { CALL(function, it); },
+#define CHANGE(function) [](auto it) { judge_atomic(CALL(function, it, some_operand()), it); },
+#define COMPARE_AND_SWAP(function) \
+    [](auto it) { judge_atomic(CALL(function, it, one_of({current(it), some_operand()}), some_operand()), it); },
 
 // Code
 
 // The bytes of kernels/code.hip.
-const std::string &code_object();
+inline const std::string &code_object() { return contents_of("code.co"); }
+hsa_code_object_reader_t new_reader();
 // One that has them loaded for the first GPU, and lasts as long as the process.
 hsa_executable_t shared_executable();
+hsa_executable_symbol_t symbol_named(const std::string &name, hsa_executable_t executable = shared_executable());
+
+template <class T> T symbol_attribute(hsa_executable_symbol_t symbol, hsa_executable_symbol_info_t attribute) {
+    return FETCH(T, hsa_executable_symbol_get_info(symbol, attribute, &got));
+}
+
+// Queues of the first GPU. The shared one lasts as long as the process.
+hsa_queue_t *new_queue();
 hsa_queue_t *shared_queue();
 
 // Queues a packet of 64 bytes.
@@ -172,5 +190,3 @@ uint16_t header_of(hsa_packet_type_t type);
 // Queues `items` work-items of a kernel for the first GPU, and gives the signal of their end.
 hsa_signal_t dispatch(hsa_queue_t *queue, hsa_executable_t executable, const std::string &kernel, uint32_t items,
                       void *pointer, uint64_t number);
-
-#endif

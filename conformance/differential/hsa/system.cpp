@@ -2,8 +2,6 @@
 
 #include <hsa/hsa_ven_amd_loader.h>
 
-#include <algorithm>
-
 #include "support.h"
 
 OPERATION(hsa_init, 1) {
@@ -25,7 +23,7 @@ OPERATION(hsa_system_get_info, 3) {
 OPERATION(hsa_status_string, 1) {
     auto status = hsa_status_t(one_of<int>({0, 0x1000, 0x3000}) + draw_below(48));
     const char *description;
-    CALL(hsa_status_string, status, or_null(&description)).effect("name", text(status));
+    CALL(hsa_status_string, status, or_null(&description)).effect("name", status);
 }
 
 namespace {
@@ -55,7 +53,7 @@ struct Table {
 OPERATION(hsa_extension_get_name, 1) {
     const char *name = "";
     Call call = CALL(hsa_extension_get_name, some_extension(), or_null(&name));
-    call.fact("name", std::string(name));
+    call.fact("name", name);
     call.effect("length", strlen(name));
 }
 
@@ -82,7 +80,7 @@ OPERATION(extension_table, 2) {
 
 OPERATION(hsa_amd_enable_logging, 1) {
     uint8_t flags[8] = {one_in(2)}, none[8] = {};
-    note("flags " + text(flags[0]));
+    note("flags", flags[0]);
     CALL(hsa_amd_enable_logging, flags, nullptr);
     MUST(hsa_amd_enable_logging(none, nullptr));
 }

@@ -1,7 +1,5 @@
 // Reserved addresses, memory without an address, and the mappings between them.
 
-#include <unistd.h>
-
 #include <map>
 
 #include "support.h"
@@ -54,9 +52,8 @@ size_t some_size() { return usually(one_of({part, 2 * part}), {0}); }
 
 // Maps the first page of `memory` for a while, has `kernel` change its first word, and reads that.
 std::string visit(Handle memory, const char *kernel) {
-    void *start;
     hsa_amd_memory_access_desc_t access = {HSA_ACCESS_PERMISSION_RW, machine.gpus[0]};
-    MUST(hsa_amd_vmem_address_reserve(&start, page_size, 0, 0));
+    void *start = FETCH(void *, hsa_amd_vmem_address_reserve(&got, page_size, 0, 0));
     MUST(hsa_amd_vmem_map(start, page_size, 0, memory, 0));
     MUST(hsa_amd_vmem_set_access(start, page_size, &access, 1));
     await_value(dispatch(shared_queue(), shared_executable(), kernel, 1, start, draw()));
@@ -95,7 +92,7 @@ OPERATION(handles, 3) {
     hsa_amd_memory_pool_t found = {};
     hsa_amd_memory_type_t type = {};
     CALL(hsa_amd_vmem_get_alloc_properties_from_handle, or_none(memory), &found, &type)
-        .effect("pool and type", text(found) + " " + text(type));
+        .effect("pool and type", found, type);
     CALL(hsa_amd_vmem_handle_release, memory).effect("VRAM given back", available() - between);
     if (one_in(4)) CALL(hsa_amd_vmem_handle_release, memory);
 }
@@ -125,17 +122,16 @@ OPERATION(access, 4) {
     hsa_amd_memory_access_desc_t access = {one_of({HSA_ACCESS_PERMISSION_RW, HSA_ACCESS_PERMISSION_RW, HSA_ACCESS_PERMISSION_RO,
                                                    HSA_ACCESS_PERMISSION_WO, HSA_ACCESS_PERMISSION_NONE}),
                                            some_gpu()};
-    note(text(access.permissions) + " for " + text(access.agent_handle));
+    note(access.permissions, "for", access.agent_handle);
     Call set = one_in(6) ? CALL(hsa_amd_agents_allow_access, 1, &access.agent_handle, nullptr, start + one_of({0, 8}))
                          : CALL(hsa_amd_vmem_set_access, usually(start, {scene.some_part()}),
                                 usually(size, {0, page_size, parts * part}),
                                 &access, usually(1, {0}));
     set.effect("access", scene.access());
-    hsa_access_permission_t permission = {};
     size_t offset = usually<size_t>(draw_below(size), {size});
     if (offset == size) note("just past a mapping");
-    CALL(hsa_amd_vmem_get_access, start + offset, or_null(&permission), usually(some_gpu(), {machine.cpu}))
-        .effect("permission", permission);
+    CALL(hsa_amd_vmem_get_access, start + offset, or_null(Out<hsa_access_permission_t>("permission")),
+         usually(some_gpu(), {machine.cpu}));
 }
 
 OPERATION(hsa_amd_vmem_retain_alloc_handle, 2) {
@@ -155,8 +151,7 @@ OPERATION(shareable_handles, 2) {
     if (!made) return;
     if (Call call = CALL(hsa_amd_vmem_import_shareable_handle, usually(dmabuf, {-1, STDERR_FILENO}), &imported)) {
         visit(memory, "store");
-        std::string data = visit(imported, "mix");
-        for (const Call &either : {made, call}) either.effect("data", data);
+        joint_effect({made, call}, "data", visit(imported, "mix"));
         MUST(hsa_amd_vmem_handle_release(imported));
     }
     close(dmabuf);
