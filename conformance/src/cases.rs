@@ -11,18 +11,13 @@ use crate::stack::{Invocation, Launcher};
 /// The exit status by which a program without cases says that it does not apply.
 const SKIPPED: i32 = 77;
 
-pub fn run_whole(
-    launcher: &Launcher<'_>,
-    invocation: &Invocation<'_>,
-    name: &str,
-) -> Result<Outcome> {
-    let Finished { ending, output, time } = launcher.run(invocation, &[])?;
-    let verdict = match ending.code() {
+pub fn judge_whole(name: &str, finished: &Finished) -> Outcome {
+    let verdict = match finished.ending.code() {
         Some(0) => Verdict::Passed,
-        Some(SKIPPED) => Verdict::Skipped(output.lines().last().unwrap_or_default().to_owned()),
-        _ => Verdict::Failed(format!("{ending}\n{output}")),
+        Some(SKIPPED) => Verdict::Skipped(finished.last_line().to_owned()),
+        _ => Verdict::failure_of(finished),
     };
-    Ok(Outcome { name: name.to_owned(), verdict, time })
+    Outcome { name: name.to_owned(), verdict, time: finished.time }
 }
 
 /// Runs the wanted cases in one process, since starting one can cost more than all of them. A
@@ -33,9 +28,8 @@ pub fn run_cases(
     program: &str,
     is_wanted: impl Fn(&str) -> bool,
 ) -> Result<Vec<Outcome>> {
-    let list = launcher.run(invocation, &["--list".to_owned()])?.into_output()?;
-    let cases = list.lines().filter_map(|line| line.strip_prefix("CASE "));
-    let mut cases: Vec<_> = cases.map(str::to_owned).collect();
+    let list = launcher.run(invocation, &["--list"])?.into_output()?;
+    let mut cases = Vec::from_iter(list.lines().filter_map(|line| line.strip_prefix("CASE ")));
     ensure!(!cases.is_empty(), "no cases\n{list}");
     cases.retain(|case| is_wanted(&format!("{program}::{case}")));
 
@@ -48,7 +42,7 @@ pub fn run_cases(
 }
 
 /// The verdicts of one process: at least one, and only the last can be a failure.
-fn read_verdicts(program: &str, cases: &[String], finished: &Finished) -> Vec<Outcome> {
+fn read_verdicts(program: &str, cases: &[&str], finished: &Finished) -> Vec<Outcome> {
     let mut outcomes: Vec<Outcome> = Vec::new();
     let mut since_verdict = String::new();
     for line in finished.output.lines() {
@@ -72,29 +66,24 @@ fn read_verdicts(program: &str, cases: &[String], finished: &Finished) -> Vec<Ou
 
 /// Reads `PASS case 12 ms` or `SKIP case reason`.
 fn verdict_in(line: &str, case: &str) -> Option<(Verdict, Duration)> {
-    match line.splitn(3, ' ').collect::<Vec<_>>()[..] {
-        ["PASS", name, time] if name == case => {
+    let (verdict, rest) = line.split_once(' ')?;
+    match (verdict, rest.strip_prefix(case)?.strip_prefix(' ')?) {
+        ("PASS", time) => {
             Some((Verdict::Passed, Duration::from_millis(time.strip_suffix(" ms")?.parse().ok()?)))
         }
-        ["SKIP", name, why] if name == case => {
-            Some((Verdict::Skipped(why.to_owned()), Duration::ZERO))
-        }
+        ("SKIP", why) => Some((Verdict::Skipped(why.to_owned()), Duration::ZERO)),
         _ => None,
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::os::unix::process::ExitStatusExt;
-    use std::process::ExitStatus;
-
     use super::*;
     use crate::Ending;
 
     fn verdicts(output: &str, wait_status: i32) -> Vec<Verdict> {
-        let ending = Ending::Exited(ExitStatus::from_raw(wait_status));
-        let finished = Finished { ending, output: output.to_owned(), time: Duration::ZERO };
-        let outcomes = read_verdicts("program", &["a".to_owned(), "b".to_owned()], &finished);
+        let finished = Finished::with(output, Ending::of_wait(wait_status));
+        let outcomes = read_verdicts("program", &["a", "b"], &finished);
         outcomes.into_iter().map(|outcome| outcome.verdict).collect()
     }
 
@@ -107,9 +96,8 @@ mod tests {
     #[test]
     fn a_crash_is_blamed_on_the_running_case() {
         let verdicts = verdicts("PASS a 1 ms\nlast words\n", libc::SIGSEGV);
-        assert!(
-            matches!(&verdicts[..], [Verdict::Passed, Verdict::Failed(why)] if why.contains("last words"))
-        );
+        let [Verdict::Passed, Verdict::Failed(why)] = &verdicts[..] else { panic!("{verdicts:?}") };
+        assert!(why.contains("last words"));
     }
 
     #[test]

@@ -9,10 +9,8 @@ use std::sync::OnceLock;
 use anyhow::{Result, anyhow};
 
 use crate::prelude::Prelude;
-use crate::program::{
-    DeviceCode, Language, Program, files_below, leave_headers_alone, with_local_headers,
-};
-use crate::workspace::cache_folder;
+use crate::program::{DeviceCode, Language, Program, leave_headers_alone, with_local_headers};
+use crate::workspace::{cache_folder, files_below};
 use crate::{Toolchain, output_of, workspace_root};
 
 /// One way to build the programs.
@@ -27,16 +25,17 @@ pub struct Build {
 }
 
 impl Build {
-    fn device_flags(&self) -> impl Iterator<Item = String> {
-        let flags =
-            ["-std=c++17", "-Wall"].into_iter().chain(self.wave64.then_some("-mwavefrontsize64"));
-        flags.map(str::to_owned).chain([format!("-O{}", self.optimisation)])
+    fn device_flags(&self) -> Vec<String> {
+        let mut flags = vec!["-std=c++17".to_owned(), "-Wall".to_owned()];
+        flags.extend(self.wave64.then(|| "-mwavefrontsize64".to_owned()));
+        flags.push(format!("-O{}", self.optimisation));
+        flags
     }
 
     fn prelude_flags(&self, toolchain: &Toolchain, is_wanted: bool) -> Result<&[String]> {
         let Some(prelude) = self.prelude.as_ref().filter(|_| is_wanted) else { return Ok(&[]) };
-        let flags = Vec::from_iter(self.device_flags());
-        match prelude.get_or_init(|| Prelude::compile(toolchain, &flags, &self.gpus)) {
+        match prelude.get_or_init(|| Prelude::compile(toolchain, &self.device_flags(), &self.gpus))
+        {
             Ok(prelude) => Ok(&prelude.flags),
             Err(error) => Err(anyhow!("precompiling HIP's headers: {error:#}")),
         }
@@ -64,7 +63,7 @@ impl<'a> Compiler<'a> {
     pub fn executable(&self, program: &Program, build: &Build) -> Result<PathBuf> {
         let (compiler, standard) = match program.language {
             Language::Hip => {
-                let mut flags: Vec<_> = build.device_flags().collect();
+                let mut flags = build.device_flags();
                 flags.extend(build.gpus.iter().map(offload_arch));
                 flags.extend(program.flags.iter().cloned());
                 let shortcut = || build.prelude_flags(self.toolchain, program.takes_prelude);
@@ -85,20 +84,15 @@ impl<'a> Compiler<'a> {
 
     /// A bare code object if the file's name ends in `.co`, else a bundle.
     pub fn device_code(&self, code: &DeviceCode, build: &Build, gpu: &str) -> Result<PathBuf> {
+        let mut flags = build.device_flags();
         // Without -c, HIP 5's hipcc goes on to link.
-        let device_only = ["--genco", "-c"].map(str::to_owned);
-        let mut flags: Vec<_> = build.device_flags().chain(device_only).collect();
-        if code.file_name.ends_with(".co") {
-            flags.push("--no-gpu-bundle-output".to_owned());
-        }
-        if !code.flags.iter().any(|flag| flag.starts_with("--offload-arch")) {
-            flags.push(offload_arch(gpu));
-        }
+        flags.extend(["--genco", "-c"].map(str::to_owned));
+        flags.extend(code.file_name.ends_with(".co").then(|| "--no-gpu-bundle-output".to_owned()));
+        let names_gpu = code.flags.iter().any(|flag| flag.starts_with("--offload-arch"));
+        flags.extend((!names_gpu).then(|| offload_arch(gpu)));
         flags.extend(code.flags.iter().cloned());
         let includes_nothing = !fs::read_to_string(&code.source)?.contains("#include");
-        if includes_nothing {
-            flags.push("-nogpuinc".to_owned());
-        }
+        flags.extend(includes_nothing.then(|| "-nogpuinc".to_owned()));
         let takes_prelude = !includes_nothing
             && leave_headers_alone(&code.flags)
             && build.gpus.iter().any(|built| built == gpu);

@@ -1,11 +1,13 @@
 //! The table of cases that are known to fail, each with its cause.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
-use crate::program::files_below;
+use crate::workspace::files_below;
 use crate::{Stack, Vendor};
 
 /// Everything about a run that a failure may depend on.
@@ -34,12 +36,7 @@ impl std::fmt::Display for Configuration {
     }
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Expectations {
-    #[serde(default)]
-    failure: Vec<KnownFailure>,
-}
+pub struct Expectations(Vec<KnownFailure>);
 
 /// A condition that is left out holds for every run.
 #[derive(Deserialize)]
@@ -81,27 +78,35 @@ impl KnownFailure {
     }
 }
 
-pub fn read_toml<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
+pub fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<T> {
     let read = || anyhow::Ok(toml::from_str(&std::fs::read_to_string(path)?)?);
     read().with_context(|| path.display().to_string())
 }
 
+/// The `[[name]]` rows of one file, or of every file in a folder.
+pub fn read_rows<T: DeserializeOwned>(path: &Path, name: &str) -> Result<Vec<T>> {
+    let mut all = Vec::new();
+    for file in files_below(path)? {
+        for (key, rows) in read_toml::<BTreeMap<String, Vec<T>>>(&file)? {
+            ensure!(key == name, "{} has `{key}` where `{name}` belongs", file.display());
+            all.extend(rows);
+        }
+    }
+    Ok(all)
+}
+
 impl Expectations {
-    /// The rows of one file, or of every file in a folder.
     pub fn read(path: &Path) -> Result<Self> {
-        let files = if path.is_dir() { files_below(path)? } else { vec![path.to_owned()] };
-        let tables = files.iter().map(|file| read_toml(file)).collect::<Result<Vec<Self>>>()?;
-        Ok(Self { failure: tables.into_iter().flat_map(|table| table.failure).collect() })
+        read_rows(path, "failure").map(Self)
     }
 
     /// The row by which this case must fail in this run, if it must.
     pub fn known_failure(&self, case: &str, run: &Configuration) -> Option<&KnownFailure> {
-        self.failure.iter().find(|known| known.covers(case, run))
+        self.0.iter().find(|known| known.covers(case, run))
     }
 
     /// Why this case is not to be run at all, if it is not.
     pub fn cause_of_skip(&self, case: &str, run: &Configuration) -> Option<&str> {
-        let known = self.failure.iter().find(|known| known.skip && known.covers(case, run));
-        known.map(|known| known.cause.as_str())
+        Some(&self.0.iter().find(|known| known.skip && known.covers(case, run))?.cause)
     }
 }

@@ -3,7 +3,6 @@
 //! All their cases would take days, so a run samples them. Each executable's cases are shuffled,
 //! and the executable that has had the least time goes next.
 
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -12,12 +11,11 @@ use fastrand::Rng;
 use wavehost_host::sync::Mutex;
 
 use crate::expectations::{Configuration, Expectations};
-use crate::process::parallel_map;
-use crate::program::files_below;
+use crate::options::RunOptions;
 use crate::report::{Outcome, Verdict};
-use crate::stack::Launcher;
-use crate::suite::{RunOptions, could_not_run};
-use crate::{Ending, Finished, Report, Toolchain};
+use crate::stack::{Invocation, Launcher};
+use crate::workspace::executables_below;
+use crate::{Ending, Finished, Report, Toolchain, parallel_map};
 
 #[derive(clap::Args)]
 pub struct GoogleTestSuite {
@@ -67,24 +65,28 @@ impl GoogleTestSuite {
     pub fn run(&self) -> Result<Report> {
         let options = &self.options;
         let toolchain = Toolchain::find()?;
-        let launcher = &Launcher::new(options.stack, options.libraries()?, Some(&toolchain))?;
-        let mut paths = files_below(&std::path::absolute(&self.folder)?)?;
-        paths.retain(|path| is_test(path) && options.selects_part_of(&name_of(path)));
+        let launcher = &options.launcher(options.stack, Some(&toolchain))?;
+        let mut paths = executables_below(&self.folder)?;
+        let is_wanted = |name: &str| name.starts_with("test_") && options.selects_part_of(name);
+        paths.retain(|path| is_wanted(&name_of(path)));
         ensure!(!paths.is_empty(), "{} has no such test_* executable", self.folder.display());
 
-        let (mut report, mut left_out) = (Report::default(), 0);
-        options.on_each_gpu(&mut report, None, |configuration, expectations| {
-            if let Some(verdict) = options.stack.obstacle() {
-                let skip = |path: &PathBuf| Outcome::untimed(&name_of(path), verdict.clone());
-                return Ok(paths.iter().map(skip).collect());
-            }
-            let run = Run { suite: self, launcher, expectations, configuration };
-            let executables = run.sample(parallel_map(&paths, options.jobs, |path| run.list(path)));
-            left_out += executables.iter().map(|it| it.waiting.len()).sum::<usize>();
-            Ok(executables.into_iter().flat_map(|it| it.outcomes).collect())
-        })?;
-        report.leave_out(left_out);
-        Ok(report)
+        let mut left_out = 0;
+        let report =
+            options.on_each_gpu(Report::default(), None, |configuration, expectations| {
+                if let Some(why) = options.obstacle() {
+                    return Ok(paths
+                        .iter()
+                        .map(|it| Outcome::skipped(&name_of(it), why))
+                        .collect());
+                }
+                let run = Run { suite: self, launcher, expectations, configuration };
+                let executables =
+                    run.sample(parallel_map(&paths, options.jobs, |path| run.list(path)));
+                left_out += executables.iter().map(|it| it.waiting.len()).sum::<usize>();
+                Ok(executables.into_iter().flat_map(|it| it.outcomes).collect())
+            })?;
+        Ok(Report { left_out, ..report })
     }
 }
 
@@ -92,26 +94,19 @@ fn name_of(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
-fn is_test(path: &Path) -> bool {
-    name_of(path).starts_with("test_")
-        && path.metadata().is_ok_and(|file| file.permissions().mode() & 0o111 != 0)
-}
-
 impl Run<'_> {
-    fn start(&self, path: &Path, argument: String) -> Result<Finished> {
+    fn start(&self, path: &Path, argument: &str) -> Result<Finished> {
         let folder = tempfile::tempdir()?;
-        let mut invocation =
-            self.suite.options.invocation(path, folder.path(), &self.configuration.gpu, 1);
-        invocation.needs_sysroot = true;
-        self.launcher.run(&invocation, &[argument])
+        let invocation = self.suite.options.invocation(path, &self.configuration.gpu, 1);
+        self.launcher.run(&Invocation { folder: folder.path(), ..invocation }, &[argument])
     }
 
     fn list(&self, path: &Path) -> Executable {
         let name = name_of(path);
-        let listed = self.start(path, "--gtest_list_tests".into()).and_then(Finished::into_output);
+        let listed = self.start(path, "--gtest_list_tests").and_then(Finished::into_output);
         let (mut waiting, outcomes) = match listed {
             Ok(list) => (cases_in(&list), Vec::new()),
-            Err(error) => (Vec::new(), vec![could_not_run(&name, &error)]),
+            Err(error) => (Vec::new(), vec![Outcome::not_run(&name, &error)]),
         };
         waiting.retain(|case| self.suite.options.selects(&format!("{name}::{case}")));
         Rng::with_seed(self.suite.seed).shuffle(&mut waiting);
@@ -143,11 +138,11 @@ impl Run<'_> {
     fn outcome(&self, path: &Path, case: &str) -> Outcome {
         let name = format!("{}::{case}", name_of(path));
         if let Some(cause) = self.expectations.cause_of_skip(&name, self.configuration) {
-            return Outcome::untimed(&name, Verdict::Skipped(cause.to_owned()));
+            return Outcome::skipped(&name, cause);
         }
-        match self.start(path, format!("--gtest_filter={case}")) {
+        match self.start(path, &format!("--gtest_filter={case}")) {
             Ok(finished) => Outcome { name, verdict: judge(case, &finished), time: finished.time },
-            Err(error) => could_not_run(&name, &error),
+            Err(error) => Outcome::not_run(&name, &error),
         }
     }
 }
@@ -168,25 +163,20 @@ fn cases_in(list: &str) -> Vec<String> {
 }
 
 /// A case that outlasts the time limit has no verdict: some take hours on a processor.
-fn judge(case: &str, Finished { ending, output, .. }: &Finished) -> Verdict {
+fn judge(case: &str, finished @ Finished { ending, output, .. }: &Finished) -> Verdict {
     let says = |verdict: &str| output.contains(&format!("[{verdict:>9} ] {case} "));
     match ending {
         Ending::TimedOut(_) if !says("OK") && !output.contains(": Failure\n") => {
             Verdict::Skipped(ending.to_string())
         }
         _ if ending.is_success() && says("OK") => Verdict::Passed,
-        _ if ending.is_success() && says("SKIPPED") => {
-            Verdict::Skipped("it skips itself".to_owned())
-        }
-        _ => Verdict::Failed(format!("{ending}\n{output}")),
+        _ if ending.is_success() && says("SKIPPED") => Verdict::Skipped("it skips itself".into()),
+        _ => Verdict::failure_of(finished),
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::os::unix::process::ExitStatusExt;
-    use std::process::ExitStatus;
-
     use super::*;
 
     #[test]
@@ -198,10 +188,8 @@ mod tests {
 
     #[test]
     fn a_pass_takes_both_the_line_and_the_exit_status() {
-        let verdict = |output: &str, ending| {
-            judge("A.b", &Finished { ending, output: output.to_owned(), time: Duration::ZERO })
-        };
-        let status = |raw| Ending::Exited(ExitStatus::from_raw(raw));
+        let verdict = |output, ending| judge("A.b", &Finished::with(output, ending));
+        let status = Ending::of_wait;
         let (passed, late) = ("[       OK ] A.b (1 ms)\n", Ending::TimedOut(Duration::ZERO));
         assert_eq!(verdict(passed, status(0)), Verdict::Passed);
         assert!(matches!(verdict(passed, status(libc::SIGABRT)), Verdict::Failed(_)));

@@ -7,31 +7,39 @@
 //!
 //! Other crates' tests use [`Toolchain`] and [`built_libraries`].
 
-mod cases;
-mod compile;
+// The suites.
 mod differential;
+mod random;
+mod programs;
 mod examples;
-mod expectations;
 mod googletest;
 mod hip_tests;
-mod prelude;
-mod process;
-mod program;
-mod random;
+mod options;
+
+// Judging.
+mod cases;
 mod report;
+mod expectations;
+
+// Building and running.
+mod compile;
+mod prelude;
+mod program;
 mod stack;
-mod suite;
 mod toolchain;
 mod workspace;
+mod process;
 
 pub use compile::Compiler;
 pub use differential::DifferentialSuite;
+pub use examples::ExampleSuite;
 pub use googletest::GoogleTestSuite;
 pub use hip_tests::HipTestSuite;
+pub use options::ALL_GPUS;
 pub use process::{Ending, Finished, cores, output_of, parallel_map, run_within};
+pub use programs::ProgramSuite;
 pub use random::RandomSuite;
 pub use report::Report;
 pub use stack::{Stack, Vendor, has_nvidia_gpu};
-pub use suite::{ExampleSuite, ProgramSuite};
 pub use toolchain::Toolchain;
 pub use workspace::{built_libraries, withhold, workspace_root};

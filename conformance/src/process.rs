@@ -4,10 +4,10 @@ use std::fmt;
 use std::io::{Read, Seek};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitStatus, Stdio};
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use rayon::prelude::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ending {
@@ -25,6 +25,11 @@ impl Ending {
 
     pub fn is_success(self) -> bool {
         self.code() == Some(0)
+    }
+
+    #[cfg(test)]
+    pub(crate) fn of_wait(status: i32) -> Self {
+        Self::Exited(std::os::unix::process::ExitStatusExt::from_raw(status))
     }
 }
 
@@ -51,6 +56,15 @@ impl Finished {
         ensure!(self.ending.is_success(), "{}:\n{}", self.ending, self.output);
         Ok(self.output)
     }
+
+    pub(crate) fn last_line(&self) -> &str {
+        self.output.lines().next_back().unwrap_or_default()
+    }
+
+    #[cfg(test)]
+    pub(crate) fn with(output: &str, ending: Ending) -> Self {
+        Self { ending, output: output.to_owned(), time: Duration::ZERO }
+    }
 }
 
 /// Runs a command. At the time limit it is killed, with all the processes that it started.
@@ -59,11 +73,8 @@ pub fn run_within(command: &mut Command, limit: Duration) -> Result<Finished> {
     const LONGEST_NAP: Duration = Duration::from_millis(50);
 
     let mut file = tempfile::tempfile()?;
-    command
-        .stdin(Stdio::null())
-        .stdout(file.try_clone()?)
-        .stderr(file.try_clone()?)
-        .process_group(0);
+    command.stdin(Stdio::null()).stdout(file.try_clone()?).stderr(file.try_clone()?);
+    command.process_group(0);
     // Its own process group hides the child from Ctrl-C, so tie its life to ours.
     // SAFETY: `prctl` is async-signal-safe.
     unsafe {
@@ -107,22 +118,11 @@ pub fn cores() -> usize {
 }
 
 /// Applies `work` to each item on `jobs` threads, and keeps the items' order.
-#[expect(clippy::disallowed_methods, reason = "the process is our own, and the threads borrow")]
 pub fn parallel_map<T: Sync, R: Send>(
     items: &[T],
     jobs: usize,
     work: impl Fn(&T) -> R + Sync,
 ) -> Vec<R> {
-    let next = AtomicUsize::new(0);
-    let worker = || {
-        let take =
-            || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&index| index < items.len());
-        std::iter::from_fn(take).map(|index| (index, work(&items[index]))).collect::<Vec<_>>()
-    };
-    let mut results: Vec<_> = std::thread::scope(|scope| {
-        let workers: Vec<_> = (0..jobs.max(1)).map(|_| scope.spawn(worker)).collect();
-        workers.into_iter().flat_map(|worker| worker.join().expect("a worker panicked")).collect()
-    });
-    results.sort_by_key(|&(index, _)| index);
-    results.into_iter().map(|(_, result)| result).collect()
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(jobs.max(1)).build();
+    pool.expect("threads start").install(|| items.par_iter().with_max_len(1).map(&work).collect())
 }

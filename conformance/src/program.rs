@@ -6,12 +6,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
+use crate::workspace::files_below;
+
 /// The header that splits a program into cases.
 const HARNESS: &str = "harness.h";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Language {
     /// Built by hipcc.
+    #[default]
     Hip,
     /// Built by the host's compiler, against our headers.
     C,
@@ -26,7 +29,7 @@ pub struct DeviceCode {
     pub flags: Vec<String>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Program {
     /// The path below the programs' folder, without its extension.
     pub name: String,
@@ -48,9 +51,9 @@ pub struct Program {
 impl Program {
     /// Every program below `root`, by name. Folders named `kernels` hold none.
     pub fn all(root: &Path) -> Result<Vec<Self>> {
-        let mut programs = Vec::new();
-        for source in files_below(root)? {
-            let relative = source.strip_prefix(root)?;
+        let (root, mut programs) = (std::path::absolute(root)?, Vec::new());
+        for source in files_below(&root)? {
+            let relative = source.strip_prefix(&root)?;
             let language = match source.extension().and_then(|extension| extension.to_str()) {
                 _ if relative.iter().any(|part| part == "kernels") => continue,
                 Some("hip") => Language::Hip,
@@ -59,42 +62,25 @@ impl Program {
                 _ => continue,
             };
             let name = relative.with_extension("").display().to_string();
-            programs.push(
-                Self::read(name, &source, language)
-                    .with_context(|| source.display().to_string())?,
-            );
+            let program = Self::read(name, &source, language);
+            programs.push(program.with_context(|| source.display().to_string())?);
         }
         Ok(programs)
     }
 
     fn read(name: String, source: &Path, language: Language) -> Result<Self> {
-        let mut program = Self {
-            name,
-            source: source.to_owned(),
-            language,
-            has_cases: with_local_headers(source)?.keys().any(|path| path.ends_with(HARNESS)),
-            takes_prelude: false,
-            flags: Vec::new(),
-            environment: Vec::new(),
-            gpu_count: 1,
-            oldest_hip: 0,
-            needs_sysroot: false,
-            device_code: Vec::new(),
-        };
+        let has_cases = with_local_headers(source)?.keys().any(|path| path.ends_with(HARNESS));
+        let mut program = Self { name, language, has_cases, gpu_count: 1, ..Self::default() };
+        program.source = source.to_owned();
         let text = fs::read_to_string(source)?;
-        for (directive, value) in
-            text.lines().filter_map(|line| line.strip_prefix("// ")?.split_once(": "))
-        {
+        let directives = text.lines().filter_map(|line| line.strip_prefix("// ")?.split_once(": "));
+        for (directive, value) in directives {
             let mut words = value.split_whitespace().map(str::to_owned);
+            let number = value.trim().parse::<u32>();
             match directive {
                 "flags" => program.flags.extend(words),
-                "gpus" => {
-                    program.gpu_count = value.trim().parse().context("gpus: takes a number")?
-                }
-                "hip" => {
-                    program.oldest_hip =
-                        value.trim().parse().context("hip: takes a major version")?
-                }
+                "gpus" => program.gpu_count = number.context("gpus: takes a number")? as usize,
+                "hip" => program.oldest_hip = number.context("hip: takes a major version")?,
                 "needs" if value.trim() == "sysroot" => program.needs_sysroot = true,
                 "env" => {
                     let (name, value) = value.split_once('=').context("env: takes NAME=VALUE")?;
@@ -104,12 +90,8 @@ impl Program {
                     let (Some(file_name), Some(path)) = (words.next(), words.next()) else {
                         bail!("code: takes OUTPUT SOURCE [FLAG...]");
                     };
-                    let source = source.with_file_name(path);
-                    program.device_code.push(DeviceCode {
-                        file_name,
-                        source,
-                        flags: words.collect(),
-                    });
+                    let (source, flags) = (source.with_file_name(path), words.collect());
+                    program.device_code.push(DeviceCode { file_name, source, flags });
                 }
                 _ => {}
             }
@@ -136,21 +118,6 @@ pub fn leave_headers_alone(flags: &[String]) -> bool {
         "-mcode-object-version=",
     ];
     flags.iter().all(|flag| HARMLESS.iter().any(|start| flag.starts_with(start)))
-}
-
-/// The files in a folder and its subfolders, sorted.
-pub fn files_below(folder: &Path) -> Result<Vec<PathBuf>> {
-    let mut files = Vec::new();
-    for entry in fs::read_dir(folder).with_context(|| folder.display().to_string())? {
-        let entry = entry?;
-        if entry.file_type()?.is_dir() {
-            files.extend(files_below(&entry.path())?);
-        } else {
-            files.push(entry.path());
-        }
-    }
-    files.sort();
-    Ok(files)
 }
 
 /// The text of a source file and of all that it reaches through `#include "..."`.

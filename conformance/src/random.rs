@@ -167,8 +167,7 @@ impl<'a> Body<'a> {
     }
 
     fn line(&mut self, line: &str) {
-        self.text += line;
-        self.text.push('\n');
+        self.text.extend([line, "\n"]);
     }
 
     fn declare(&mut self) {

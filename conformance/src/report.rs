@@ -3,7 +3,8 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::expectations::{Configuration, Expectations, KnownFailure};
+use crate::Finished;
+use crate::expectations::KnownFailure;
 
 /// The one reason for which a whole suite may be skipped.
 pub(crate) const NO_NVIDIA_GPU: &str = "there is no NVIDIA GPU";
@@ -15,6 +16,12 @@ pub enum Verdict {
     Failed(String),
     /// It failed, but so it does on AMD's libraries alone.
     NoReferee(String),
+}
+
+impl Verdict {
+    pub fn failure_of(Finished { ending, output, .. }: &Finished) -> Self {
+        Self::Failed(format!("{ending}\n{output}"))
+    }
 }
 
 /// What one case, or one program without cases, did.
@@ -29,6 +36,15 @@ impl Outcome {
     pub fn untimed(name: &str, verdict: Verdict) -> Self {
         Self { name: name.to_owned(), verdict, time: Duration::ZERO }
     }
+
+    pub fn skipped(name: &str, why: &str) -> Self {
+        Self::untimed(name, Verdict::Skipped(why.to_owned()))
+    }
+
+    /// What stops one program from being built or run fails that program only.
+    pub fn not_run(name: &str, error: &anyhow::Error) -> Self {
+        Self::untimed(name, Verdict::Failed(format!("{}\n{error}", error.root_cause())))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,14 +56,6 @@ enum Standing {
     Failed,
 }
 
-const STANDINGS: [Standing; 5] = [
-    Standing::Passed,
-    Standing::Skipped,
-    Standing::KnownFailure,
-    Standing::NoReferee,
-    Standing::Failed,
-];
-
 struct Row {
     name: String,
     standing: Standing,
@@ -55,7 +63,7 @@ struct Row {
     time: Duration,
 }
 
-struct Section {
+pub(crate) struct Section {
     title: String,
     rows: Vec<Row>,
 }
@@ -63,31 +71,20 @@ struct Section {
 /// The results of a suite, one section for each configuration. `Display` gives the table.
 #[derive(Default)]
 pub struct Report {
-    sections: Vec<Section>,
+    pub(crate) sections: Vec<Section>,
     /// The cases that a sample did not reach.
-    left_out: usize,
+    pub(crate) left_out: usize,
 }
 
-fn count<'a>(rows: impl IntoIterator<Item = &'a Row>, standing: Standing) -> usize {
-    rows.into_iter().filter(|row| row.standing == standing).count()
+/// How many rows have each standing, in their order.
+fn tally<'a>(rows: impl IntoIterator<Item = &'a Row>) -> [usize; 5] {
+    let mut counts = [0; 5];
+    rows.into_iter().for_each(|row| counts[row.standing as usize] += 1);
+    counts
 }
 
 impl Report {
-    pub(crate) fn add(
-        &mut self,
-        run: &Configuration,
-        outcomes: Vec<Outcome>,
-        expectations: &Expectations,
-    ) {
-        self.judge(run.to_string(), outcomes, |name| expectations.known_failure(name, run));
-    }
-
-    /// Adds results of which none is expected to be a failure.
-    pub(crate) fn add_section(&mut self, title: String, outcomes: Vec<Outcome>) {
-        self.judge(title, outcomes, |_| None);
-    }
-
-    fn judge<'a>(
+    pub(crate) fn add<'a>(
         &mut self,
         title: String,
         outcomes: Vec<Outcome>,
@@ -116,10 +113,6 @@ impl Report {
         self.sections.push(Section { title, rows: outcomes.into_iter().map(judge).collect() });
     }
 
-    pub(crate) fn leave_out(&mut self, cases: usize) {
-        self.left_out += cases;
-    }
-
     fn rows(&self) -> impl Iterator<Item = &Row> {
         self.sections.iter().flat_map(|section| &section.rows)
     }
@@ -127,39 +120,34 @@ impl Report {
     /// Whether every result was the expected one, and something passed if anything could.
     pub fn is_success(&self) -> bool {
         let lacks_gpu = self.rows().any(|row| row.detail == NO_NVIDIA_GPU);
-        count(self.rows(), Standing::Failed) == 0
-            && (count(self.rows(), Standing::Passed) > 0 || lacks_gpu)
+        let [passed, .., failed] = tally(self.rows());
+        failed == 0 && (passed > 0 || lacks_gpu)
     }
 
     pub fn junit_xml(&self) -> String {
         let mut xml = String::from("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n");
         for Section { title, rows } in &self.sections {
-            let [_, skipped, known, unjudged, failed] =
-                STANDINGS.map(|standing| count(rows, standing));
+            let [_, skipped, known, unjudged, failed] = tally(rows);
             let (title, tests, skipped) = (escape(title), rows.len(), skipped + known + unjudged);
             xml += &format!(
                 "  <testsuite name=\"{title}\" tests=\"{tests}\" failures=\"{failed}\" skipped=\"{skipped}\">\n"
             );
             for row in rows {
-                let (name, time, detail) =
-                    (escape(&row.name), row.time.as_secs_f64(), escape(&row.detail));
+                let (name, detail) = (escape(&row.name), escape(&row.detail));
                 let summary = detail.lines().next().unwrap_or_default();
+                let brief = |label| format!("<skipped message=\"{label}{summary}\"/>");
+                let full =
+                    |tag, label| format!("<{tag} message=\"{label}{summary}\">{detail}</{tag}>");
                 let body = match row.standing {
                     Standing::Passed => String::new(),
-                    Standing::Skipped => format!("<skipped message=\"{summary}\"/>"),
-                    Standing::KnownFailure => {
-                        format!("<skipped message=\"known failure: {summary}\"/>")
-                    }
-                    Standing::NoReferee => {
-                        format!("<skipped message=\"no referee: {summary}\">{detail}</skipped>")
-                    }
-                    Standing::Failed => {
-                        format!("<failure message=\"{summary}\">{detail}</failure>")
-                    }
+                    Standing::Skipped => brief(""),
+                    Standing::KnownFailure => brief("known failure: "),
+                    Standing::NoReferee => full("skipped", "no referee: "),
+                    Standing::Failed => full("failure", ""),
                 };
-                xml += &format!(
-                    "    <testcase classname=\"{title}\" name=\"{name}\" time=\"{time:.3}\">{body}</testcase>\n"
-                );
+                let time = row.time.as_secs_f64();
+                xml += &format!("    <testcase classname=\"{title}\" name=\"{name}\" ");
+                xml += &format!("time=\"{time:.3}\">{body}</testcase>\n");
             }
             xml += "  </testsuite>\n";
         }
@@ -180,20 +168,19 @@ impl fmt::Display for Section {
         let program = |row: &Row| row.name.split("::").next().unwrap_or_default().to_owned();
 
         writeln!(f, "{}", self.title)?;
-        writeln!(
-            f,
-            "  {:<36}{:>7}{:>8}{:>7}{:>12}{:>7}{:>9}",
-            "program", "passed", "skipped", "known", "no referee", "failed", "seconds"
-        )?;
+        let heads = ["passed", "skipped", "known", "no referee", "failed"].map(str::to_owned);
+        let mut table = vec![("program".to_owned(), heads, "seconds".to_owned())];
         for rows in self.rows.chunk_by(|a, b| program(a) == program(b)) {
-            let [passed, skipped, known, unjudged, failed] =
-                STANDINGS.map(|standing| count(rows, standing));
             let time: f64 = rows.iter().map(|row| row.time.as_secs_f64()).sum();
-            writeln!(
-                f,
-                "  {:<36}{passed:>7}{skipped:>8}{known:>7}{unjudged:>12}{failed:>7}{time:>9.2}",
-                program(&rows[0])
-            )?;
+            table.push((
+                program(&rows[0]),
+                tally(rows).map(|it| it.to_string()),
+                format!("{time:.2}"),
+            ));
+        }
+        for (name, [passed, skipped, known, unjudged, failed], time) in table {
+            let counts = format!("{passed:>7}{skipped:>8}{known:>7}{unjudged:>12}{failed:>7}");
+            writeln!(f, "  {name:<36}{counts}{time:>9}")?;
         }
         for row in &self.rows {
             let label = match row.standing {
@@ -217,16 +204,11 @@ impl fmt::Display for Section {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for section in &self.sections {
-            writeln!(f, "{section}")?;
-        }
-        let [passed, skipped, known, unjudged, failed] =
-            STANDINGS.map(|standing| count(self.rows(), standing));
+        self.sections.iter().try_for_each(|section| writeln!(f, "{section}"))?;
+        let [passed, skipped, known, unjudged, failed] = tally(self.rows());
         write!(f, "{passed} passed, {skipped} skipped, {known} known to fail, {failed} failed")?;
         let remarks = [(unjudged, "with no referee"), (self.left_out, "left out")];
-        remarks
-            .iter()
-            .filter(|it| it.0 > 0)
-            .try_for_each(|(count, text)| write!(f, ", {count} {text}"))
+        let mut remarks = remarks.iter().filter(|(count, _)| *count > 0);
+        remarks.try_for_each(|(count, text)| write!(f, ", {count} {text}"))
     }
 }

@@ -7,12 +7,11 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 use wavehost_host::{Binding, Library, settings};
 
-use crate::program::files_below;
-use crate::report::{NO_NVIDIA_GPU, Verdict};
+use crate::workspace::files_below;
 use crate::{Finished, Toolchain, run_within};
 
 pub(crate) const HIP: &str = "libamdhip64.so";
@@ -77,11 +76,6 @@ impl Stack {
         self.emulate || self.hsa == Vendor::Amd
     }
 
-    /// Why nothing can run on it here, if that is so.
-    pub(crate) fn obstacle(self) -> Option<Verdict> {
-        (self.nvidia && !has_nvidia_gpu()).then(|| Verdict::Skipped(NO_NVIDIA_GPU.into()))
-    }
-
     fn libraries(self) -> [(&'static str, Vendor); 2] {
         [(HIP, self.hip), (HSA, self.hsa)]
     }
@@ -103,6 +97,15 @@ pub(crate) struct Invocation<'a> {
     /// Whether it needs the toolchain's own libraries, such as hiprtc.
     pub needs_sysroot: bool,
     pub limit: Duration,
+}
+
+impl<'a> Invocation<'a> {
+    /// In the executable's own folder and the sysroot, with `count` GPUs of one kind.
+    pub fn new(executable: &'a Path, gpu: &str, count: usize, limit: Duration) -> Self {
+        let environment = vec![("WAVEHOST_GPUS".to_owned(), vec![gpu; count].join(","))];
+        let folder = executable.parent().unwrap_or(executable);
+        Self { executable, folder, environment, needs_sysroot: true, limit }
+    }
 }
 
 pub(crate) struct Launcher<'a> {
@@ -131,7 +134,7 @@ impl<'a> Launcher<'a> {
     }
 
     /// Runs a program. It is an error if it succeeded on libraries other than the stack's.
-    pub fn run(&self, invocation: &Invocation<'_>, arguments: &[String]) -> Result<Finished> {
+    pub fn run(&self, invocation: &Invocation<'_>, arguments: &[&str]) -> Result<Finished> {
         let mut words = Vec::new();
         if self.stack.is_emulated() {
             words.extend([self.libraries.join("wavehost"), "emulate".into(), "--".into()]);
@@ -139,8 +142,8 @@ impl<'a> Launcher<'a> {
         if invocation.needs_sysroot || self.stack.has_amds() {
             let wrapper = self.toolchain.map(|toolchain| toolchain.prefix().join("bin/in-sysroot"));
             let wrapper = wrapper.filter(|wrapper| wrapper.exists());
-            words
-                .push(wrapper.context("this needs the toolchain of `scripts/toolchain --unpack`")?);
+            let need = "this needs the toolchain of `scripts/toolchain --unpack`";
+            words.push(wrapper.context(need)?);
         }
         words.push(invocation.executable.to_owned());
 
@@ -162,19 +165,14 @@ impl<'a> Launcher<'a> {
         let mut loaded_any = false;
         for log in files_below(logs)? {
             let log = String::from_utf8_lossy(&fs::read(log)?).into_owned();
-            for (_, path) in log.lines().filter_map(|line| line.split_once("calling init: ")) {
-                let path = Path::new(path);
+            let paths = log.lines().filter_map(|line| line.split_once("calling init: "));
+            for path in paths.map(|(_, path)| Path::new(path)) {
                 let name = path.file_name().unwrap_or_default().to_string_lossy();
-                let mut libraries = self.stack.libraries().into_iter();
-                let Some((library, vendor)) =
-                    libraries.find(|(library, _)| name.starts_with(library))
-                else {
-                    continue;
-                };
+                let known = self.stack.libraries().into_iter().find(|it| name.starts_with(it.0));
+                let Some((library, vendor)) = known else { continue };
                 let ours = self.libraries.join(library).canonicalize().ok();
-                if (path.canonicalize().ok() == ours) != (vendor == Vendor::Ours) {
-                    bail!("{} was loaded in place of {vendor} {library}", path.display());
-                }
+                let is_right = (path.canonicalize().ok() == ours) == (vendor == Vendor::Ours);
+                ensure!(is_right, "{} was loaded in place of {vendor} {library}", path.display());
                 loaded_any = true;
             }
         }

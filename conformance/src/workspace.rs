@@ -1,16 +1,35 @@
 //! The checkout and what Cargo builds from it.
 
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
 
 use anyhow::{Context, Result};
+use walkdir::WalkDir;
 use wavehost_host::settings;
 
 use crate::output_of;
 
 pub fn workspace_root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("this crate is inside the workspace")
+}
+
+pub(crate) fn beside_manifest(name: &str) -> PathBuf {
+    workspace_root().join("conformance").join(name)
+}
+
+/// The files in a folder and its subfolders, sorted, by absolute paths. A file gives itself.
+pub(crate) fn files_below(path: &Path) -> Result<Vec<PathBuf>> {
+    let entries = WalkDir::new(std::path::absolute(path)?).sort_by_file_name().into_iter();
+    let entries = entries.collect::<Result<Vec<_>, _>>()?.into_iter();
+    Ok(entries.map(|entry| entry.into_path()).filter(|path| !path.is_dir()).collect())
+}
+
+pub(crate) fn executables_below(folder: &Path) -> Result<Vec<PathBuf>> {
+    let runs =
+        |path: &PathBuf| path.metadata().is_ok_and(|it| it.permissions().mode() & 0o111 != 0);
+    Ok(files_below(folder)?.into_iter().filter(runs).collect())
 }
 
 /// Cargo's output folder for the running test or command, such as `target/debug`.

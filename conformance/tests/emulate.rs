@@ -5,9 +5,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::Result;
-use wavehost_conformance::{Finished, Toolchain, built_libraries, run_within};
-
-const GPUS: [&str; 7] = ["gfx906", "gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1151", "gfx1201"];
+use wavehost_conformance::{ALL_GPUS, Finished, Toolchain, built_libraries, run_within};
 
 fn emulate(folder: &Path, gpus: &str) -> Command {
     let mut command = Command::new(folder.join("wavehost"));
@@ -28,13 +26,10 @@ fn a_shell_and_its_children_see_the_devices_and_the_topology() -> Result<()> {
     let script = "test -c /dev/kfd && ls /dev/dri && stat -c '%F %t:%T' /dev/dri/renderD129 \
                   && grep gfx_target_version /sys/class/kfd/kfd/topology/nodes/2/properties \
                   && ! test -e /dev/dri/renderD130";
-    let output = output(
-        emulate(built_libraries()?, "gfx1100,gfx942").env("LC_ALL", "C").args(["sh", "-c", script]),
-    )?;
-    assert_eq!(
-        output,
-        "renderD128\nrenderD129\ncharacter special file e2:81\ngfx_target_version 90402\n"
-    );
+    let mut command = emulate(built_libraries()?, "gfx1100,gfx942");
+    let expected =
+        "renderD128\nrenderD129\ncharacter special file e2:81\ngfx_target_version 90402\n";
+    assert_eq!(output(command.env("LC_ALL", "C").args(["sh", "-c", script]))?, expected);
     Ok(())
 }
 
@@ -65,13 +60,13 @@ fn a_wrong_setting_is_explained_when_the_gpu_is_first_wanted() -> Result<()> {
 fn rocminfo_lists_every_family_with_either_hsa_library() -> Result<()> {
     let (libraries, toolchain) = (built_libraries()?, Toolchain::find()?);
     for search_path in [Path::new(""), libraries] {
-        let mut command = emulate(libraries, &GPUS.join(","));
+        let mut command = emulate(libraries, &ALL_GPUS.join(","));
         command.arg(toolchain.tool("in-sysroot").get_program()).arg("rocminfo");
         // The dynamic loader's log shows which library answered.
         let listing = output(command.env("LD_LIBRARY_PATH", search_path).env("LD_DEBUG", "libs"))?;
         let ours = format!("calling init: {}", libraries.join("libhsa-runtime64").display());
         assert_eq!(listing.contains(&ours), search_path == libraries);
-        for gpu in GPUS {
+        for gpu in ALL_GPUS {
             for line in [format!("Wavehost virtual {gpu}"), format!("amdgcn-amd-amdhsa--{gpu}")] {
                 assert!(listing.contains(&line), "no `{line}` in:\n{listing}");
             }

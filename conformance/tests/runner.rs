@@ -32,9 +32,10 @@ impl Suite {
     }
 
     #[track_caller]
-    fn expect(&self, arguments: &[&str], succeeds: bool, texts: &[&str]) {
+    fn expect(&self, arguments: &str, succeeds: bool, texts: &[&str]) {
         let mut runner = Command::new(env!("CARGO_BIN_EXE_wavehost-conformance"));
-        runner.current_dir(self.path()).env("WAVEHOST_TEST_CACHE", "cache").args(arguments);
+        runner.current_dir(self.path()).env("WAVEHOST_TEST_CACHE", "cache");
+        runner.args(arguments.split(' '));
         runner.args(["--expectations", "expectations.toml", "--junit", "junit.xml", "--libraries"]);
         let output = runner.arg(built_libraries().unwrap()).output().unwrap();
         let junit = fs::read_to_string(self.path().join("junit.xml")).unwrap_or_default();
@@ -47,7 +48,7 @@ impl Suite {
     }
 }
 
-const PROGRAMS: [&str; 3] = ["programs", "--programs", "."];
+const PROGRAMS: &str = "programs --programs .";
 
 #[test]
 fn each_way_to_go_wrong_fails_only_its_own_case() {
@@ -69,7 +70,7 @@ fn each_way_to_go_wrong_fails_only_its_own_case() {
         r#"tests="9" failures="6" skipped="1""#,
         "&lt;&amp;&gt;",
     ];
-    Suite::new(cases, "").expect(&[&PROGRAMS[..], &["--time-limit", "5"]].concat(), false, &texts);
+    Suite::new(cases, "").expect(&format!("{PROGRAMS} --time-limit 5"), false, &texts);
 }
 
 #[test]
@@ -78,17 +79,11 @@ fn a_known_failure_must_fail_where_it_is_listed_and_only_there() {
         r#"CASE(right) {} CASE(picky) { CHECK(strcmp(getenv("WAVEHOST_GPUS"), "gfx906")); }"#;
     let table =
         |gpu| format!("[[failure]]\ncases = ['probe::picky']\ngpus = ['{gpu}']\ncause = 'Known.'");
-    let arguments = [&PROGRAMS[..], &["--gpu", "gfx906,gfx942"]].concat();
-    Suite::new(cases, &table("gfx906")).expect(
-        &arguments,
-        true,
-        &["3 passed, 0 skipped, 1 known to fail, 0 failed"],
-    );
-    Suite::new(cases, &table("gfx942")).expect(
-        &arguments,
-        false,
-        &["passed, but the expectations say", "2 failed"],
-    );
+    let arguments = &format!("{PROGRAMS} --gpu gfx906,gfx942");
+    let (listed, misplaced) =
+        (Suite::new(cases, &table("gfx906")), Suite::new(cases, &table("gfx942")));
+    listed.expect(arguments, true, &["3 passed, 0 skipped, 1 known to fail, 0 failed"]);
+    misplaced.expect(arguments, false, &["passed, but the expectations say", "2 failed"]);
 }
 
 #[test]
@@ -102,13 +97,10 @@ fn a_case_that_fails_on_amds_libraries_alone_has_no_referee() {
             CHECK(access(link, F_OK));
         }"#;
     let suite = Suite::new(cases, "");
-    let on = |hip, hsa| [&PROGRAMS[..], &["--hip", hip, "--hsa", hsa]].concat();
+    let on = |hip, hsa| format!("{PROGRAMS} --hip {hip} --hsa {hsa}");
     suite.expect(&on("amd", "amd"), true, &["no referee probe::wrong_everywhere", "0 failed"]);
-    suite.expect(
-        &on("amd", "ours"),
-        false,
-        &["FAILED probe::wrong_with_ours", "1 failed, 1 with no"],
-    );
+    let texts = ["FAILED probe::wrong_with_ours", "1 failed, 1 with no"];
+    suite.expect(&on("amd", "ours"), false, &texts);
     suite.expect(&on("ours", "ours"), false, &["2 failed"]);
 
     let many = (0..9).map(|index| format!("CASE(wrong{index}) {{ CHECK(0); }}\n"));
@@ -118,11 +110,7 @@ fn a_case_that_fails_on_amds_libraries_alone_has_no_referee() {
 
 #[test]
 fn running_nothing_is_no_success() {
-    Suite::new("CASE(right) {}", "").expect(
-        &[&PROGRAMS[..], &["misspelt"]].concat(),
-        false,
-        &["0 passed"],
-    );
+    Suite::new("CASE(right) {}", "").expect(&format!("{PROGRAMS} misspelt"), false, &["0 passed"]);
 }
 
 #[test]
@@ -130,15 +118,9 @@ fn another_library_of_the_same_name_is_noticed() {
     let elsewhere = tempfile::tempdir().unwrap();
     let name = "libhsa-runtime64.so.1";
     fs::copy(built_libraries().unwrap().join(name), elsewhere.path().join(name)).unwrap();
-    let cases = format!(
-        "// flags: -Wl,--disable-new-dtags,-rpath,{}\nCASE(right) {{}}",
-        elsewhere.path().display()
-    );
-    Suite::new(&cases, "").expect(
-        &PROGRAMS,
-        false,
-        &["was loaded in place of our libhsa-runtime64.so"],
-    );
+    let flags = format!("-Wl,--disable-new-dtags,-rpath,{}", elsewhere.path().display());
+    let suite = Suite::new(&format!("// flags: {flags}\nCASE(right) {{}}"), "");
+    suite.expect(PROGRAMS, false, &["was loaded in place of our libhsa-runtime64.so"]);
 }
 
 #[test]
@@ -150,20 +132,11 @@ fn an_example_that_exits_with_0_is_judged_by_its_output() {
         ("applications_bitonic_sort", "Validation failed. Errors: 3"),
     ];
     for (name, output) in outputs {
-        fs::write(
-            suite.path().join("example.c"),
-            format!("int puts(const char *); int main() {{ puts(\"{output}\"); }}"),
-        )
-        .unwrap();
+        let source = format!("int puts(const char *); int main() {{ puts(\"{output}\"); }}");
+        fs::write(suite.path().join("example.c"), source).unwrap();
         let mut cc = Command::new("cc");
-        cc.current_dir(suite.path()).args([
-            "example.c",
-            "-o",
-            name,
-            "-Wl,--no-as-needed",
-            "-lhsa-runtime64",
-            "-L",
-        ]);
+        cc.current_dir(suite.path()).args(["example.c", "-o", name]);
+        cc.args(["-Wl,--no-as-needed", "-lhsa-runtime64", "-L"]);
         output_of(cc.arg(built_libraries().unwrap())).unwrap();
     }
     let texts = [
@@ -172,7 +145,7 @@ fn an_example_that_exits_with_0_is_judged_by_its_output() {
         "it printed `Validation failed`",
         "hip_events: not in the folder",
     ];
-    suite.expect(&["examples", "."], false, &texts);
+    suite.expect("examples .", false, &texts);
 }
 
 #[test]
@@ -194,5 +167,5 @@ fn a_thread_that_spins_is_not_taken_for_idle() {
         ISOLATED_CASE(spinning) { check_is_seen(spin, POLLING); }
         ISOLATED_CASE(yielding) { check_is_seen(yield, POLLING); }
         ISOLATED_CASE(napping) { check_is_seen(nap, ASLEEP); }"#;
-    Suite::new(cases, "").expect(&PROGRAMS, true, &["3 passed"]);
+    Suite::new(cases, "").expect(PROGRAMS, true, &["3 passed"]);
 }

@@ -1,10 +1,10 @@
 //! Measures Wavehost against baselines that run beside it. Every program checks its own results.
 
-mod bench;
-mod kernels;
 mod nvidia;
-mod runtime;
 mod scale;
+mod kernels;
+mod runtime;
+mod bench;
 mod table;
 
 use std::path::PathBuf;

@@ -22,11 +22,8 @@ pub fn against_nvcc(bench: &Bench) -> Result<Vec<Table>> {
         println!("\nSkipped: there is no NVIDIA GPU.");
         return Ok(Vec::new());
     }
-    let mut query = Command::new("nvidia-smi");
-    print!(
-        "\n{}",
-        output_of(query.args(["--query-gpu=name,driver_version", "--format=csv,noheader"]))?
-    );
+    let query = ["--query-gpu=name,driver_version", "--format=csv,noheader"];
+    print!("\n{}", output_of(Command::new("nvidia-smi").args(query))?);
 
     let folder = tempfile::tempdir()?;
     let (program, mut nvcc) = (folder.path().join("kernels"), Command::new("nvcc"));

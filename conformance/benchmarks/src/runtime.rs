@@ -35,8 +35,7 @@ pub fn against_amd(bench: &Bench) -> Result<Vec<Table>> {
         let commands = [Vendor::Ours, Vendor::Amd].map(|it| emulated(bench, it, &program, measure));
         let [ours, amd] = Figures::compared(rounds, commands)?;
         for &(name, title, unit, limit) in rows {
-            let (ours, amd) = (ours.value(name)? / unit, amd.value(name)? / unit);
-            table.judged(title, &[ours, amd, ours / amd], AtMost(limit));
+            table.ratio(title, ours.value(name)? / unit, amd.value(name)? / unit, limit);
         }
         Ok(())
     };
@@ -55,9 +54,8 @@ pub fn against_amd(bench: &Bench) -> Result<Vec<Table>> {
     let copies = Figures::of(bench.command(&program).arg("copy"))?;
     let memcpy = copies.value("memcpy")? * 1e3;
     for name in ["to-device", "on-device", "to-host"] {
-        let (title, time) = (name.replace('-', " "), copies.value(name)? * 1e3);
-        let title = format!("Copying 256 MiB {title} against `memcpy`, ms");
-        table.judged(&title, &[time, memcpy, time / memcpy], AtMost(1.2));
+        let title = format!("Copying 256 MiB {} against `memcpy`, ms", name.replace('-', " "));
+        table.ratio(&title, copies.value(name)? * 1e3, memcpy, 1.2);
     }
     Ok(vec![table])
 }
@@ -82,10 +80,7 @@ pub fn footprint(bench: &Bench) -> Result<Vec<Table>> {
         Figures::compared(15, [start(&[][..])?, start(&["-DIDLE_KERNELS=5000"])?])?;
     let (plain, laden) = (plain.value("start")? * 1e3, laden.value("start")? * 1e3);
     table.row("Process start to first result on the linked-in GPU, ms", &[plain]);
-    table.judged(
-        "What 5,000 kernels that are never launched add, ms",
-        &[laden - plain],
-        AtMost(10.0),
-    );
+    let title = "What 5,000 kernels that are never launched add, ms";
+    table.judged(title, &[laden - plain], AtMost(10.0));
     Ok(vec![table])
 }

@@ -43,9 +43,8 @@ fn growth(bench: &Bench, program: &Path) -> Result<Table> {
         let (tenth, all) = (total(tenth)? * 1e3, total(all)? * 1e3);
         Ok([tenth, all, all / tenth])
     };
-    for (shape, title) in
-        [("chain", "A chain of 100,000 nodes"), ("fan", "100,000 nodes side by side")]
-    {
+    let shapes = [("chain", "A chain of 100,000 nodes"), ("fan", "100,000 nodes side by side")];
+    for (shape, title) in shapes {
         let figures = measure(shape, 100_000)?;
         table.judged(title, &row(&figures, &GRAPH_PHASES)?, AtMost(MOST_GROWTH));
         for phase in GRAPH_PHASES {
@@ -68,8 +67,7 @@ fn reserved(bench: &Bench, program: &Path) -> Result<Table> {
     ];
     for (name, title) in rows {
         let mebibytes = |it: &Figures| it.value(name).map(|bytes| bytes / f64::from(1 << 20));
-        let (ours, amd) = (mebibytes(&ours)?, mebibytes(&amd)?);
-        table.judged(title, &[ours, amd, ours / amd], AtMost(2.0));
+        table.ratio(title, mebibytes(&ours)?, mebibytes(&amd)?, 2.0);
     }
     Ok(table)
 }
@@ -77,17 +75,15 @@ fn reserved(bench: &Bench, program: &Path) -> Result<Table> {
 fn launches(bench: &Bench, baseline: &Path) -> Result<Table> {
     let program = bench.compile("runtime.hip", GPU, &[])?;
     let mut table = Table::new(&["Host time, ns", "This build", "The earlier", "Ratio", "Target"]);
-    for (measure, name, title) in
-        [("launch", "launch", "A launch"), ("graph", "node", "A node of a chain")]
-    {
+    let rows = [("launch", "launch", "A launch"), ("graph", "node", "A node of a chain")];
+    for (measure, name, title) in rows {
         let commands = [&bench.libraries, baseline].map(|libraries| {
             let mut command = bench.command(&program);
             command.arg(measure).env("LD_LIBRARY_PATH", libraries);
             command
         });
         let [now, before] = Figures::compared(15, commands)?;
-        let (now, before) = (now.value(name)? * 1e9, before.value(name)? * 1e9);
-        table.judged(title, &[now, before, now / before], AtMost(NOISE));
+        table.ratio(title, now.value(name)? * 1e9, before.value(name)? * 1e9, NOISE);
     }
     Ok(table)
 }

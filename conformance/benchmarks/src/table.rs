@@ -48,6 +48,11 @@ impl Table {
         self.rows.last_mut().expect("just added").push(verdict);
     }
 
+    /// A figure, its baseline, and their ratio, which may be `most`.
+    pub fn ratio(&mut self, name: &str, figure: f64, baseline: f64, most: f64) {
+        self.judged(name, &[figure, baseline, figure / baseline], Target::AtMost(most));
+    }
+
     pub fn meets_targets(&self) -> bool {
         !self.missed
     }
@@ -55,12 +60,8 @@ impl Table {
 
 impl fmt::Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "| {} |\n|---|{}",
-            self.headings.join(" | "),
-            "---:|".repeat(self.headings.len() - 1)
-        )?;
+        writeln!(f, "| {} |", self.headings.join(" | "))?;
+        write!(f, "|---|{}", "---:|".repeat(self.headings.len() - 1))?;
         self.rows.iter().try_for_each(|row| write!(f, "\n| {} |", row.join(" | ")))
     }
 }

@@ -2,7 +2,7 @@
 
 #![no_main]
 
-#[path = "../../loader/tests/loader/exercise.rs"]
+#[path = "../../../loader/tests/loader/exercise.rs"]
 mod exercise;
 
 use wavehost_loader::{FatBinarySection, images};

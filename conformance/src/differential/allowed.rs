@@ -7,8 +7,7 @@ use anyhow::Result;
 use regex::Regex;
 use serde::Deserialize;
 
-use crate::expectations::read_toml;
-use crate::program::files_below;
+use crate::expectations::read_rows;
 
 /// Why AMD's behaviour is not the specification here. There are no other grounds.
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -55,16 +54,7 @@ pub struct Allowance {
 impl Allowance {
     /// Those of every file in `folder` that hold for this release.
     pub fn read_all(folder: &Path, hip_major: u32) -> Result<Vec<Self>> {
-        #[derive(Deserialize)]
-        #[serde(deny_unknown_fields)]
-        struct File {
-            #[serde(default)]
-            difference: Vec<Allowance>,
-        }
-        let mut all = Vec::new();
-        for path in files_below(folder)? {
-            all.extend(read_toml::<File>(&path)?.difference);
-        }
+        let mut all: Vec<Self> = read_rows(folder, "difference")?;
         all.retain(|it| it.hip_majors.as_ref().is_none_or(|majors| majors.contains(&hip_major)));
         Ok(all)
     }

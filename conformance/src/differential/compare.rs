@@ -156,10 +156,8 @@ mod tests {
         let theirs = compare(&whole, cut, None);
         assert!(theirs.difference.is_none() && theirs.amd_crash.is_some());
         for amd in [&whole, cut] {
-            assert_eq!(
-                compare(cut, amd, Some("subject = 'f'")).difference.unwrap().ours,
-                "signal: 11"
-            );
+            let found = compare(cut, amd, Some("subject = 'f'")).difference;
+            assert_eq!(found.unwrap().ours, "signal: 11");
         }
     }
 

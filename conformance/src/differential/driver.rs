@@ -5,7 +5,7 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use tempfile::{NamedTempFile, TempDir};
 
 use super::record::Record;
@@ -23,7 +23,8 @@ pub struct Driver<'a> {
     executable: PathBuf,
     /// Where it runs, with the device code that it loads.
     folder: TempDir,
-    environment: Vec<(String, String)>,
+    gpu: &'a str,
+    parts: Vec<Program>,
     ours: Launcher<'a>,
     amd: Launcher<'a>,
 }
@@ -35,7 +36,7 @@ impl<'a> Driver<'a> {
         api: &str,
         toolchain: &'a Toolchain,
         libraries: &Path,
-        gpu: &str,
+        gpu: &'a str,
         jobs: usize,
     ) -> Result<Self> {
         let compiler = Compiler::new(toolchain, libraries)?;
@@ -49,25 +50,14 @@ impl<'a> Driver<'a> {
         for code in parts.iter().flat_map(|part| &part.device_code) {
             symlink(compiler.device_code(code, &build, gpu)?, folder.path().join(&code.file_name))?;
         }
-        let gpu_count = parts.iter().map(|part| part.gpu_count).max().unwrap_or(1);
-        let mut environment = vec![
-            ("WAVEHOST_GPUS".to_owned(), vec![gpu; gpu_count].join(",")),
-            // An emulated doorbell is polled, and must not seem to make a call wait.
-            ("WAVEHOST_POLL_US".to_owned(), "100".to_owned()),
-        ];
-        environment.extend(parts.iter().flat_map(|part| part.environment.iter().cloned()));
         let launcher = |vendor| Launcher::new(Stack::of(vendor), libraries, Some(toolchain));
-        Ok(Self {
-            executable: compiler.link(&sources.join("driver.cpp"), &objects)?,
-            folder,
-            environment,
-            ours: launcher(Vendor::Ours)?,
-            amd: launcher(Vendor::Amd)?,
-        })
+        let (ours, amd) = (launcher(Vendor::Ours)?, launcher(Vendor::Amd)?);
+        let executable = compiler.link(&sources.join("driver.cpp"), &objects)?;
+        Ok(Self { executable, folder, gpu, parts, ours, amd })
     }
 
     pub fn operations(&self) -> Result<Vec<Operation>> {
-        let list = self.start(Vendor::Ours, &["--list".to_owned()])?.into_output();
+        let list = self.start(Vendor::Ours, &["--list"])?.into_output();
         let list = list.context("the driver has no list")?;
         let operation = |line: &str| {
             let (name, weight) = line.strip_prefix("OPERATION ")?.split_once(' ')?;
@@ -89,31 +79,26 @@ impl<'a> Driver<'a> {
             let (input, output) = (NamedTempFile::new()?, NamedTempFile::new()?);
             let lines = sequences[records.len()..].iter().map(|sequence| format!("{sequence}\n"));
             fs::write(&input, String::from_iter(lines))?;
-            let [input_path, output_path] =
-                [&input, &output].map(|it| it.path().display().to_string());
-            let finished =
-                self.start(vendor, &[input_path, output_path, patience.as_millis().to_string()])?;
-            let last_words =
-                finished.output.lines().next_back().filter(|_| finished.ending.code().is_none());
-            let ending = format!("{} {}", finished.ending, last_words.unwrap_or_default());
+            let paths = [&input, &output].map(|it| it.path().to_string_lossy());
+            let patience = patience.as_millis().to_string();
+            let finished = self.start(vendor, &[&paths[0], &paths[1], &patience])?;
+            let Finished { ending, output: printed, .. } = &finished;
+            let last_words = if ending.code().is_none() { finished.last_line() } else { "" };
             let text = String::from_utf8_lossy(&fs::read(&output)?).into_owned();
-            let more = Record::parse_all(&text, ending.trim_end());
-            more.first().with_context(|| {
-                format!("{vendor} runtime did not start ({})\n{}", finished.ending, finished.output)
-            })?;
+            let more = Record::parse_all(&text, format!("{ending} {last_words}").trim_end());
+            ensure!(!more.is_empty(), "{vendor} runtime did not start ({ending})\n{printed}");
             records.extend(more);
         }
         Ok(records)
     }
 
-    fn start(&self, vendor: Vendor, arguments: &[String]) -> Result<Finished> {
-        let invocation = Invocation {
-            executable: &self.executable,
-            folder: self.folder.path(),
-            environment: self.environment.clone(),
-            needs_sysroot: true,
-            limit: TIME_LIMIT,
-        };
+    fn start(&self, vendor: Vendor, arguments: &[&str]) -> Result<Finished> {
+        let gpu_count = self.parts.iter().map(|part| part.gpu_count).max().unwrap_or(1);
+        let mut invocation = Invocation::new(&self.executable, self.gpu, gpu_count, TIME_LIMIT);
+        invocation.folder = self.folder.path();
+        // An emulated doorbell is polled, and must not seem to make a call wait.
+        invocation.environment.push(("WAVEHOST_POLL_US".to_owned(), "100".to_owned()));
+        invocation.environment.extend(self.parts.iter().flat_map(|it| it.environment.clone()));
         if vendor == Vendor::Ours { &self.ours } else { &self.amd }.run(&invocation, arguments)
     }
 }

@@ -3,13 +3,13 @@
 //! The calls are made by the C++ under `conformance/differential`, which expects nothing and only
 //! records. Here sequences are made up, the two records compared, and differences shrunk.
 
-mod allowed;
+mod trial;
 mod compare;
+mod allowed;
 mod driver;
 mod reach;
 mod record;
 mod sequence;
-mod trial;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -27,7 +27,7 @@ use trial::{Case, Trial};
 use crate::process::{cores, parallel_map};
 use crate::report::{Outcome, Verdict};
 use crate::stack::{HIP, HSA};
-use crate::suite::beside_manifest;
+use crate::workspace::beside_manifest;
 use crate::{Report, Toolchain, built_libraries};
 
 /// Each API's folder of operations, and its library.
@@ -84,7 +84,7 @@ impl DifferentialSuite {
                 let title = format!("{api} against AMD's release {}", toolchain.hip_major()?);
                 println!("{title}");
                 let outcomes = self.run_api(api, toolchain, libraries, &mut reach)?;
-                report.add_section(title, outcomes);
+                report.add(title, outcomes, |_| None);
             }
             println!("{api}: {reach}\n");
             if let Some(least) = self.reach {
@@ -92,10 +92,8 @@ impl DifferentialSuite {
                 let is_enough = reach.percent() >= least;
                 let verdict =
                     if is_enough { Verdict::Passed } else { Verdict::Failed(reach.to_string()) };
-                report.add_section(
-                    format!("{api}'s exports"),
-                    vec![Outcome::untimed("reach", verdict)],
-                );
+                let outcomes = vec![Outcome::untimed("reach", verdict)];
+                report.add(format!("{api}'s exports"), outcomes, |_| None);
             }
         }
         Ok(report)

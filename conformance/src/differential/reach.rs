@@ -29,11 +29,7 @@ impl Reach {
 
 impl std::fmt::Display for Reach {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let (all, percent) = (self.implemented, self.percent());
-        write!(
-            f,
-            "{} of {all} implemented exports reached ({percent:.1}%)",
-            all - self.missed.len()
-        )
+        let (reached, all) = (self.implemented - self.missed.len(), self.implemented);
+        write!(f, "{reached} of {all} implemented exports reached ({:.1}%)", self.percent())
     }
 }

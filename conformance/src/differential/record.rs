@@ -49,18 +49,16 @@ impl Observation {
         (&self.export, &self.label) == (&other.export, &other.label)
     }
 
+    /// With one that has its subject.
     pub fn agrees_with(&self, amd: &Self) -> bool {
         let numbers = |it: &Self| -> Option<(u64, u64)> {
             let (bytes, slack) = it.value.split_once(' ').filter(|_| it.kind == Kind::Held)?;
             bytes.parse().ok().zip(slack.parse().ok())
         };
-        self.has_subject_of(amd)
-            && match numbers(self).zip(numbers(amd)) {
-                Some(((ours, slack), (theirs, _))) => {
-                    ours <= theirs.saturating_mul(2).saturating_add(slack)
-                }
-                None => self.value == amd.value,
-            }
+        match numbers(self).zip(numbers(amd)) {
+            Some(((ours, slack), (amd, _))) => ours <= amd.saturating_mul(2).saturating_add(slack),
+            None => self.value == amd.value,
+        }
     }
 }
 

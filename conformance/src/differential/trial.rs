@@ -1,6 +1,7 @@
 //! Running sequences on both runtimes, and making a short, sure case of each difference.
 
 use std::collections::BTreeMap;
+use std::iter::repeat;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -47,11 +48,8 @@ impl Trial<'_> {
                 **sequence = sequence.without(|step| comparison.parted.contains(&step));
             }
             let again = Vec::from_iter(doubtful.iter().map(|(_, sequence)| (*sequence).clone()));
-            for ((comparison, _), new) in
-                doubtful.iter_mut().zip(self.compare_with(&again, CAREFUL)?)
-            {
-                **comparison = new;
-            }
+            let anew = self.compare_with(&again, CAREFUL)?;
+            doubtful.iter_mut().zip(anew).for_each(|((comparison, _), new)| **comparison = new);
             doubtful.retain(|(it, _)| it.difference.is_some() && !it.parted.is_empty());
         }
         Ok(comparisons)
@@ -95,11 +93,8 @@ impl Trial<'_> {
         candidates: impl Fn(&Sequence) -> Vec<Sequence>,
     ) -> Result<Vec<bool>> {
         let long = cases.iter().enumerate().filter(|(_, case)| case.sequence.0.len() > 1);
-        let (owners, sequences): (Vec<_>, Vec<_>) = long
-            .flat_map(|(owner, case)| {
-                candidates(&case.sequence).into_iter().map(move |it| (owner, it))
-            })
-            .unzip();
+        let (owners, sequences): (Vec<_>, Vec<_>) =
+            long.flat_map(|(owner, it)| repeat(owner).zip(candidates(&it.sequence))).unzip();
         let comparisons = self.compare_with(&sequences, CAREFUL)?;
         let mut has_shrunk = vec![false; cases.len()];
         for ((owner, sequence), comparison) in owners.into_iter().zip(sequences).zip(comparisons) {

@@ -30,17 +30,11 @@ struct Run {
 impl Run {
     fn new(folder: &Path, workload: &str, setting: (&str, &str)) -> Result<Self> {
         let mut command = Command::new(folder.join("program"));
-        command.arg(workload).current_dir(folder).env("LD_LIBRARY_PATH", built_libraries()?).envs(
-            [
-                ("WAVEHOST_DEVICE", "cpu"),
-                ("WAVEHOST_GPUS", "gfx1100"),
-                ("WAVEHOST_STRICT", "1"),
-                // How many more HIP would make depends on timing.
-                ("GPU_MAX_HW_QUEUES", "1"),
-                ("WAVEHOST_LOG", "warn,ioctl=debug"),
-                setting,
-            ],
-        );
+        command.arg(workload).current_dir(folder).env("LD_LIBRARY_PATH", built_libraries()?);
+        command.env("WAVEHOST_DEVICE", "cpu").env("WAVEHOST_GPUS", "gfx1100");
+        command.env("WAVEHOST_STRICT", "1").env("WAVEHOST_LOG", "warn,ioctl=debug");
+        // How many more HIP would make depends on timing.
+        command.env("GPU_MAX_HW_QUEUES", "1").envs([setting]);
         let output = run_within(&mut command, Duration::from_secs(60))?.into_output()?;
         let mut calls = BTreeMap::new();
         for line in output.lines().filter(|line| line.ends_with("} = 0")) {

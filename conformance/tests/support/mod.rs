@@ -13,10 +13,8 @@ pub fn build(source: &str) -> Result<TempDir> {
     cc.arg("-I").arg(workspace_root().join("include")).arg("-L").arg(built_libraries()?);
     cc.arg(conformance.join("tests").join(source)).args(["-lhsa-runtime64", "-lamdhip64"]);
     output_of(cc.args(["-o", "program"]).current_dir(&folder))?;
-    std::fs::copy(
-        conformance.join("programs/hsa/kernels/basic.hip"),
-        folder.path().join("basic.hip"),
-    )?;
+    let kernels = conformance.join("programs/hsa/kernels/basic.hip");
+    std::fs::copy(kernels, folder.path().join("basic.hip"))?;
     let flags = "--genco --no-gpu-bundle-output --offload-arch=gfx1100 -O2 -DVERSION=1 -c basic.hip -o basic.co";
     output_of(Toolchain::find()?.tool("hipcc").args(flags.split(' ')).current_dir(&folder))?;
     Ok(folder)

@@ -43,9 +43,8 @@ fn run(folder: &Path, hsa: Vendor, case: &str, settings: &[(&str, &str)]) -> Res
 
 fn record(serial: usize, kernel: &str, packet: usize, items: usize) -> String {
     let counters = format!("counters {} and {}", 100 + serial, 200 + serial);
-    format!(
-        "record {serial}: {kernel}.kd, packet {packet}, {items} items, {counters}, marked, in turn"
-    )
+    let dispatch = format!("{kernel}.kd, packet {packet}, {items} items");
+    format!("record {serial}: {dispatch}, {counters}, marked, in turn")
 }
 
 fn records_are_the_same_over_either_library(folder: &Path) -> Result<()> {
@@ -81,10 +80,8 @@ fn records_are_the_same_over_either_library(folder: &Path) -> Result<()> {
 
 fn our_hip_is_profiled_too(folder: &Path) -> Result<()> {
     let printed = run(folder, Vendor::Ours, "hip", &[TOOL, ("PADDING", "3")])?;
-    let counted = printed
-        .iter()
-        .filter(|line| line.contains("count.kd") && line.ends_with(", marked, in turn"));
-    assert_eq!(counted.count(), ROUNDS, "{printed:#?}");
+    let counts = |line: &&String| line.contains("count.kd") && line.ends_with(", marked, in turn");
+    assert_eq!(printed.iter().filter(counts).count(), ROUNDS, "{printed:#?}");
     Ok(())
 }
 
@@ -94,18 +91,14 @@ fn a_tool_starts_once_in_each_session_however_it_is_found(folder: &Path) -> Resu
     let twice = |after| [session(after), session(after)].concat();
     std::fs::copy(folder.join("profiler.so"), folder.join("with space.so"))?;
     let list = [("HSA_TOOLS_LIB", r#"absent.so "./with space.so" ./with\ space.so"#)];
-    let (complaints, printed): (Vec<_>, Vec<_>) = run(folder, Vendor::Ours, "twice", &list)?
-        .into_iter()
-        .partition(|line| line.starts_with("wavehost: "));
+    let lines = run(folder, Vendor::Ours, "twice", &list)?.into_iter();
+    let (complaints, printed): (Vec<_>, Vec<_>) =
+        lines.partition(|it| it.starts_with("wavehost: "));
     assert_eq!(printed, twice("absent.so"));
-    assert!(
-        complaints.len() == 2 && complaints[0].contains("absent.so: cannot open"),
-        "{complaints:?}"
-    );
-    assert_eq!(
-        run(folder, Vendor::Ours, "twice", &[("LD_PRELOAD", "./profiler.so")])?,
-        twice("no failure")
-    );
+    assert_eq!(complaints.len(), 2, "{complaints:?}");
+    assert!(complaints[0].contains("absent.so: cannot open"), "{complaints:?}");
+    let preloaded = run(folder, Vendor::Ours, "twice", &[("LD_PRELOAD", "./profiler.so")])?;
+    assert_eq!(preloaded, twice("no failure"));
     Ok(())
 }
 
@@ -124,10 +117,8 @@ fn a_profiler_works() -> Result<()> {
     let folder = support::build("tools/subject.c")?;
     let folder = folder.path();
     compile(folder, "profiler.cpp", "profiler.so")?;
-    std::os::unix::fs::symlink(
-        built_libraries()?.join("libamdhip64.so.7"),
-        folder.join("libamdhip64.so.7"),
-    )?;
+    let hip = "libamdhip64.so.7";
+    std::os::unix::fs::symlink(built_libraries()?.join(hip), folder.join(hip))?;
     records_are_the_same_over_either_library(folder)?;
     our_hip_is_profiled_too(folder)?;
     a_tool_starts_once_in_each_session_however_it_is_found(folder)?;

@@ -1,0 +1,89 @@
+//! What the suites of executables share: their options, and the loop over GPUs.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Result;
+
+use crate::expectations::{BuildFacts, Configuration, Expectations};
+use crate::report::{NO_NVIDIA_GPU, Outcome};
+use crate::stack::{Invocation, Launcher};
+use crate::workspace::beside_manifest;
+use crate::{Report, Stack, Toolchain, built_libraries, cores, has_nvidia_gpu};
+
+/// One GPU of each family.
+pub const ALL_GPUS: [&str; 7] =
+    ["gfx906", "gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1151", "gfx1201"];
+
+pub fn expand(gpus: &[String]) -> Vec<String> {
+    if gpus == ["all"] { ALL_GPUS.map(str::to_owned).into() } else { gpus.to_vec() }
+}
+
+#[derive(clap::Args)]
+pub struct RunOptions {
+    /// Run only what has one of these in its name, such as isa/ or streams::callback
+    filters: Vec<String>,
+    /// The GPUs to run on, one after another, or `all` for one of each family
+    #[arg(long = "gpu", value_delimiter = ',', default_value = "gfx1100")]
+    pub gpus: Vec<String>,
+    #[command(flatten)]
+    pub stack: Stack,
+    /// The folder with our libraries [default: this checkout's, built first]
+    #[arg(long)]
+    libraries: Option<PathBuf>,
+    /// The table of known failures, or a folder of them
+    #[arg(long, default_value_os_t = beside_manifest("expectations"), hide_default_value = true)]
+    expectations: PathBuf,
+    /// The seconds that one process may take
+    #[arg(long, default_value_t = 300)]
+    time_limit: u64,
+    /// How many programs to compile or run at once
+    #[arg(long, short, default_value_t = cores())]
+    pub jobs: usize,
+}
+
+impl RunOptions {
+    /// Adds to `report` what `run` gives on each GPU in turn.
+    pub fn on_each_gpu(
+        &self,
+        mut report: Report,
+        build: Option<BuildFacts>,
+        mut run: impl FnMut(&Configuration, &Expectations) -> Result<Vec<Outcome>>,
+    ) -> Result<Report> {
+        let expectations = Expectations::read(&self.expectations)?;
+        for gpu in expand(&self.gpus) {
+            let this = Configuration { gpu, stack: self.stack, build };
+            eprintln!("Running {this}");
+            let known_failure = |name: &str| expectations.known_failure(name, &this);
+            report.add(this.to_string(), run(&this, &expectations)?, known_failure);
+        }
+        Ok(report)
+    }
+
+    pub fn libraries(&self) -> Result<&Path> {
+        self.libraries.as_deref().map_or_else(|| built_libraries(), Ok)
+    }
+
+    pub fn launcher<'a>(&self, stack: Stack, tools: Option<&'a Toolchain>) -> Result<Launcher<'a>> {
+        Launcher::new(stack, self.libraries()?, tools)
+    }
+
+    /// Why nothing can run on the stack here, if that is so.
+    pub fn obstacle(&self) -> Option<&'static str> {
+        (self.stack.nvidia && !has_nvidia_gpu()).then_some(NO_NVIDIA_GPU)
+    }
+
+    pub fn selects(&self, name: &str) -> bool {
+        self.filters.is_empty() || self.filters.iter().any(|filter| name.contains(filter))
+    }
+
+    /// Whether a filter can select any case of this program.
+    pub fn selects_part_of(&self, program: &str) -> bool {
+        let mut programs = self.filters.iter().filter_map(|filter| filter.split_once("::"));
+        self.selects(program) || programs.any(|(end, _)| program.ends_with(end))
+    }
+
+    pub fn invocation<'a>(&self, executable: &'a Path, gpu: &str, count: usize) -> Invocation<'a> {
+        Invocation::new(executable, gpu, count, Duration::from_secs(self.time_limit))
+    }
+}
