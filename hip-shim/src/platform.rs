@@ -1,6 +1,7 @@
 //! All that HIP keeps for the process, and what each part is built on.
 //!
-//! The layers below have no such state of their own: they are handed the parts that they use.
+//! The layers below are handed the parts that they use. Their own statics are only facts about the
+//! process, such as its devices, its settings and whether a GPU has faulted, and spare signals.
 
 use crate::code::{Builtins, Loader};
 use crate::device::PerDevice;

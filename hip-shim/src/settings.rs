@@ -16,7 +16,6 @@ pub struct Settings {
     pub hardware_queues: usize,
     pub serialize_kernels: Serialize,
     pub serialize_copies: Serialize,
-    pub deferred_loading: bool,
     /// Whether an image's machine code is passed over in favour of its SPIR-V.
     pub force_spirv: bool,
     pub device_kernargs: bool,
@@ -53,7 +52,6 @@ pub fn settings() -> &'static Settings {
             hardware_queues: queues.unwrap_or(DEFAULT_HARDWARE_QUEUES).max(1),
             serialize_kernels,
             serialize_copies: Serialize::from_bits(number("AMD_SERIALIZE_COPY")),
-            deferred_loading: switch("HIP_ENABLE_DEFERRED_LOADING", true),
             force_spirv: switch("HIP_FORCE_SPIRV_CODEOBJECT", false),
             device_kernargs: switch("HIP_FORCE_DEV_KERNARG", false),
             host_coherent: switch("HIP_HOST_COHERENT", false),
@@ -62,6 +60,10 @@ pub fn settings() -> &'static Settings {
         }
     });
     &SETTINGS
+}
+
+pub fn defers_loading() -> bool {
+    switch("HIP_ENABLE_DEFERRED_LOADING", true)
 }
 
 /// Refuses a wrong value of one of our own variables, of which AMD's HSA would know nothing.

@@ -10,7 +10,7 @@ use crate::stream::{Event, Stream};
 use crate::transfer::{Fill, Pattern, Transfer, ValueWait, ValueWrite};
 use crate::waiting::{Form, Promise};
 
-/// Every stream-ordered call comes through here.
+/// Every command of the program's comes through here.
 pub fn enqueue(stream: &Arc<Stream>, command: Command) -> Result {
     if capture::intercept(stream, &command)? { Ok(()) } else { command.issue(stream) }
 }

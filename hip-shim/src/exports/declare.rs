@@ -39,8 +39,7 @@ macro_rules! unbuilt {
     )*};
     ($($(#[$entry:ident])? $($call:ident),+ ($($parameters:tt)*) => $check:expr;)*) => {$(
         implement!(false, [$($call)+] ($($parameters)*), |name| through!($($entry)?)(name, || {
-            let refusal = through!(unbuilt)(name);
-            $check.and(refusal)
+            $check.and_then(|_| through!(unbuilt)(name))
         }));
     )*};
 }

@@ -49,7 +49,10 @@ fn record<const IN_CHILD: u8>(name: &'static str, body: impl FnOnce() -> Result)
                 match IN_CHILD {
                     REFUSED if forked::is_forked() => forked::check_not_forked(),
                     SKIPPED if forked::is_forked() => Ok(()),
-                    _ => body().inspect(|()| HIP.registry.load_eagerly_if_asked()),
+                    _ => {
+                        HIP.registry.load_eagerly_if_asked();
+                        body()
+                    }
                 }
             });
             thread.last_error.record(result);

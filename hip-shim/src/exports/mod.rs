@@ -3,6 +3,16 @@
 //! The files here say what each call does. A symbol that none of them names logs that it is not
 //! built, and returns `hipErrorNotSupported`.
 
+#[allow(non_snake_case, unused_unsafe, clippy::all, clippy::undocumented_unsafe_blocks)]
+mod generated {
+    use wavehost_abi::hip::*;
+
+    use super::declare::declared;
+    use super::entry::unsupported;
+
+    include!(concat!(env!("OUT_DIR"), "/exports.rs"));
+}
+
 // The calls, by subject.
 mod array;
 mod context;
@@ -29,13 +39,3 @@ mod types;
 mod declare;
 
 mod entry;
-
-#[allow(non_snake_case, unused_unsafe, clippy::all, clippy::undocumented_unsafe_blocks)]
-mod generated {
-    use wavehost_abi::hip::*;
-
-    use super::declare::declared;
-    use super::entry::unsupported;
-
-    include!(concat!(env!("OUT_DIR"), "/exports.rs"));
-}

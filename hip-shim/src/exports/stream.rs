@@ -76,8 +76,8 @@ exports! {
         stream: StreamHandle, callback: StreamCallback, data: Address, flags: c_uint
     ) => {
         let callback = callback.filter(|_| flags == 0).ok_or(Error::InvalidValue)?;
-        let callback = Callback::new(move || callback(stream, hipSuccess, data));
-        enqueue(&stream.get()?, Command::Callback(callback))
+        let call = move || wavehost_host::call_program(|| callback(stream, hipSuccess, data));
+        enqueue(&stream.get()?, Command::Callback(Callback::new(call)))
     };
 
     hipStreamWaitValue32(

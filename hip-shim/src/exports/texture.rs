@@ -172,5 +172,6 @@ unbuilt! {
         reference.check_declared().and(array.non_null());
     hipTexRefSetMipmappedArray(reference: Reference, array: Address, ..) =>
         reference.read().and(array.non_null());
-    hipTexRefGetMipMappedArray(..) => valid(false);
+    hipTexRefGetMipMappedArray(..) =>
+        super::entry::unbuilt::<()>("hipTexRefGetMipMappedArray").map_err(|_| Error::InvalidValue);
 }

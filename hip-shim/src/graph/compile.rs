@@ -69,7 +69,7 @@ pub fn compile(
     }
     for task in &mut tasks {
         if let Operation::Kernel(node) = &**task
-            && let Some(prepared) = node.prepared_for(device, registry)
+            && let Some(prepared) = node.prepared_for(device, registry)?
         {
             *task = Cow::Owned(Operation::Kernel(Arc::new(prepared)));
         }

@@ -35,19 +35,15 @@ impl KernelNode {
         &self,
         device: &'static Device,
         registry: &Registry,
-    ) -> Option<Self> {
+    ) -> Result<Option<Self>> {
         let moved = self.moved_to(device, registry);
-        // AMD's runtime never checks that a node can cooperate, so one that cannot is an ordinary launch.
-        let cooperate = || {
-            moved
-                .as_ref()
-                .unwrap_or(&self.launch)
-                .clone()
-                .cooperative(registry.copier.builtins)
-                .ok()
+        let (launch, builtins) = (moved.as_ref().unwrap_or(&self.launch), registry.copier.builtins);
+        let cooperative = match self.cooperates().then(|| launch.clone().cooperative(builtins)) {
+            // AMD's runtime never checks that a node can cooperate, so one that cannot is ordinary.
+            Some(Err(Error::NotSupported | Error::CooperativeLaunchTooLarge)) => None,
+            outcome => outcome.transpose()?,
         };
-        let launch = self.cooperates().then(cooperate).flatten().or(moved)?;
-        Some(Self { launch, ..*self })
+        Ok(cooperative.or(moved).map(|launch| Self { launch, ..*self }))
     }
 
     pub(super) fn cooperates(&self) -> bool {

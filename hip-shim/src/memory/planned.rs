@@ -3,8 +3,6 @@
 //! A node's addresses are reserved when it is added, so that later nodes can name them. Memory is
 //! mapped there from when a launch comes to the node until it is freed, and none is kept spare.
 
-use std::collections::hash_map::Entry;
-
 use rustc_hash::FxHashMap;
 
 use super::allocation::{Allocation, Backing, Kind};
@@ -22,7 +20,7 @@ pub struct GraphMemory {
     /// By where they start.
     planned: Mutex<FxHashMap<Address, Weak<PlannedBlock>>>,
     /// Those that have memory, and so outlive their graphs.
-    allocated: Mutex<FxHashMap<Address, Arc<PlannedBlock>>, rank::GraphMemory>,
+    allocated: Mutex<FxHashMap<Address, Arc<PlannedBlock>>>,
     /// The two count the same bytes, but the program resets their highest values apart.
     used: Gauge,
     reserved: Gauge,
@@ -32,6 +30,8 @@ pub struct PlannedBlock {
     pub pages: Arc<Pages>,
     pub size: usize,
     has_free_node: AtomicBool,
+    /// Held while memory is mapped or unmapped.
+    changing: Mutex<(), rank::GraphMemory>,
     owner: &'static GraphMemory,
     ledger: &'static Ledger,
 }
@@ -48,9 +48,10 @@ impl PlannedBlock {
 
     /// Maps `memory` at the block's addresses, unless some is there.
     pub(super) fn allocate(self: &Arc<Self>, memory: hsa::Physical) -> Result {
-        if let Entry::Vacant(entry) = self.owner.allocated.lock().entry(self.address()) {
+        let _changing = self.changing.lock();
+        if !self.pages.are_mapped() {
             self.pages.map(memory)?;
-            entry.insert(self.clone());
+            self.owner.allocated.lock().insert(self.address(), self.clone());
             self.owner.gauges().for_each(|gauge| gauge.add(self.pages.addresses.size));
         }
         Ok(())
@@ -58,8 +59,8 @@ impl PlannedBlock {
 
     /// Gives back memory that nothing is using, and says whether there was any.
     pub fn release(&self) -> bool {
-        let mut allocated = self.owner.allocated.lock();
-        let was_allocated = allocated.remove(&self.address()).is_some();
+        let _changing = self.changing.lock();
+        let was_allocated = self.owner.allocated.lock().remove(&self.address()).is_some();
         if was_allocated {
             self.pages.unmap();
             self.owner.gauges().for_each(|gauge| gauge.subtract(self.pages.addresses.size));
@@ -89,8 +90,10 @@ impl GraphMemory {
         device: &'static Device,
         size: usize,
     ) -> Result<Arc<PlannedBlock>> {
-        let (pages, has_free_node) = (Arc::new(Pages::reserve(device, size)?), false.into());
-        let block = Arc::new(PlannedBlock { pages, size, has_free_node, owner: self, ledger });
+        let pages = Arc::new(Pages::reserve(device, size)?);
+        let (has_free_node, changing) = Default::default();
+        let block =
+            Arc::new(PlannedBlock { pages, size, has_free_node, changing, owner: self, ledger });
         self.planned.lock().insert(block.address(), Arc::downgrade(&block));
         let backing = Backing::Planned(block.pages.clone());
         ledger

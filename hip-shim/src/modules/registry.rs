@@ -13,13 +13,12 @@ use wavehost_loader as loader;
 
 use super::variables::{ManagedVariable, construct, destruct};
 use crate::code::{Kernel, Module, Refusal, Variable, code_for};
-use crate::device::{Device, PerDevice, started_devices};
+use crate::device::{Device, PerDevice, devices, started_devices};
 use crate::forked::{check_not_forked, is_forked};
 use crate::prelude::*;
-use crate::settings::settings;
 use crate::stream::Streams;
 use crate::transfer::Copier;
-use crate::{process, thread};
+use crate::{process, settings, thread};
 
 pub struct Registry {
     pub copier: &'static Copier,
@@ -205,17 +204,18 @@ impl Registry {
         self.epoch.fetch_add(1, Ordering::Release);
     }
 
-    /// Loads every registered binary on every device, if the user has turned deferred loading off and
-    /// this is the first call since HIP started. One that fails says so when it is used.
+    /// If the user has turned deferred loading off, the first call starts HIP and loads every
+    /// registered binary on every device. One that fails says so when it is used.
     #[inline]
     pub fn load_eagerly_if_asked(&self) {
-        if !self.has_seen_start.load(Ordering::Relaxed)
-            && !started_devices().is_empty()
-            && !self.has_seen_start.swap(true, Ordering::Relaxed)
-            && !settings().deferred_loading
-        {
+        if self.has_seen_start.load(Ordering::Relaxed) {
+            return;
+        }
+        let is_asked = !settings::defers_loading();
+        let devices = if is_asked { devices().unwrap_or_default() } else { started_devices() };
+        if !devices.is_empty() && !self.has_seen_start.swap(true, Ordering::Relaxed) && is_asked {
             for (_, binary) in self.binaries.entries() {
-                started_devices().iter().for_each(|it| _ = binary.module(self.copier, it));
+                devices.iter().for_each(|device| _ = binary.module(self.copier, device));
             }
         }
     }

@@ -26,7 +26,7 @@ impl Services {
         })?;
         let mailbox = Arc::new(Mailbox::new(device, *doorbell)?);
         let mut mailboxes = self.mailboxes.lock();
-        mailboxes.retain(|other| other.upgrade().is_some());
+        mailboxes.retain(|other| other.strong_count() > 0);
         mailboxes.push(Arc::downgrade(&mailbox));
         Ok(mailbox)
     }

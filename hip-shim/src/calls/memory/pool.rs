@@ -25,11 +25,11 @@ pub fn allocate(pool: &Arc<Pool>, size: usize, stream: &Arc<Stream>) -> Result<A
     if size == 0 {
         return Ok(Address::NULL);
     }
-    let (device, grants) = (pool.device, pool.grants());
+    let device = pool.device;
     if stream.is_capturing() {
         let mut address = Address::NULL;
         capture::add_with(stream, || {
-            let node = AllocateNode::for_pool(&HIP.memory, device, size, &grants)?;
+            let node = AllocateNode::for_pool(&HIP.memory, device, size, &pool.grants())?;
             address = node.block.address();
             Ok(Operation::Allocate(Arc::new(node)))
         })?;
@@ -38,7 +38,7 @@ pub fn allocate(pool: &Arc<Pool>, size: usize, stream: &Arc<Stream>) -> Result<A
     let lease = HIP.memory.pools.lend(pool, size, stream)?;
     let block =
         Allocation::new(lease.address(), size, Kind::Device, device, Backing::Pooled(lease));
-    grants.iter().try_for_each(|grant| block.open_to(grant.device))?;
+    pool.grants().iter().try_for_each(|grant| block.open_to(grant.device))?;
     HIP.memory.ledger.publish(block)
 }
 
@@ -66,14 +66,10 @@ pub fn trim(pool: &Pool, bytes_to_keep: u64) -> Result {
 /// Opens present and future allocations.
 pub fn grant(pool: &Pool, grant: Grant) -> Result {
     pool.grant(grant)?;
-    let is_opened = |it: &&Arc<Allocation>| {
-        matches!(&it.backing, Backing::Pooled(lease) if lease.pool.handle == pool.handle)
-            && grant.access != Access::None
-    };
-    HIP.memory
-        .ledger
-        .all_on(pool.device)
-        .iter()
-        .filter(is_opened)
-        .try_for_each(|it| it.open_to(grant.device))
+    if grant.access == Access::None || grant.device == pool.device {
+        return Ok(());
+    }
+    let is_lent = |it: &Allocation| matches!(&it.backing, Backing::Pooled(lease) if lease.pool.handle == pool.handle);
+    let all = HIP.memory.ledger.all_on(pool.device);
+    all.iter().filter(|it| is_lent(it)).try_for_each(|it| it.open_to(grant.device))
 }
