@@ -109,10 +109,10 @@ CASE(an_unknown_pointer_is_an_error_only_in_hip_5) {
 #endif
 }
 
-CASE(memory_can_be_registered_again_before_hip_7) {
+CASE(memory_can_be_registered_again) {
     std::vector<int> values(4096);
     HIP_OK(hipHostRegister(values.data(), 8, 0));
-    HIP_FAILS(hipHostRegister(values.data(), 8, 0), HIP_VERSION_MAJOR < 7 ? hipSuccess : hipErrorHostMemoryAlreadyRegistered);
+    HIP_OK(hipHostRegister(values.data(), 8, 0));
     HIP_OK(hipHostUnregister(values.data()));
     HIP_FAILS(hipHostUnregister(values.data()), hipErrorHostMemoryNotRegistered);
 }

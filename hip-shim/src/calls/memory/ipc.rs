@@ -53,7 +53,9 @@ pub fn export_range(start: Address, size: usize) -> Result<c_int> {
 
 /// Opening a ticket again gives the same address, which lasts until the last close.
 pub fn open(ticket: &MemoryTicket, flags: c_uint) -> Result<Address> {
-    valid(flags == hipIpcMemLazyEnablePeerAccess && ticket.size > 0)?;
+    // HIP 5.2 defines the one flag as zero.
+    let is_old_flag = flags == 0 && Release::current() == Release::Hip5;
+    valid((flags == hipIpcMemLazyEnablePeerAccess || is_old_flag) && ticket.size > 0)?;
     ensure(ticket.process != std::process::id(), Error::InvalidContext)?;
     let (device, MemoryTicket { process, allocation, .. }) = (current_device()?, *ticket);
     let origin = Origin { process, allocation, device: device.ordinal };
