@@ -5,6 +5,13 @@
 
 enum { ROUNDS = 70 };
 
+// Stand-ins for ThreadSanitizer, which ends a process that stops ignoring more often than it began.
+static _Thread_local int ignoring;
+void __tsan_acquire(void *object) {}
+void __tsan_release(void *object) {}
+void AnnotateIgnoreWritesBegin(const char *file, int line) { ignoring++; }
+void AnnotateIgnoreWritesEnd(const char *file, int line) { CHECK(ignoring-- > 0); }
+
 // More dispatches than a ring holds, on two queues, and then one that needs scratch.
 CASE(hsa) {
     start();
