@@ -16,7 +16,8 @@ namespace {
 
 // One word at a time, so that a difference says where it is.
 void judge_words(const Call &call, const void *structure, size_t size) {
-    for (size_t at = 0; at < size; at += sizeof(int)) call.effect("byte " + text(at), static_cast<const int *>(structure)[at / sizeof(int)]);
+    for (size_t at = 0; at < size; at += sizeof(int))
+        call.effect("byte " + text(at), static_cast<const int *>(structure)[at / sizeof(int)]);
 }
 
 template <class T> std::string describe(const T &field) {

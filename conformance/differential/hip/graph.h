@@ -14,7 +14,9 @@ struct Graph {
     Graph(const Graph &) = delete;
     ~Graph() { if (handle) (void)hipGraphDestroy(handle); }
 
-    hipGraphNode_t add_empty(const Nodes &after) { return FETCH(hipGraphNode_t, hipGraphAddEmptyNode(&got, handle, after.data(), after.size())); }
+    hipGraphNode_t add_empty(const Nodes &after) {
+        return FETCH(hipGraphNode_t, hipGraphAddEmptyNode(&got, handle, after.data(), after.size()));
+    }
 };
 
 struct Executable {

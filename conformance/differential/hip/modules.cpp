@@ -93,10 +93,10 @@ OPERATION(libraries, 3) {
     hipLibrary_t library, owner = nullptr;
     hipKernel_t kernel = nullptr, kernels[2] = {};
     unsigned count = 0;
-    const char *kernel_name = "";
+    const char *image = contents_of("module.co").data(), *kernel_name = "";
     hipJitOption *no_options = nullptr;
     hipLibraryOption *no_library_options = nullptr;
-    Call load = one_in(2) ? CALL(hipLibraryLoadData, or_null(&library), or_null(contents_of("module.co").data()), no_options, nullptr, 0, no_library_options, nullptr, 0)
+    Call load = one_in(2) ? CALL(hipLibraryLoadData, or_null(&library), or_null(image), no_options, nullptr, 0, no_library_options, nullptr, 0)
                           : CALL(hipLibraryLoadFromFile, or_null(&library), usually("module.co", {"missing.co"}), no_options, nullptr, 0, no_library_options, nullptr, 0);
     if (!load) return;
     CALL(hipLibraryGetKernelCount, or_null(&count), or_null(library)).effect("count", count), load.effect("count", count);

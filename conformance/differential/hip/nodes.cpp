@@ -158,7 +158,9 @@ struct DriverCopy : Box {
     }
 
     static std::string describe(const HIP_MEMCPY3D &it) {
-        return phrase(hipExtent{it.WidthInBytes, it.Height, it.Depth}, "to", it.dstHost ? it.dstHost : it.dstDevice, hipPos{it.dstXInBytes, it.dstY, it.dstZ}, "from", it.srcHost ? it.srcHost : it.srcDevice, hipPos{it.srcXInBytes, it.srcY, it.srcZ});
+        return phrase(hipExtent{it.WidthInBytes, it.Height, it.Depth}, "to", it.dstHost ? it.dstHost : it.dstDevice,
+                      hipPos{it.dstXInBytes, it.dstY, it.dstZ}, "from", it.srcHost ? it.srcHost : it.srcDevice,
+                      hipPos{it.srcXInBytes, it.srcY, it.srcZ});
     }
 
     void remark() const { note(describe(parameters)); }

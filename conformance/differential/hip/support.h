@@ -67,7 +67,10 @@ struct Buffer {
 };
 
 inline Buffer &scrambled(Buffer &buffer) { return buffer.scramble(), buffer; }
-inline hipMemcpyKind true_kind(Memory to, Memory from) { return hipMemcpyKind(bool(to & device_memory) + 2 * bool(from & device_memory)); }
+
+inline hipMemcpyKind true_kind(Memory to, Memory from) {
+    return hipMemcpyKind(bool(to & device_memory) + 2 * bool(from & device_memory));
+}
 
 // One of the sequence's buffers of at least `size` bytes, or a new one. It lasts until it is freed.
 Buffer &some_buffer(unsigned kinds, size_t size = 1);

@@ -77,7 +77,8 @@ OPERATION(hipBindTexture, 2) {
     Texels texels(true);
     hipChannelFormatDesc channels = channels_of(texels.format);
     size_t size = usually(texels.size(), {0});
-    Call call = TRY_UNCAPTURED(hipBindTexture, offset_or_none(), or_null(reference.fields), or_null(texels.start), or_null(&channels), size);
+    Call call = TRY_UNCAPTURED(hipBindTexture, offset_or_none(), or_null(reference.fields), or_null(texels.start),
+                               or_null(&channels), size);
     reference.judge(call, {size ? texels.width : 1, 1, 1});
 }
 

@@ -144,7 +144,8 @@ OPERATION(hipMemMap, 2) {
     Physical memory(size);
     Range range(size + 2 * page_size);
     char *start = range.start + offset;
-    Call call = TRY_UNCAPTURED(hipMemMap, or_null(start), mapped, usually<size_t>(0, {page_size}), or_null(memory.handle), usually(0ull, {1}));
+    Call call = TRY_UNCAPTURED(hipMemMap, or_null(start), mapped, usually<size_t>(0, {page_size}), or_null(memory.handle),
+                               usually(0ull, {1}));
     if (!call) return;
     range.mappings.push_back({start, mapped});
     call.effect("access", range.access(offset));

@@ -160,7 +160,8 @@ OPERATION(define, 4) {
                 : choice == 1 ? CALL(hsa_executable_agent_global_variable_define, executable, agent, variable, address)
                               : CALL(hsa_executable_readonly_variable_define, executable, agent, variable, address);
     if (!call) return;
-    auto symbol = FETCH(hsa_executable_symbol_t, hsa_executable_get_symbol_by_name(executable, variable, choice ? &agent : nullptr, &got));
+    auto symbol = FETCH(hsa_executable_symbol_t,
+                        hsa_executable_get_symbol_by_name(executable, variable, choice ? &agent : nullptr, &got));
     call.effect("address", symbol_attribute<void *>(symbol, HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_ADDRESS));
     call.effect("segment", symbol_attribute<uint32_t>(symbol, HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_SEGMENT));
     call.effect("allocation", symbol_attribute<uint32_t>(symbol, HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_ALLOCATION));
