@@ -141,9 +141,12 @@ impl ProgramRun<'_> {
             cause_of_skip(name).map(skip).is_none()
         };
         let mut outcomes = run(&self.launcher, &|case| options.selects(case) && is_runnable(case))?;
+        let on_amds = Configuration { stack: Stack::of(Vendor::Amd), ..configuration.clone() };
         for Outcome { name, verdict, .. } in &mut outcomes {
             if let (Verdict::Failed(why), Some(referee)) = (&verdict, &self.referee)
                 && expectations.known_failure(name, configuration).is_none()
+                // A case that is not to be run on AMD's libraries cannot be excused by them.
+                && expectations.cause_of_skip(name, &on_amds).is_none()
             {
                 let fails = |again: &Outcome| matches!(again.verdict, Verdict::Failed(_));
                 if options.stack == Stack::of(Vendor::Amd)

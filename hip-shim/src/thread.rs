@@ -28,6 +28,8 @@ pub struct Thread {
     /// How many times over this thread is in our code: once for each running export, and once more
     /// if it is a thread of ours.
     pub depth: Cell<u32>,
+    /// What that was when the thread last called the program, if it is still there.
+    callback_depth: Cell<u32>,
     pub last_error: LastError,
 }
 
@@ -36,6 +38,18 @@ per_thread!(static CURRENT: Thread);
 #[inline]
 pub fn with<T>(action: impl FnOnce(&Thread) -> T) -> T {
     CURRENT.with(action)
+}
+
+/// Calls one of the program's functions, which may call us again.
+pub fn call_program(function: impl FnOnce()) {
+    let outer = with(|thread| thread.callback_depth.replace(thread.depth.get()));
+    wavehost_host::call_program(function);
+    with(|thread| thread.callback_depth.set(outer));
+}
+
+/// Whether a signal handler has made the running call, in the middle of one that may hold any lock.
+pub fn has_interrupted_a_call() -> bool {
+    with(|thread| thread.depth.get() > thread.callback_depth.get() + 1)
 }
 
 /// Starts a thread of our own, on which the program's callbacks may run.

@@ -14,6 +14,7 @@ use crate::platform::HIP;
 use crate::prelude::*;
 use crate::queue::Priority;
 use crate::stream::{Callback, Event, EventTicket, HostCall, Stream, StreamKind};
+use crate::thread;
 use crate::transfer::{Pattern, ValueWait, ValueWrite};
 
 exports! {
@@ -76,7 +77,7 @@ exports! {
         stream: StreamHandle, callback: StreamCallback, data: Address, flags: c_uint
     ) => {
         let callback = callback.filter(|_| flags == 0).ok_or(Error::InvalidValue)?;
-        let call = move || wavehost_host::call_program(|| callback(stream, hipSuccess, data));
+        let call = move || thread::call_program(|| callback(stream, hipSuccess, data));
         enqueue(&stream.get()?, Command::Callback(Callback::new(call)))
     };
 

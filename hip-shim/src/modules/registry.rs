@@ -170,11 +170,11 @@ impl Registry {
 
     /// Runs when a library is closed, and at exit.
     pub fn unregister(&self, handle: FatBinaryHandle) -> Result {
-        if is_forked() {
+        if is_forked() || thread::has_interrupted_a_call() {
             return Ok(());
         }
         let binary = self.binary(handle)?;
-        // If a callback or a signal handler has called `exit`, what it interrupted never finishes.
+        // If a callback has called `exit`, its stream never finishes.
         let is_nested = thread::with(|thread| thread.depth.get() > 1);
         let finished = if is_nested { Ok(()) } else { binary.finish(self.copier.streams) };
         // Static destructors run after this, and may launch the program's kernels still.

@@ -66,7 +66,7 @@ impl Services {
                 type Function = unsafe extern "C" fn(results: *mut u64, arguments: *const u64);
                 let mut results = [0; 2];
                 // SAFETY: the program gave its kernel the address of such a function to call.
-                wavehost_host::call_program(|| unsafe {
+                thread::call_program(|| unsafe {
                     let function = std::mem::transmute::<u64, Function>(address);
                     function(results.as_mut_ptr(), words[1..].as_ptr());
                 });

@@ -4,6 +4,7 @@ use wavehost_journal::Purpose;
 
 use crate::prelude::*;
 use crate::queue::Timeline;
+use crate::thread;
 
 /// Work that has been checked and holds all that it needs, so that it can run later, or many times.
 ///
@@ -73,7 +74,7 @@ impl HostCall {
 impl Job for HostCall {
     fn run(&self) -> Result {
         // SAFETY: the program asked for this very call.
-        wavehost_host::call_program(|| unsafe { (self.function)(self.data.pointer()) });
+        thread::call_program(|| unsafe { (self.function)(self.data.pointer()) });
         Ok(())
     }
 }
