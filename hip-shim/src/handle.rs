@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use wavehost_host::sync::parking::{Mutex, RwLock};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, ensure};
 use crate::ffi::Address;
 
 /// Programs keep flags in the low bits of what they take to be pointers.
@@ -16,6 +16,8 @@ const INDEX_BITS: u32 = 24;
 const GENERATION_SHIFT: u32 = INDEX_SHIFT + INDEX_BITS;
 const GENERATION_BITS: u32 = 24;
 const KIND_SHIFT: u32 = GENERATION_SHIFT + GENERATION_BITS;
+/// It leaves room for all the threads that may be adding one.
+const MOST_SLOTS: usize = (1 << INDEX_BITS) - (1 << 16);
 
 /// What the program holds in place of an object. `KIND` is a letter that no other kind has.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -81,18 +83,24 @@ impl<const KIND: u8, T> Table<Handle<KIND>, T> {
     }
 
     pub fn insert(&self, object: Arc<T>) -> Result<Handle<KIND>> {
-        self.insert_with(|_| object).map(|(handle, _)| handle)
+        self.fill_slot(|_| object)
     }
 
     /// For an object that knows its own handle.
-    pub fn insert_with(
-        &self,
-        make: impl FnOnce(Handle<KIND>) -> Arc<T>,
-    ) -> Result<(Handle<KIND>, Arc<T>)> {
-        let handle = self.vacancy().ok_or(Error::OutOfMemory)?;
-        let object = make(handle);
-        *self.slots[handle.index()].write() = Some((handle, object.clone()));
-        Ok((handle, object))
+    pub fn insert_with(&self, make: impl FnOnce(Handle<KIND>) -> Arc<T>) -> Result<Arc<T>> {
+        self.get(self.fill_slot(make)?).ok_or(Error::InvalidHandle)
+    }
+
+    fn fill_slot(&self, make: impl FnOnce(Handle<KIND>) -> Arc<T>) -> Result<Handle<KIND>> {
+        let entry = |handle| Some((handle, make(handle)));
+        let released = self.released.lock().pop();
+        if let Some(handle) = released {
+            *self.slots[handle.index()].write() = entry(handle);
+            return Ok(handle);
+        }
+        ensure(self.slots.count() < MOST_SLOTS, Error::OutOfMemory)?;
+        let first = |index: usize| Handle(usize::from(KIND) << KIND_SHIFT | index << INDEX_SHIFT);
+        Ok(first(self.slots.push_with(|index| Slot::new(entry(first(index))))))
     }
 
     pub fn get(&self, handle: Handle<KIND>) -> Option<Arc<T>> {
@@ -110,15 +118,6 @@ impl<const KIND: u8, T> Table<Handle<KIND>, T> {
     /// The live objects, with their handles.
     pub fn entries(&self) -> Vec<(Handle<KIND>, Arc<T>)> {
         self.slots.iter().filter_map(|(_, slot)| slot.read().clone()).collect()
-    }
-
-    fn vacancy(&self) -> Option<Handle<KIND>> {
-        let mut released = self.released.lock();
-        released.pop().or_else(|| {
-            let index = (self.slots.count() >> INDEX_BITS == 0)
-                .then(|| self.slots.push(Slot::default()))?;
-            Some(Handle::from_bits(usize::from(KIND) << KIND_SHIFT | index << INDEX_SHIFT))
-        })
     }
 }
 

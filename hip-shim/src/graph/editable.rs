@@ -50,7 +50,7 @@ impl Graphs {
                 is_embedded,
             })
         };
-        Ok(self.table.insert_with(make)?.1)
+        self.table.insert_with(make)
     }
 
     pub fn destroy(&self, graph: GraphHandle) -> Result {

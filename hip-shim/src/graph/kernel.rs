@@ -31,6 +31,7 @@ impl KernelNode {
     }
 
     /// The node as a stream of `device` would run it, if that is not its launch as it stands.
+    #[inline]
     pub(super) fn prepared_for(
         &self,
         device: &'static Device,

@@ -33,7 +33,7 @@ impl UserObject {
     ) -> Result<UserObjectHandle> {
         let make =
             |handle| Arc::new(Self { table, handle, destructor, references: count.0.into() });
-        Ok(table.insert_with(make)?.0)
+        Ok(table.insert_with(make)?.handle)
     }
 
     pub fn retain(&self, count: Count) {

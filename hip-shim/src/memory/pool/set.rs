@@ -38,7 +38,7 @@ impl Pools {
         let Set { all, has_excess, .. } = self.sets.of(device);
         let (options, (used, device_frees, stock)) =
             (Mutex::new(Options::new(device)), Default::default());
-        let (_, pool) = self.table.insert_with(|handle| {
+        let pool = self.table.insert_with(|handle| {
             Arc::new(Pool {
                 device,
                 handle,
