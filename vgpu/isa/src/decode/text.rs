@@ -271,7 +271,8 @@ impl Text<'_> {
 
     fn sdwa(&mut self, sources: &[Source]) {
         let Instruction { op, destination, .. } = *self.instruction;
-        if op.result_shape() != Shape::Mask {
+        let widens_a_byte = matches!(op.source_type(), Type::FP8 | Type::BF8);
+        if op.result_shape() != Shape::Mask && !widens_a_byte {
             self.setting("dst_sel", part_name(destination.part));
             let padding = match destination.padding {
                 Padding::Zero => "UNUSED_PAD",

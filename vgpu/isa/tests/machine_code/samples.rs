@@ -144,6 +144,13 @@ fn is_compute(text: &str) -> bool {
         .any(|word| text.contains(word))
 }
 
+/// LLVM lets a comparison's result name a source such as `src_execz`. The manuals allow registers only.
+fn writes_a_source(target: Target, text: &str) -> bool {
+    let (name, operands) = text.split_once(' ').unwrap_or_default();
+    let has_result = !name.starts_with("v_cmpx") || target.version().0 == 9;
+    name.starts_with("v_cmp") && has_result && operands.starts_with("src_")
+}
+
 /// LLVM's disassembler crashes on the values that SDWA's selectors reserve, and on gfx9 where the
 /// second word of an instruction asks for a literal.
 fn is_printable(target: Target, code: &[u8]) -> bool {
@@ -164,7 +171,8 @@ fn valid(machine: Machine, attempts: Vec<(Op, Vec<u8>)>) -> (Vec<Op>, Vec<Vec<u8
     let (ops, pieces): (Vec<_>, Vec<_>) =
         attempts.into_iter().filter(|(_, code)| is_printable(machine.target, code)).unzip();
     let texts = ops.into_iter().zip(llvm::disassemble(machine, &pieces));
-    let (ops, texts): (Vec<_>, Vec<_>) = texts.filter(|(_, text)| is_compute(text)).unzip();
+    let is_wanted = |text: &str| is_compute(text) && !writes_a_source(machine.target, text);
+    let (ops, texts): (Vec<_>, Vec<_>) = texts.filter(|(_, text)| is_wanted(text)).unzip();
     let pieces = ops.into_iter().zip(llvm::assemble(machine, &texts));
     pieces.filter_map(|(op, piece)| Some((op, piece?))).unzip()
 }
