@@ -5,9 +5,9 @@ use wavehost_isa::ir::{
     Block, Input, Op, Primitive as P, RegisterSet, ScalarRegister, Type, Value,
 };
 
-use crate::bits::Bits;
 use crate::masks::{Difference, Masks};
 use crate::{Assumptions, LANES};
+use wavehost_compiler::bits::Bits;
 
 const EXEC: usize = ScalarRegister::EXEC_LO.0 as usize;
 /// The scalar registers that an index can reach.

@@ -23,7 +23,6 @@ mod legalize;
 mod elementary;
 mod facts;
 mod masks;
-mod bits;
 // What they are given.
 mod assumptions;
 mod object;

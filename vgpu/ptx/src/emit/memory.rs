@@ -5,9 +5,9 @@ use wavehost_isa::ir::{Access, LDS_APERTURE, SCRATCH_APERTURE, Space, Type, Valu
 use super::emitter::Emitter;
 use super::text::{Register, ptx};
 use crate::LANES;
-use crate::bits::Bits;
 use crate::facts::Copied;
 use crate::protocol::{GRANULE, GRANULES, IN_VRAM};
+use wavehost_compiler::bits::Bits;
 
 const WORD: u8 = 4;
 const WIDEST: u8 = 16;

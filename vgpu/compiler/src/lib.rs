@@ -1,0 +1,5 @@
+//! The passes between lifting and choosing instructions. None names a host or a card.
+
+#![forbid(unsafe_code)]
+
+pub mod bits;
