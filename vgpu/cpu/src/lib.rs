@@ -11,20 +11,22 @@
 //! - `memory` translates and checks every address, so a stray access is a GPU fault and never
 //!   touches the host's own memory.
 
-mod file;
-mod global_barrier;
-mod host;
-mod interpreter;
+mod schedule;
+mod workgroup;
+mod program;
 mod jit;
+mod code;
+mod interpreter;
 mod machine;
 mod memory;
-mod program;
-mod rank;
-mod row;
-mod schedule;
-mod settings;
+mod translate;
 mod wave;
-mod workgroup;
+mod global_barrier;
+mod file;
+mod row;
+mod settings;
+mod host;
+mod rank;
 
 use std::sync::Arc;
 use std::task::Waker;

@@ -1,24 +1,15 @@
 //! All that a block can read or change while it runs.
 
-use wavehost_engine::{FaultKind, Watch, WaveId};
+use wavehost_engine::{Watch, WaveId};
 use wavehost_isa::ir::Input;
-use wavehost_isa::routine::{Faulted, Plane};
+use wavehost_isa::routine::Plane;
 
 use crate::file::{File, ROW_LANES, Slot, Words};
 use crate::global_barrier::GlobalBarriers;
 use crate::memory::Memory;
+pub use crate::memory::{Failure, Outcome};
 use crate::row::{LANE_BITS, each_lane};
 use crate::wave::Wave;
-
-/// On `Err`, the reason is in [`Memory::failure`].
-pub type Outcome = Result<(), Faulted>;
-
-/// Why an instruction failed, and in which lane if only some did.
-#[derive(Debug)]
-pub struct Failure {
-    pub kind: FaultKind,
-    pub lane: Option<u32>,
-}
 
 /// One wave of a workgroup, on the thread that is running it.
 pub struct Machine<'a> {

@@ -4,7 +4,16 @@
 //! the next wave's code. So the layout of the first three fields is fixed.
 
 use crate::global_barrier::Ticket;
-use crate::program::NodeId;
+
+/// A place in the code, by its number in its program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(transparent)]
+pub struct NodeId(pub u32);
+
+impl NodeId {
+    /// The block that sets a wave's registers up.
+    pub const ENTRY: Self = Self(0);
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u32)]
@@ -20,7 +29,7 @@ pub enum State {
 pub struct Wave {
     pub state: State,
     pub at: NodeId,
-    /// The address of the [`Entry`](crate::jit::Entry) for `at` and the wave's active lanes.
+    /// The address of the compiled code's entry for `at` and the wave's active lanes.
     pub entry: usize,
     pub ticket: Option<Ticket>,
     /// Where it last slept, and how long it had run since the sleep before.

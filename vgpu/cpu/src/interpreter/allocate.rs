@@ -8,11 +8,21 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use wavehost_isa::ir::{Instruction, Shape};
 
-use super::Interpreted;
 use super::lower::{Action, Lowered, Word};
-use super::step::{Clobber, Kind, Simd, Step};
+use super::simd::{Simd, Step};
+use super::step::{Clobber, Kind};
 use crate::file::{Area, FIRST_TEMPORARY, Layout, ROW_LANES, Slot};
 use crate::machine::Destination;
+
+/// A block, ready to interpret.
+pub struct Interpreted {
+    pub(super) steps: Box<[Step]>,
+    /// For each step, its machine instruction's place in the block.
+    pub(super) origins: Box<[u32]>,
+    pub(super) shared_words: u32,
+    /// Where the operands of the block's exit are afterwards.
+    pub(super) results: Box<[[Slot; 2]]>,
+}
 
 /// What the rest of the block does with a word.
 #[derive(Clone, Copy, Default)]

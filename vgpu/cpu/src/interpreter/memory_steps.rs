@@ -5,7 +5,7 @@ use std::sync::atomic::{Ordering, compiler_fence, fence};
 use wavehost_engine::{AccessKind, Effect};
 use wavehost_isa::ir::{Access, AtomicOp, Block, Op, Space, Value};
 
-use super::step::{Simd, Step, in_turn, rare};
+use super::simd::{Simd, Step, in_turn, rare};
 use crate::file::{File, ROW_LANES, Row, Slot, Words};
 use crate::machine::Destination;
 use crate::memory::{Addresses, Request, Site};

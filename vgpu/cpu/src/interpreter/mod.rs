@@ -5,26 +5,19 @@
 
 mod allocate;
 mod lower;
-mod memory_steps;
-mod step;
 mod watched;
+mod step;
+mod memory_steps;
+mod simd;
 
 use wavehost_isa::ir::Block;
 
-pub use step::{Clobber, Kind, Simd, Step, operands};
+pub use allocate::Interpreted;
+pub use simd::{Simd, Step};
+pub use step::{Clobber, Kind, operands};
 
-use crate::file::{Layout, Slot};
+use crate::file::Layout;
 use crate::machine::Machine;
-
-/// A block, ready to interpret.
-pub struct Interpreted {
-    steps: Box<[Step]>,
-    /// For each step, its machine instruction's place in the block.
-    origins: Box<[u32]>,
-    shared_words: u32,
-    /// Where the operands of the block's exit are afterwards.
-    results: Box<[[Slot; 2]]>,
-}
 
 impl Interpreted {
     pub fn new(block: &Block, layout: Layout, simd: Simd, is_watched: bool) -> Self {

@@ -4,7 +4,7 @@ use wavehost_engine::{Access, Effect, Segment};
 use wavehost_isa::ir::Instruction;
 
 use super::memory_steps::{Place, Transfer};
-use super::step::{Simd, Step};
+use super::simd::{Simd, Step};
 use crate::file::{ROW_LANES, Slot};
 use crate::machine::{Destination, Machine};
 use crate::memory::Region;

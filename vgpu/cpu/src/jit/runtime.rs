@@ -10,7 +10,6 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use iced_x86::Register;
 use wavehost_isa::ir::{Instruction, Location};
 
-use super::Native;
 use crate::file::Area;
 use crate::interpreter::Step;
 use crate::machine::Machine;
@@ -40,9 +39,10 @@ impl Entry {
     }
 
     /// # Safety
-    /// `code` must outlive every use of this entry, and so must all that its links point to.
-    pub unsafe fn set(&self, code: &Native) {
-        self.0.store(code.address(), Ordering::Release);
+    /// `code` must be the address of a compiled block that outlives every use of this entry, as
+    /// must all that its links point to.
+    pub unsafe fn set(&self, code: usize) {
+        self.0.store(code, Ordering::Release);
     }
 }
 

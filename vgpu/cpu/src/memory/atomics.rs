@@ -6,9 +6,8 @@ use wavehost_engine::{AccessKind, FaultKind};
 use wavehost_isa::ir::{AtomicOp, Type};
 
 use super::address::{Region, WORD};
-use super::{Addresses, Memory};
+use super::{Addresses, Memory, Outcome};
 use crate::file::{Row, Words};
-use crate::machine::Outcome;
 use crate::row::lanes_in;
 
 impl Memory<'_> {

@@ -8,9 +8,8 @@ use std::mem::transmute_copy;
 use wavehost_engine::AccessKind::{self, Read, Write};
 
 use super::address::{Region, WORD};
-use super::{Addresses, Memory};
+use super::{Addresses, Memory, Outcome};
 use crate::file::{Row, Words};
-use crate::machine::Outcome;
 use crate::row::lanes_in;
 
 /// Reads a word of an access of `BYTES` bytes, or all of a narrower one.

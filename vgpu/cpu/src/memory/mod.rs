@@ -3,22 +3,30 @@
 //! Other threads, the host program's among them, use the same memory at the same time. So it is
 //! reached through raw pointers alone, and never through a reference.
 
-mod address;
 mod atomics;
-mod lanes;
 mod runs;
-mod translate;
+mod lanes;
+mod address;
 
 use wavehost_engine::{AccessKind, FaultKind, Gpu};
 use wavehost_isa::routine::{self, Faulted};
 
 pub use address::{Addresses, Region, Request};
-pub use translate::{SITES_OF_A_KIND, Site, Translations, Window};
 
-use crate::machine::{Failure, Outcome};
+pub use crate::translate::{SITES_OF_A_KIND, Site, Translations, Window};
 
 /// GPU addresses from here up are in no page table.
 const ADDRESS_LIMIT: u64 = 1 << 47;
+
+/// On `Err`, the reason is in [`Memory::failure`].
+pub type Outcome = Result<(), Faulted>;
+
+/// Why an instruction failed, and in which lane if only some did.
+#[derive(Debug)]
+pub struct Failure {
+    pub kind: FaultKind,
+    pub lane: Option<u32>,
+}
 
 pub struct Memory<'a> {
     pub gpu: &'a dyn Gpu,

@@ -1,61 +1,15 @@
 //! Decides when a block is worth compiling, and keeps its code.
 
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
-use wavehost_host::sync::Mutex;
 use wavehost_isa::ir::{Block, Exit, Lanes};
 
-use super::{Lifted, NodeId, Program};
-use crate::host::Avx2;
-use crate::jit::{self, Entry, Links, Native, Speculation};
+use super::graph::{Lifted, Program};
+use super::variants::{Compiled, Compiler, SPECULATIONS, VARIANTS};
+use crate::jit::{self, Links, Native, Speculation};
 use crate::machine::Machine;
-use crate::rank;
-use crate::settings::Backend;
-
-/// By this many runs, interpreting a block has cost a good part of what compiling it will.
-const HOT: u32 = 200;
-/// A block is compiled anew for waves that its code keeps declining, the last time assuming nothing.
-const SPECULATIONS: &[Speculation] = {
-    use Speculation::{Addresses, None, Path};
-    &[Path, Path, Path, Addresses, Addresses, None]
-};
-const VARIANTS: usize = SPECULATIONS.len();
-
-/// The code for one version of a block.
-#[derive(Default)]
-pub struct Compiled {
-    /// Each variant falls back on the next. The last entry is never set.
-    entries: [Entry; VARIANTS + 1],
-    variants: Mutex<Vec<Native>, rank::Variants>,
-    /// Interpreted runs since the last variant. Threads may lose each other's counts.
-    heat: AtomicU32,
-}
-
-impl Compiled {
-    pub fn entry(&self) -> &Entry {
-        &self.entries[0]
-    }
-}
-
-pub struct Compiler {
-    avx2: Avx2,
-    threshold: u32,
-    sites: AtomicU32,
-    /// The host would not give executable memory.
-    refused: AtomicBool,
-}
-
-impl Compiler {
-    pub fn new(backend: Backend) -> Option<Self> {
-        let threshold = match backend {
-            Backend::Auto => HOT,
-            Backend::Jit => 0,
-            Backend::Interpreter | Backend::Portable => return None,
-        };
-        Some(Self { avx2: Avx2::detect()?, threshold, sites: 0.into(), refused: false.into() })
-    }
-}
+use crate::wave::NodeId;
 
 fn can_compile(block: &Block) -> bool {
     !matches!(block.exit, Exit::GlobalBarrier { .. } | Exit::Halt | Exit::Illegal(_))
@@ -125,7 +79,7 @@ impl Program {
         match Native::compile(block, &links, machine, speculation, compiler.avx2) {
             Ok(native) => {
                 // SAFETY: the code and the entries that it links to all live as long as the program.
-                unsafe { compiled.entries[variant].set(&native) };
+                unsafe { compiled.entries[variant].set(native.address()) };
                 variants.push(native);
                 compiled.heat.store(0, Relaxed);
                 let (count, time) = (block.instructions.len(), started.elapsed().as_nanos());

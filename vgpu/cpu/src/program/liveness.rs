@@ -4,7 +4,8 @@ use rustc_hash::FxHashMap;
 use wavehost_engine::Gpu;
 use wavehost_isa::ir::{Exit, Lanes, RegisterSet};
 
-use super::{Lifted, NodeId, Program};
+use super::graph::{Lifted, Program};
+use crate::wave::NodeId;
 
 /// How far one search looks ahead, in machine instructions. Beyond, every register counts as live.
 const HORIZON: usize = 2048;

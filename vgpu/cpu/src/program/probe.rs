@@ -4,12 +4,12 @@ use wavehost_engine::Gpu;
 use wavehost_isa::Kernel;
 use wavehost_isa::ir::{Block, Location, ScalarRegister, VectorRegister};
 
-use super::{NodeId, Pause, Program};
+use super::{Pause, Program};
 use crate::file::{File, Slot};
 use crate::machine::Machine;
 use crate::memory::{Memory, Translations};
 use crate::settings::Settings;
-use crate::wave::Wave;
+use crate::wave::{NodeId, Wave};
 
 pub struct Probe {
     program: Program,

@@ -9,12 +9,12 @@ use wavehost_host::ProcessLocal;
 use wavehost_host::sync::Mutex;
 use wavehost_isa::ir::{Block, Exit, Instruction, Lanes, Location};
 
-use super::{Lifted, NodeId, Program, Version};
+use super::graph::{Lifted, Program, Version};
 use crate::global_barrier::Ticket;
 use crate::interpreter::Interpreted;
 use crate::jit::{self, Return};
 use crate::machine::{Failure, Machine};
-use crate::wave::{State, Wave};
+use crate::wave::{NodeId, State, Wave};
 
 /// Why a wave gave up its thread.
 #[derive(Debug)]

@@ -20,6 +20,7 @@ use crate::program::Program;
 use crate::rank;
 use crate::workgroup::{Fuel, Surroundings, Turn, Workgroup, waves_in};
 
+pub const SLICE: i64 = 128 << 10;
 /// What taking up a workgroup is worth in instructions, so that polling too ends a slice.
 const TURN_COST: i64 = 256;
 

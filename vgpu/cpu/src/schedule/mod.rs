@@ -4,8 +4,8 @@
 //! workgroup that has not finished goes back to its [`Job`], for any thread to resume. The command
 //! processor's thread takes the first slice, so a short kernel involves no other.
 
-mod job;
 mod pool;
+mod job;
 mod roster;
 
 use std::sync::Arc;
@@ -13,12 +13,11 @@ use std::sync::Arc;
 use wavehost_engine::{Progress, Run};
 
 pub use job::Job;
-use job::Slice;
+use job::{SLICE, Slice};
 pub use pool::Pool;
 
 /// Short, so that help is called early; long enough that a small kernel needs none.
 const FIRST_SLICE: i64 = 8 << 10;
-const SLICE: i64 = 128 << 10;
 
 /// The command processor's hold on a job.
 pub struct Running {

@@ -7,8 +7,7 @@ use std::sync::atomic::Ordering;
 use wavehost_host::sync::{Condvar, Mutex};
 use wavehost_host::{ProcessLocal, thread};
 
-use super::SLICE;
-use super::job::{Job, Slice};
+use super::job::{Job, SLICE, Slice};
 
 #[derive(Default)]
 struct State {

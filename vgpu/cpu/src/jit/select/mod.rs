@@ -4,8 +4,9 @@ mod direct;
 mod guards;
 mod helpers;
 mod lanes;
-mod recipes;
 mod scalar;
+mod state;
+mod recipes;
 mod vector;
 
 use std::mem::offset_of;
@@ -14,7 +15,7 @@ use std::sync::atomic::AtomicU32;
 
 use iced_x86::Code;
 use rustc_hash::FxHashMap;
-use wavehost_isa::ir::{Block, Exit, Input, Inst, Lanes, Op, Primitive, Shape, Type, Value};
+use wavehost_isa::ir::{Exit, Input, Inst, Lanes, Op, Primitive, Shape, Type, Value};
 
 use super::SLICE;
 use super::runtime::{Context, Helper};
@@ -24,6 +25,7 @@ use super::x86::{Class, Condition, Flags, Home, Listing, Operand, Temp};
 use crate::file::{Layout, Slot};
 use crate::host::Avx2;
 use crate::interpreter::Simd;
+use state::{Selector, class_of, slice_of};
 use vector::{Slice, Vectors};
 
 pub struct Selected {
@@ -79,40 +81,6 @@ fn manner(plan: &Plan, value: Value, inst: &Inst) -> Manner {
         Op::Load { .. } | Op::Store { .. } if plan.direct.contains_key(&value) => Manner::Sliced,
         _ => Manner::Helper,
     }
-}
-
-struct Selector<'a> {
-    plan: &'a Plan,
-    block: &'a Block,
-    layout: Layout,
-    slices: usize,
-    simd: Simd,
-    manners: Vec<Manner>,
-    x: Vectors,
-    /// What holds each uniform value, and each slice of the others.
-    scalars: Vec<Option<Temp>>,
-    sliced: Vec<Option<Slice>>,
-    broadcasts: FxHashMap<Value, Slice>,
-    /// A uniform mask's bits for one slice, a word to a lane.
-    lane_masks: FxHashMap<(Value, usize), Temp>,
-    /// The words of each direct load, by slice.
-    loaded: FxHashMap<(Value, usize), Vec<Temp>>,
-    /// The host address at which each run of each region starts.
-    pointers: FxHashMap<(usize, usize), Temp>,
-    next_site: u32,
-    /// The planes to which words of values are copied as they are made, for helpers to read.
-    exports: FxHashMap<(Value, usize), Slot>,
-    /// The slots in which words of values are found for the rest of the block.
-    planes: FxHashMap<(Value, usize), Slot>,
-    helpers: Vec<Pin<Box<Helper>>>,
-}
-
-fn class_of(ty: Type) -> Class {
-    if ty == Type::B64 { Class::Quad } else { Class::Word }
-}
-
-fn slice_of(plane: Slot, slice: usize) -> Slot {
-    plane.plus((slice * SLICE) as u32)
 }
 
 impl Selector<'_> {

@@ -1,0 +1,54 @@
+//! A block's compiled code, and when there should be more.
+
+use std::sync::atomic::{AtomicBool, AtomicU32};
+
+use wavehost_host::sync::Mutex;
+
+use crate::host::Avx2;
+use crate::jit::{Entry, Native, Speculation};
+use crate::rank;
+use crate::settings::Backend;
+
+/// By this many runs, interpreting a block has cost a good part of what compiling it will.
+const HOT: u32 = 200;
+/// A block is compiled anew for waves that its code keeps declining, the last time assuming nothing.
+pub const SPECULATIONS: &[Speculation] = {
+    use Speculation::{Addresses, None, Path};
+    &[Path, Path, Path, Addresses, Addresses, None]
+};
+pub const VARIANTS: usize = SPECULATIONS.len();
+
+/// The code for one version of a block.
+#[derive(Default)]
+pub struct Compiled {
+    /// Each variant falls back on the next. The last entry is never set.
+    pub entries: [Entry; VARIANTS + 1],
+    pub variants: Mutex<Vec<Native>, rank::Variants>,
+    /// Interpreted runs since the last variant. Threads may lose each other's counts.
+    pub heat: AtomicU32,
+}
+
+impl Compiled {
+    pub fn entry(&self) -> &Entry {
+        &self.entries[0]
+    }
+}
+
+pub struct Compiler {
+    pub avx2: Avx2,
+    pub threshold: u32,
+    pub sites: AtomicU32,
+    /// The host would not give executable memory.
+    pub refused: AtomicBool,
+}
+
+impl Compiler {
+    pub fn new(backend: Backend) -> Option<Self> {
+        let threshold = match backend {
+            Backend::Auto => HOT,
+            Backend::Jit => 0,
+            Backend::Interpreter | Backend::Portable => return None,
+        };
+        Some(Self { avx2: Avx2::detect()?, threshold, sites: 0.into(), refused: false.into() })
+    }
+}
