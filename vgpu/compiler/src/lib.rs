@@ -2,4 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod legalize;
 pub mod bits;
+
+pub use legalize::legalize;

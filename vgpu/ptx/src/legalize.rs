@@ -7,6 +7,7 @@ use wavehost_isa::routine::{Product, Routine, Sum};
 use crate::{LANES, elementary};
 
 pub fn legalize(block: &Block) -> Block {
+    let block = &*wavehost_compiler::legalize(block, WaveSize::Wave32, |_| false);
     let builder = Builder::new(WaveSize::Wave32, block.lanes);
     let b = &builder;
     // The results of the latest routine, if it has been spelled out.

@@ -21,6 +21,7 @@ use crate::machine::Machine;
 
 impl Interpreted {
     pub fn new(block: &Block, layout: Layout, simd: Simd, is_watched: bool) -> Self {
+        let block = &*wavehost_compiler::legalize(block, layout.wave_size, |_| false);
         let watched = if is_watched { &block.instructions[..] } else { &[] };
         allocate::allocate(lower::lower(block, layout), layout, simd, watched)
     }

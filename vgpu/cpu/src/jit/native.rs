@@ -28,6 +28,7 @@ impl Native {
         avx2: Avx2,
     ) -> std::io::Result<Self> {
         let layout = machine.file.layout;
+        let block = &*wavehost_compiler::legalize(block, layout.wave_size, select::claims);
         let plan = speculate::plan(block, machine, speculation);
         let selected = select::select(&plan, layout, links.sites, avx2);
         let (code, entry) =

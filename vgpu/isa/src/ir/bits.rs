@@ -7,13 +7,26 @@ use super::{Builder, Op, Value};
 const DEPTH: u32 = 3;
 
 impl Builder {
+    /// `width` bits of a word, from bit `at`, extended.
+    pub fn field(&self, word: Value, at: u32, width: u32, signed: bool) -> Value {
+        match (signed, at + width) {
+            (true, end) => self.sar(self.shl(word, 32 - end), 32 - width),
+            (false, 32) => self.shr(word, at),
+            (false, _) => self.and(self.shr(word, at), (1u32 << width) - 1),
+        }
+    }
+
     /// The bits that may be set in a 32-bit value.
-    fn possible_bits(&self, value: Value, depth: u32) -> u32 {
+    pub fn possible_bits(&self, value: Value) -> u32 {
+        self.possible_bits_within(value, DEPTH)
+    }
+
+    fn possible_bits_within(&self, value: Value, depth: u32) -> u32 {
         self.with_op(value, |op| match *op {
             Op::Constant(bits) => bits as u32,
             Op::Apply(P::F32ToF16, _) => 0xffff,
             Op::Apply(primitive, ref arguments) if depth > 0 => {
-                let of = |n: usize| self.possible_bits(arguments[n], depth - 1);
+                let of = |n: usize| self.possible_bits_within(arguments[n], depth - 1);
                 match (primitive, arguments.get(1).and_then(|&count| self.known(count))) {
                     (P::And, _) => of(0) & of(1),
                     (P::Or, _) => of(0) | of(1),
@@ -32,7 +45,7 @@ impl Builder {
             return (self.known(mask)? as u32 & wanted == wanted).then_some(x);
         }
         let [x, y] = self.arguments_of(value, P::Or)?;
-        let lacks_them = |other| self.possible_bits(other, DEPTH) & wanted == 0;
+        let lacks_them = |other| self.possible_bits(other) & wanted == 0;
         [(x, y), (y, x)].into_iter().find_map(|(kept, other)| lacks_them(other).then_some(kept))
     }
 
@@ -46,7 +59,7 @@ impl Builder {
             P::Shr => u32::MAX.wrapping_shl(constant()?),
             _ => return None,
         };
-        if primitive == P::And && self.possible_bits(first, DEPTH) & !wanted == 0 {
+        if primitive == P::And && self.possible_bits(first) & !wanted == 0 {
             return Some(first);
         }
         if primitive == P::Shr

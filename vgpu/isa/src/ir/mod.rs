@@ -16,6 +16,7 @@ mod atomic;
 mod bits;
 mod block;
 mod builder;
+mod compound;
 mod elementary;
 mod exact;
 mod op;
@@ -31,6 +32,7 @@ pub use block::{
     Block, Class, Exit, Inst, Instruction, Lanes, Location, Ordering, Shape, Type, Value,
 };
 pub use builder::{Builder, Operand};
+pub use compound::{Compound, Dot, Elements, Results};
 pub use op::{Access, Input, LDS_APERTURE, Op, SCRATCH_APERTURE, Space};
 pub use primitive::{Function, Primitive, Visitor};
 pub use register::{RegisterSet, ScalarRegister, VectorRegister};

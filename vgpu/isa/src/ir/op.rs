@@ -2,7 +2,9 @@
 
 use smallvec::SmallVec;
 
-use super::{AtomicOp, Primitive, RegisterSet, ScalarRegister, Shape, Type, Value, VectorRegister};
+use super::{
+    AtomicOp, Compound, Primitive, RegisterSet, ScalarRegister, Shape, Type, Value, VectorRegister,
+};
 use crate::routine::Routine;
 
 /// Flat addresses with this high word are in LDS.
@@ -136,6 +138,7 @@ pub enum Op {
     LaneTable(Box<[u32]>),
     Input(Input),
     Apply(Primitive, SmallVec<[Value; 4]>),
+    Compound(Compound, SmallVec<[Value; 4]>),
     /// Never lifted: it comes of an engine's joining blocks, and that engine must check it.
     Assume(Value),
 
@@ -207,7 +210,7 @@ pub enum Op {
         inputs: Box<[Value]>,
         outputs: u8,
     },
-    /// One word of a load or a routine. A load's parts follow it at once, in order.
+    /// One word of a load, a routine or a compound. A load's parts follow it at once, in order.
     Part(Value, u8),
     Fence,
     Interrupt(Value),
@@ -246,7 +249,9 @@ impl Op {
                 visit(a);
                 visit(b);
             }
-            Self::Apply(_, arguments) => arguments.iter_mut().for_each(visit),
+            Self::Apply(_, arguments) | Self::Compound(_, arguments) => {
+                arguments.iter_mut().for_each(visit)
+            }
             Self::Routine { inputs, .. } => inputs.iter_mut().for_each(visit),
             Self::Load { access, .. } => access.for_each_operand_mut(&mut visit),
             Self::Store { access, words, .. } => {
@@ -263,7 +268,9 @@ impl Op {
 
     pub fn for_each_operand(&self, mut visit: impl FnMut(Value)) {
         match self {
-            Self::Apply(_, arguments) => arguments.iter().copied().for_each(visit),
+            Self::Apply(_, arguments) | Self::Compound(_, arguments) => {
+                arguments.iter().copied().for_each(visit)
+            }
             _ => self.clone().for_each_operand_mut(|value| visit(*value)),
         }
     }
@@ -288,6 +295,7 @@ impl Op {
             | Self::LaneId
             | Self::LaneTable(_)
             | Self::Apply(..)
+            | Self::Compound(..)
             | Self::Ballot(_)
             | Self::LaneBit(_)
             | Self::ReadLane { .. }

@@ -1,7 +1,7 @@
 //! Adds a finished block to one in the making, so that registers are forwarded and constants
 //! folded across the seam.
 
-use super::{Block, Builder, Exit, Op, Primitive, Value};
+use super::{Block, Builder, Exit, Op, Primitive, Type, Value};
 
 impl Block {
     /// Whether the block does the same whichever lanes are active.
@@ -45,6 +45,15 @@ impl Builder {
         block: &Block,
         mut replace: impl FnMut(&Op) -> Option<Value>,
     ) -> Exit {
+        self.append_typed(block, |op, _| replace(op))
+    }
+
+    /// As [`Self::append_with`], and tells `replace` the type of each operation.
+    pub fn append_typed(
+        &self,
+        block: &Block,
+        mut replace: impl FnMut(&Op, Type) -> Option<Value>,
+    ) -> Exit {
         let used_whole = block.used_whole();
         let mut renamed: Vec<Value> = Vec::with_capacity(block.insts.len());
         let mut begun = 0;
@@ -60,7 +69,7 @@ impl Builder {
                 Op::Apply(Primitive::Add64, terms) if !used_whole[value.index()] => {
                     self.pack(self.add(self.low(terms[0]), self.low(terms[1])), 0)
                 }
-                op => (replace(&op).or_else(|| self.repeat(&op)))
+                op => (replace(&op, inst.ty).or_else(|| self.repeat(&op)))
                     .unwrap_or_else(|| self.push(op, inst.ty, inst.shape)),
             });
         }

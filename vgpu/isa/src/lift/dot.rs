@@ -40,11 +40,8 @@ pub fn has_signed_elements(s: &Step, index: usize) -> bool {
 }
 
 fn dot_small_integers(s: &Step) {
-    let width = s.op.source_type().bits();
-    let element =
-        |index, at| s.field(s.read(index, Type::U32), at, width, has_signed_elements(s, index));
-    let products = (0..32).step_by(width as usize).map(|at| s.mul(element(0, at), element(1, at)));
-    let sum = products.fold(s.constant(0), |sum, product| s.add(sum, product));
+    let factors = [0, 1].map(|index| (s.read(index, Type::U32), has_signed_elements(s, index)));
+    let sum = s.dot(s.op.source_type().bits(), factors);
     s.compute(|| integer::clamped_add(s, sum, s.source(2), s.op.result_type().is_signed()));
 }
 

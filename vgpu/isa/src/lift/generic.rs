@@ -103,15 +103,6 @@ impl Step<'_> {
         self.ne(self.and(word, 1u32 << bit), 0)
     }
 
-    /// `width` bits of a word, from bit `at`, extended.
-    pub fn field(&self, word: Value, at: u32, width: u32, signed: bool) -> Value {
-        match (signed, at + width) {
-            (true, end) => self.sar(self.shl(word, 32 - end), 32 - width),
-            (false, 32) => self.shr(word, at),
-            (false, _) => self.and(self.shr(word, at), (1u32 << width) - 1),
-        }
-    }
-
     /// `word`, with `width` bits from bit `at` replaced by the low bits of `bits`.
     pub fn insert(&self, word: Value, bits: Value, at: u32, width: u32) -> Value {
         let mask = u32::MAX >> (32 - width) << at;

@@ -6,6 +6,7 @@ mod helpers;
 mod lanes;
 mod scalar;
 mod state;
+mod compounds;
 mod recipes;
 mod vector;
 
@@ -25,6 +26,7 @@ use super::x86::{Class, Condition, Flags, Home, Listing, Operand, Temp};
 use crate::file::{Layout, Slot};
 use crate::host::Avx2;
 use crate::interpreter::Simd;
+pub use compounds::claims;
 use state::{Selector, class_of, slice_of};
 use vector::{Slice, Vectors};
 
@@ -72,6 +74,7 @@ fn manner(plan: &Plan, value: Value, inst: &Inst) -> Manner {
     match inst.op {
         Op::Apply(primitive, _) if is_uniform && scalar::handles(primitive) => by_shape,
         Op::Apply(primitive, _) if recipes::recipe(primitive).is_some() => by_shape,
+        Op::Compound(compound, _) if compound.parts().is_none() => by_shape,
         Op::Input(input) if input != Input::Clock => by_shape,
         Op::Constant(_) | Op::LaneId | Op::LaneTable(_) | Op::Assume(_) => by_shape,
         Op::ReadScalar(_) | Op::WriteScalar(..) | Op::ReadVector { .. } => by_shape,
@@ -185,6 +188,10 @@ impl Selector<'_> {
         let word = match self.block[value].op {
             Op::Apply(primitive, ref arguments) => {
                 return Some(self.apply_vector(primitive, arguments, slice));
+            }
+            Op::Compound(compound, ref operands) => {
+                let operands = Vec::from_iter(operands.iter().map(|&it| self.word(it, slice)));
+                self.x.compound(compound, &operands)
             }
             Op::LaneId => self.x.table(|lane| (first_lane + lane) as u32),
             Op::LaneTable(ref table) => self.x.table(|lane| table[first_lane + lane]),

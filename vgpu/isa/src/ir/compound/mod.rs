@@ -1,0 +1,70 @@
+//! The higher operations: those that keep a meaning whole, for back ends that have a short way to it.
+//!
+//! A [`Compound`] is defined by its expansion into simpler operations, and by nothing else. The
+//! legalizer puts that in the place of each one that a back end does not claim.
+
+mod dot;
+
+use smallvec::{SmallVec, smallvec};
+
+pub use dot::{Dot, Elements};
+
+use super::{Builder, Op, Shape, Type, Value};
+
+/// The result of an operation, or its parts.
+pub type Results = SmallVec<[Value; 4]>;
+
+/// A pure function of 32-bit values. It is always per lane: the builder expands a uniform one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Compound {
+    Dot(Dot),
+}
+
+impl Compound {
+    /// How many words it gives as [parts](Op::Part). With `None`, it is itself one word.
+    pub fn parts(self) -> Option<u8> {
+        None
+    }
+
+    fn expand(self, b: &Builder, operands: &[Value]) -> Results {
+        let operand = |n: usize| operands[n];
+        smallvec![match self {
+            Self::Dot(dot) => dot.expand(b, operand(0), operand(1)),
+        }]
+    }
+}
+
+impl Op {
+    /// Whether [`Builder::expand`] can restate it.
+    pub fn is_higher(&self) -> bool {
+        matches!(self, Self::Compound(..))
+    }
+}
+
+impl Builder {
+    #[track_caller]
+    pub fn compound(&self, compound: Compound, operands: &[Value]) -> Results {
+        assert!(
+            operands.iter().all(|&it| self.type_of(it) == Type::B32),
+            "{compound:?} takes words"
+        );
+        if operands.iter().all(|&operand| self.shape_of(operand) == Shape::Uniform) {
+            return compound.expand(self, operands);
+        }
+        let op = Op::Compound(compound, operands.into());
+        let Some(count) = compound.parts() else {
+            return smallvec![self.push(op, Type::B32, Shape::Lanes)];
+        };
+        let whole = self.push(op, Type::None, Shape::Lanes);
+        (0..count).map(|part| self.push(Op::Part(whole, part), Type::B32, Shape::Lanes)).collect()
+    }
+
+    /// Does what a [higher](Op::is_higher) operation does, in simpler ones. Some of those may be
+    /// higher operations still.
+    pub fn expand(&self, op: &Op) -> Results {
+        match *op {
+            Op::Compound(compound, ref operands) => compound.expand(self, operands),
+            _ => unreachable!("{op:?} has no expansion"),
+        }
+    }
+}
