@@ -2,7 +2,9 @@
 
 #![forbid(unsafe_code)]
 
+mod carries;
 mod legalize;
 pub mod bits;
 
+pub use carries::Carries;
 pub use legalize::legalize;

@@ -1,5 +1,6 @@
 //! Restates the operations that PTX has no good instruction for, in terms of those that it has.
 
+use wavehost_compiler::Carries;
 use wavehost_isa::WaveSize;
 use wavehost_isa::ir::{Block, Builder, Op, Primitive as P, Value};
 use wavehost_isa::routine::{Product, Routine, Sum};
@@ -12,8 +13,11 @@ pub fn legalize(block: &Block) -> Block {
     let b = &builder;
     // The results of the latest routine, if it has been spelled out.
     let mut parts = Vec::new();
+    let mut carries = Carries::default();
     let exit = b.append_with(block, |op| match *op {
-        Op::Apply(primitive, ref operands) => arithmetic(b, primitive, operands),
+        Op::Apply(primitive, ref operands) => {
+            arithmetic(b, primitive, operands).or_else(|| carries.join(b, op))
+        }
         Op::Routine { routine, ref inputs, .. } => {
             parts = spell_out(b, routine, inputs)?;
             parts.first().copied()
@@ -32,25 +36,8 @@ fn arithmetic(b: &Builder, primitive: P, operands: &[Value]) -> Option<Value> {
         (P::SinF32, &[x]) => Some(elementary::sin_turns(b, x)),
         (P::CosF32, &[x]) => Some(elementary::cos_turns(b, x)),
         (P::MulF64, &[x, one] | &[one, x]) if is_one(one) => Some(x),
-        // Compilers add 64 bits in two halves. As one sum, an address keeps what is known of it.
-        (P::AddCarry, &[x, y, carry]) => {
-            let [low_x, low_y, carried_in] = b.arguments_of(carry, P::CarryOut)?;
-            let sum = || b.high(b.add64(pair(b, low_x, x), pair(b, low_y, y)));
-            (b.known(carried_in) == Some(0)).then(sum)
-        }
-        (P::Pack, &[low, high]) => Some(pair(b, low, high)),
         _ => None,
     }
-}
-
-/// Packs two words, and sees where they are the halves of one sum.
-fn pair(b: &Builder, low: Value, high: Value) -> Value {
-    let as_sum = || {
-        let [sum] = b.arguments_of(high, P::High)?;
-        let [x, y] = b.arguments_of(sum, P::Add64)?.map(|term| b.low(term));
-        (b.add(x, y) == low).then_some(sum)
-    };
-    as_sum().unwrap_or_else(|| b.pack(low, high))
 }
 
 /// The host runs the routines that are not spelled out here.
