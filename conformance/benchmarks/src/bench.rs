@@ -9,6 +9,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use wavehost_conformance::{Compiler, Toolchain, built_libraries, cores, run_within, withhold};
 
+use crate::profile::Profile;
+
 const LONGEST_RUN: Duration = Duration::from_secs(600);
 /// Makes the engine say how many instructions each dispatch ran.
 pub const COUNT_INSTRUCTIONS: (&str, &str) = ("WAVEHOST_LOG", "wavehost_cpu::schedule=debug");
@@ -61,11 +63,17 @@ impl Bench {
     }
 }
 
-#[derive(Clone, Copy)]
+/// What a command that must succeed prints, on both streams.
+pub fn output_in_time(command: &mut Command) -> Result<String> {
+    run_within(command, LONGEST_RUN)?.into_output().with_context(|| format!("{command:?}"))
+}
+
 struct Figure {
     value: f64,
     /// Those of the longest dispatch since the figure before.
     instructions: Option<f64>,
+    /// The samples since the figure before.
+    profile: Profile,
 }
 
 #[derive(Default)]
@@ -80,20 +88,21 @@ impl Figures {
 
     /// Runs `command`, and keeps the lower of each figure.
     pub fn improve(&mut self, command: &mut Command) -> Result<()> {
-        let output = run_within(command, LONGEST_RUN)?.into_output();
-        let output = output.with_context(|| format!("{command:?}"))?;
+        let output = output_in_time(command)?;
+        let mut profile = Profile::default();
         let mut instructions: Option<f64> = None;
         for line in output.lines() {
             match line.split_whitespace().collect::<Vec<_>>()[..] {
                 ["=", name, value] => {
-                    let new = Figure { value: value.parse()?, instructions: instructions.take() };
+                    let (value, profile) = (value.parse()?, std::mem::take(&mut profile));
+                    let new = Figure { value, instructions: instructions.take(), profile };
                     let kept = self.0.entry(name.to_owned()).or_insert(new);
-                    kept.value = kept.value.min(new.value);
+                    kept.value = kept.value.min(value);
                 }
                 [.., "ran", count, "wave", "instructions"] => {
                     instructions = Some(instructions.unwrap_or(0.0).max(count.parse()?));
                 }
-                _ => {}
+                _ => profile.note(line),
             }
         }
         Ok(())
@@ -113,12 +122,17 @@ impl Figures {
         Ok(figures)
     }
 
-    fn figure(&self, name: &str) -> Result<Figure> {
-        self.0.get(name).copied().with_context(|| format!("the program did not report {name}"))
+    fn figure(&self, name: &str) -> Result<&Figure> {
+        self.0.get(name).with_context(|| format!("the program did not report {name}"))
     }
 
     pub fn value(&self, name: &str) -> Result<f64> {
         Ok(self.figure(name)?.value)
+    }
+
+    /// Empty without [`crate::profile::SAMPLE`].
+    pub fn profile(&self, name: &str) -> Result<&Profile> {
+        Ok(&self.figure(name)?.profile)
     }
 
     /// Needs [`COUNT_INSTRUCTIONS`].

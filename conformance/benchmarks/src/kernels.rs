@@ -8,7 +8,7 @@ use wavehost_conformance::{cores, output_of};
 
 use crate::bench::{Bench, COUNT_INSTRUCTIONS, Figures, source};
 use crate::table::Target::{AtLeast, AtMost};
-use crate::table::{Table, geometric_mean};
+use crate::table::{Table, geometric_mean, worst};
 
 pub const KERNELS: [&str; 10] = [
     "saxpy",
@@ -123,11 +123,11 @@ pub fn against_pocl(bench: &Bench, pocl: Option<&Path>) -> Result<Vec<Table>> {
         columns.iter_mut().zip(&row[1..]).for_each(|(column, &figure)| column.push(figure));
     }
 
-    let worst = columns[0].iter().copied().fold(0.0, f64::max);
+    let worst = worst(&columns[0]);
     let [radeon, instinct, speed] = columns.map(|column| geometric_mean(&column));
     let mut all = Table::new(&["All ten", "Measured", "Target"]);
-    all.judged("gfx1100 over PoCL, geometric mean", &[radeon], AtMost(1.0));
-    all.judged("gfx1100 over PoCL, worst", &[worst], AtMost(2.5));
+    all.judged("gfx1100 over PoCL, geometric mean", &[radeon], AtMost(0.35));
+    all.judged("gfx1100 over PoCL, worst", &[worst], AtMost(1.3));
     all.judged("gfx942 over PoCL, geometric mean", &[instinct], AtMost(1.3));
     all.judged("Million wave instructions a second, geometric mean", &[speed], AtLeast(400.0));
     Ok(vec![each, all])

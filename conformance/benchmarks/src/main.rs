@@ -1,11 +1,14 @@
 //! Measures Wavehost against baselines that run beside it. Every program checks its own results.
 
 mod nvidia;
+mod llama;
+mod workloads;
 mod scale;
 mod kernels;
 mod runtime;
 mod bench;
 mod table;
+mod profile;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -24,6 +27,21 @@ struct Arguments {
     /// The prefix in which PoCL 7, the OpenCL loader and its headers are installed
     #[arg(long)]
     pocl: Option<PathBuf>,
+    /// The prefix in which OpenBLAS and its headers are installed
+    #[arg(long)]
+    openblas: Option<PathBuf>,
+    /// A Python that has Triton, NumPy and ml_dtypes
+    #[arg(long)]
+    python: Option<PathBuf>,
+    /// A folder from scripts/rocm-sysroot with rocPRIM's headers, llama.cpp and ggml's HIP back end
+    #[arg(long)]
+    sysroot: Option<PathBuf>,
+    /// SmolLM2-135M as an F16 GGUF file, for `llama`
+    #[arg(long)]
+    model: Option<PathBuf>,
+    /// Gives `shaped`, `triton` and `rocprim` ten times the work
+    #[arg(long)]
+    large: bool,
     /// The folder with Wavehost's libraries [default: this checkout's, built now]
     #[arg(long)]
     libraries: Option<PathBuf>,
@@ -40,6 +58,14 @@ enum Section {
     Checker,
     /// Ten kernels against PoCL
     Kernels,
+    /// Kernels shaped like real libraries' against vectorised loops and OpenBLAS
+    Shaped,
+    /// Triton's products and attention against NumPy
+    Triton,
+    /// llama.cpp's HIP back end against its CPU back end
+    Llama,
+    /// rocPRIM's scan, select and sort against the standard library, and how they scale
+    Rocprim,
     /// The time that the JIT takes
     Compiler,
     /// Launches, graphs and start-up against AMD's runtime, and copies against memcpy
@@ -53,7 +79,8 @@ enum Section {
 }
 
 fn main() -> Result<ExitCode> {
-    let Arguments { sections, pocl, libraries, baseline } = Arguments::parse();
+    let Arguments { sections, pocl, openblas, python, sysroot, model, large, libraries, baseline } = Arguments::parse();
+    let scale = if large { 10 } else { 1 };
     let bench = Bench::new(libraries)?;
     println!("{}", bench::describe_host());
     let mut all_met = true;
@@ -65,6 +92,10 @@ fn main() -> Result<ExitCode> {
             Section::Interpreter => kernels::interpreter(&bench),
             Section::Checker => kernels::checker(&bench),
             Section::Kernels => kernels::against_pocl(&bench, pocl.as_deref()),
+            Section::Shaped => workloads::shaped(&bench, openblas.as_deref(), scale),
+            Section::Triton => workloads::triton(&bench, python.as_deref(), scale),
+            Section::Llama => llama::against_cpu(&bench, sysroot.as_deref(), model.as_deref()),
+            Section::Rocprim => workloads::rocprim(&bench, sysroot.as_deref(), scale),
             Section::Compiler => kernels::compiler(&bench),
             Section::Runtime => runtime::against_amd(&bench),
             Section::Scale => scale::all(&bench, baseline.as_deref()),

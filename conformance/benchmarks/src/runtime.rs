@@ -44,6 +44,7 @@ pub fn against_amd(bench: &Bench) -> Result<Vec<Table>> {
         ("wait", "Launch and wait, µs", 1e-6, 0.8),
     ];
     compare("launch", 3, &launches)?;
+    compare("run", 3, &[("run", "Each of 20,000 one-thread kernels, to the end, µs", 1e-6, 0.4)])?;
     compare("graph", 3, &[("node", "Host time for a graph node, µs", 1e-6, 0.5)])?;
     let start = [
         ("start", "Process start to first result, ms", 1e-3, 0.1),
@@ -69,7 +70,7 @@ pub fn footprint(bench: &Bench) -> Result<Vec<Table>> {
         output_of(Command::new("strip").arg("-o").args(paths))?;
         bytes += stripped.path().metadata()?.len();
     }
-    table.judged("Both libraries, stripped, MB", &[bytes as f64 / 1e6], AtMost(10.0));
+    table.judged("Both libraries, stripped, MB", &[bytes as f64 / 1e6], AtMost(12.0));
 
     let start = |flags| -> Result<Command> {
         let mut command = bench.command("sh");

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::profile::Profile;
+
 #[derive(Clone, Copy)]
 pub enum Target {
     AtMost(f64),
@@ -24,15 +26,35 @@ pub fn geometric_mean(numbers: &[f64]) -> f64 {
     (numbers.iter().map(|number| number.ln()).sum::<f64>() / numbers.len() as f64).exp()
 }
 
+pub fn worst(ratios: &[f64]) -> f64 {
+    ratios.iter().copied().fold(0.0, f64::max)
+}
+
 impl Table {
     pub fn new(headings: &[&str]) -> Self {
         let headings = headings.iter().map(|&heading| heading.to_owned()).collect();
         Self { headings, rows: Vec::new(), missed: false }
     }
 
+    /// A table for [`Self::profiled_row`].
+    pub fn profiled(headings: &[&str]) -> Self {
+        Self::new(&[headings, &["Outside compiled code, %", "Most of that, %"]].concat())
+    }
+
     pub fn row(&mut self, name: &str, figures: &[f64]) {
         let figures = figures.iter().map(|&figure| rounded(figure));
         self.rows.push([name.to_owned()].into_iter().chain(figures).collect());
+    }
+
+    pub fn profiled_row(&mut self, name: &str, figures: &[f64], profile: &Profile) {
+        self.row(name, figures);
+        let row = self.rows.last_mut().expect("just added");
+        let Some(shares) = profile.outside_compiled_code() else {
+            return row.push("no samples".to_owned());
+        };
+        let total = shares.iter().fold(0.0, |total, (_, share)| total + share);
+        let most = shares.iter().take(3).map(|(activity, share)| format!("{activity} {share:.0}"));
+        row.extend([format!("{total:.0}"), Vec::from_iter(most).join(", ")]);
     }
 
     /// A row whose last figure is held against a target.

@@ -1,0 +1,224 @@
+"""triton_kernels.py TRIES SCALE NAME...: times Triton's kernels, and NumPy on the same values.
+
+SCALE multiplies the work. NumPy computes in single precision, but for the product of doubles.
+Figures are printed as `trial.h` prints them.
+"""
+
+import ctypes
+import os
+import sys
+import time
+from collections.abc import Callable
+from functools import partial
+
+import ml_dtypes
+import numpy as np
+import triton
+import triton.language as tl
+from triton.backends.amd.driver import HIPDriver, HIPLauncher, HIPUtils
+
+hip = ctypes.CDLL(os.environ["TRITON_LIBHIP_PATH"])
+generator = np.random.default_rng(0)
+
+
+def call(function: str, *arguments: object) -> None:
+    if status := getattr(hip, function)(*arguments):
+        raise RuntimeError(f"{function} gave error {status}")
+
+
+class DriverWithoutTorch(HIPDriver):  # type: ignore[misc]
+    """Triton's own asks PyTorch for the device and the stream."""
+
+    def __init__(self) -> None:
+        self.utils = HIPUtils()
+        self.launcher_cls = HIPLauncher
+
+    def get_current_device(self) -> int:
+        return 0
+
+    def get_current_stream(self, device: int) -> int:
+        return 0
+
+
+class OnDevice:
+    """A copy of an array, with as much of a tensor's interface as a launch needs."""
+
+    TO_DEVICE, TO_HOST = 1, 2
+
+    def __init__(self, values: np.ndarray, dtype: tl.dtype) -> None:
+        self.values, self.dtype, self.pointer = values, dtype, ctypes.c_void_p()
+        self.size = ctypes.c_size_t(values.nbytes)
+        call("hipMalloc", ctypes.byref(self.pointer), self.size)
+        call("hipMemcpy", self.pointer, values.ctypes, self.size, self.TO_DEVICE)
+
+    def data_ptr(self) -> int | None:
+        return self.pointer.value
+
+    def ptr_range(self) -> int:
+        """Triton reaches a tensor under 2 GB with buffer instructions."""
+        return int(self.values.nbytes)
+
+    def read(self) -> np.ndarray:
+        values = np.empty_like(self.values)
+        call("hipMemcpy", values.ctypes, self.pointer, self.size, self.TO_HOST)
+        return values
+
+
+class Trial:
+    def __init__(self, name: str, tries: int, scale: int) -> None:
+        self.name, self.tries, self.scale = name, tries, scale
+
+    def measure(self, figure: str, action: Callable[[], object]) -> None:
+        """The first call, which may compile, is not timed."""
+        action()
+        times = []
+        for _ in range(self.tries):
+            start, processor = time.perf_counter(), time.process_time()
+            action()
+            times.append((time.perf_counter() - start, time.process_time() - processor))
+        for suffix, column in zip(("", "-processor"), zip(*times)):
+            print(f"= {figure}{suffix} {min(column):.9g}", file=sys.stderr)
+
+    def compare(
+        self,
+        launch: Callable[[], object],
+        result: OnDevice,
+        natively: Callable[[], np.ndarray],
+        tolerance: float,
+    ) -> None:
+        """`tolerance` is a fraction of the largest expected value."""
+
+        def finish() -> None:
+            launch()
+            call("hipDeviceSynchronize")
+
+        self.measure(self.name, finish)
+        self.measure(f"{self.name}-native", natively)
+        expected = natively()
+        error = np.abs(result.read() - expected).max() / np.abs(expected).max()
+        if not error <= tolerance:
+            sys.exit(f"{self.name} differs from NumPy by {error}")
+
+
+@triton.jit
+def product(
+    a: tl.tensor,
+    b: tl.tensor,
+    c: tl.tensor,
+    n: tl.tensor,
+    k: tl.tensor,
+    TILE: tl.constexpr,
+    SLAB: tl.constexpr,
+) -> None:
+    rows = tl.program_id(0) * TILE + tl.arange(0, TILE)[:, None]
+    columns = tl.program_id(1) * TILE + tl.arange(0, TILE)[None, :]
+    a += rows * k + tl.arange(0, SLAB)[None, :]
+    b += tl.arange(0, SLAB)[:, None] * n + columns
+    sums = tl.zeros((TILE, TILE), c.dtype.element_ty)
+    for _ in range(0, k, SLAB):
+        sums = tl.dot(
+            tl.load(a),
+            tl.load(b),
+            sums,
+            input_precision="ieee",
+            out_dtype=c.dtype.element_ty,
+        )
+        a += SLAB
+        b += SLAB * n
+    tl.store(c + rows * n + columns, sums)
+
+
+@triton.jit
+def attention(
+    q: tl.tensor,
+    k: tl.tensor,
+    v: tl.tensor,
+    out: tl.tensor,
+    keys: tl.tensor,
+    scale: tl.tensor,
+    HEAD: tl.constexpr,
+    TILE: tl.constexpr,
+    SLAB: tl.constexpr,
+) -> None:
+    across = tl.arange(0, HEAD)[None, :]
+    own = (tl.program_id(0) * TILE + tl.arange(0, TILE)[:, None]) * HEAD + across
+    queries = tl.load(q + own)
+    largest = tl.full((TILE,), float("-inf"), tl.float32)
+    total = tl.zeros((TILE,), tl.float32)
+    result = tl.zeros((TILE, HEAD), tl.float32)
+    for start in range(0, keys, SLAB):
+        slab = (start + tl.arange(0, SLAB)[:, None]) * HEAD + across
+        scores = tl.dot(queries, tl.trans(tl.load(k + slab))) * scale
+        next_largest = tl.maximum(largest, tl.max(scores, 1))
+        weights = tl.exp(scores - next_largest[:, None])
+        correction = tl.exp(largest - next_largest)
+        largest = next_largest
+        total = total * correction + tl.sum(weights, 1)
+        result = tl.dot(
+            weights.to(tl.float16), tl.load(v + slab), result * correction[:, None]
+        )
+    tl.store(out + own, result / total[:, None])
+
+
+def time_product(element: type, dtype: tl.dtype, sums: tl.dtype, trial: Trial) -> None:
+    m, n, k, tile = 512 * trial.scale, 512, 512, 64
+    a, b = (generator.normal(0, 4, shape).astype(element) for shape in ((m, k), (k, n)))
+    wide_a, wide_b = (
+        it.astype(np.float64 if sums == tl.float64 else np.float32) for it in (a, b)
+    )
+    expected = wide_a @ wide_b
+    c = OnDevice(
+        np.zeros((m, n), np.int32 if sums == tl.int32 else expected.dtype), sums
+    )
+    operands = OnDevice(a, dtype), OnDevice(b, dtype)
+    launch = partial(product[m // tile, n // tile], *operands, c, n, k, tile, 32)
+    tolerance = 0 if sums == tl.int32 else 100 * np.finfo(expected.dtype).eps
+    trial.compare(launch, c, lambda: np.matmul(wide_a, wide_b, out=expected), tolerance)
+
+
+def time_fp8_product(trial: Trial) -> None:
+    """gfx942 has a format of its own."""
+    if triton.runtime.driver.active.get_current_target().arch == "gfx942":
+        time_product(ml_dtypes.float8_e4m3fnuz, tl.float8e4b8, tl.float32, trial)
+    else:
+        time_product(ml_dtypes.float8_e4m3fn, tl.float8e4nv, tl.float32, trial)
+
+
+def time_attention(trial: Trial) -> None:
+    queries, keys, head, tile, scale = 1024 * trial.scale, 1024, 64, 64, 0.125
+    halves = [
+        generator.normal(size=(rows, head)).astype(np.float16)
+        for rows in (queries, keys, keys)
+    ]
+    q, k, v = (it.astype(np.float32) for it in halves)
+
+    def natively() -> np.ndarray:
+        scores = (q * scale) @ k.T
+        scores -= scores.max(1, keepdims=True)
+        np.exp(scores, out=scores)
+        return np.asarray(scores @ v / scores.sum(1, keepdims=True))
+
+    inputs = [OnDevice(it, tl.float16) for it in halves]
+    out = OnDevice(np.zeros_like(q), tl.float32)
+    launch = partial(
+        attention[(queries // tile,)], *inputs, out, keys, scale, head, tile, 32
+    )
+    trial.compare(launch, out, natively, 2e-3)
+
+
+WORKLOADS: dict[str, Callable[[Trial], None]] = {
+    "f16": partial(time_product, np.float16, tl.float16, tl.float32),
+    "bf16": partial(time_product, ml_dtypes.bfloat16, tl.bfloat16, tl.float32),
+    "int8": partial(time_product, np.int8, tl.int8, tl.int32),
+    "fp8": time_fp8_product,
+    "attention": time_attention,
+    "f32": partial(time_product, np.float32, tl.float32, tl.float32),
+    "f64": partial(time_product, np.float64, tl.float64, tl.float64),
+}
+
+if __name__ == "__main__":
+    triton.runtime.driver.set_active(DriverWithoutTorch())
+    triton.knobs.language.default_fp_fusion = True
+    tries, scale, *names = sys.argv[1:]
+    for name in names:
+        WORKLOADS[name](Trial(name, int(tries), int(scale)))
