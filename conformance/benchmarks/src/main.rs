@@ -79,7 +79,8 @@ enum Section {
 }
 
 fn main() -> Result<ExitCode> {
-    let Arguments { sections, pocl, openblas, python, sysroot, model, large, libraries, baseline } = Arguments::parse();
+    let Arguments { sections, pocl, openblas, python, sysroot, model, large, libraries, baseline } =
+        Arguments::parse();
     let scale = if large { 10 } else { 1 };
     let bench = Bench::new(libraries)?;
     println!("{}", bench::describe_host());

@@ -24,6 +24,7 @@ mod wave;
 mod global_barrier;
 mod file;
 mod row;
+mod profile;
 mod settings;
 mod host;
 mod rank;

@@ -10,7 +10,7 @@ mod step;
 mod memory_steps;
 mod simd;
 
-use wavehost_isa::ir::Block;
+use wavehost_isa::ir::{Block, Instruction};
 
 pub use allocate::Interpreted;
 pub use simd::{Simd, Step};
@@ -18,6 +18,7 @@ pub use step::{Clobber, Kind, operands};
 
 use crate::file::Layout;
 use crate::machine::Machine;
+use crate::profile::{self, Activity};
 
 impl Interpreted {
     pub fn new(block: &Block, layout: Layout, simd: Simd, is_watched: bool) -> Self {
@@ -29,11 +30,28 @@ impl Interpreted {
     /// On failure, gives the place in the block of the machine instruction at fault.
     #[inline]
     pub fn run(&self, machine: &mut Machine) -> Result<(), u32> {
+        self.run_then(machine, |_| {})
+    }
+
+    /// The same, telling the profile of each step. `instructions` are the block's.
+    #[cold]
+    pub fn run_sampled(
+        &self,
+        machine: &mut Machine,
+        instructions: &[Instruction],
+    ) -> Result<(), u32> {
+        let origin = |step: usize| instructions.get(self.origins[step] as usize);
+        self.run_then(machine, |step| profile::spent(Activity::Interpreted(origin(step))))
+    }
+
+    #[inline(always)]
+    fn run_then(&self, machine: &mut Machine, after_step: impl Fn(usize)) -> Result<(), u32> {
         machine.file.reserve_shared(self.shared_words);
-        match self.steps.iter().position(|step| step(machine).is_err()) {
-            None => Ok(()),
-            Some(failed) => Err(self.origins[failed]),
+        for (index, step) in self.steps.iter().enumerate() {
+            step(machine).map_err(|_| self.origins[index])?;
+            after_step(index);
         }
+        Ok(())
     }
 
     /// The exit's `n`th operand, once the block has run. A narrow one is repeated in the high half.

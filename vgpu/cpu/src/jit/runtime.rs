@@ -14,6 +14,7 @@ use crate::file::Area;
 use crate::interpreter::Step;
 use crate::machine::Machine;
 use crate::memory::{Site, Window};
+use crate::profile::{self, Activity};
 use crate::wave::{State, Wave};
 
 pub const WAVE_AREA: Register = Register::R12;
@@ -125,11 +126,13 @@ pub struct Helper {
 
 /// Says whether the step succeeded.
 pub extern "C" fn run_helper(context: &mut Context, helper: &Helper) -> bool {
+    profile::spent(Activity::Compiled);
     let active = context.active;
     let succeeded = context.call_back(|machine| {
         machine.active = active;
         (helper.step)(machine).is_ok()
     });
+    profile::spent(Activity::Helper(helper.instruction.as_ref()));
     if !succeeded {
         context.failed = helper.instruction;
     }

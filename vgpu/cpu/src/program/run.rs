@@ -14,6 +14,7 @@ use crate::global_barrier::Ticket;
 use crate::interpreter::Interpreted;
 use crate::jit::{self, Return};
 use crate::machine::{Failure, Machine};
+use crate::profile::{self, Activity};
 use crate::wave::{NodeId, State, Wave};
 
 /// Why a wave gave up its thread.
@@ -76,12 +77,14 @@ impl Program {
     /// Runs compiled code for as far as it goes, and then the block that it stopped at.
     #[inline]
     fn advance(&self, machine: &mut Machine, at: &mut NodeId, fuel: &mut i64) -> Flow {
+        profile::spent(Activity::Scheduling);
         let lanes = self.begin_block(machine);
         let version = self.version(*at, lanes);
         if !version.compiled.entry().is_set() {
             return self.interpret(version, lanes, machine, at, fuel);
         }
         let outcome = jit::enter(version.compiled.entry(), machine, fuel);
+        profile::spent(Activity::Compiled);
         if let Return::Interpret(node)
         | Return::Retry(node)
         | Return::Barrier(node)
@@ -138,6 +141,7 @@ impl Program {
                 Err(kind) => return self.fail(Failure { kind, lane: None }, here, None),
             };
         if self.compile_if_hot(here, &version.compiled, lifted, machine) {
+            profile::spent(Activity::Translating);
             return Continue(());
         }
         let code = version.interpreted.get_or_init(|| {
@@ -147,12 +151,18 @@ impl Program {
             if self.compiler.is_none() {
                 block.to_mut().prune(self.live_after(gpu, lifted));
             }
-            Interpreted::new(&block, self.layout, self.simd, self.is_watched)
+            let code = Interpreted::new(&block, self.layout, self.simd, self.is_watched);
+            profile::spent(Activity::Translating);
+            code
         });
         if let Some(watch) = &mut machine.watch {
             watch.block(&block.instructions, machine.active);
         }
-        if let Err(origin) = code.run(machine) {
+        let outcome = match profile::is_on() {
+            true => code.run_sampled(machine, &block.instructions),
+            false => code.run(machine),
+        };
+        if let Err(origin) = outcome {
             return self.step_failed(machine, here, block.instructions.get(origin as usize));
         }
         *fuel -= i64::from(*cost);

@@ -16,6 +16,7 @@ use wavehost_isa::routine::Plane;
 use super::roster::{Roster, Task};
 use crate::global_barrier::GlobalBarriers;
 use crate::memory::Translations;
+use crate::profile::{self, Activity};
 use crate::program::Program;
 use crate::rank;
 use crate::workgroup::{Fuel, Surroundings, Turn, Workgroup, waves_in};
@@ -131,6 +132,7 @@ impl Job {
 
     /// Runs about this many instructions on the calling thread.
     pub fn work(&self, instructions: i64) -> Slice {
+        profile::spent(Activity::Elsewhere);
         let mut fuel = Fuel { left: instructions, executed: 0 };
         self.state.lock().workers += 1;
         let slice = TOOLS.with(|tools| {
@@ -140,6 +142,7 @@ impl Job {
             tools.translations.clear();
             slice
         });
+        profile::spent(Activity::Scheduling);
 
         let mut state = self.state.lock();
         state.workers -= 1;
