@@ -38,6 +38,7 @@ use wavehost_host::sync::Mutex;
 use wavehost_isa::Kernel;
 
 use global_barrier::GlobalBarriers;
+pub use host::Extensions;
 #[doc(hidden)]
 pub use program::Probe;
 use program::Program;

@@ -4,7 +4,7 @@ use std::num::NonZero;
 
 use wavehost_host::settings::{Result, Setting};
 
-use crate::host::Avx2;
+use crate::host::Extensions;
 
 /// How blocks are executed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,6 +21,8 @@ pub enum Backend {
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
     pub backend: Backend,
+    /// `None` on a host that nothing is compiled for.
+    pub extensions: Option<Extensions>,
     /// The most threads that work on one kernel.
     pub threads: NonZero<usize>,
     /// Name each approximate instruction on stderr when it first runs.
@@ -31,6 +33,7 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             backend: Backend::Auto,
+            extensions: Extensions::of_host().last(),
             threads: std::thread::available_parallelism().unwrap_or(NonZero::<usize>::MIN),
             report_approximate: false,
         }
@@ -39,7 +42,7 @@ impl Default for Settings {
 
 impl Settings {
     pub fn from_environment() -> Result<Self> {
-        let can_compile = Avx2::detect().is_some();
+        let can_compile = Extensions::of_host().next().is_some();
         let choices = match can_compile {
             true => "auto, jit, interpreter or portable",
             false => "auto, interpreter or portable (jit needs AVX2, which this processor lacks)",
@@ -51,6 +54,9 @@ impl Settings {
             "portable" => Some(Backend::Portable),
             _ => None,
         })?;
+        let named = |text: &str| Extensions::of_host().find(|it| it.name() == text);
+        let extensions = Setting::read("WAVEHOST_SIMD")
+            .parse("avx2 or avx512, if this processor has it", named)?;
         let threads = Setting::read("WAVEHOST_THREADS")
             .parse("a number from 1 to 1024", |text| {
                 text.parse().ok().filter(|threads: &NonZero<usize>| threads.get() <= 1024)
@@ -59,6 +65,7 @@ impl Settings {
         let defaults = Self::default();
         Ok(Self {
             backend: backend.unwrap_or(defaults.backend),
+            extensions: extensions.or(defaults.extensions),
             threads: threads.unwrap_or(defaults.threads),
             report_approximate: report.unwrap_or(defaults.report_approximate),
         })

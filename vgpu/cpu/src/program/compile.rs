@@ -76,7 +76,7 @@ impl Program {
             cost: lifted.cost,
             sites: &compiler.sites,
         };
-        match Native::compile(block, &links, machine, speculation, compiler.avx2) {
+        match Native::compile(block, &links, machine, speculation, compiler.extensions.avx2()) {
             Ok(native) => {
                 // SAFETY: the code and the entries that it links to all live as long as the program.
                 unsafe { compiled.entries[variant].set(native.address()) };

@@ -11,7 +11,7 @@ use wavehost_isa::ir::{Block, Class, Lanes, Location, RegisterSet};
 
 use super::variants::{Compiled, Compiler};
 use crate::file::Layout;
-use crate::host::Avx2;
+use crate::host::Extensions;
 use crate::interpreter::{Interpreted, Simd};
 use crate::settings::{Backend, Settings};
 use crate::wave::NodeId;
@@ -63,12 +63,15 @@ impl Program {
         let nodes = boxcar::Vec::new();
         let location = Location { pc: kernel.entry(), mode: 0 };
         nodes.push(Node { location, versions: Default::default() });
-        let avx2 = Avx2::detect().filter(|_| settings.backend != Backend::Portable);
+        let avx2 = settings
+            .extensions
+            .map(Extensions::avx2)
+            .filter(|_| settings.backend != Backend::Portable);
         Self {
             kernel,
             layout: Layout::of(&kernel),
             simd: Simd { avx2, wave_size: kernel.wave_size() },
-            compiler: Compiler::new(settings.backend),
+            compiler: Compiler::new(settings),
             report_approximate: settings.report_approximate,
             is_watched: false,
             nodes,

@@ -4,10 +4,10 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use wavehost_host::sync::Mutex;
 
-use crate::host::Avx2;
+use crate::host::Extensions;
 use crate::jit::{Entry, Native, Speculation};
 use crate::rank;
-use crate::settings::Backend;
+use crate::settings::{Backend, Settings};
 
 /// By this many runs, interpreting a block has cost a good part of what compiling it will.
 const HOT: u32 = 200;
@@ -35,7 +35,7 @@ impl Compiled {
 }
 
 pub struct Compiler {
-    pub avx2: Avx2,
+    pub extensions: Extensions,
     pub threshold: u32,
     pub sites: AtomicU32,
     /// The host would not give executable memory.
@@ -43,12 +43,17 @@ pub struct Compiler {
 }
 
 impl Compiler {
-    pub fn new(backend: Backend) -> Option<Self> {
-        let threshold = match backend {
+    pub fn new(settings: Settings) -> Option<Self> {
+        let threshold = match settings.backend {
             Backend::Auto => HOT,
             Backend::Jit => 0,
             Backend::Interpreter | Backend::Portable => return None,
         };
-        Some(Self { avx2: Avx2::detect()?, threshold, sites: 0.into(), refused: false.into() })
+        Some(Self {
+            extensions: settings.extensions?,
+            threshold,
+            sites: 0.into(),
+            refused: false.into(),
+        })
     }
 }

@@ -97,7 +97,7 @@ fn check(seed: u64, backends: &[Backend]) -> usize {
         for (n, &backend) in backends.iter().enumerate() {
             if wave == 0 {
                 let settings =
-                    Settings { backend, threads: 1.try_into().unwrap(), report_approximate: false };
+                    Settings { backend, threads: 1.try_into().unwrap(), ..Settings::default() };
                 probes.push(Probe::new(kernel(wave_size), settings, START, block.clone()));
             }
             let difference = match (run(&probes[n], &before), &expected) {
