@@ -11,11 +11,13 @@
 //! their bounds once. All such guards come before the block's first effect, so a block that fails
 //! one simply declines, and the next variant or the interpreter runs instead.
 //!
-//! Whatever `select` has no instructions for calls the interpreter's own step.
+//! Whatever `select` has no instructions for calls the interpreter's own step, or for a matrix
+//! product the kernels of `matrix`.
 
 mod native;
 mod link;
 mod select;
+mod matrix;
 mod schedule;
 mod speculate;
 mod trace;

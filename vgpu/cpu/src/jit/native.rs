@@ -3,7 +3,7 @@
 use wavehost_isa::ir::Block;
 
 use super::link::{self, Links};
-use super::runtime::Helper;
+use super::runtime::Pinned;
 use super::{Speculation, select, speculate};
 use crate::code::Executable;
 use crate::host::Avx2;
@@ -14,7 +14,7 @@ pub struct Native {
     code: Executable,
     entry: usize,
     /// The code holds pointers to these.
-    _helpers: Vec<std::pin::Pin<Box<Helper>>>,
+    _helpers: Vec<Pinned>,
 }
 
 impl Native {

@@ -118,6 +118,9 @@ impl Context {
     }
 }
 
+/// Something whose address is in compiled code.
+pub type Pinned = std::pin::Pin<Box<dyn Send + Sync>>;
+
 /// An interpreter step that compiled code calls.
 pub struct Helper {
     pub step: Step,

@@ -5,7 +5,7 @@
 //! across lanes, or between a store and another access to the same kind of memory.
 
 use rustc_hash::FxHashMap;
-use wavehost_isa::ir::{Op, Shape, Space, Value};
+use wavehost_isa::ir::{Compound, Op, Shape, Space, Value};
 
 use super::speculate::{Guard, Plan};
 use crate::file::{Layout, Slot};
@@ -95,8 +95,9 @@ pub fn phases(
         }
 
         // Memory operations and the clock keep their order. A direct scalar load follows no store.
-        let ordered =
-            register.is_none() && !inst.op.is_pure() && manners[value.index()] != Manner::Scalar;
+        // So do matrix products, which would otherwise want all their factors in the cache at once.
+        let ordered = matches!(inst.op, Op::Compound(Compound::Product(_), _))
+            || register.is_none() && !inst.op.is_pure() && manners[value.index()] != Manner::Scalar;
         let stores = matches!(inst.op, Op::Store { .. });
         let traffic = match inst.op {
             Op::Load { access, .. } | Op::Store { access, .. } => match access.space {

@@ -3,6 +3,7 @@
 mod blocks;
 mod generate;
 mod model;
+mod products;
 
 // These two stand alone, and bring their own tests.
 #[expect(dead_code)]

@@ -32,8 +32,9 @@ pub use block::{
     Block, Class, Exit, Inst, Instruction, Lanes, Location, Ordering, Shape, Type, Value,
 };
 pub use builder::{Builder, Operand};
-pub use compound::{Compound, Dot, Elements, Results};
+pub use compound::{Compound, Dot, Element, Elements, Matrices, PackedProduct, Results};
 pub use op::{Access, Input, LDS_APERTURE, Op, SCRATCH_APERTURE, Space};
+pub(crate) use primitive::Nan;
 pub use primitive::{Function, Primitive, Visitor};
 pub use register::{RegisterSet, ScalarRegister, VectorRegister};
 pub use scalar::Scalar;

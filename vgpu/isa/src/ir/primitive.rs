@@ -41,7 +41,7 @@ impl Primitive {
 }
 
 /// Pins down which NaN comes out, where Rust leaves that to the compiler and the maths library.
-trait Nan {
+pub(crate) trait Nan {
     /// The first of several NaNs is the result, in whatever order the operands end up.
     fn unless_nan(self, earlier: Self) -> Self;
     fn quieted(self) -> Self;

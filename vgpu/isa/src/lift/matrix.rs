@@ -1,12 +1,12 @@
-//! MFMA and WMMA, dense and sparse. The IR unpacks and widens the elements, and a routine
-//! multiplies them.
+//! MFMA and WMMA, dense and sparse. What their modifiers ask for is done to the packed words, before
+//! and after one [`PackedProduct`].
 //!
 //! Both kinds read and write every lane, whatever `EXEC` says.
 
 use super::{Meaning, Step, convert, dot, integer};
 use crate::decode::{Generation, Op, Operand, Type};
-use crate::ir::Value;
-use crate::routine::{Product, Routine, Rows, Sum};
+use crate::ir::{Compound, Element, PackedProduct, Value};
+use crate::routine::{Product, Rows, Sum};
 use crate::{Family, WaveSize};
 
 pub fn meaning(op: Op) -> Option<Meaning> {
@@ -19,11 +19,20 @@ pub fn meaning(op: Op) -> Option<Meaning> {
 }
 
 /// The type of A's elements if `index` is 0, and of B's if it is 1.
-fn element_type(s: &Step, index: usize) -> Type {
-    match (s.op.word(4), index) {
+fn element(s: &Step, index: usize) -> Element {
+    let ty = match (s.op.word(4), index) {
         ("fp8", 0) => Type::FP8,
         ("bf8", 0) => Type::BF8,
         _ => s.op.source_type(),
+    };
+    match ty {
+        Type::FP8 | Type::BF8 => Element::Minifloat(convert::minifloat(s, ty)),
+        Type::F16 => Element::F16,
+        Type::BF16 => Element::BF16,
+        Type::XF32 => Element::XF32,
+        Type::F32 => Element::F32,
+        Type::F64 => Element::F64,
+        _ => Element::Integer { bits: ty.bits() as u8, signed: dot::has_signed_elements(s, index) },
     }
 }
 
@@ -49,45 +58,46 @@ fn words_of(s: &Step, operand: Operand, ty: Type, count: u8) -> Vec<Value> {
     (0..count).map(word).collect()
 }
 
-/// The elements in `words`, widened. `signed` is for integers.
-fn unpack(s: &Step, words: &[Value], ty: Type, signed: bool) -> Vec<Value> {
-    let width = ty.bits().min(32);
-    let element = |word, at| match ty {
-        Type::F16 => s.f16_to_f32(s.shr(word, at)),
-        Type::BF16 => s.shl(s.shr(word, at), 16),
-        Type::FP8 | Type::BF8 => convert::widen_minifloat(s, ty, s.shr(word, at)),
-        Type::XF32 => s.and(word, !0x1fff),
-        _ => s.field(word, at, width, signed),
-    };
-    let places = || (0..32).step_by(width as usize);
-    words.iter().flat_map(|&word| places().map(move |at| element(word, at))).collect()
-}
-
-/// The elements of A or B, after `prepare` has had each of its words.
+/// The words of A or B, after `prepare` has had each.
 fn factor(s: &Step, index: usize, prepare: impl Fn(Value, usize) -> Value) -> Vec<Value> {
-    let (ty, operand) = (element_type(s, index), s.instruction.sources[index].operand);
-    let words = words_of(s, operand, ty, operand.count());
-    let words = Vec::from_iter(words.into_iter().zip(0..).map(|(word, at)| prepare(word, at)));
-    unpack(s, &words, ty, dot::has_signed_elements(s, index))
+    let operand = s.instruction.sources[index].operand;
+    let words = words_of(s, operand, s.op.source_type(), operand.count());
+    words.into_iter().zip(0..).map(|(word, at)| prepare(word, at)).collect()
 }
 
 /// Runs the product, unless A or B is a constant.
-fn multiply(s: &Step, product: Product, [a, b, c]: [&[Value]; 3]) -> Vec<Value> {
+fn multiply(s: &Step, blocks: u8, rows: Rows, [a, b, c]: [&[Value]; 3]) -> Vec<Value> {
     if a.is_empty() || b.is_empty() {
         s.refuse("its factors must be in registers");
         return Vec::new();
     }
-    let (routine, inputs) = if is_sparse(s) {
-        let (a, indices) = sparse_factor(s, a, b.len() / 2);
-        (Routine::SparseProduct(product), [&a, b, c, &[indices]].concat())
-    } else {
-        (Routine::Product(product), [a, b, c].concat())
+    let [size, _, depth] = s.op.matrix_size().map(|length| length as u8);
+    let sum = match s.op.result_type() {
+        Type::I32 => Sum::I32,
+        Type::F64 => Sum::F64,
+        _ => Sum::F32,
     };
-    s.routine(routine, &inputs, c.len() as u8).into_vec()
+    let (elements, result_words) = (elements_in(s, b) as u8, c.len() as u8);
+    let packed = PackedProduct {
+        product: Product { sum, size, depth, blocks, elements, result_words, rows },
+        elements: [0, 1].map(|index| element(s, index)),
+        is_sparse: is_sparse(s),
+    };
+    let operands = if packed.is_sparse {
+        let (a, indices) = sparse_factor(s, a, packed.held()[0] as u32);
+        [&a, b, c, &[indices]].concat()
+    } else {
+        [a, b, c].concat()
+    };
+    s.compound(Compound::Product(packed), &operands).into_vec()
 }
 
-/// The `count` elements of a sparse A that each lane is to hold, and their indices.
-fn sparse_factor(s: &Step, a: &[Value], count: usize) -> (Vec<Value>, Value) {
+fn elements_in(s: &Step, factor: &[Value]) -> u32 {
+    factor.len() as u32 * 32 / s.op.source_type().bits()
+}
+
+/// The words with the `count` elements of a sparse A that each lane is to hold, and their indices.
+fn sparse_factor(s: &Step, a: &[Value], count: u32) -> (Vec<Value>, Value) {
     let (sources, broadcast) = (s.instruction.sources, s.instruction.broadcast);
     // The register has room for several sets of indices.
     let set = match s.generation() {
@@ -95,15 +105,15 @@ fn sparse_factor(s: &Step, a: &[Value], count: usize) -> (Vec<Value>, Value) {
         Generation::Gfx9 => broadcast.block.into(),
         _ => u32::from(sources[0].high) + 2 * u32::from(sources[1].high),
     };
-    let indices = s.shr(s.whole_word(sources[2].operand, 0, Type::B32), 2 * a.len() as u32 * set);
-    if a.len() == count {
+    let indices = s.whole_word(sources[2].operand, 0, Type::B32);
+    let indices = s.shr(indices, 2 * elements_in(s, a) * set);
+    if elements_in(s, a) == count {
         return (a.to_vec(), indices);
     }
     // This A is too small to fill a register in 64 lanes, so the first 32 have all of it.
     let (is_upper, lower) = (s.has_bit(s.lane_id(), 5), s.lane_table(|lane| lane % 32));
-    let share = |own, passed_on| s.select(is_upper, s.shuffle(passed_on, lower), own);
-    let a = (0..count).map(|at| share(a[at], a[count + at])).collect();
-    (a, share(indices, s.shr(indices, 2 * count as u32)))
+    let share = |word, bits: u32| s.select(is_upper, s.shuffle(s.shr(word, bits), lower), word);
+    (vec![share(a[0], 16)], share(indices, 2 * count))
 }
 
 fn write_every_lane(s: &Step, words: impl IntoIterator<Item = Value>) {
@@ -112,18 +122,6 @@ fn write_every_lane(s: &Step, words: impl IntoIterator<Item = Value>) {
             s.write_whole(register, word);
         }
     }
-}
-
-/// One block, with no broadcast.
-fn plain_product(s: &Step, planes: usize, rows: Rows) -> Product {
-    let [size, _, depth] = s.op.matrix_size().map(|length| length as u8);
-    let (sum, elements) = match s.op.result_type() {
-        Type::I32 => (Sum::I32, planes),
-        Type::F64 => (Sum::F64, planes / 2),
-        _ => (Sum::F32, planes),
-    };
-    let elements = elements as u8;
-    Product { sum, size, depth, blocks: 1, elements, rows, broadcast_mask: 0, source_block: 0 }
 }
 
 fn mfma(s: &Step) {
@@ -141,33 +139,33 @@ fn mfma(s: &Step) {
         3 => (lane + 16) % 64,
         pattern => lane % 16 + 16 * u32::from(pattern % 4),
     };
-    let a = factor(s, 0, |word, at| negated(0, word, at));
+    let (size, registers) = (s.op.matrix_size()[0], s.instruction.destination.operand.count());
+    let blocks = u32::from(registers) * 64 * 32 / ty.bits() / (size * size);
+    // Blocks take A from the one whose number has `broadcast.block` in these bits.
+    let shared = if is_double { 0 } else { ((1 << broadcast.group) - 1) & (blocks - 1) };
+    let a_lane = |lane: u32| lane & !(shared * size) | (u32::from(broadcast.block) & shared) * size;
+
+    let a = factor(s, 0, |word, at| match shared {
+        0 => negated(0, word, at),
+        _ => s.shuffle(word, s.lane_table(a_lane)),
+    });
     let b = factor(s, 1, |word, at| match broadcast.lanes {
         1.. if !is_double => s.shuffle(word, s.lane_table(b_lane)),
         _ => negated(1, word, at),
     });
-    let registers = s.instruction.destination.operand.count();
     let c = addend_words(s).into_iter().zip(0..);
     let c = Vec::from_iter(c.map(|(word, at)| negated(2, word, at)));
-
-    let size = s.op.matrix_size()[0];
-    let blocks = (u32::from(registers) * 64 * 32 / ty.bits() / (size * size)) as u8;
     let rows = match (is_double, blocks) {
         (true, 1) => Rows::Interleaved(1),
         (true, _) => Rows::BlocksFirst,
         (false, _) => Rows::Interleaved(4),
     };
-    let broadcast_mask = if is_double { 0 } else { ((1 << broadcast.group) - 1) & (blocks - 1) };
-    let source_block = broadcast.block & broadcast_mask;
-    let product =
-        Product { blocks, broadcast_mask, source_block, ..plain_product(s, a.len(), rows) };
-    write_every_lane(s, multiply(s, product, [&a, &b, &c]));
+    write_every_lane(s, multiply(s, blocks as u8, rows, [&a, &b, &c]));
 }
 
 fn sparse_mfma(s: &Step) {
     let [a, b] = [0, 1].map(|index| factor(s, index, |word, _| word));
-    let product = plain_product(s, b.len(), Rows::Interleaved(4));
-    write_every_lane(s, multiply(s, product, [&a, &b, &addend_words(s)]));
+    write_every_lane(s, multiply(s, 1, Rows::Interleaved(4), [&a, &b, &addend_words(s)]));
 }
 
 fn wmma(s: &Step) {
@@ -180,7 +178,11 @@ fn wmma(s: &Step) {
         })
     });
     let result = s.instruction.destination.operand;
-    let mut c = unpack(s, &addend_words(s), ty, true);
+    let mut c = addend_words(s);
+    // A 16-bit sum has the type of the factors.
+    if ty.bits() == 16 {
+        c = element(s, 1).widen(s, &c, 2 * c.len());
+    }
 
     // gfx11 keeps a 16-bit sum in the half of its register that the third `op_sel` bit names.
     let is_gfx11 = s.generation() == Generation::Gfx11;
@@ -197,14 +199,13 @@ fn wmma(s: &Step) {
         WaveSize::Wave32 => Rows::Interleaved(8),
         WaveSize::Wave64 => Rows::Crossed,
     };
-    let product = plain_product(s, b.len(), rows);
 
     if ty == Type::I32 && s.clamps() {
-        let sums = multiply(s, product, [&a, &b, &vec![s.constant(0); c.len()]]);
+        let sums = multiply(s, 1, rows, [&a, &b, &vec![s.constant(0); c.len()]]);
         let add = |(&sum, c)| integer::clamped_add(s, sum, c, true);
         return write_every_lane(s, sums.iter().zip(c).map(add));
     }
-    let sums = multiply(s, product, [&a, &b, &c]);
+    let sums = multiply(s, 1, rows, [&a, &b, &c]);
     let narrow = |sum: &Value| s.narrow(ty, *sum);
     match (ty.bits(), half) {
         (32, _) => write_every_lane(s, sums),

@@ -3,6 +3,7 @@
 use std::hint::black_box;
 
 use super::{Call, Plane};
+use crate::ir::Nan;
 
 /// What the products are added up in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -30,6 +31,9 @@ pub enum Rows {
 /// The inputs are the elements of A that a lane holds, one to a plane and already widened, then
 /// those of B, then those of C. A *run* is `size` consecutive lanes: it holds a column of A, or
 /// a row of B, C or D. The runs of A and B go through the blocks, and then on along K.
+///
+/// The products are added to C in order of k, each as by [`FmaF32`](crate::ir::Primitive::FmaF32)
+/// or its like, which also says what becomes of NaNs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Product {
     pub sum: Sum,
@@ -40,10 +44,9 @@ pub struct Product {
     pub blocks: u8,
     /// How many consecutive values of k a lane holds.
     pub elements: u8,
+    /// How many words of C, and of D, a lane holds.
+    pub result_words: u8,
     pub rows: Rows,
-    /// Blocks take A from the block whose number has `source_block` in these bits.
-    pub broadcast_mask: u8,
-    pub source_block: u8,
 }
 
 trait Number: Copy {
@@ -51,34 +54,68 @@ trait Number: Copy {
 
     fn read(planes: &[Plane], element: usize, lane: usize) -> Self;
     fn write(self, planes: &mut [Plane], element: usize, lane: usize);
+    /// `a * b + self`. Which of several NaNs that gives is left to the compiler.
     fn add_product(self, a: Self, b: Self) -> Self;
+
+    fn is_nan(self) -> bool {
+        false
+    }
+
+    /// The same, and the first NaN among `a`, `b` and `self` wins.
+    #[inline(always)]
+    fn add_product_strictly(self, a: Self, b: Self) -> Self {
+        self.add_product(a, b)
+    }
 }
 
-macro_rules! narrow_number {
-    ($type:ty, $add_product:expr) => {
-        impl Number for $type {
-            const PLANES: usize = 1;
+macro_rules! in_one_plane {
+    () => {
+        const PLANES: usize = 1;
 
-            #[inline(always)]
-            fn read(planes: &[Plane], element: usize, lane: usize) -> Self {
-                Self::from_ne_bytes(planes[element][lane].to_ne_bytes())
-            }
+        #[inline(always)]
+        fn read(planes: &[Plane], element: usize, lane: usize) -> Self {
+            Self::from_ne_bytes(planes[element][lane].to_ne_bytes())
+        }
 
-            #[inline(always)]
-            fn write(self, planes: &mut [Plane], element: usize, lane: usize) {
-                planes[element][lane] = u32::from_ne_bytes(self.to_ne_bytes());
-            }
-
-            #[inline(always)]
-            fn add_product(self, a: Self, b: Self) -> Self {
-                $add_product(a, b, self)
-            }
+        #[inline(always)]
+        fn write(self, planes: &mut [Plane], element: usize, lane: usize) {
+            planes[element][lane] = u32::from_ne_bytes(self.to_ne_bytes());
         }
     };
 }
 
-narrow_number!(f32, f32::mul_add);
-narrow_number!(i32, |a: i32, b, sum| a.wrapping_mul(b).wrapping_add(sum));
+macro_rules! fused {
+    () => {
+        #[inline(always)]
+        fn add_product(self, a: Self, b: Self) -> Self {
+            a.mul_add(b, self)
+        }
+
+        #[inline(always)]
+        fn is_nan(self) -> bool {
+            self.is_nan()
+        }
+
+        #[inline(always)]
+        fn add_product_strictly(self, a: Self, b: Self) -> Self {
+            self.unless_nan(b.unless_nan(a)).add_product(a, b.unless_nan(a))
+        }
+    };
+}
+
+impl Number for i32 {
+    in_one_plane!();
+
+    #[inline(always)]
+    fn add_product(self, a: Self, b: Self) -> Self {
+        a.wrapping_mul(b).wrapping_add(self)
+    }
+}
+
+impl Number for f32 {
+    in_one_plane!();
+    fused!();
+}
 
 impl Number for f64 {
     const PLANES: usize = 2;
@@ -95,10 +132,7 @@ impl Number for f64 {
         planes[2 * element + 1][lane] = (self.to_bits() >> 32) as u32;
     }
 
-    #[inline(always)]
-    fn add_product(self, a: Self, b: Self) -> Self {
-        a.mul_add(b, self)
-    }
+    fused!();
 }
 
 impl Product {
@@ -120,6 +154,7 @@ impl Product {
         }
     }
 
+    #[inline(always)]
     pub(super) fn run_sparse(self, call: Call<'_>) {
         match self.sum {
             Sum::I32 => self.multiply_sparse::<i32>(call),
@@ -129,6 +164,7 @@ impl Product {
     }
 
     /// What A leaves out is not multiplied by zero, so an infinity there in B does no harm.
+    #[inline(always)]
     fn multiply_sparse<T: Number>(self, call: Call<'_>) {
         let (size, elements) = (usize::from(self.size), usize::from(self.elements));
         let (indices, rest) = call.inputs.split_last().expect("a sparse product has indices");
@@ -143,7 +179,7 @@ impl Product {
                     for kept in 0..elements / 2 {
                         let k = kept / 2 * 4 + (indices[run + row] >> (2 * kept) & 3) as usize;
                         let factor = T::read(a, kept, run + row);
-                        sum = sum.add_product(factor, T::read(b, k, run + lane % size));
+                        sum = sum.add_product_strictly(factor, T::read(b, k, run + lane % size));
                     }
                 }
                 sum.write(call.outputs, element, lane);
@@ -153,7 +189,7 @@ impl Product {
 
     /// The block and the row that `run`, of `runs`, holds as its element `element`.
     #[inline(always)]
-    fn place(self, element: usize, run: usize, runs: usize) -> (usize, usize) {
+    pub fn place(self, element: usize, run: usize, runs: usize) -> (usize, usize) {
         let (size, blocks) = (usize::from(self.size), usize::from(self.blocks));
         match self.rows {
             Rows::Interleaved(height) => {
@@ -172,17 +208,10 @@ impl Product {
         let (size, elements) = (usize::from(self.size), usize::from(self.elements));
         let (block, row) = self.place(element, lane / size, lanes / size);
         let term = |k: usize| {
-            let first_lane = |block| self.first_lane(k / elements, block, size);
-            let holders =
-                [first_lane(self.block_of_a(block)) + row, first_lane(block) + lane % size];
-            holders.map(|holder| (k % elements, holder))
+            let first_lane = self.first_lane(k / elements, block, size);
+            [row, lane % size].map(|place| (k % elements, first_lane + place))
         };
         (0..self.depth.into()).map(term).collect()
-    }
-
-    #[inline(always)]
-    fn block_of_a(self, block: usize) -> usize {
-        block & !usize::from(self.broadcast_mask) | usize::from(self.source_block)
     }
 
     /// Where the run starts that holds a block's `group`th share of the values of k.
@@ -192,37 +221,52 @@ impl Product {
         (group * usize::from(self.blocks) + block) % (64 / size) * size
     }
 
-    /// Adds the products in order of k, each with one rounding.
     #[inline(always)]
     fn multiply<T: Number, const SIZE: usize>(self, call: Call<'_>) {
-        let elements = usize::from(self.elements);
-        let (a, rest) = call.inputs.split_at(elements * T::PLANES);
-        let (b, c) = rest.split_at(elements * T::PLANES);
         let runs = call.wave_size.lanes() as usize / SIZE;
-        let groups = usize::from(self.depth) / elements;
-        for element in 0..c.len() / T::PLANES {
+        for element in 0..usize::from(self.result_words) / T::PLANES {
             for run in 0..runs {
-                let (block, row) = self.place(element, run, runs);
-                let a_block = self.block_of_a(block);
-                let mut sums: [T; SIZE] = [T::read(c, element, 0); SIZE];
-                for (column, sum) in sums.iter_mut().enumerate() {
-                    *sum = T::read(c, element, run * SIZE % 64 + column);
-                }
-                for group in 0..groups {
-                    let first_lane = |block| self.first_lane(group, block, SIZE);
-                    for k in 0..elements {
-                        // Integer sums can be reordered, and the compiler would vectorise along k.
-                        let factor = black_box(T::read(a, k, first_lane(a_block) + row % SIZE));
-                        for (column, sum) in sums.iter_mut().enumerate() {
-                            *sum =
-                                sum.add_product(factor, T::read(b, k, first_lane(block) + column));
-                        }
-                    }
+                let place = [element, run, runs];
+                let mut sums = self.row::<T, SIZE, false>(call.inputs, place);
+                if sums.iter().fold(false, |any, sum| any | sum.is_nan()) {
+                    sums = self.row::<T, SIZE, true>(call.inputs, place);
                 }
                 for (column, sum) in sums.into_iter().enumerate() {
                     sum.write(call.outputs, element, run * SIZE % 64 + column);
                 }
             }
         }
+    }
+
+    /// The row of D that `run`, of `runs`, holds as its element `element`.
+    #[inline(always)]
+    fn row<T: Number, const SIZE: usize, const STRICTLY: bool>(
+        self,
+        inputs: &[Plane],
+        [element, run, runs]: [usize; 3],
+    ) -> [T; SIZE] {
+        let elements = usize::from(self.elements);
+        let (a, rest) = inputs.split_at(elements * T::PLANES);
+        let (b, c) = rest.split_at(elements * T::PLANES);
+        let (block, row) = self.place(element, run, runs);
+        let mut sums: [T; SIZE] = [T::read(c, element, 0); SIZE];
+        for (column, sum) in sums.iter_mut().enumerate() {
+            *sum = T::read(c, element, run * SIZE % 64 + column);
+        }
+        for group in 0..usize::from(self.depth) / elements {
+            let first_lane = self.first_lane(group, block, SIZE);
+            for k in 0..elements {
+                // Integer sums can be reordered, and the compiler would vectorise along k.
+                let factor = black_box(T::read(a, k, first_lane + row % SIZE));
+                for (column, sum) in sums.iter_mut().enumerate() {
+                    let other = T::read(b, k, first_lane + column);
+                    *sum = match STRICTLY {
+                        true => sum.add_product_strictly(factor, other),
+                        false => sum.add_product(factor, other),
+                    };
+                }
+            }
+        }
+        sums
     }
 }

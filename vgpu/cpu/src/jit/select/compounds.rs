@@ -10,6 +10,7 @@ use crate::jit::x86::Temp;
 pub fn claims(op: &Op) -> bool {
     match *op {
         Op::Compound(Compound::Dot(dot), _) => dot.width == 8,
+        Op::Compound(Compound::Product(_), _) => true,
         _ => false,
     }
 }
@@ -18,6 +19,7 @@ impl Vectors {
     pub fn compound(&mut self, compound: Compound, operands: &[Temp]) -> Temp {
         match compound {
             Compound::Dot(dot) => self.dot_bytes(dot, [operands[0], operands[1]]),
+            Compound::Product(_) => unreachable!("a product is a call"),
         }
     }
 

@@ -1,124 +1,145 @@
-//! Calls to the interpreter's steps, which take their operands from the register file.
+//! Calls to the interpreter's steps and to the matrix kernels, which work on the register file.
 
 use std::mem::offset_of;
 
 use iced_x86::Code;
-use wavehost_isa::ir::{Op, Primitive, RegisterSet, Shape, Type, Value};
+use rustc_hash::FxHashMap;
+use wavehost_isa::ir::{Op, Shape, Type, Value};
 
-use super::vector::Slice;
-use super::{Selector, class_of, slice_of};
+use super::chains::{self, Chain};
+use super::planes::{self, Needs, Overlap, Planes, Word, source};
+use super::state::{Selector, class_of, slice_of};
 use crate::file::Slot;
 use crate::interpreter::{Clobber, Kind, operands};
+use crate::jit::matrix::{Job, Multiplication, Widening};
 use crate::jit::runtime::{Context, Helper};
-use crate::jit::schedule::Manner;
-use crate::jit::x86::{Class, Home};
+use crate::jit::schedule::{Manner, Phases};
+use crate::jit::x86::{Class, Home, Temp};
 use crate::machine::Destination;
 
 impl Selector<'_> {
-    /// The value, and the word of it, that a word of `value` really is.
-    fn source(&self, value: Value, word: usize) -> (Value, usize) {
-        match self.block[value].op {
-            Op::Apply(Primitive::Pack, ref halves) => self.source(halves[word], 0),
-            Op::Part(whole, part) if self.manners[whole.index()] == Manner::Helper => {
-                (whole, part.into())
+    /// Finds planes for all that the calls read and make, given the phases before the guards and
+    /// those after. Takes out of them what another call will see to.
+    pub(super) fn plan_calls(&mut self, schedule: &mut [Phases; 2]) {
+        if !self.manners.contains(&Manner::Helper) {
+            return;
+        }
+        let block = self.block;
+        let order = schedule.iter().flatten().flatten().copied();
+        let chains::Chains { chains, absorbed } = chains::plan(block, order, &mut self.x.listing);
+        self.chains = chains;
+        let whole_of = |value| if let Op::Part(whole, _) = block[value].op { whole } else { value };
+        for values in schedule.iter_mut().flatten() {
+            values.retain(|&value| !absorbed.contains(&whole_of(value)));
+        }
+
+        let mut needs = FxHashMap::default();
+        for &value in schedule.iter().flatten().flatten() {
+            if self.manners[value.index()] == Manner::Helper {
+                needs.insert(value, self.needs(value));
+            } else if let Op::Part(whole, part) = block[value].op
+                && block[value].shape == Shape::Lanes
+                && let Some(Needs { results, .. }) = needs.get_mut(&whole)
+            {
+                results[usize::from(part)] = Some((value, 0));
             }
-            _ => (value, word),
+        }
+        self.planes = planes::assign(block, self.layout, schedule, &needs, &mut self.x.listing);
+    }
+
+    /// The words that a step reads, each with the shape that it wants.
+    fn arguments(&self, call: Value) -> Vec<(Word, Shape)> {
+        let block = self.block;
+        let words = |(operand, shape): (Value, Shape)| {
+            (0..block[operand].ty.words()).map(move |word| (source(block, operand, word), shape))
+        };
+        operands(&block[call]).into_iter().flat_map(words).collect()
+    }
+
+    /// Parts are left for the caller to name.
+    fn needs(&self, call: Value) -> Needs {
+        if let Some(Chain { panels, addends, .. }) = self.chains.get(&call) {
+            let words = panels.iter().flat_map(|(_, words)| words).chain(addends);
+            let reads = words.map(|&word| source(self.block, word, 0)).collect();
+            return Needs {
+                reads,
+                results: vec![None; addends.len()],
+                overlap: Overlap::OwnAddend,
+            };
+        }
+        let (inst, kind) = (&self.block[call], Kind::of(self.block, call, self.layout));
+        let per_lane = |(word, shape)| (shape == Shape::Lanes).then_some(word);
+        let parts = std::iter::repeat_n(None, kind.extra_outputs());
+        let results = parts.chain((0..inst.ty.words()).map(|word| Some((call, word))));
+        Needs {
+            reads: self.arguments(call).into_iter().filter_map(per_lane).collect(),
+            results: results.filter(|_| inst.shape == Shape::Lanes).collect(),
+            overlap: if kind.crosses_lanes() { Overlap::None } else { Overlap::Any },
         }
     }
 
-    /// Finds a plane for each per-lane word that a helper reads, so that it can be stored there as
-    /// soon as it is made. A register that the block never changes serves as it is.
-    pub(super) fn plan_exports(&mut self) {
-        let mut changed = RegisterSet::NONE;
-        self.block.insts.iter().for_each(|inst| inst.op.note_writes(&mut changed));
-        let helpers =
-            self.block.values().filter(|(value, _)| self.manners[value.index()] == Manner::Helper);
-        let reads: Vec<_> = helpers.flat_map(|(_, inst)| operands(inst)).collect();
-        for (operand, _) in reads {
-            for word in 0..self.block[operand].ty.words() {
-                let key @ (source, _) = self.source(operand, word);
-                let (inst, manner) = (&self.block[source], self.manners[source.index()]);
-                if inst.shape == Shape::Uniform
-                    || manner == Manner::Helper
-                    || self.planes.contains_key(&key)
-                {
-                    continue;
-                }
-                let plane = match inst.op {
-                    Op::ReadVector { register, .. } if !changed.contains(register) => {
-                        self.layout.vector(register)
-                    }
-                    _ => {
-                        let plane = self.x.listing.reserve(self.layout.lanes());
-                        *self.exports.entry(key).or_insert(plane)
-                    }
-                };
-                self.planes.insert(key, plane);
-            }
-        }
-    }
-
+    /// Copies a slice of a value that has just been made to where calls will read it.
     pub(super) fn export(&mut self, value: Value, slice: usize) {
         for word in 0..2 {
-            if let Some(&plane) = self.exports.get(&(value, word)) {
+            if let Some(&plane) = self.planes.exports.get(&(value, word)) {
                 let temp = self.slice(value, slice)[word];
                 self.x.listing.put(temp, slice_of(plane, slice));
             }
         }
     }
 
-    /// A slice of a helper's result.
-    pub(super) fn import(&mut self, value: Value, slice: usize) -> Slice {
-        let ty = self.block[value].ty;
-        let words = [0, ty.words() - 1].map(|word| self.get(self.planes[&(value, word)], slice));
-        if ty != Type::Bool {
-            return words;
+    pub(super) fn call_helper(&mut self, call: Value) {
+        let planes = self.planes.calls.remove(&call).expect("every call is planned");
+        for &((value, word), plane) in &planes.fills {
+            let filled = self.broadcast(value)[word];
+            (0..self.slices).for_each(|slice| self.x.listing.put(filled, slice_of(plane, slice)));
         }
-        // The interpreter's truth is 1, and ours is all ones.
-        let zero = self.x.splat(0);
-        [self.x.op(Code::VEX_Vpsubd_ymm_ymm_ymmm256, zero, words[0]); 2]
+        for &plane in &planes.results {
+            (0..self.slices).for_each(|slice| self.x.listing.overwrite(slice_of(plane, slice)));
+        }
+        match self.chains.remove(&call) {
+            Some(chain) => self.multiply(&chain, &planes),
+            None => self.call_step(call, &planes),
+        }
+        if !planes.results.is_empty() {
+            (0..self.slices).for_each(|slice| self.take_results(call, &planes.results, slice));
+        }
     }
 
-    /// A slot that holds one word of an operand in the shape wanted.
-    fn argument(&mut self, operand: Value, word: usize, shape: Shape) -> Slot {
-        let key @ (source, word) = self.source(operand, word);
-        if self.block[source].shape == shape
-            && let Some(&slot) = self.planes.get(&key)
-        {
-            return slot;
+    fn multiply(&mut self, chain: &Chain, planes: &Planes) {
+        let mut reads = &planes.reads[..];
+        for (panel, words) in chain.panels.iter().filter(|(_, words)| !words.is_empty()) {
+            let words = reads.split_off(..words.len()).expect("a plane for each word");
+            self.call_kernel(Widening::new(*panel, words));
         }
-        if shape == Shape::Uniform {
-            let slot = self.x.listing.reserve(2);
-            self.x.listing.put(self.scalar(source), slot);
-            return slot.plus(word as u32);
-        }
-        let filled = match self.scalars[source.index()] {
-            Some(_) => self.broadcast(source)[word],
-            None => {
-                let part = self.x.listing.define(Class::Word, Home::File(self.planes[&key]));
-                self.x.listing.broadcast(part)
+        let panels = Vec::from_iter(chain.panels.iter().map(|&(panel, _)| panel));
+        let sums = [reads, &planes.results];
+        self.call_kernel(Multiplication::new(chain.packed, &panels, sums, self.layout));
+    }
+
+    fn call_kernel(&mut self, job: impl Job) {
+        let job = Box::pin(job);
+        self.x.listing.call_kernel(job.kernel(), std::ptr::from_ref(&*job).expose_provenance());
+        self.helpers.push(job);
+    }
+
+    fn call_step(&mut self, call: Value, planes: &Planes) {
+        let (inst, kind) = (&self.block[call], Kind::of(self.block, call, self.layout));
+        let (arguments, mut reads) = (self.arguments(call), planes.reads.iter());
+        let from = Vec::from_iter(arguments.into_iter().map(|((value, word), shape)| {
+            if shape == Shape::Lanes {
+                return *reads.next().expect("a plane for each per-lane word");
             }
+            let slot = self.x.listing.reserve(2);
+            self.x.listing.put(self.scalar(value), slot);
+            slot.plus(word as u32)
+        }));
+        let words = 0..kind.extra_outputs() + inst.ty.words();
+        let slots = match inst.shape {
+            Shape::Lanes => planes.results.clone(),
+            Shape::Uniform => words.map(|_| self.x.listing.reserve(1)).collect(),
         };
-        let plane = self.x.listing.reserve(self.layout.lanes());
-        (0..self.slices).for_each(|slice| self.x.listing.put(filled, slice_of(plane, slice)));
-        plane
-    }
-
-    pub(super) fn call_helper(&mut self, value: Value) {
-        let inst = &self.block[value];
-        let kind = Kind::of(self.block, value, self.layout);
-        let mut from = Vec::new();
-        for (operand, shape) in operands(inst) {
-            let words = 0..self.block[operand].ty.words();
-            from.extend(words.map(|word| self.argument(operand, word, shape)));
-        }
-        let size = if inst.shape == Shape::Lanes { self.layout.lanes() } else { 1 };
-        let mut to = Vec::new();
-        for word in 0..kind.extra_outputs() + inst.ty.words() {
-            let slot = self.x.listing.reserve(size);
-            self.planes.insert((value, word), slot);
-            to.push(Destination { slot, masked: false });
-        }
+        let to = Vec::from_iter(slots.iter().map(|&slot| Destination { slot, masked: false }));
 
         self.set_field(offset_of!(Context, active), Class::Quad, self.scalar(self.plan.active));
         let indexed = matches!(kind.clobber(), Clobber::AnyRegister);
@@ -127,9 +148,29 @@ impl Selector<'_> {
         self.x.listing.call(std::ptr::from_ref::<Helper>(&helper).expose_provenance(), indexed);
         self.helpers.push(helper);
 
-        if inst.shape == Shape::Uniform && inst.ty != Type::None {
-            let result = self.x.listing.define(class_of(inst.ty), Home::File(to[0].slot));
-            self.scalars[value.index()] = Some(result);
+        let mut define = |&slot: &Slot| self.x.listing.define(class_of(inst.ty), Home::File(slot));
+        match (inst.shape, inst.ty) {
+            (Shape::Lanes, _) => {}
+            (_, Type::None) => {
+                drop(self.loaded.insert((call, 0), slots.iter().map(define).collect()))
+            }
+            _ => self.scalars[call.index()] = Some(define(&slots[0])),
         }
+    }
+
+    /// Names a slice of each plane that a call has just written.
+    fn take_results(&mut self, call: Value, planes: &[Slot], slice: usize) {
+        let mut words: Vec<Temp> = planes.iter().map(|&plane| self.get(plane, slice)).collect();
+        match self.block[call].ty {
+            Type::None => return drop(self.loaded.insert((call, slice), words)),
+            // The interpreter's truth is 1, and ours is all ones.
+            Type::Bool => {
+                let zero = self.x.splat(0);
+                words[0] = self.x.op(Code::VEX_Vpsubd_ymm_ymm_ymmm256, zero, words[0]);
+            }
+            Type::B32 | Type::B64 => {}
+        }
+        self.sliced[call.index() * self.slices + slice] = Some([words[0], words[words.len() - 1]]);
+        self.export(call, slice);
     }
 }

@@ -6,12 +6,13 @@ mod helpers;
 mod lanes;
 mod scalar;
 mod state;
+mod chains;
+mod planes;
 mod compounds;
 mod recipes;
 mod vector;
 
 use std::mem::offset_of;
-use std::pin::Pin;
 use std::sync::atomic::AtomicU32;
 
 use iced_x86::Code;
@@ -19,7 +20,7 @@ use rustc_hash::FxHashMap;
 use wavehost_isa::ir::{Exit, Input, Inst, Lanes, Op, Primitive, Shape, Type, Value};
 
 use super::SLICE;
-use super::runtime::{Context, Helper};
+use super::runtime::{Context, Pinned};
 use super::schedule::{self, Manner, Phases};
 use super::speculate::Plan;
 use super::x86::{Class, Condition, Flags, Home, Listing, Operand, Temp};
@@ -34,7 +35,7 @@ pub struct Selected {
     pub listing: Listing,
     /// For a branch, the condition on which it is taken.
     pub exit: Option<Condition>,
-    pub helpers: Vec<Pin<Box<Helper>>>,
+    pub helpers: Vec<Pinned>,
 }
 
 pub fn select(plan: &Plan, layout: Layout, sites: &AtomicU32, avx2: Avx2) -> Selected {
@@ -55,15 +56,19 @@ pub fn select(plan: &Plan, layout: Layout, sites: &AtomicU32, avx2: Avx2) -> Sel
         loaded: FxHashMap::default(),
         pointers: FxHashMap::default(),
         next_site: guards::claim_sites(plan, sites),
-        exports: FxHashMap::default(),
-        planes: FxHashMap::default(),
+        planes: Default::default(),
+        chains: FxHashMap::default(),
         helpers: Vec::new(),
     };
-    selector.plan_exports();
-    let early = schedule::early_values(plan);
-    selector.run(schedule::phases(plan, layout, &selector.manners, |value| early[value.index()]));
+    let is_early = schedule::early_values(plan);
+    let mut phases = [true, false].map(|early| {
+        schedule::phases(plan, layout, &selector.manners, |value| is_early[value.index()] == early)
+    });
+    selector.plan_calls(&mut phases);
+    let [early, late] = phases;
+    selector.run(early);
     selector.check_guards();
-    selector.run(schedule::phases(plan, layout, &selector.manners, |value| !early[value.index()]));
+    selector.run(late);
     let exit = selector.exit();
     Selected { listing: selector.x.listing, exit, helpers: selector.helpers }
 }
@@ -111,9 +116,7 @@ impl Selector<'_> {
         if self.block[value].shape == Shape::Uniform {
             return self.broadcast(value);
         }
-        let index = value.index() * self.slices + slice;
-        let temps = self.sliced[index].unwrap_or_else(|| self.import(value, slice));
-        *self.sliced[index].insert(temps)
+        self.sliced[value.index() * self.slices + slice].expect("scheduled")
     }
 
     fn word(&mut self, value: Value, slice: usize) -> Temp {
@@ -168,10 +171,7 @@ impl Selector<'_> {
             }
             Op::ReadLane { value, lane } => self.read_lane(value, lane),
             Op::LoadScalar { bytes, .. } => return self.load_scalar(value, bytes),
-            Op::Part(load, word) => match self.planes.get(&(load, word.into())) {
-                Some(&slot) => x.define(class, Home::File(slot)),
-                None => self.loaded[&(load, 0)][usize::from(word)],
-            },
+            Op::Part(load, word) => self.loaded[&(load, 0)][usize::from(word)],
             ref op => unreachable!("{op:?} is not scalar"),
         };
         self.scalars[value.index()] = Some(temp);
@@ -207,10 +207,7 @@ impl Selector<'_> {
                 let lanes = self.word(lane, slice);
                 self.shuffle(value, lanes)
             }
-            Op::Part(load, word) => match self.planes.get(&(load, word.into())) {
-                Some(&plane) => self.get(plane, slice),
-                None => self.loaded[&(load, slice)][usize::from(word)],
-            },
+            Op::Part(load, word) => self.loaded[&(load, slice)][usize::from(word)],
             ref op => {
                 self.effect_in_slice(value, op, slice);
                 return None;

@@ -93,7 +93,7 @@ struct Allocator {
     occupants: [Option<Temp>; 32],
     /// The registers that the current line uses.
     pinned: u32,
-    /// The temporaries whose home is each guest register.
+    /// The temporaries whose home is each slot, spill slots apart.
     residents: FxHashMap<Slot, SmallVec<[Temp; 2]>>,
     free_spills: Vec<Slot>,
     out: Allocated,
@@ -247,12 +247,12 @@ impl Allocator {
 
     fn settle(&mut self, temp: Temp, home: Home) {
         self.state(temp).home = Some(home);
-        if let Home::File(slot @ Slot { area: Area::Wave, .. }) = home {
+        if let Home::File(slot) = home {
             self.residents.entry(slot).or_default().push(temp);
         }
     }
 
-    /// Rescues what is still needed from a guest register that is about to change.
+    /// Rescues what is still needed from a slot that is about to change.
     fn vacate(&mut self, slot: Slot) {
         for temp in self.residents.remove(&slot).unwrap_or_default() {
             if self.state(temp).next_use != NEVER {
@@ -309,6 +309,14 @@ impl Allocator {
                 self.out.assembler.set(Register::RSI, helper as u64);
                 self.out.assembler.call_or_jump(run_helper as *const () as usize, self.out.failed);
             }
+            Line::Kernel { function, job } => {
+                (0..self.occupants.len()).for_each(|register| self.evict(register));
+                self.out.assembler.set(Register::RDI, job as u64);
+                self.emit(Code::Mov_r64_rm64, &[Register::RSI.into(), WAVE_AREA.into()]);
+                self.emit(Code::Mov_r64_rm64, &[Register::RDX.into(), SHARED_AREA.into()]);
+                self.out.assembler.call(function);
+            }
+            Line::Overwrite(slot) => self.vacate(slot),
         }
     }
 

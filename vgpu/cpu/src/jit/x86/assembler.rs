@@ -122,16 +122,21 @@ impl Assembler {
         self.branch(jump, target);
     }
 
-    /// Calls a function that returns `bool`, whose arguments are in place, and jumps if it says no.
-    pub fn call_or_jump(&mut self, function: usize, otherwise: Label) {
-        use Register::{AL, RAX, RSP};
+    /// Calls a function whose arguments are in place.
+    pub fn call(&mut self, function: usize) {
+        use Register::{RAX, RSP};
         self.set(RAX, function as u64);
-        // The function may be SSE code, and expects the stack to be aligned.
-        self.emit(Code::VEX_Vzeroupper, &[]);
+        // It expects the stack to be aligned.
         self.emit(Code::Sub_rm64_imm8, &[RSP.into(), 8.into()]);
         self.emit(Code::Call_rm64, &[RAX.into()]);
         self.emit(Code::Add_rm64_imm8, &[RSP.into(), 8.into()]);
-        self.emit(Code::Test_rm8_r8, &[AL.into(), AL.into()]);
+    }
+
+    /// Calls a function that returns `bool` and may be SSE code, and jumps if it says no.
+    pub fn call_or_jump(&mut self, function: usize, otherwise: Label) {
+        self.emit(Code::VEX_Vzeroupper, &[]);
+        self.call(function);
+        self.emit(Code::Test_rm8_r8, &[Register::AL.into(), Register::AL.into()]);
         self.jump_if(Condition::Equal, otherwise);
     }
 

@@ -160,6 +160,13 @@ pub(super) enum Line {
         helper: usize,
         indexed: bool,
     },
+    /// Calls `function` with `job`, the wave's area and the shared one.
+    Kernel {
+        function: usize,
+        job: usize,
+    },
+    /// The call that follows writes this slice.
+    Overwrite(Slot),
 }
 
 impl Line {
@@ -176,6 +183,7 @@ impl Line {
             | Self::Broadcast { from: temp, .. }
             | Self::EscapeIf(_, Escape::Refill { address: temp, .. }) => visit(temp),
             Self::Define(..) | Self::EscapeIf(_, Escape::Decline) | Self::Call { .. } => {}
+            Self::Kernel { .. } | Self::Overwrite(_) => {}
         }
     }
 
@@ -303,6 +311,14 @@ impl Listing {
 
     pub fn call(&mut self, helper: usize, indexed: bool) {
         self.lines.push(Line::Call { helper, indexed });
+    }
+
+    pub fn call_kernel(&mut self, function: usize, job: usize) {
+        self.lines.push(Line::Kernel { function, job });
+    }
+
+    pub fn overwrite(&mut self, slot: Slot) {
+        self.lines.push(Line::Overwrite(slot));
     }
 
     /// Drops the lines whose results nothing uses. The last comparison stays, for the exit.

@@ -4,10 +4,12 @@
 //! legalizer puts that in the place of each one that a back end does not claim.
 
 mod dot;
+mod product;
 
 use smallvec::{SmallVec, smallvec};
 
 pub use dot::{Dot, Elements};
+pub use product::{Element, Matrices, PackedProduct};
 
 use super::{Builder, Op, Shape, Type, Value};
 
@@ -18,18 +20,20 @@ pub type Results = SmallVec<[Value; 4]>;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Compound {
     Dot(Dot),
+    Product(PackedProduct),
 }
 
 impl Compound {
     /// How many words it gives as [parts](Op::Part). With `None`, it is itself one word.
     pub fn parts(self) -> Option<u8> {
-        None
+        if let Self::Product(packed) = self { Some(packed.product.result_words) } else { None }
     }
 
     fn expand(self, b: &Builder, operands: &[Value]) -> Results {
         let operand = |n: usize| operands[n];
         smallvec![match self {
             Self::Dot(dot) => dot.expand(b, operand(0), operand(1)),
+            Self::Product(product) => return product.expand(b, operands),
         }]
     }
 }

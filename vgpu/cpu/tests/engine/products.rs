@@ -1,0 +1,282 @@
+//! Random runs of matrix products, of every type and shape. The interpreter runs their expansions
+//! and the JIT its kernels, and both are held against a model that works lane by lane.
+
+use fastrand::Rng;
+use wavehost_cpu::{Backend, Probe, Settings};
+use wavehost_engine::{AccessKind, Gpu, Mapping, WaveId};
+use wavehost_isa::ir::{
+    Builder, Class, Compound, Element, Exit, Instruction, Lanes, Location, PackedProduct,
+    Primitive, ScalarRegister, Value, VectorRegister,
+};
+use wavehost_isa::routine::{Minifloat, Product, Rows, Sum};
+use wavehost_isa::{Kernel, Target, WaveSize};
+
+use crate::model::awkward_word;
+
+const REGISTERS: usize = 128;
+/// Factors are mostly in the registers below this, and sums in those above.
+const FIRST_SUM: usize = 32;
+const START: Location = Location { pc: 0x100, mode: 0 };
+
+type Plane = Vec<u32>;
+
+/// A product that some family has, or one that differs from it only in the type of its elements.
+fn random_product(rng: &mut Rng) -> (PackedProduct, WaveSize) {
+    let bits = [4, 8, 8, 16, 16, 32, 64][rng.usize(..7)];
+    let (is_integer, is_brain_float, unsigned_zero) = (rng.bool(), rng.bool(), rng.bool());
+    let elements = [(); 2].map(|()| match bits {
+        4 => Element::Integer { bits, signed: rng.bool() },
+        8 if is_integer => Element::Integer { bits, signed: rng.bool() },
+        8 => Element::Minifloat(Minifloat { wide_exponent: rng.bool(), unsigned_zero }),
+        16 => [Element::F16, Element::BF16][usize::from(is_brain_float)],
+        32 => [Element::F32, Element::XF32][usize::from(is_brain_float)],
+        _ => Element::F64,
+    });
+    let sum = match elements[0] {
+        Element::Integer { .. } => Sum::I32,
+        Element::F64 => Sum::F64,
+        _ => Sum::F32,
+    };
+    let is_sparse = bits <= 16 && rng.u8(..4) == 0;
+    let is_mfma = bits >= 32 || bits > 4 && rng.bool();
+    let wave_size = if is_mfma || rng.bool() { WaveSize::Wave64 } else { WaveSize::Wave32 };
+    let lanes = wave_size.lanes() as usize;
+
+    let (size, blocks, held, depth, rows) = if bits == 64 {
+        [(16, 1, 1, 4, Rows::Interleaved(1)), (4, 4, 1, 4, Rows::BlocksFirst)][rng.usize(..2)]
+    } else if is_mfma {
+        let shapes = [(16, 1), (32, 1), (16, 4), (32, 2), (4, 16)];
+        let (size, blocks) = shapes[rng.usize(..if is_sparse { 2 } else { 5 })];
+        let held = 32 / bits * if is_sparse { 4 } else { rng.u8(1..=2) };
+        (size, blocks, held, 64 / (size * blocks) * held, Rows::Interleaved(4))
+    } else if !is_sparse && rng.bool() {
+        (16, 1, 16, 16, Rows::Interleaved(1))
+    } else {
+        let depth = 16 << (u8::from(is_sparse) + u8::from(bits == 4 && rng.bool()));
+        let rows = if lanes == 32 { Rows::Interleaved(8) } else { Rows::Crossed };
+        (16, 1, (depth / (lanes as u8 / 16)).max(32 / bits), depth, rows)
+    };
+    let sums = usize::from(size).pow(2) * usize::from(blocks) / lanes;
+    let result_words = (sums * if bits == 64 { 2 } else { 1 }) as u8;
+    let product = Product { sum, size, depth, blocks, elements: held, result_words, rows };
+    (PackedProduct { product, elements, is_sparse }, wave_size)
+}
+
+/// Element `n` of those that a lane holds in `planes`.
+fn bits_of(planes: &[Plane], width: usize, n: usize, lane: usize) -> u64 {
+    let word = |at: usize| u64::from(planes[n * width / 32 + at][lane]);
+    match width {
+        64 => word(0) | word(1) << 32,
+        _ => word(0) >> (n * width % 32) & ((1 << width) - 1),
+    }
+}
+
+/// The same, as the type that is summed.
+fn widened(planes: &[Plane], element: Element, n: usize, lane: usize) -> u64 {
+    let bits = bits_of(planes, element.bits(), n, lane);
+    match element {
+        Element::Integer { bits: width, signed: true } => {
+            ((bits as i64) << (64 - width) >> (64 - width)) as u64
+        }
+        Element::Minifloat(format) => format.decode(bits as u8).to_bits().into(),
+        Element::F16 => Primitive::F16ToF32.evaluate([bits, 0, 0]),
+        Element::BF16 => bits << 16,
+        Element::XF32 => bits >> 13 << 13,
+        Element::Integer { .. } | Element::F32 | Element::F64 => bits,
+    }
+}
+
+fn multiply(packed: PackedProduct, [a, b, c, indices]: [&[Plane]; 4]) -> Vec<Plane> {
+    let (product, lanes) = (packed.product, c[0].len());
+    let [size, blocks, held, depth] =
+        [product.size, product.blocks, product.elements, product.depth].map(usize::from);
+    let words = if product.sum == Sum::F64 { 2 } else { 1 };
+    let mut d = c.to_vec();
+    for (n, lane) in (0..c.len() / words).flat_map(|n| (0..lanes).map(move |lane| (n, lane))) {
+        let (run, runs, column) = (lane / size, lanes / size, lane % size);
+        // Counting on from one block to the next.
+        let row = match product.rows {
+            Rows::Interleaved(1) => n * runs + run,
+            Rows::Interleaved(4) => n / 4 * 4 * runs + 4 * run + n % 4,
+            Rows::Interleaved(_) => 8 * run + n,
+            Rows::BlocksFirst => run % 4 * 4 + run / 4,
+            Rows::Crossed => run % 2 * 8 + run / 2 * 4 + n,
+        };
+        let mut sum = bits_of(c, 32 * words, n, lane);
+        for group in 0..depth / held {
+            let first_lane = (group * blocks + row / size) * size;
+            let (row_lane, column_lane) = (first_lane + row % size, first_lane + column);
+            for kept in 0..packed.held()[0] {
+                let k = match packed.is_sparse {
+                    true => kept / 2 * 4 + bits_of(indices, 2, kept, row_lane) as usize,
+                    false => kept,
+                };
+                let x = widened(a, packed.elements[0], kept, row_lane);
+                let y = widened(b, packed.elements[1], k, column_lane);
+                sum = match product.sum {
+                    Sum::I32 => x.wrapping_mul(y).wrapping_add(sum),
+                    Sum::F32 => Primitive::FmaF32.evaluate([x, y, sum]),
+                    Sum::F64 => Primitive::FmaF64.evaluate([x, y, sum]),
+                };
+            }
+        }
+        (0..words).for_each(|word| d[n * words + word][lane] = (sum >> (32 * word)) as u32);
+    }
+    d
+}
+
+/// A block in the making, and what it has made of the registers so far.
+struct Run {
+    rng: Rng,
+    packed: PackedProduct,
+    builder: Builder,
+    registers: Vec<Plane>,
+    exec: u64,
+}
+
+impl Run {
+    /// The first of `count` registers: mostly one of a few, so that products share them.
+    fn pick(&mut self, start: usize, count: usize) -> usize {
+        match self.rng.u8(..12) {
+            0 => self.rng.usize(..=REGISTERS - count),
+            _ => start + self.rng.usize(..3) * count,
+        }
+    }
+
+    fn read(&self, first: usize, count: usize) -> (Vec<Value>, Vec<Plane>) {
+        let read = |register| self.builder.read_whole(VectorRegister(register as u16));
+        ((first..first + count).map(read).collect(), self.registers[first..][..count].to_vec())
+    }
+
+    /// Adds several products to one result, mostly where it is.
+    fn chain(&mut self) {
+        let (packed, count) = (self.packed, self.packed.product.result_words.into());
+        let mut sums = self.pick(FIRST_SUM, count);
+        for link in 0..self.rng.u8(1..5) {
+            let [of_a, of_b] = [0, 1].map(|n| packed.elements[n].words(packed.held()[n]));
+            let [a, b, indices] = [of_a, of_b, packed.is_sparse.into()].map(|count| {
+                let first = self.pick(0, count);
+                self.read(first, count)
+            });
+            let mut c = self.read(sums, count);
+            if link == 0 && self.rng.u8(..5) == 0 {
+                let word = [0, 1f32.to_bits()][self.rng.usize(..2)];
+                c.0.fill(self.builder.constant(word));
+                c.1.iter_mut().for_each(|plane| plane.fill(word));
+            }
+            let operands = [a.0, b.0, c.0, indices.0].concat();
+            let words = self.builder.compound(Compound::Product(packed), &operands);
+            let planes = multiply(packed, [&a.1, &b.1, &c.1, &indices.1]);
+            sums = match self.rng.u8(..10) {
+                0 => self.pick(FIRST_SUM, count),
+                1 => (sums + 1).min(REGISTERS - count),
+                _ => sums,
+            };
+            for (register, (word, plane)) in (sums..).zip(words.into_iter().zip(planes)) {
+                self.builder.write_whole(VectorRegister(register as u16), word);
+                self.registers[register] = plane;
+            }
+        }
+    }
+
+    /// Copies some registers in the active lanes, with or without a change.
+    fn copy(&mut self) {
+        let (start, count) = match self.rng.bool() {
+            true => (0, self.rng.usize(1..8)),
+            false => (FIRST_SUM, self.packed.product.result_words.into()),
+        };
+        let (from, to, flipped) =
+            (self.pick(start, count), self.pick(start, count), self.rng.u32(..2));
+        let (words, planes) = self.read(from, count);
+        for (register, (word, plane)) in (to..).zip(words.into_iter().zip(planes)) {
+            self.builder
+                .write_vector(VectorRegister(register as u16), self.builder.xor(word, flipped));
+            for lane in (0..plane.len()).filter(|lane| self.exec >> lane & 1 != 0) {
+                self.registers[register][lane] = plane[lane] ^ flipped;
+            }
+        }
+    }
+}
+
+/// Words whose elements are mostly near 1, so that every rounding counts and NaNs do not take over.
+fn random_registers(rng: &mut Rng, element: Element, lanes: u32) -> Vec<Plane> {
+    let awkward_in_256 = [0, 0, 2, 64][rng.usize(..4)];
+    let mut word = |is_factor: bool| match element {
+        _ if rng.u8(..) < awkward_in_256 => match rng.u8(..4) {
+            0 => rng.u32(..) | 0x7ff0_7f80,
+            1 => rng.u32(..) & 0x807f_83ff,
+            2 => awkward_word(rng).rotate_left(8 * rng.u32(..4)),
+            _ => rng.u32(..),
+        },
+        Element::Integer { .. } => rng.u32(..),
+        Element::Minifloat(_) if is_factor => rng.u32(..) & 0xbfbf_bfbf | 0x0101_0101,
+        _ => rng.u32(..) & 0x81ff_81ff | 0x3e00_3e00,
+    };
+    (0..REGISTERS).map(|n| (0..lanes).map(|_| word(n < FIRST_SUM)).collect()).collect()
+}
+
+struct NoMemory;
+
+impl Gpu for NoMemory {
+    fn translate(&self, _: u64, _: AccessKind) -> Option<Mapping> {
+        None
+    }
+
+    fn mapping_generation(&self) -> u64 {
+        0
+    }
+
+    fn interrupt(&self, _: &WaveId, _: u32) {}
+
+    fn clock(&self) -> u64 {
+        0
+    }
+}
+
+/// Gives how many words the block changed, and how many of those are NaNs if taken for floats.
+fn check(seed: u64) -> [usize; 2] {
+    let mut rng = Rng::with_seed(seed);
+    let (packed, wave_size) = random_product(&mut rng);
+    let before = random_registers(&mut rng, packed.elements[0], wave_size.lanes());
+    let (lanes, exec) =
+        if rng.u8(..4) == 0 { (Lanes::Any, rng.u64(..) & !1) } else { (Lanes::All, u64::MAX) };
+    let builder = Builder::new(wave_size, lanes);
+    builder.begin(Instruction::plain(START.pc, "random", Class::Matrix));
+    let mut run = Run { rng, packed, builder, registers: before.clone(), exec };
+    for _ in 0..run.rng.u8(1..5) {
+        run.chain();
+        (0..run.rng.u8(..3)).for_each(|_| run.copy());
+    }
+    let block = run.builder.finish(Exit::Jump(Location { pc: 0x200, ..START }));
+
+    let mut descriptor = [0; Kernel::DESCRIPTOR_SIZE];
+    descriptor[48] = (REGISTERS / 4 - 1) as u8;
+    descriptor[57] = u8::from(wave_size == WaveSize::Wave32) << 2;
+    let kernel = Kernel::new(Target::GFX1100, 0, &descriptor);
+    for backend in [Backend::Portable, Backend::Interpreter, Backend::Jit] {
+        let settings =
+            Settings { backend, threads: 1.try_into().unwrap(), report_approximate: false };
+        let (mut scalars, mut after) = ([0; ScalarRegister::COUNT], before.clone());
+        scalars[ScalarRegister::EXEC_LO.0.into()..][..2]
+            .copy_from_slice(&[exec as u32, (exec >> 32) as u32]);
+        let probe = Probe::new(kernel, settings, START, block.clone());
+        probe.run(&NoMemory, &mut scalars, &mut after, &mut []).expect("a product cannot fault");
+        for (n, (got, model)) in after.iter().zip(&run.registers).enumerate() {
+            assert!(
+                got == model,
+                "{block}\nseed {seed}, {backend:?}: v{n} is\n{got:x?}, not\n{model:x?}"
+            );
+        }
+    }
+    let words = run.registers.iter().flatten().zip(before.iter().flatten());
+    let changed =
+        Vec::from_iter(words.filter(|(new, old)| new != old).map(|(&new, _)| f32::from_bits(new)));
+    [changed.len(), changed.iter().filter(|it| it.is_nan()).count()]
+}
+
+#[test]
+fn random_products_do_what_the_model_does() {
+    let [changed, nans] =
+        (0..500).map(check).fold([0; 2], |sum, more| [0, 1].map(|n| sum[n] + more[n]));
+    assert!(nans > changed / 50 && nans < changed / 2, "{nans} of {changed} results are NaNs");
+}
