@@ -115,6 +115,29 @@ ISOLATED_CASE(nothing_spins_while_idle) {
     check_comes_to_rest(POLLING);
 }
 
+__global__ void poll_without_sleeping(int *gate) {
+    __shared__ int is_open;
+    is_open = 0;
+    __syncthreads();
+    if (threadIdx.x < 64) {
+        while (!__hip_atomic_load(gate, __ATOMIC_ACQUIRE, __HIP_MEMORY_SCOPE_SYSTEM)) {}
+        __hip_atomic_store(&is_open, 1, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_WORKGROUP);
+    }
+    __builtin_amdgcn_wave_barrier();
+    while (!__hip_atomic_load(&is_open, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_WORKGROUP)) {}
+}
+
+ISOLATED_CASE(nothing_spins_while_a_kernel_polls) {
+#ifndef __OPTIMIZE__
+    SKIP("a loop that spills registers cannot be told from one that works");
+#endif
+    Pinned<int> gate(1, hipHostMallocCoherent);
+    poll_without_sleeping<<<8, 128>>>(gate);
+    check_comes_to_rest(POLLING);
+    __atomic_store_n(&gate[0], 1, __ATOMIC_RELEASE);
+    FINISH_LAUNCH();
+}
+
 static void check_that_the_error_sticks(hipError_t error) {
     void *memory;
     HIP_FAILS(hipDeviceSynchronize(), error);

@@ -168,6 +168,30 @@ CASE(waves_wait_for_later_waves) {
     CHECK_EACH(order, 64 * (i + 1) * (2 * waves - 2 - i) / 2);
 }
 
+// As in a scan with look-back. They do not all fit on a GPU at once, so they must start in order.
+CASE(workgroups_wait_for_earlier_ones) {
+    constexpr u32 blocks = 20000;
+    DeviceArray<u32> is_done(blocks), sums(blocks);
+    for_each_thread(blocks, 1, [is_done = is_done.data(), sums = sums.data()] __device__(u32 i) {
+        // Those that do not wait at all may be handed out many at a time.
+        if (i % 1000 > 500) wait_for(&is_done[i - 1], 1);
+        sums[i] = i % 1000 > 500 ? sums[i - 1] + 1 : 500;
+        publish(&is_done[i], 1);
+    });
+    CHECK_EACH(sums, i % 1000 > 500 ? i % 1000 : 500);
+}
+
+// It reads the same flag for ever, and its registers are the same at each look. Yet it does not wait.
+CASE(a_wave_that_counts_in_memory_checks_a_flag) {
+    constexpr u32 rounds = 1 << 18;
+    DeviceArray<u32> stop(1), count(1);
+    for_each_thread(1, 1, [stop = stop.data(), count = count.data()] __device__(u32) {
+        while (!__hip_atomic_load(stop, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT) && ++*count < rounds)
+            asm volatile("" ::: "memory");
+    });
+    CHECK_EACH(count, rounds);
+}
+
 __global__ void answer_the_host(u32 *question, u32 *answer, u32 rounds) {
     for (u32 round = 1; round <= rounds; round++) {
         wait_for(question, round);

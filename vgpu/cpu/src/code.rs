@@ -1,20 +1,102 @@
 //! Memory for compiled code.
+//!
+//! Blocks are appended to a file in memory, which is mapped only to be read and executed. So a block
+//! costs one system call, adding one never disturbs a thread that runs its neighbour, and no address
+//! can write code. Nothing is ever overwritten, and a forked child begins a file of its own.
+
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use memmap2::{Mmap, MmapOptions};
+use rustix::fs::{MemfdFlags, memfd_create};
+use wavehost_host::ProcessLocal;
+use wavehost_host::sync::Mutex;
+
+/// A chunk lasts as long as any of its blocks, so it is small.
+const CHUNK_SIZE: usize = 256 << 10;
+const CACHE_LINE: usize = 64;
+const PAGE_SIZE: usize = 4096;
+
+static BYTES_MAPPED: AtomicUsize = AtomicUsize::new(0);
+
+/// How much memory the process's compiled code takes.
+pub fn bytes_mapped() -> usize {
+    BYTES_MAPPED.load(Relaxed)
+}
 
 /// Machine code that can run for as long as this lives. It starts on a cache line.
-pub struct Executable(Mmap);
+pub struct Executable {
+    chunk: Arc<Chunk>,
+    offset: usize,
+}
 
 impl Executable {
     /// Fails only if the host will not give executable memory.
-    pub fn new(code: &[u8]) -> std::io::Result<Self> {
-        // The pages are never writable and executable at once.
-        let mut pages = MmapOptions::new().len(code.len()).populate().map_anon()?;
-        pages.copy_from_slice(code);
-        pages.make_exec().map(Self)
+    pub fn new(code: &[u8]) -> io::Result<Self> {
+        static OPEN: ProcessLocal<Mutex<Option<OpenChunk>>> = ProcessLocal::new();
+        let mut open = OPEN.get().lock();
+        let roomy = open.take().filter(|open| open.used + code.len() <= open.chunk.0.len());
+        let appended = roomy
+            .map_or_else(|| OpenChunk::new(code.len()), Ok)
+            .and_then(|roomy| open.insert(roomy).append(code));
+        appended.or_else(|_| {
+            *open = None;
+            Self::in_pages_of_its_own(code)
+        })
+    }
+
+    /// For a host that will not execute a file in memory, or a process that may open no more files.
+    fn in_pages_of_its_own(code: &[u8]) -> io::Result<Self> {
+        let mut pages =
+            MmapOptions::new().len(code.len().next_multiple_of(PAGE_SIZE)).map_anon()?;
+        pages[..code.len()].copy_from_slice(code);
+        Ok(Self { chunk: Chunk::new(pages.make_exec()?), offset: 0 })
     }
 
     pub fn address(&self) -> usize {
-        self.0.as_ptr().addr()
+        self.chunk.0.as_ptr().addr() + self.offset
+    }
+}
+
+struct Chunk(Mmap);
+
+impl Chunk {
+    fn new(pages: Mmap) -> Arc<Self> {
+        BYTES_MAPPED.fetch_add(pages.len(), Relaxed);
+        Arc::new(Self(pages))
+    }
+}
+
+impl Drop for Chunk {
+    fn drop(&mut self) {
+        BYTES_MAPPED.fetch_sub(self.0.len(), Relaxed);
+    }
+}
+
+/// The chunk that is being filled. Only its file is kept open.
+struct OpenChunk {
+    file: File,
+    chunk: Arc<Chunk>,
+    used: usize,
+}
+
+impl OpenChunk {
+    fn new(least_size: usize) -> io::Result<Self> {
+        let file = File::from(memfd_create(c"wavehost-code", MemfdFlags::CLOEXEC)?);
+        let size = least_size.next_multiple_of(CHUNK_SIZE);
+        file.set_len(size as u64)?;
+        // SAFETY: the file has no name, and its bytes change only before anything reads them.
+        let pages = unsafe { MmapOptions::new().len(size).map_exec(&file) }?;
+        Ok(Self { file, chunk: Chunk::new(pages), used: 0 })
+    }
+
+    fn append(&mut self, code: &[u8]) -> io::Result<Executable> {
+        let offset = self.used;
+        self.file.write_all_at(code, offset as u64)?;
+        self.used += code.len().next_multiple_of(CACHE_LINE);
+        Ok(Executable { chunk: Arc::clone(&self.chunk), offset })
     }
 }

@@ -153,6 +153,18 @@ impl<'a> File<'a> {
         (self.rows.len() - self.starts[Area::Shared as usize]) as u32 * ROW
     }
 
+    /// The selected wave's scalar registers.
+    pub fn scalars(&self) -> &[u8] {
+        let start = self.starts[Area::Wave as usize];
+        bytemuck::cast_slice(&self.rows[start..][..(WAVE_INPUTS / ROW) as usize])
+    }
+
+    /// All of the selected wave's area.
+    pub fn registers(&self) -> &[u8] {
+        let start = self.starts[Area::Wave as usize];
+        bytemuck::cast_slice(&self.rows[start..][..self.layout.rows_per_wave()])
+    }
+
     /// The start of an area, for compiled code. Good until the file grows.
     pub fn area_pointer(&mut self, area: Area) -> *mut u32 {
         self.rows.as_mut_ptr().wrapping_add(self.starts[area as usize]).cast()

@@ -21,6 +21,7 @@ mod machine;
 mod memory;
 mod translate;
 mod wave;
+mod listener;
 mod global_barrier;
 mod file;
 mod row;
@@ -32,53 +33,30 @@ mod rank;
 use std::sync::Arc;
 use std::task::Waker;
 
-use rustc_hash::FxHashMap;
 use wavehost_engine::{Dispatch, Engine, Gpu, Run};
-use wavehost_host::sync::Mutex;
-use wavehost_isa::Kernel;
 
-use global_barrier::GlobalBarriers;
 pub use host::Extensions;
 #[doc(hidden)]
 pub use program::Probe;
-use program::Program;
-use schedule::{Job, Pool, Running};
+use schedule::{Running, Shared};
 pub use settings::{Backend, Settings};
 
 /// Runs one GPU's kernels on the host's cores. All engines of a process share their threads.
-pub struct CpuEngine {
-    settings: Settings,
-    programs: Mutex<FxHashMap<Kernel, Arc<Program>>>,
-    global_barriers: Arc<GlobalBarriers>,
-    pool: &'static Pool,
-}
+pub struct CpuEngine(Arc<Shared>);
 
 impl CpuEngine {
     /// Starts no thread: that waits for a kernel long enough to need one.
     pub fn new(settings: Settings) -> Self {
-        Self {
-            settings,
-            programs: Mutex::default(),
-            global_barriers: Arc::default(),
-            pool: Pool::of_this_process(),
-        }
+        Self(Arc::new(Shared::new(settings)))
     }
 }
 
 impl Engine for CpuEngine {
     fn start(&self, gpu: Arc<dyn Gpu>, dispatch: Dispatch, waker: Waker) -> Box<dyn Run> {
-        let new_program = || match gpu.monitor() {
-            Some(_) => Arc::new(Program::watched(dispatch.kernel, self.settings)),
-            None => Arc::new(Program::new(dispatch.kernel, self.settings)),
-        };
-        let program =
-            self.programs.lock().entry(dispatch.kernel).or_insert_with(new_program).clone();
-        let threads = self.settings.threads;
-        let job = Job::new(gpu, dispatch, program, self.global_barriers.clone(), threads, waker);
-        Box::new(Running::new(job, self.pool))
+        Box::new(Running::new(Arc::clone(&self.0), gpu, dispatch, waker))
     }
 
     fn invalidate_code(&self) {
-        self.programs.lock().clear();
+        self.0.programs.invalidate();
     }
 }

@@ -6,6 +6,7 @@ use wavehost_isa::routine::Plane;
 
 use crate::file::{File, ROW_LANES, Slot, Words};
 use crate::global_barrier::GlobalBarriers;
+use crate::listener::Digest;
 use crate::memory::Memory;
 pub use crate::memory::{Failure, Outcome};
 use crate::row::{LANE_BITS, each_lane};
@@ -23,11 +24,19 @@ pub struct Machine<'a> {
     /// `EXEC` as it was when the running block began.
     pub active: u64,
     pub watch: Option<&'a mut Box<dyn Watch>>,
+    /// The wave polls, and should pause at the end of its block.
+    pub must_yield: bool,
 }
 
 impl Machine<'_> {
     pub fn wave(&mut self) -> &mut Wave {
         &mut self.waves[self.file.selected_wave()]
+    }
+
+    /// Tells the wave's listener what an access that could bring news has read.
+    #[inline]
+    pub fn hear(&mut self, message: Digest) {
+        self.must_yield |= self.wave().habits.listener.hear(message);
     }
 
     /// The rows of a plane: `0..1` or `0..2`.

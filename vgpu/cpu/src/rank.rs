@@ -4,6 +4,10 @@ wavehost_host::ranks! {
     Engine:
     /// A workgroup's watch may be dropped under it.
     Job,
+    /// Held while programs are compared with memory.
+    Programs,
     /// Held while a block is compiled.
     Variants,
+    /// Addresses are translated under it.
+    Source,
 }

@@ -2,7 +2,7 @@
 
 use std::num::NonZero;
 
-use wavehost_host::settings::{Result, Setting};
+use wavehost_host::settings::{Result, Setting, parse_size};
 
 use crate::host::Extensions;
 
@@ -25,6 +25,8 @@ pub struct Settings {
     pub extensions: Option<Extensions>,
     /// The most threads that work on one kernel.
     pub threads: NonZero<usize>,
+    /// The bytes of IR and compiled code that a GPU keeps for kernels that are not running.
+    pub code_cache: usize,
     /// Name each approximate instruction on stderr when it first runs.
     pub report_approximate: bool,
 }
@@ -35,6 +37,7 @@ impl Default for Settings {
             backend: Backend::Auto,
             extensions: Extensions::of_host().last(),
             threads: std::thread::available_parallelism().unwrap_or(NonZero::<usize>::MIN),
+            code_cache: 256 << 20,
             report_approximate: false,
         }
     }
@@ -61,12 +64,15 @@ impl Settings {
             .parse("a number from 1 to 1024", |text| {
                 text.parse().ok().filter(|threads: &NonZero<usize>| threads.get() <= 1024)
             })?;
+        let code_cache =
+            Setting::read("WAVEHOST_CODE_CACHE").parse("a size, such as 512M or 2G", parse_size)?;
         let report = Setting::read("WAVEHOST_REPORT_APPROXIMATE").switch()?;
         let defaults = Self::default();
         Ok(Self {
             backend: backend.unwrap_or(defaults.backend),
             extensions: extensions.or(defaults.extensions),
             threads: threads.unwrap_or(defaults.threads),
+            code_cache: code_cache.map_or(defaults.code_cache, |bytes| bytes as usize),
             report_approximate: report.unwrap_or(defaults.report_approximate),
         })
     }

@@ -54,7 +54,7 @@ impl Window {
 
 pub struct Translations {
     pub windows: [Window; SITES],
-    /// Keeps alive the memory of every window given out since the last [`Translations::clear`].
+    /// Keeps alive the memory of every window given out since the last [`Translations::tidy`].
     mappings: Vec<(AccessKind, Mapping)>,
     generation: u64,
 }
@@ -66,10 +66,17 @@ impl Default for Translations {
 }
 
 impl Translations {
-    /// Lets go of all memory. No host pointer from before may be used afterwards.
-    pub fn clear(&mut self) {
-        self.windows.fill(Window::default());
-        self.mappings.clear();
+    /// Lets go of all memory, if any has been unmapped or it holds more than it searches. No host
+    /// pointer from before may be used afterwards.
+    #[inline]
+    pub fn tidy(&mut self, gpu: &dyn Gpu) {
+        let generation = gpu.mapping_generation();
+        let is_stale = std::mem::replace(&mut self.generation, generation) != generation
+            || self.mappings.first().is_some_and(|(access, _)| *access == AccessKind::Execute);
+        if is_stale && !self.mappings.is_empty() || self.mappings.len() > MAPPINGS_SEARCHED {
+            self.windows.fill(Window::default());
+            self.mappings.clear();
+        }
     }
 
     /// Forgets what it knows if the GPU has removed a mapping since the last call.

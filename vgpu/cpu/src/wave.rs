@@ -4,6 +4,7 @@
 //! the next wave's code. So the layout of the first three fields is fixed.
 
 use crate::global_barrier::Ticket;
+use crate::listener::{Listener, Stance};
 
 /// A place in the code, by its number in its program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -32,6 +33,20 @@ pub struct Wave {
     /// The address of the compiled code's entry for `at` and the wave's active lanes.
     pub entry: usize,
     pub ticket: Option<Ticket>,
-    /// Where it last slept, and how long it had run since the sleep before.
-    pub last_sleep: Option<(NodeId, u32)>,
+    pub habits: Habits,
+}
+
+/// What is known of how a wave waits.
+#[derive(Clone, Copy, Default)]
+pub struct Habits {
+    pub listener: Listener,
+    /// When it last waited, and when it last gave way for any other reason.
+    pub waiting: Stance,
+    pub yielding: Stance,
+    pub last_wait: Option<NodeId>,
+    /// Since then.
+    pub has_slept: bool,
+    /// Its registers stood still, but it may keep its state in memory. So it is interpreted, until
+    /// that shows it to write.
+    pub is_suspect: bool,
 }

@@ -6,6 +6,7 @@ use wavehost_isa::routine::Plane;
 
 use crate::file::{EXEC, File, Layout, Row};
 use crate::global_barrier::GlobalBarriers;
+use crate::listener::Digest;
 use crate::machine::Machine;
 use crate::memory::{Memory, Translations};
 use crate::program::{Pause, Program, Stop};
@@ -13,6 +14,8 @@ use crate::wave::{State, Wave};
 
 /// The instructions that a wave runs before the next wave of its workgroup has a turn.
 const WAVE_TURN: i64 = 8192;
+/// A loop that polls is doing something else as well, if it is longer than this.
+const LONGEST_POLL: i64 = 1024;
 
 /// What a thread may still run before it looks for other work, in machine instructions.
 #[derive(Clone, Copy, Debug)]
@@ -27,7 +30,7 @@ pub enum Turn {
     Finished,
     OutOfFuel,
     /// Its waves all wait on something outside it. If `idle`, they did just the same last turn.
-    Asleep {
+    Waiting {
         idle: bool,
     },
     Faulted(Box<Fault>),
@@ -52,6 +55,8 @@ pub struct Workgroup {
     capacity: usize,
     /// The size and layout for which the work-item ids are filled in.
     numbered: Option<([u32; 3], usize, Layout)>,
+    /// The dispatch's workgroups in each dimension.
+    counts: [u32; 3],
     /// The wave whose turn is next.
     cursor: usize,
     pub watch: Option<Box<dyn Watch>>,
@@ -71,7 +76,7 @@ impl Workgroup {
     /// Readies the storage for workgroups of `dispatch` that occupy the GPU's `seat`th place.
     pub fn occupy(&mut self, dispatch: &Dispatch, layout: Layout, seat: u32) {
         let waves = waves_in(dispatch.workgroup, layout);
-        self.capacity = waves as usize;
+        (self.capacity, self.counts) = (waves as usize, dispatch.workgroups());
         self.numbered = self.numbered.filter(|it| (it.1, it.2) == (self.capacity, layout));
         self.lds.resize(dispatch.lds_size as usize, 0);
 
@@ -94,7 +99,7 @@ impl Workgroup {
         for (word, bits) in (0..).zip(scratch.descriptor) {
             set_input(file, Input::ScratchDescriptor(word), bits.into());
         }
-        for (dimension, count) in (0..).zip(dispatch.workgroups()) {
+        for (dimension, count) in (0..).zip(self.counts) {
             set_input(file, Input::WorkgroupCount(dimension), count.into());
         }
         set_input(file, Input::ComputeUnit, (seat % dispatch.compute_units.max(1)).into());
@@ -104,6 +109,29 @@ impl Workgroup {
             let offset = slot.wrapping_mul(scratch.bytes_per_wave);
             set_input(file, Input::ScratchWaveOffset, offset.into());
         }
+    }
+
+    /// The id of the dispatch's `number`th workgroup, x fastest.
+    pub fn id_of(&self, number: u64) -> [u32; 3] {
+        let (width, height) = (u64::from(self.counts[0]), u64::from(self.counts[1]));
+        if number < width {
+            return [number as u32, 0, 0];
+        }
+        let row = number / width;
+        [(number % width) as u32, (row % height) as u32, (row / height) as u32]
+    }
+
+    pub fn id_after(&self, id: [u32; 3]) -> [u32; 3] {
+        match id {
+            [x, y, z] if x + 1 < self.counts[0] => [x + 1, y, z],
+            [_, y, z] if y + 1 < self.counts[1] => [0, y + 1, z],
+            [.., z] => [0, 0, z + 1],
+        }
+    }
+
+    /// Whether any of its waves has made an access that could bring it news from outside.
+    pub fn has_listened(&self) -> bool {
+        self.waves.iter().any(|wave| wave.habits.listener.has_listened())
     }
 
     /// Starts the workgroup with this `id` in storage that `dispatch` occupies.
@@ -146,70 +174,119 @@ impl Workgroup {
             planes: around.planes,
             active: 0,
             watch: self.watch.as_mut(),
+            must_yield: false,
         };
-        let mut idle = true;
+        // A bit for each wave that has waited in this turn, and done nothing else since.
+        let (mut waiting, mut idle) = (0u32, true);
         loop {
-            // A round that was cut short last time says nothing about the waves before the cut.
-            let (mut busy, mut asleep) = (self.cursor != 0, false);
             while let Some(wave) = machine.waves.get(self.cursor) {
                 if fuel.left <= 0 {
                     return Turn::OutOfFuel;
                 }
                 let is_open = |ticket| machine.global_barriers.is_open(ticket);
-                let waits = wave.state == State::AtGlobalBarrier;
-                if wave.state != State::Ready && !(waits && wave.ticket.is_some_and(is_open)) {
-                    asleep |= waits;
+                let is_held = wave.state == State::AtGlobalBarrier;
+                if wave.state != State::Ready && !(is_held && wave.ticket.is_some_and(is_open)) {
+                    waiting |= u32::from(is_held) << self.cursor;
                     self.cursor += 1;
                     continue;
                 }
                 machine.file.select_wave(self.cursor);
                 let mut left = WAVE_TURN;
                 machine.memory.has_polled = false;
-                let pause = match program.run(machine, &mut left) {
-                    // A loop that only counts its sleeps waits for nothing, and others may wait for it.
-                    Pause::Sleep if !machine.memory.has_polled => Pause::Yielded,
-                    pause => pause,
-                };
-                let spent = WAVE_TURN - left;
+                let pause = program.run(machine, &mut left);
+                let (spent, number) = (WAVE_TURN - left, machine.file.selected_wave());
                 *fuel = Fuel { left: fuel.left - spent, executed: fuel.executed + spent as u64 };
-                idle &= machine.file.selected_wave() == self.cursor;
-                self.cursor = machine.file.selected_wave() + 1;
+                idle &= number == self.cursor;
+                self.cursor = number + 1;
 
-                let wave = machine.wave();
-                let sleep = matches!(pause, Pause::Sleep).then_some((wave.at, spent as u32));
-                idle &= sleep.is_some() && std::mem::replace(&mut wave.last_sleep, sleep) == sleep;
-                busy |= matches!(pause, Pause::Yielded);
-                asleep |= matches!(pause, Pause::Sleep | Pause::GlobalBarrier(_));
-                wave.state = match pause {
-                    Pause::Yielded | Pause::Sleep => State::Ready,
-                    Pause::Barrier => State::AtBarrier,
+                let (state, conduct) = match pause {
+                    Pause::Ended => (State::Ended, Conduct::Works),
+                    Pause::Barrier => (State::AtBarrier, Conduct::Works),
+                    Pause::Yielded => (State::Ready, conduct(machine, false, spent)),
+                    Pause::Sleep => (State::Ready, conduct(machine, true, spent)),
                     Pause::GlobalBarrier(ticket) => {
-                        wave.ticket = Some(ticket);
-                        State::AtGlobalBarrier
+                        machine.wave().ticket = Some(ticket);
+                        (State::AtGlobalBarrier, Conduct::Waits)
                     }
-                    Pause::Ended => State::Ended,
                     Pause::Failed(stop) => return Turn::Faulted(Box::new(fault(machine, *stop))),
                 };
+                machine.wave().state = state;
+                match conduct {
+                    Conduct::Works => {
+                        (waiting, idle) = (waiting & !(1 << number), false);
+                        machine.wave().habits.is_suspect = false;
+                    }
+                    Conduct::Waits => (waiting, idle) = (waiting | 1 << number, false),
+                    Conduct::Idles => waiting |= 1 << number,
+                    Conduct::Dozes => {}
+                }
             }
             self.cursor = 0;
 
-            let states =
-                machine.waves.iter().fold(0, |states, wave| states | 1 << wave.state as u32);
-            let only = |wanted: u32| states & !wanted == 0;
-            if only(1 << State::Ended as u32) {
+            let (mut at_barrier, mut on_the_way) = (false, 0u32);
+            for (number, wave) in machine.waves.iter().enumerate() {
+                at_barrier |= wave.state == State::AtBarrier;
+                let is_on_the_way = matches!(wave.state, State::Ready | State::AtGlobalBarrier);
+                on_the_way |= u32::from(is_on_the_way) << number;
+            }
+            if on_the_way == 0 && !at_barrier {
                 return Turn::Finished;
-            } else if only(1 << State::Ended as u32 | 1 << State::AtBarrier as u32) {
-                let waiting =
-                    machine.waves.iter_mut().filter(|wave| wave.state == State::AtBarrier);
-                waiting.for_each(|wave| wave.state = State::Ready);
+            } else if on_the_way == 0 {
+                let held = machine.waves.iter_mut().filter(|wave| wave.state == State::AtBarrier);
+                held.for_each(|wave| wave.state = State::Ready);
+                waiting = 0;
                 if let Some(watch) = &mut machine.watch {
                     watch.barrier();
                 }
-            } else if asleep && !busy {
-                return Turn::Asleep { idle };
+            } else if on_the_way & !waiting == 0 {
+                return Turn::Waiting { idle };
             }
         }
     }
+}
+
+/// What a wave's turn says of it.
+enum Conduct {
+    Works,
+    /// It did something, and then came to wait.
+    Waits,
+    /// It is still waiting.
+    Idles,
+    /// It slept without having polled. A loop that only counts its sleeps waits for nothing.
+    Dozes,
+}
+
+/// Judges the machine's wave, which could go on, after a turn of `spent` instructions.
+fn conduct(machine: &mut Machine, sleeps: bool, spent: i64) -> Conduct {
+    let file = &machine.file;
+    let Wave { at, habits, .. } = &mut machine.waves[file.selected_wave()];
+    habits.has_slept |= sleeps;
+    let waits = habits.listener.has_repeated() || sleeps && machine.memory.has_polled;
+    if sleeps && !waits {
+        return Conduct::Dozes;
+    } else if !waits && spent >= LONGEST_POLL {
+        return Conduct::Works;
+    }
+    let stance = if waits { &mut habits.waiting } else { &mut habits.yielding };
+    let looks_still =
+        stance.repeats(Digest::of((*at, file.scalars())), || Digest::of(file.registers()));
+    let is_still = std::mem::replace(&mut habits.is_suspect, looks_still) && looks_still;
+    if !waits {
+        return match (is_still, looks_still) {
+            (true, _) => Conduct::Idles,
+            (false, true) => Conduct::Waits,
+            (false, false) => Conduct::Works,
+        };
+    }
+    // A loop that sleeps is taken at its word, whatever it counts meanwhile.
+    let has_slept = std::mem::take(&mut habits.has_slept) && spent < LONGEST_POLL;
+    let (has_news, has_moved) =
+        (habits.listener.wait(), habits.last_wait.replace(*at) != Some(*at));
+    if is_still || has_slept && !has_news && !has_moved {
+        habits.listener.lose_patience();
+        return Conduct::Idles;
+    }
+    Conduct::Waits
 }
 
 /// Gives each lane its place in a workgroup of `size`, x fastest, and each wave its first `EXEC`.

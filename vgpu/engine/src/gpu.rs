@@ -8,8 +8,8 @@ use crate::{AccessKind, Mapping, WaveId};
 
 /// The parts of a GPU that a wave can reach. Any of the engine's threads may call these.
 pub trait Gpu: Send + Sync {
-    /// The mapping that holds `address`. The engine remembers it for the rest of this dispatch,
-    /// or until [`Gpu::mapping_generation`] changes.
+    /// The mapping that holds `address`. The engine remembers it for as long as the run
+    /// lasts, or until [`Gpu::mapping_generation`] changes.
     fn translate(&self, address: u64, access: AccessKind) -> Option<Mapping>;
 
     /// A number that changes whenever a mapping is removed. Called often: keep it to one load.

@@ -43,6 +43,16 @@ pub trait Run: Send {
     /// Lends the calling thread to the kernel for a fraction of a millisecond. A short kernel
     /// runs wholly inside this call; a long one also spreads over the engine's own threads.
     fn advance(&mut self) -> Progress;
+
+    /// Whether [`Run::restart`] may be called, which is cheaper than [`Engine::start`].
+    fn can_restart(&self) -> bool {
+        false
+    }
+
+    /// Begins another dispatch on the same [`Gpu`], in place of this one, which has finished.
+    fn restart(&mut self, _dispatch: Dispatch) {
+        unreachable!("this run cannot restart")
+    }
 }
 
 /// The outcome of [`Run::advance`].
@@ -50,8 +60,8 @@ pub trait Run: Send {
 pub enum Progress {
     /// There is more for this thread to do.
     Working,
-    /// This thread's waves are all polling memory in `s_sleep` loops: call again, after a pause
-    /// if there is nothing else to do.
+    /// This thread's waves are all polling memory: call again, after a pause if
+    /// there is nothing else to do.
     Polling,
     /// What is left is running on other threads: wait for the waker.
     Waiting,

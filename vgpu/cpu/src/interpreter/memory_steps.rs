@@ -7,9 +7,10 @@ use wavehost_isa::ir::{Access, AtomicOp, Block, Op, Space, Value};
 
 use super::simd::{Simd, Step, in_turn, rare};
 use crate::file::{File, ROW_LANES, Row, Slot, Words};
+use crate::listener::Digest;
 use crate::machine::Destination;
 use crate::memory::{Addresses, Request, Site};
-use crate::row::lanes_not;
+use crate::row::{LANE_BITS, lanes_not};
 
 /// A memory operation, without its operands.
 #[derive(Clone, Copy, Debug)]
@@ -92,7 +93,11 @@ impl Transfer {
             Effect::Read => return by_size!(load(place, self.coherent, to, simd)),
             _ => return by_size!(store(place, data, simd)),
         };
-        if is_lds { step } else { then_synchronize(step) }
+        match (is_lds, self.discards_result) {
+            (true, _) => step,
+            (false, true) => then_synchronize(step),
+            (false, false) => listening(place, to, then_synchronize(step)),
+        }
     }
 }
 
@@ -161,6 +166,32 @@ fn then_synchronize(step: Step) -> Step {
     in_turn(step, synchronize)
 }
 
+/// Has the wave hear what `step` reads into `to`, and from where.
+fn listening(place: Place, to: &[Destination], step: Step) -> Step {
+    let to: Box<[Slot]> = to.iter().map(|to| to.slot).collect();
+    Box::new(move |machine| {
+        let (file, active) = (&machine.file, machine.active);
+        let first_lane = active.trailing_zeros() % file.layout.lanes();
+        let base = place.base.map(|base| file.pair(base));
+        let origin =
+            (place.request.site.index(), base, file.word(place.address[0].plus(first_lane)));
+        step(machine)?;
+        let mut sum = 0u32;
+        for row in machine.rows() {
+            let active = machine.active_in(row);
+            for words in to.iter().map(|&slot| machine.file.row(slot, row)) {
+                let heard = words
+                    .iter()
+                    .zip(LANE_BITS)
+                    .map(|(word, bit)| word * u32::from(active & bit != 0));
+                sum = heard.fold(sum.rotate_left(7), u32::wrapping_add);
+            }
+        }
+        machine.hear(Digest::of((origin, active, sum)));
+        Ok(())
+    })
+}
+
 fn load<const BYTES: usize, const N: usize>(
     place: Place,
     coherent: bool,
@@ -195,7 +226,8 @@ fn load<const BYTES: usize, const N: usize>(
         return simd.rows(|row| in_runs(row, by_lane(row)));
     }
     // Runs are read a word at a time, which could tear what another thread is writing.
-    then_synchronize(in_turn(rare(|_| fence(Ordering::SeqCst)), simd.rows(by_lane)))
+    let step = in_turn(rare(|_| fence(Ordering::SeqCst)), simd.rows(by_lane));
+    listening(place, &to, then_synchronize(step))
 }
 
 /// One row of each of `N` planes.

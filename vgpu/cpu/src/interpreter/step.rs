@@ -15,6 +15,7 @@ use wavehost_isa::routine::{Call, Routine};
 use super::memory_steps::Transfer;
 use super::simd::{Simd, Step, in_turn, rare};
 use crate::file::{File, Layout, ROW_LANES, Row, Slot, Words};
+use crate::listener::Digest;
 use crate::machine::{Destination, Machine};
 use crate::row::{LANE_BITS, each_lane, lanes_not};
 
@@ -231,6 +232,8 @@ impl Kind {
             Self::Fence => rare(|machine| {
                 fence(Ordering::SeqCst);
                 machine.memory.synchronize();
+                // What the scalar load after it reads is not known here.
+                machine.hear(Digest::of(()));
             }),
             Self::Interrupt { pc } => rare(move |machine| {
                 machine.memory.gpu.interrupt(&machine.wave_id(pc), machine.file.word(a));

@@ -93,6 +93,10 @@ pub struct Context {
     /// Otherwise this is null.
     pub first_wave: *mut Wave,
     pub first_area: *mut u32,
+    /// [`FUEL`], during a call of [`run_helper`].
+    pub fuel: i64,
+    /// What was taken from it, so that the code would return.
+    withheld: i64,
     machine: *mut Machine<'static>,
     failed: Option<Instruction>,
     panic: Option<Box<dyn Any + Send>>,
@@ -130,12 +134,17 @@ pub struct Helper {
 /// Says whether the step succeeded.
 pub extern "C" fn run_helper(context: &mut Context, helper: &Helper) -> bool {
     profile::spent(Activity::Compiled);
-    let active = context.active;
+    let (active, mut must_yield) = (context.active, false);
     let succeeded = context.call_back(|machine| {
         machine.active = active;
-        (helper.step)(machine).is_ok()
+        let outcome = (helper.step)(machine);
+        must_yield = machine.must_yield;
+        outcome.is_ok()
     });
     profile::spent(Activity::Helper(helper.instruction.as_ref()));
+    if must_yield {
+        context.withheld += std::mem::take(&mut context.fuel);
+    }
     if !succeeded {
         context.failed = helper.instruction;
     }
@@ -173,12 +182,15 @@ pub fn enter(entry: &Entry, machine: &mut Machine, fuel: &mut i64) -> Return {
         target_mode: 0,
         shared_words: machine.file.shared_words(),
         machine: std::ptr::from_mut(machine).cast(),
+        fuel: 0,
+        withheld: 0,
         failed: None,
         panic: None,
     };
     // SAFETY: `Entry::set`'s caller keeps the code alive. The code stays inside the machine's waves
     // and their register file, and checks every other access against the context.
     let (status, number) = unsafe { call(code, areas, &mut context, fuel) };
+    *fuel += context.withheld;
     context.select_wave(machine);
     let passed = &mut machine.waves[first..machine.file.selected_wave()];
     for wave in passed.iter_mut().filter(|wave| wave.state != State::Ended) {

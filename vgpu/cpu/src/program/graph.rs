@@ -1,14 +1,17 @@
 //! The blocks of a kernel that waves have reached.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use rustc_hash::FxHashMap;
-use wavehost_engine::{AccessKind, FaultKind, Gpu};
+use wavehost_engine::{FaultKind, Gpu};
 use wavehost_host::sync::Mutex;
 use wavehost_isa::Kernel;
-use wavehost_isa::ir::{Block, Class, Lanes, Location, RegisterSet};
+use wavehost_isa::ir::{Block, Class, Exit, Lanes, Location, RegisterSet};
 
+use super::footprint::Footprint;
+use super::source::{self, Source};
+use super::spin::is_spin;
 use super::variants::{Compiled, Compiler};
 use crate::file::Layout;
 use crate::host::Extensions;
@@ -16,9 +19,11 @@ use crate::interpreter::{Interpreted, Simd};
 use crate::settings::{Backend, Settings};
 use crate::wave::NodeId;
 
-/// The most code that one block is made from.
-const FETCH_BYTES: u64 = 4096;
+/// A `boxcar::Vec` makes room for this many at once.
+const FIRST_NODES: usize = 32;
 const RECENT_TARGETS: usize = 256;
+/// What a block takes, with its steps and its source, for each byte of its IR.
+const BYTES_PER_IR_BYTE: usize = 2;
 
 pub(super) struct Node {
     pub(super) location: Location,
@@ -56,10 +61,14 @@ pub struct Program {
     by_location: Mutex<FxHashMap<Location, NodeId>>,
     /// A guess at `by_location` that needs no lock, for returns and indirect calls.
     recent_targets: [AtomicU32; RECENT_TARGETS],
+    source: Source,
+    footprint: Footprint,
+    workgroup_cost: AtomicU64,
 }
 
 impl Program {
-    pub fn new(kernel: Kernel, settings: Settings) -> Self {
+    pub fn new(kernel: Kernel, settings: Settings, footprint: Footprint) -> Self {
+        footprint.grow(size_of::<Self>() + FIRST_NODES * size_of::<Node>());
         let nodes = boxcar::Vec::new();
         let location = Location { pc: kernel.entry(), mode: 0 };
         nodes.push(Node { location, versions: Default::default() });
@@ -77,12 +86,29 @@ impl Program {
             nodes,
             by_location: Mutex::default(),
             recent_targets: [const { AtomicU32::new(NodeId::ENTRY.0) }; RECENT_TARGETS],
+            source: Source::default(),
+            footprint,
+            workgroup_cost: 0.into(),
         }
     }
 
     /// A program that shows each access to its workgroup's watch, which only the interpreter can do.
-    pub fn watched(kernel: Kernel, settings: Settings) -> Self {
-        Self { compiler: None, is_watched: true, ..Self::new(kernel, settings) }
+    pub fn watched(self) -> Self {
+        Self { compiler: None, is_watched: true, ..self }
+    }
+
+    /// Whether memory still holds the code that it was made from.
+    pub fn is_current(&self, gpu: &dyn Gpu) -> bool {
+        self.source.is_current(gpu)
+    }
+
+    /// The instructions that a workgroup ran in the last dispatch, on average.
+    pub fn workgroup_cost(&self) -> u64 {
+        self.workgroup_cost.load(Relaxed)
+    }
+
+    pub fn set_workgroup_cost(&self, instructions: u64) {
+        self.workgroup_cost.store(instructions, Relaxed);
     }
 
     #[inline]
@@ -125,12 +151,35 @@ impl Program {
 
     #[cold]
     fn lift(&self, gpu: &dyn Gpu, id: NodeId, lanes: Lanes) -> Result<Lifted, FaultKind> {
-        let location = self.node(id).location;
-        Ok(self.link(if id == NodeId::ENTRY {
-            wavehost_isa::entry_block(&self.kernel)
-        } else {
-            wavehost_isa::lift(&self.kernel, location, lanes, &fetch(gpu, location.pc)?)
-        }))
+        let mut block = match id {
+            NodeId::ENTRY => wavehost_isa::entry_block(&self.kernel),
+            _ => self.lift_from_memory(gpu, self.node(id).location, lanes)?,
+        };
+        block.insts.shrink_to_fit();
+        block.instructions.shrink_to_fit();
+        let bytes = size_of_val(&block.insts[..]) + size_of_val(&block.instructions[..]);
+        self.footprint.grow(size_of::<Node>() + BYTES_PER_IR_BYTE * bytes);
+        Ok(self.link(block))
+    }
+
+    fn lift_from_memory(
+        &self,
+        gpu: &dyn Gpu,
+        start: Location,
+        lanes: Lanes,
+    ) -> Result<Block, FaultKind> {
+        let code = source::fetch(gpu, start.pc)?;
+        let lift = |code| wavehost_isa::lift(&self.kernel, start, lanes, code);
+        let mut block = lift(&code);
+        self.source.record(start.pc, &code, &block);
+        // A wave that spins gives way before each branch back.
+        if let Some(branch) = block.instructions.last().filter(|_| is_spin(&block, start)) {
+            block = lift(&code[..(branch.pc - start.pc) as usize]);
+            if let Exit::Jump(branch) = block.exit {
+                block.exit = Exit::Yield(branch);
+            }
+        }
+        Ok(block)
     }
 
     pub(super) fn link(&self, block: Block) -> Lifted {
@@ -141,13 +190,4 @@ impl Program {
         let cost = block.instructions.iter().filter(|it| it.class != Class::NoOp).count() as u32;
         Lifted { block, next, cost }
     }
-}
-
-fn fetch(gpu: &dyn Gpu, pc: u64) -> Result<Vec<u8>, FaultKind> {
-    let access = AccessKind::Execute;
-    let mapping = gpu.translate(pc, access).filter(|mapping| mapping.is_executable());
-    mapping.and_then(|mapping| mapping.read(pc, FETCH_BYTES)).ok_or_else(|| {
-        let present = gpu.translate(pc, AccessKind::Read).is_some();
-        FaultKind::Page { address: pc, size: 4, access, present }
-    })
 }

@@ -19,7 +19,7 @@ pub struct Probe {
 impl Probe {
     /// `block` stands for the code at `start`, and must leave by a jump or a branch.
     pub fn new(kernel: Kernel, settings: Settings, start: Location, block: Block) -> Self {
-        let program = Program::new(kernel, settings);
+        let program = Program::new(kernel, settings, Default::default());
         let start = program.node_at(start);
         program.version(start, block.lanes).lifted.get_or_init(|| program.link(block));
         Self { program, start }
@@ -44,6 +44,7 @@ impl Probe {
             planes: &mut planes,
             active: 0,
             watch: None,
+            must_yield: false,
         };
         let scalars = (0..).map(|n| Slot::scalar(ScalarRegister(n))).zip(scalars);
         let vectors = (0..).zip(vectors).flat_map(|(n, lanes)| {

@@ -10,6 +10,7 @@ use wavehost_host::sync::Mutex;
 use wavehost_isa::ir::{Block, Exit, Instruction, Lanes, Location};
 
 use super::graph::{Lifted, Program, Version};
+use super::spin::writes_unheard;
 use crate::global_barrier::Ticket;
 use crate::interpreter::Interpreted;
 use crate::jit::{self, Return};
@@ -20,7 +21,7 @@ use crate::wave::{NodeId, State, Wave};
 /// Why a wave gave up its thread.
 #[derive(Debug)]
 pub enum Pause {
-    /// It could go on at once, but its fuel is spent or it lets the others go first.
+    /// It could go on at once, but its fuel is spent, it polls, or it lets the others go first.
     Yielded,
     Barrier,
     GlobalBarrier(Ticket),
@@ -44,7 +45,7 @@ impl Program {
     pub fn new_wave(&self) -> Wave {
         let (at, state) = (NodeId::ENTRY, State::Ready);
         let entry = self.version(at, Lanes::All).compiled.entry().address();
-        Wave { state, at, entry, ticket: None, last_sleep: None }
+        Wave { state, at, entry, ticket: None, habits: Default::default() }
     }
 
     /// Runs the machine's wave for about `fuel` machine instructions. Compiled code may pass on to
@@ -53,7 +54,8 @@ impl Program {
     pub fn run(&self, machine: &mut Machine, fuel: &mut i64) -> Pause {
         let mut at = machine.wave().at;
         let mut pause = Pause::Yielded;
-        while *fuel > 0 {
+        machine.must_yield = false;
+        while *fuel > 0 && !machine.must_yield {
             if let Break(reason) = self.advance(machine, &mut at, fuel) {
                 pause = reason;
                 break;
@@ -80,7 +82,7 @@ impl Program {
         profile::spent(Activity::Scheduling);
         let lanes = self.begin_block(machine);
         let version = self.version(*at, lanes);
-        if !version.compiled.entry().is_set() {
+        if !version.compiled.entry().is_set() || machine.wave().habits.is_suspect {
             return self.interpret(version, lanes, machine, at, fuel);
         }
         let outcome = jit::enter(version.compiled.entry(), machine, fuel);
@@ -94,7 +96,7 @@ impl Program {
             *at = NodeId(node);
         }
         match outcome {
-            Return::Interpret(_) if *fuel > 0 => {
+            Return::Interpret(_) if *fuel > 0 && !machine.must_yield => {
                 let lanes = self.begin_block(machine);
                 return self.interpret(self.version(*at, lanes), lanes, machine, at, fuel);
             }
@@ -140,7 +142,9 @@ impl Program {
                 Ok(lifted) => lifted,
                 Err(kind) => return self.fail(Failure { kind, lane: None }, here, None),
             };
-        if self.compile_if_hot(here, &version.compiled, lifted, machine) {
+        if machine.wave().habits.is_suspect {
+            machine.wave().habits.is_suspect = !writes_unheard(block);
+        } else if self.compile_if_hot(here, &version.compiled, lifted, machine) {
             profile::spent(Activity::Translating);
             return Continue(());
         }

@@ -1,246 +1,297 @@
-//! A dispatch in flight, shared by the threads that work on it.
+//! A dispatch that threads share.
+//!
+//! While workgroups finish, a thread keeps its seat and claims the next ones with one atomic addition.
+//! It takes the lock only when its slice ends or some workgroup is paused.
 
-use std::cell::RefCell;
-use std::num::NonZero;
 use std::ops::Range;
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::task::Waker;
 
-use wavehost_engine::{Dispatch, Fault, FaultKind, Gpu, Progress};
-use wavehost_host::per_thread;
+use wavehost_engine::Fault;
 use wavehost_host::sync::{Condvar, Mutex};
-use wavehost_isa::routine::Plane;
 
-use super::roster::{Roster, Task};
-use crate::global_barrier::GlobalBarriers;
+use super::roster::{Pause, Roster, Task, Unstarted};
+use super::worker::{Launch, Worker};
 use crate::memory::Translations;
-use crate::profile::{self, Activity};
-use crate::program::Program;
 use crate::rank;
-use crate::workgroup::{Fuel, Surroundings, Turn, Workgroup, waves_in};
+use crate::workgroup::{Turn, Workgroup, waves_in};
 
-pub const SLICE: i64 = 128 << 10;
-/// What taking up a workgroup is worth in instructions, so that polling too ends a slice.
-const TURN_COST: i64 = 256;
+/// In instructions.
+const SLICE: i64 = 128 << 10;
+/// About how many instructions' worth of workgroups a thread claims at once, at most.
+const LONGEST_CLAIM: u64 = 32 << 10;
+/// One claim is at most this many times as long as the last, which may have been no guide.
+const CLAIM_GROWTH: u64 = 4;
 
 /// How a thread's slice went.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Slice {
     Worked,
-    /// Every resident workgroup had a turn, and only repeated its last one.
+    /// The workgroups that had a turn only repeated their last ones.
     Polled,
     NothingToDo,
 }
 
-/// What a thread keeps from one slice to the next, only so as not to allocate it again.
-#[derive(Default)]
-struct Tools {
-    translations: Translations,
-    planes: Vec<Plane>,
-    spare: Option<Workgroup>,
-}
-
-per_thread!(static TOOLS: RefCell<Tools>);
-
-#[derive(Default)]
 struct State {
-    roster: Roster<Workgroup>,
-    /// Threads that are inside a slice.
-    workers: usize,
-    /// Turns in a row in which a workgroup only repeated itself.
-    idle_turns: usize,
+    roster: Roster<Box<Workgroup>>,
+    /// The pool's threads that may be holding memory or running waves.
+    helpers_inside: usize,
+    /// How the command processor's last slice went. Unless it worked, it may be asleep.
+    leader: Slice,
     stopped: bool,
     fault: Option<Box<Fault>>,
     executed: u64,
 }
 
 pub struct Job {
-    gpu: Arc<dyn Gpu>,
-    dispatch: Dispatch,
-    program: Arc<Program>,
-    global_barriers: Arc<GlobalBarriers>,
-    pub threads: NonZero<usize>,
+    launch: Launch,
+    pub threads: usize,
+    waker: Waker,
+    unstarted: Unstarted,
+    /// The roster has something that comes before `unstarted`, or the job has stopped.
+    needs_attention: AtomicBool,
+    /// The command processor has nothing to do until it is woken.
+    is_leader_idle: AtomicBool,
     /// The pool's threads that are in it, or that it has asked for.
-    pub helpers: AtomicUsize,
-    pub waker: Waker,
+    helpers: AtomicUsize,
     state: Mutex<State, rank::Job>,
-    worker_left: Condvar,
+    helper_left: Condvar,
 }
 
 impl Job {
+    /// Takes over from a first slice, which ran `executed` instructions and left `paused` in seat 0.
     pub fn new(
-        gpu: Arc<dyn Gpu>,
-        dispatch: Dispatch,
-        program: Arc<Program>,
-        global_barriers: Arc<GlobalBarriers>,
-        threads: NonZero<usize>,
+        launch: Launch,
+        threads: usize,
         waker: Waker,
+        numbers: Range<u64>,
+        paused: Option<Box<Workgroup>>,
+        executed: u64,
     ) -> Self {
-        let counts = dispatch.workgroups().map(u64::from);
-        let workgroups = counts.into_iter().fold(1, u64::saturating_mul);
+        let dispatch = &launch.dispatch;
         let mut resident_waves = dispatch.resident_waves;
         if dispatch.scratch.slots > 0 {
             resident_waves = resident_waves.min(dispatch.scratch.slots);
         }
-        let seats = (resident_waves / waves_in(dispatch.workgroup, program.layout)).max(1);
-        let roster = Roster::new(workgroups, seats, threads.get());
-        let state = Mutex::new(State { roster, ..State::default() });
-        let (helpers, worker_left) = Default::default();
+        let seats = (resident_waves / waves_in(dispatch.workgroup, launch.program.layout)).max(1);
+        let roster = Roster::new(seats, threads, paused);
+        let (leader, stopped) = (Slice::Worked, false);
         Self {
-            gpu,
-            dispatch,
-            program,
-            global_barriers,
+            launch,
             threads,
-            helpers,
             waker,
-            state,
-            worker_left,
+            unstarted: Unstarted::new(numbers, threads),
+            needs_attention: roster.has_backlog().into(),
+            is_leader_idle: false.into(),
+            helpers: 0.into(),
+            state: Mutex::new(State {
+                roster,
+                helpers_inside: 0,
+                leader,
+                stopped,
+                fault: None,
+                executed,
+            }),
+            helper_left: Condvar::new(),
         }
     }
 
-    /// Whether there is work for more than one thread, besides what is running now.
-    pub fn has_work_to_share(&self) -> bool {
+    /// Counts in up to `most` more helpers, for whom there is work besides the caller's next task.
+    pub fn recruit(&self, most: usize) -> usize {
+        let missing = || self.threads - 1 - self.helpers.load(Relaxed);
+        if missing() == 0 {
+            return 0;
+        }
         let state = self.state.lock();
-        !state.stopped && (state.roster.can_start() || state.roster.paused() > 1)
+        let count = self.spare_tasks(&state).min(missing()).min(most);
+        self.helpers.fetch_add(count, Relaxed);
+        count
     }
 
-    /// How the dispatch ended, once it has and every thread has left it.
-    pub fn outcome(&self) -> Option<Progress> {
-        let mut state = self.state.lock();
-        if state.workers > 0 {
+    pub fn dismiss(&self) {
+        self.helpers.fetch_sub(1, Relaxed);
+    }
+
+    fn spare_tasks(&self, state: &State) -> usize {
+        if state.stopped { 0 } else { state.roster.tasks(&self.unstarted).saturating_sub(1) }
+    }
+
+    /// The command processor's slice. It must be followed by [`Self::outcome`].
+    pub fn lead(&self, translations: &mut Translations) -> Slice {
+        match self.is_leader_idle.load(Relaxed) {
+            true => Slice::NothingToDo,
+            false => self.work(translations),
+        }
+    }
+
+    /// The instructions that the dispatch ran, or its fault, once it has ended and the helpers have left.
+    pub fn outcome(&self, slice: Slice) -> Option<Result<u64, Box<Fault>>> {
+        if self.is_leader_idle.load(Relaxed) {
             return None;
         }
-        if let Some(fault) = state.fault.take() {
-            return Some(Progress::Faulted(fault));
+        let mut state = self.state.lock();
+        state.leader = slice;
+        let is_over = state.stopped || state.roster.is_done(&self.unstarted);
+        if is_over && state.helpers_inside == 0 {
+            return Some(state.fault.take().map_or(Ok(state.executed), Err));
         }
-        state.roster.is_done().then(|| {
-            let (entry, executed) = (self.dispatch.kernel.entry(), state.executed);
-            log::debug!("the kernel at {entry:#x} ran {executed} wave instructions");
-            Progress::Finished
-        })
+        if slice == Slice::NothingToDo {
+            match is_over || state.roster.tasks(&self.unstarted) == 0 {
+                true => self.is_leader_idle.store(true, Relaxed),
+                // Some turned up since it looked.
+                false => self.waker.wake_by_ref(),
+            }
+        }
+        None
+    }
+
+    /// A helper's slices, for as long as they are [`Slice::Worked`] and `goes_on` agrees.
+    pub fn help(&self, mut goes_on: impl FnMut() -> bool) -> Slice {
+        let mut state = self.state.lock();
+        if state.stopped || state.roster.tasks(&self.unstarted) == 0 {
+            return Slice::NothingToDo;
+        }
+        state.helpers_inside += 1;
+        drop(state);
+
+        let mut translations = Translations::default();
+        let slice = loop {
+            let slice = self.work(&mut translations);
+            if slice != Slice::Worked || !goes_on() {
+                break slice;
+            }
+            let mut state = self.state.lock();
+            if self.spare_tasks(&state) > 0 {
+                self.wake_leader(&mut state);
+            }
+        };
+        drop(translations);
+
+        let mut state = self.state.lock();
+        state.helpers_inside -= 1;
+        let is_over = state.stopped || state.roster.is_done(&self.unstarted);
+        // With the last helper gone, only the command processor can finish or go on polling.
+        if state.helpers_inside == 0 && (is_over || state.leader == Slice::NothingToDo) {
+            self.wake_leader(&mut state);
+        }
+        if state.stopped {
+            self.helper_left.notify_all();
+        }
+        slice
+    }
+
+    fn wake_leader(&self, state: &mut State) {
+        if std::mem::replace(&mut state.leader, Slice::Worked) != Slice::Worked {
+            self.is_leader_idle.store(false, Relaxed);
+            self.waker.wake_by_ref();
+        }
     }
 
     /// Lets no more waves run, and waits for those that are running.
     pub fn cancel(&self) {
         let mut state = self.state.lock();
-        state.stopped = true;
-        drop(self.worker_left.wait_while(state, None, |state| state.workers > 0));
+        self.stop(&mut state, None);
+        let mut state = self.helper_left.wait_while(state, None, |state| state.helpers_inside > 0);
+        state.roster.clear();
     }
 
-    /// Runs about this many instructions on the calling thread.
-    pub fn work(&self, instructions: i64) -> Slice {
-        profile::spent(Activity::Elsewhere);
-        let mut fuel = Fuel { left: instructions, executed: 0 };
-        self.state.lock().workers += 1;
-        let slice = TOOLS.with(|tools| {
-            let tools = &mut *tools.borrow_mut();
-            tools.translations.refresh(&*self.gpu);
-            let slice = catch_unwind(AssertUnwindSafe(|| self.take_turns(tools, &mut fuel)));
-            tools.translations.clear();
-            slice
-        });
-        profile::spent(Activity::Scheduling);
-
-        let mut state = self.state.lock();
-        state.workers -= 1;
-        state.executed += fuel.executed;
-        if state.stopped {
-            self.worker_left.notify_all();
+    /// Keeps the first fault.
+    fn stop(&self, state: &mut State, fault: Option<Box<Fault>>) {
+        if !std::mem::replace(&mut state.stopped, true) {
+            state.fault = fault;
         }
-        slice.unwrap_or_else(|_| {
-            state.stop(self.internal_error());
-            Slice::NothingToDo
+        self.needs_attention.store(true, Relaxed);
+    }
+
+    fn work(&self, translations: &mut Translations) -> Slice {
+        Worker::with(&self.launch, translations, SLICE, |worker| {
+            let (mut slice, mut claim) = (Slice::Polled, 1);
+            let mut state = self.state.lock();
+            while worker.fuel.left > 0 {
+                let task = (!state.stopped).then(|| state.roster.take(&self.unstarted, claim));
+                self.publish(&state);
+                let Some(task) = task.flatten() else {
+                    slice = Slice::NothingToDo;
+                    break;
+                };
+                drop(state);
+
+                let (seat, mut workgroup, mut numbers) = match task {
+                    Task::Resume { seat, workgroup } => (seat, workgroup, 0..0),
+                    Task::Start { seat, numbers } => (seat, worker.occupy(seat), numbers),
+                };
+                let (turn, has_finished_some) = match numbers.is_empty() {
+                    true => (worker.resume(&mut workgroup), false),
+                    false => self.start_each(worker, &mut workgroup, &mut numbers, &mut claim),
+                };
+                if !matches!(turn, Turn::Waiting { idle: true }) {
+                    slice = Slice::Worked;
+                }
+
+                state = self.state.lock();
+                state.roster.put_back(numbers);
+                if has_finished_some {
+                    state.roster.note_progress();
+                }
+                match turn {
+                    Turn::Finished => {
+                        worker.vacate(workgroup);
+                        state.roster.vacate(seat);
+                    }
+                    Turn::OutOfFuel => state.roster.pause(seat, workgroup, Pause::OutOfFuel),
+                    Turn::Waiting { idle: false } => {
+                        state.roster.pause(seat, workgroup, Pause::Waits)
+                    }
+                    Turn::Waiting { idle: true } => {
+                        state.roster.pause(seat, workgroup, Pause::Idles)
+                    }
+                    Turn::Faulted(fault) => self.stop(&mut state, Some(fault)),
+                }
+                if state.roster.is_stalled(&self.unstarted) {
+                    break;
+                }
+            }
+            self.publish(&state);
+            state.executed += worker.fuel.executed;
+            slice
         })
     }
 
-    fn take_turns(&self, tools: &mut Tools, fuel: &mut Fuel) -> Slice {
-        let Tools { translations, planes, spare } = tools;
-        let (program, gpu, global_barriers) = (&*self.program, &*self.gpu, &*self.global_barriers);
-        let around = &mut Surroundings { program, gpu, global_barriers, translations, planes };
-        let mut state = self.state.lock();
-        while fuel.left > 0 {
-            let task = if state.stopped { None } else { state.roster.take() };
-            let Some(task) = task else { return Slice::NothingToDo };
-            drop(state);
-
-            fuel.left -= TURN_COST;
-            let (seat, mut workgroup, mut numbers) = match task {
-                Task::Resume { seat, workgroup } => (seat, workgroup, 0..0),
-                Task::Start { seat, numbers } => (seat, spare.take().unwrap_or_default(), numbers),
-            };
-            let claimed = numbers.end - numbers.start;
-            let turn = if claimed == 0 {
-                workgroup.run(around, fuel)
-            } else {
-                workgroup.occupy(&self.dispatch, program.layout, seat);
-                workgroup.watch = gpu.monitor().map(|monitor| monitor.clone().watch());
-                self.start_each(&mut workgroup, &mut numbers, around, fuel)
-            };
-            let finished_some = claimed - (numbers.end - numbers.start) > 1;
-
-            state = self.state.lock();
-            state.roster.put_back(numbers);
-            let idle = matches!(turn, Turn::Asleep { idle: true });
-            state.idle_turns = if idle { state.idle_turns + 1 } else { 0 };
-            match turn {
-                Turn::Finished => {
-                    state.roster.vacate(seat);
-                    workgroup.watch = None;
-                    *spare = Some(workgroup);
-                }
-                Turn::OutOfFuel | Turn::Asleep { .. } => {
-                    state.roster.pause(seat, workgroup, finished_some);
-                }
-                Turn::Faulted(fault) => state.stop(fault),
-            }
-            if state.idle_turns > state.roster.residents() && !state.roster.can_start() {
-                state.idle_turns = 0;
-                return Slice::Polled;
-            }
+    fn publish(&self, state: &State) {
+        let is_needed = state.stopped || state.roster.has_backlog();
+        // A store would take the line from every thread that reads it.
+        if self.needs_attention.load(Relaxed) != is_needed {
+            self.needs_attention.store(is_needed, Relaxed);
         }
-        Slice::Worked
     }
 
-    /// Runs workgroups from the front of `numbers` for as long as they finish and fuel lasts.
+    /// Runs `numbers`, and claims `claim` more each time, until the roster is needed. Gives the last
+    /// turn, and whether any finished before it.
     fn start_each(
         &self,
+        worker: &mut Worker,
         workgroup: &mut Workgroup,
         numbers: &mut Range<u64>,
-        around: &mut Surroundings,
-        fuel: &mut Fuel,
-    ) -> Turn {
-        let [width, height, _] = self.dispatch.workgroups().map(u64::from);
-        let (row, x) = (numbers.start / width, numbers.start % width);
-        let mut id = [x, row % height, row / height].map(|id| id as u32);
+        claim: &mut u64,
+    ) -> (Turn, bool) {
+        let mut started = 0;
         loop {
-            workgroup.launch(&self.dispatch, &self.program, id);
-            numbers.start += 1;
-            let turn = workgroup.run(around, fuel);
-            if !matches!(turn, Turn::Finished) || numbers.is_empty() || fuel.left <= 0 {
-                return turn;
-            }
-            id = match id {
-                [x, y, z] if u64::from(x) + 1 < width => [x + 1, y, z],
-                [_, y, z] if u64::from(y) + 1 < height => [0, y + 1, z],
-                [.., z] => [0, 0, z + 1],
+            let (first, fuel) = (numbers.start, worker.fuel.left);
+            let turn = worker.start(workgroup, numbers);
+            let (count, spent) = (numbers.start - first, (fuel - worker.fuel.left).max(1) as u64);
+            started += count;
+            // Workgroups that listen to each other are started one by one, and so in order.
+            *claim = match workgroup.has_listened() {
+                true => 1,
+                false => (count * LONGEST_CLAIM / spent).clamp(1, CLAIM_GROWTH * count.max(1)),
             };
-        }
-    }
-
-    fn internal_error(&self) -> Box<Fault> {
-        let what = "Wavehost's CPU engine failed on this kernel; please report the message above";
-        Fault::of_kernel(self.dispatch.kernel.entry(), FaultKind::IllegalInstruction(what.into()))
-    }
-}
-
-impl State {
-    /// Keeps the first fault.
-    fn stop(&mut self, fault: Box<Fault>) {
-        if !std::mem::replace(&mut self.stopped, true) {
-            self.fault = Some(fault);
+            let goes_on = matches!(turn, Turn::Finished)
+                && worker.fuel.left > 0
+                && !self.needs_attention.load(Relaxed);
+            match goes_on.then(|| self.unstarted.claim(*claim)).flatten() {
+                Some(next) => *numbers = next,
+                None => return (turn, started > 1),
+            }
         }
     }
 }

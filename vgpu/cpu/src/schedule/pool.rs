@@ -2,23 +2,35 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
-use wavehost_host::sync::{Condvar, Mutex};
+use wavehost_host::sync::{Condvar, Mutex, MutexGuard};
 use wavehost_host::{ProcessLocal, thread};
 
-use super::job::{Job, SLICE, Slice};
+use super::job::{Job, Slice};
+
+/// How long a thread looks for something to do before it sleeps: about twice what waking it takes.
+/// Kernels come in runs, and a short one would be over before a sleeper had joined it.
+const SPIN_TIME: Duration = Duration::from_micros(100);
+/// How long a thread stays with workgroups that all wait. The command processor goes on polling them.
+const PATIENCE: Duration = Duration::from_millis(2);
 
 #[derive(Default)]
 struct State {
     /// One entry for each thread that a job has asked for and that is not in it now.
     requests: VecDeque<Arc<Job>>,
     threads: usize,
+    /// The threads that are in no job, and those of them that need waking.
+    idle: usize,
+    asleep: usize,
 }
 
 #[derive(Default)]
 pub struct Pool {
     state: Mutex<State>,
+    /// Whether there are requests, for those that only look.
+    is_wanted: AtomicBool,
     requested: Condvar,
 }
 
@@ -29,44 +41,98 @@ impl Pool {
         POOL.get()
     }
 
-    /// Brings the job up to its full number of threads, if it has work for them.
-    pub fn offer(&'static self, job: &Arc<Job>) {
-        // The command processor, which alone calls this, is the job's first thread.
-        let missing = job.threads.get() - 1 - job.helpers.load(Ordering::Relaxed);
-        if missing == 0 || !job.has_work_to_share() {
+    /// Calls up to `most` more threads to the job, if it has work for them.
+    pub fn offer(&'static self, job: &Arc<Job>, most: usize) {
+        let wanted = job.recruit(most);
+        if wanted == 0 {
             return;
         }
-        job.helpers.fetch_add(missing, Ordering::Relaxed);
         let mut state = self.state.lock();
-        state.requests.extend(std::iter::repeat_n(job, missing).cloned());
-        while state.threads + 1 < job.threads.get() {
-            if let Err(error) = thread::spawn("wavehost-waves", || self.help()) {
-                log::warn!("kernels will run on fewer threads: {error}");
-            }
+        state.requests.extend(std::iter::repeat_n(job, wanted).cloned());
+        self.is_wanted.store(true, Relaxed);
+        // The command processor is the job's first thread.
+        while state.idle < state.requests.len() && state.threads + 1 < job.threads {
             state.threads += 1;
+            match thread::spawn("wavehost-waves", || self.serve()) {
+                Ok(_) => state.idle += 1,
+                Err(error) => log::warn!("kernels will run on fewer threads: {error}"),
+            }
         }
-        self.requested.notify_all();
+        let unanswered = state.requests.len().saturating_sub(state.idle - state.asleep);
+        let asleep = state.asleep;
+        drop(state);
+        if unanswered < asleep {
+            (0..unanswered).for_each(|_| self.requested.notify_one());
+        } else if asleep > 0 {
+            self.requested.notify_all();
+        }
     }
 
-    fn help(&self) -> ! {
-        loop {
-            let is_idle = |state: &mut State| state.requests.is_empty();
-            let mut state = self.requested.wait_while(self.state.lock(), None, is_idle);
-            let Some(job) = state.requests.pop_front() else { continue };
-            drop(state);
+    /// Forgets the job's requests that no thread has answered.
+    pub fn withdraw(&self, job: &Arc<Job>) {
+        if self.is_wanted.load(Relaxed) {
+            let mut state = self.state.lock();
+            state.requests.retain(|request| !Arc::ptr_eq(request, job));
+            self.is_wanted.store(!state.requests.is_empty(), Relaxed);
+        }
+    }
 
-            let stays = job.work(SLICE) == Slice::Worked;
-            if !stays {
-                job.helpers.fetch_sub(1, Ordering::Relaxed);
-            }
-            // The command processor may be waiting: to finish, to take over the polling, or to
-            // share work that has turned up.
-            if !stays || job.has_work_to_share() {
-                job.waker.wake_by_ref();
-            }
-            if stays {
-                self.state.lock().requests.push_back(job);
+    fn serve(&'static self) -> ! {
+        let mut state = self.state.lock();
+        loop {
+            let job = self.next_request(state);
+            let unfinished = self.help(job);
+            state = self.state.lock();
+            state.requests.extend(unfinished);
+            state.idle += 1;
+        }
+    }
+
+    fn next_request<'a>(&'a self, mut state: MutexGuard<'a, State>) -> Arc<Job> {
+        let mut since = Instant::now();
+        loop {
+            if let Some(job) = state.requests.pop_front() {
+                state.idle -= 1;
+                self.is_wanted.store(!state.requests.is_empty(), Relaxed);
+                return job;
+            } else if since.elapsed() < SPIN_TIME {
+                drop(state);
+                while !self.is_wanted.load(Relaxed) && since.elapsed() < SPIN_TIME {
+                    std::thread::yield_now();
+                }
+                state = self.state.lock();
+            } else {
+                // One that wakes too late for its job stays up for the next.
+                let mut has_slept = false;
+                state.asleep += 1;
+                let must_sleep = |_: &mut State| !std::mem::replace(&mut has_slept, true);
+                state = self.requested.wait_while(state, None, must_sleep);
+                state.asleep -= 1;
+                since = Instant::now();
             }
         }
+    }
+
+    /// Works on the job for as long as that is of use. Gives it back if another job is due a turn.
+    fn help(&'static self, job: Arc<Job>) -> Option<Arc<Job>> {
+        let mut quiet_since = None;
+        loop {
+            let goes_on = || {
+                quiet_since = None;
+                self.offer(&job, usize::MAX);
+                !self.is_wanted.load(Relaxed)
+            };
+            match job.help(goes_on) {
+                Slice::Worked => return Some(job),
+                Slice::NothingToDo => break,
+                Slice::Polled => match quiet_since.get_or_insert_with(Instant::now).elapsed() {
+                    quiet if quiet >= PATIENCE || self.is_wanted.load(Relaxed) => break,
+                    quiet if quiet >= SPIN_TIME => std::thread::sleep(quiet / 2),
+                    _ => std::thread::yield_now(),
+                },
+            }
+        }
+        job.dismiss();
+        None
     }
 }

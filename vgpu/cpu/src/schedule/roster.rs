@@ -1,15 +1,44 @@
 //! Decides which workgroup of a dispatch runs next.
 //!
-//! Finishing resident workgroups before starting more is kindest to the caches. But they may be
-//! waiting for one that has not started, which on hardware would be resident too. So whenever a
-//! whole round passes in which none finishes, more are let in, lowest number first, until the GPU's
-//! seats are all taken.
+//! Finishing resident workgroups before starting more is kindest to the caches. When they all wait,
+//! a few more are started, so that the thread has something to do. They may also be waiting for one
+//! that has not started, which on hardware would be resident too. So for as long as none finishes,
+//! more and more are let in, lowest number first, until the GPU's seats are all taken.
 
 use std::collections::VecDeque;
 use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-/// Workgroups are claimed in runs, so that small ones do not fight over the lock.
-const LONGEST_RUN: u64 = 256;
+/// The residents for each thread, until they are known to need more.
+const FIRST_ROOM: usize = 4;
+/// The turns for each thread that workgroups may work without finishing, before they are suspected of
+/// waiting in a way that was not recognised.
+const PATIENCE: usize = 16;
+
+/// The workgroups that no thread has claimed. Every claim writes it, so it has its own cache lines.
+#[repr(align(128))]
+pub struct Unstarted {
+    next: AtomicU64,
+    end: u64,
+    threads: u64,
+}
+
+impl Unstarted {
+    pub fn new(numbers: Range<u64>, threads: usize) -> Self {
+        Self { next: numbers.start.into(), end: numbers.end, threads: threads as u64 }
+    }
+
+    fn count(&self) -> u64 {
+        self.end.saturating_sub(self.next.load(Relaxed))
+    }
+
+    /// Takes up to `most` of the lowest. Claims shrink towards the end, so that threads end together.
+    pub fn claim(&self, most: u64) -> Option<Range<u64>> {
+        let count = if most == 1 { 1 } else { (self.count() / (2 * self.threads)).clamp(1, most) };
+        let start = self.next.fetch_add(count, Relaxed);
+        (start < self.end).then(|| start..self.end.min(start + count))
+    }
+}
 
 /// What a thread should do next.
 #[derive(Debug, PartialEq, Eq)]
@@ -25,87 +54,160 @@ pub enum Task<T> {
     },
 }
 
+/// Why a workgroup's turn ended before it did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pause {
+    OutOfFuel,
+    /// It did something, and then came to wait.
+    Waits,
+    /// It is still waiting.
+    Idles,
+}
+
+/// Counts of turns, since a workgroup last finished.
 #[derive(Default)]
+struct Streaks {
+    /// Those that did something, since the room last grew.
+    fruitless: usize,
+    /// Those in a row that ended in a wait, since more were last let in.
+    waiting: usize,
+    /// Those in a row that did nothing.
+    idle: usize,
+}
+
 pub struct Roster<T> {
-    /// Sorted with the lowest numbers last.
-    unstarted: Vec<Range<u64>>,
+    /// Claimed and not started. Sorted with the lowest numbers last.
+    returned: Vec<Range<u64>>,
     paused: VecDeque<(u32, T)>,
-    seats: u32,
+    seats: usize,
     /// Seats from here up have never been used.
     fresh_seat: u32,
     free_seats: Vec<u32>,
-    threads: u64,
-    /// Turns since a resident workgroup last finished or more were let in.
-    fruitless_turns: usize,
+    threads: usize,
+    /// How many may be resident while any is paused.
+    room: usize,
     /// How many may start ahead of those that are paused.
     admissions: usize,
+    streaks: Streaks,
 }
 
-impl<T: Default> Roster<T> {
-    pub fn new(workgroups: u64, seats: u32, threads: usize) -> Self {
-        let unstarted = Vec::from_iter((workgroups > 0).then_some(0..workgroups));
-        Self { unstarted, seats, threads: threads as u64, ..Self::default() }
+impl<T> Roster<T> {
+    /// `first` is paused in seat 0.
+    pub fn new(seats: u32, threads: usize, first: Option<T>) -> Self {
+        Self {
+            returned: Vec::new(),
+            fresh_seat: first.is_some().into(),
+            paused: VecDeque::from_iter(first.map(|first| (0, first))),
+            seats: seats as usize,
+            free_seats: Vec::new(),
+            threads,
+            room: FIRST_ROOM * threads,
+            admissions: 0,
+            streaks: Streaks::default(),
+        }
     }
 
-    pub fn residents(&self) -> usize {
+    fn residents(&self) -> usize {
         self.fresh_seat as usize - self.free_seats.len()
     }
 
-    pub fn paused(&self) -> usize {
-        self.paused.len()
+    /// Whether it has anything that should run before more are claimed.
+    pub fn has_backlog(&self) -> bool {
+        !self.paused.is_empty() || !self.returned.is_empty()
     }
 
-    pub fn can_start(&self) -> bool {
-        !self.unstarted.is_empty() && self.residents() < self.seats as usize
+    fn startable(&self, unstarted: &Unstarted) -> usize {
+        let returned = self.returned.iter().map(|range| range.end - range.start);
+        let count = returned.fold(unstarted.count(), u64::saturating_add);
+        count.min((self.seats - self.residents()) as u64) as usize
     }
 
-    pub fn is_done(&self) -> bool {
-        self.unstarted.is_empty() && self.residents() == 0
+    /// How many threads it could give a task.
+    pub fn tasks(&self, unstarted: &Unstarted) -> usize {
+        self.paused.len() + self.startable(unstarted)
     }
 
-    pub fn take(&mut self) -> Option<Task<T>> {
-        if !self.can_start() || self.admissions == 0 && !self.paused.is_empty() {
-            let (seat, workgroup) = self.paused.pop_front()?;
-            return Some(Task::Resume { seat, workgroup });
+    pub fn is_done(&self, unstarted: &Unstarted) -> bool {
+        self.residents() == 0 && self.startable(unstarted) == 0
+    }
+
+    /// A task to start at most `claim` workgroups, or to resume one.
+    pub fn take(&mut self, unstarted: &Unstarted, claim: u64) -> Option<Task<T>> {
+        let may_start = self.paused.is_empty() || self.admissions > 0;
+        if may_start
+            && self.residents() < self.seats
+            && let Some(numbers) = self.take_returned(claim).or_else(|| unstarted.claim(claim))
+        {
+            self.admissions = self.admissions.saturating_sub(1);
+            let seat = self.free_seats.pop().unwrap_or_else(|| {
+                self.fresh_seat += 1;
+                self.fresh_seat - 1
+            });
+            return Some(Task::Start { seat, numbers });
         }
-        self.admissions = self.admissions.saturating_sub(1);
-        let seat = self.free_seats.pop().unwrap_or_else(|| {
-            self.fresh_seat += 1;
-            self.fresh_seat - 1
-        });
-        let lowest = self.unstarted.pop()?;
-        let share = ((lowest.end - lowest.start) / (2 * self.threads)).clamp(1, LONGEST_RUN);
-        self.put_back(lowest.start + share..lowest.end);
-        Some(Task::Start { seat, numbers: lowest.start..lowest.start + share })
+        self.admissions = 0;
+        let (seat, workgroup) = self.paused.pop_front()?;
+        Some(Task::Resume { seat, workgroup })
+    }
+
+    fn take_returned(&mut self, claim: u64) -> Option<Range<u64>> {
+        let Range { start, end } = self.returned.pop()?;
+        let middle = end.min(start + claim);
+        self.put_back(middle..end);
+        Some(start..middle)
     }
 
     /// Takes back workgroups that were claimed and not started.
-    pub fn put_back(&mut self, mut numbers: Range<u64>) {
-        if numbers.is_empty() {
-            return;
-        }
-        let place = self.unstarted.partition_point(|range| range.start > numbers.start);
-        if place > 0 && self.unstarted[place - 1].start == numbers.end {
-            numbers.end = self.unstarted[place - 1].end;
-            self.unstarted[place - 1] = numbers;
-        } else {
-            self.unstarted.insert(place, numbers);
+    pub fn put_back(&mut self, numbers: Range<u64>) {
+        if !numbers.is_empty() {
+            let place = self.returned.partition_point(|range| range.start > numbers.start);
+            self.returned.insert(place, numbers);
         }
     }
 
-    /// `promising` says that the turn began by finishing others, so this one may well finish too.
-    pub fn pause(&mut self, seat: u32, workgroup: T, promising: bool) {
+    pub fn pause(&mut self, seat: u32, workgroup: T, pause: Pause) {
         self.paused.push_back((seat, workgroup));
-        self.fruitless_turns = if promising { 0 } else { self.fruitless_turns + 1 };
-        if self.fruitless_turns > self.residents() {
-            self.fruitless_turns = 0;
-            self.admissions = self.residents().div_ceil(2);
+        let (residents, streaks) = (self.residents(), &mut self.streaks);
+        streaks.fruitless += usize::from(pause != Pause::Idles);
+        streaks.waiting = if pause == Pause::OutOfFuel { 0 } else { streaks.waiting + 1 };
+        streaks.idle = if pause == Pause::Idles { streaks.idle + 1 } else { 0 };
+
+        // While a thread runs another workgroup, that may be the one that these wait for.
+        let is_stuck = streaks.idle >= residents && self.paused.len() == residents;
+        if is_stuck || streaks.fruitless > residents.max(PATIENCE * self.threads) {
+            streaks.fruitless = 0;
+            self.room = self.room.max(2 * residents);
+        } else if streaks.waiting < self.paused.len() {
+            return;
         }
+        streaks.waiting = 0;
+        self.admissions = self.room.saturating_sub(residents).min(self.paused.len().div_ceil(2));
+    }
+
+    /// Whether every resident has just had a turn for nothing, and no more may start. It says so once
+    /// for each round.
+    pub fn is_stalled(&mut self, unstarted: &Unstarted) -> bool {
+        let is_stalled = self.streaks.idle > self.residents()
+            && (self.admissions == 0 || self.startable(unstarted) == 0);
+        if is_stalled {
+            self.streaks.idle = 0;
+        }
+        is_stalled
+    }
+
+    /// A workgroup has finished, so those that are paused may well finish too.
+    pub fn note_progress(&mut self) {
+        (self.streaks, self.admissions) = Default::default();
     }
 
     pub fn vacate(&mut self, seat: u32) {
         self.free_seats.push(seat);
-        (self.fruitless_turns, self.admissions) = (0, 0);
+        self.note_progress();
+    }
+
+    /// Drops those that are paused.
+    pub fn clear(&mut self) {
+        self.paused.clear();
     }
 }
 
@@ -116,19 +218,23 @@ mod tests {
 
     use super::*;
 
+    const PAUSES: [Pause; 3] = [Pause::OutOfFuel, Pause::Waits, Pause::Idles];
+
     /// Runs a dispatch in which `may_finish(number, started, finished)` says who can end.
     fn simulate(
         count: u64,
         seats: u32,
         threads: usize,
+        pause: Pause,
         may_finish: fn(usize, &[bool], &[bool]) -> bool,
     ) {
-        let mut roster = Roster::new(count, seats, threads);
+        let (unstarted, mut roster) =
+            (Unstarted::new(0..count, threads), Roster::new(seats, threads, None));
         let (mut started, mut finished) =
             (vec![false; count as usize], vec![false; count as usize]);
         for _ in 0..100 * count {
             // Every thread claims before any runs, and the last to claim runs first.
-            let tasks: Vec<_> = (0..threads).filter_map(|_| roster.take()).collect();
+            let tasks: Vec<_> = (0..threads).filter_map(|_| roster.take(&unstarted, 8)).collect();
             assert!(roster.residents() <= seats as usize);
             for task in tasks.into_iter().rev() {
                 let (seat, number) = match task {
@@ -143,24 +249,41 @@ mod tests {
                 if finished[number] {
                     roster.vacate(seat)
                 } else {
-                    roster.pause(seat, number, false)
+                    roster.pause(seat, number, pause)
                 }
+                roster.is_stalled(&unstarted);
             }
         }
-        assert!(roster.is_done() && finished.iter().all(|&finished| finished));
+        assert!(roster.is_done(&unstarted) && finished.iter().all(|&finished| finished));
     }
 
     proptest! {
         #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), cases: 64, ..Config::default() })]
 
         #[test]
-        fn workgroups_that_fit_can_all_wait_for_each_other(count in 1..200u64, threads in 1..6usize) {
-            simulate(count, count as u32, threads, |_, started, _| started.iter().all(|&it| it));
+        fn workgroups_that_fit_can_all_wait_for_each_other(count in 1..200u64, threads in 1..6usize, pause in 0..3usize) {
+            simulate(count, count as u32, threads, PAUSES[pause], |_, started, _| started.iter().all(|&it| it));
         }
 
         #[test]
-        fn each_can_wait_for_the_one_before(count in 1..200u64, seats in 1..9u32, threads in 1..6usize) {
-            simulate(count, seats, threads, |number, _, finished| number == 0 || finished[number - 1]);
+        fn each_can_wait_for_the_one_before(count in 1..200u64, seats in 1..9u32, threads in 1..6usize, pause in 0..3usize) {
+            simulate(count, seats, threads, PAUSES[pause], |number, _, finished| number == 0 || finished[number - 1]);
         }
+    }
+
+    #[test]
+    fn few_start_while_a_thread_holds_the_one_that_they_wait_for() {
+        let (unstarted, mut roster) = (Unstarted::new(0..1000, 2), Roster::new(1000, 2, None));
+        let _held = roster.take(&unstarted, 1);
+        let mut stalls = 0;
+        for _ in 0..1000 {
+            match roster.take(&unstarted, 1).unwrap() {
+                Task::Start { seat, .. } => roster.pause(seat, (), Pause::Waits),
+                Task::Resume { seat, .. } => roster.pause(seat, (), Pause::Idles),
+            }
+            stalls += usize::from(roster.is_stalled(&unstarted));
+        }
+        assert_eq!(roster.residents(), 2 * FIRST_ROOM);
+        assert!(stalls > 100);
     }
 }

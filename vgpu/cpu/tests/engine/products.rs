@@ -254,8 +254,7 @@ fn check(seed: u64) -> [usize; 2] {
     descriptor[57] = u8::from(wave_size == WaveSize::Wave32) << 2;
     let kernel = Kernel::new(Target::GFX1100, 0, &descriptor);
     for backend in [Backend::Portable, Backend::Interpreter, Backend::Jit] {
-        let settings =
-            Settings { backend, threads: 1.try_into().unwrap(), report_approximate: false };
+        let settings = Settings { backend, threads: 1.try_into().unwrap(), ..Settings::default() };
         let (mut scalars, mut after) = ([0; ScalarRegister::COUNT], before.clone());
         scalars[ScalarRegister::EXEC_LO.0.into()..][..2]
             .copy_from_slice(&[exec as u32, (exec >> 32) as u32]);

@@ -11,7 +11,7 @@ use super::listing::Line;
 use super::{Argument, Assembler, Class, Escape, Home, Label, Listing, Operand, Temp, View};
 use crate::file::{Area, Slot};
 use crate::jit::SLICE;
-use crate::jit::runtime::{CONTEXT, SHARED_AREA, WAVE_AREA, run_helper};
+use crate::jit::runtime::{CONTEXT, Context, FUEL, SHARED_AREA, WAVE_AREA, run_helper};
 use crate::memory::Site;
 
 /// Registers are numbered 0 to 15 for the general ones, and on from there for the vectors.
@@ -307,7 +307,10 @@ impl Allocator {
                 (0..self.occupants.len()).for_each(|register| self.evict(register));
                 self.emit(Code::Mov_r64_rm64, &[Register::RDI.into(), CONTEXT.into()]);
                 self.out.assembler.set(Register::RSI, helper as u64);
+                let fuel = Argument::at(CONTEXT, std::mem::offset_of!(Context, fuel) as i64);
+                self.emit(Code::Mov_rm64_r64, &[fuel, FUEL.into()]);
                 self.out.assembler.call_or_jump(run_helper as *const () as usize, self.out.failed);
+                self.emit(Code::Mov_r64_rm64, &[FUEL.into(), fuel]);
             }
             Line::Kernel { function, job } => {
                 (0..self.occupants.len()).for_each(|register| self.evict(register));

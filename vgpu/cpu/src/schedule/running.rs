@@ -1,0 +1,159 @@
+//! The command processor's hold on a dispatch.
+
+use std::sync::Arc;
+use std::task::Waker;
+
+use wavehost_engine::{Dispatch, Gpu, Progress, Run};
+
+use super::job::{Job, Slice};
+use super::pool::Pool;
+use super::worker::{Launch, Worker};
+use crate::global_barrier::GlobalBarriers;
+use crate::memory::Translations;
+use crate::program::{Epoch, Programs};
+use crate::settings::Settings;
+use crate::workgroup::{Turn, Workgroup};
+
+/// The instructions that are worth calling one more thread for. A dispatch runs this many alone.
+const WORTH_A_THREAD: u64 = 8 << 10;
+
+/// What a GPU's dispatches share.
+pub struct Shared {
+    pub programs: Programs,
+    global_barriers: Arc<GlobalBarriers>,
+    threads: usize,
+    pool: &'static Pool,
+}
+
+impl Shared {
+    pub fn new(settings: Settings) -> Self {
+        Self {
+            programs: Programs::new(settings),
+            global_barriers: Arc::default(),
+            threads: settings.threads.get(),
+            pool: Pool::of_this_process(),
+        }
+    }
+}
+
+pub struct Running {
+    shared: Arc<Shared>,
+    launch: Launch,
+    /// When the launch's program was known to be right.
+    epoch: Epoch,
+    waker: Waker,
+    translations: Translations,
+    /// `None` until the first slice is over.
+    job: Option<Arc<Job>>,
+}
+
+impl Running {
+    pub fn new(shared: Arc<Shared>, gpu: Arc<dyn Gpu>, dispatch: Dispatch, waker: Waker) -> Self {
+        let (program, epoch) = shared.programs.get(&*gpu, dispatch.kernel);
+        let global_barriers = Arc::clone(&shared.global_barriers);
+        let launch = Launch { gpu, dispatch, program, global_barriers };
+        Self { shared, launch, epoch, waker, translations: Translations::default(), job: None }
+    }
+
+    fn workgroups(&self) -> u64 {
+        let [x, y, z] = self.launch.dispatch.workgroups();
+        (u64::from(x) * u64::from(y)).saturating_mul(z.into())
+    }
+
+    fn begin(&mut self) -> Progress {
+        let mut numbers = 0..self.workgroups();
+        let expected = self.launch.program.workgroup_cost().saturating_mul(numbers.end);
+        if numbers.is_empty() {
+            return Progress::Finished;
+        } else if numbers.end > 1 && expected > WORTH_A_THREAD {
+            self.share(numbers, None, 0, expected);
+            return self.advance();
+        }
+        let (launch, fuel) = (&self.launch, WORTH_A_THREAD as i64);
+        let (paused, executed) = Worker::with(launch, &mut self.translations, fuel, |worker| {
+            let mut workgroup = worker.occupy(0);
+            let paused = match worker.start(&mut workgroup, &mut numbers) {
+                Turn::Finished => Ok(None).inspect(|_| worker.vacate(workgroup)),
+                Turn::OutOfFuel | Turn::Waiting { .. } => Ok(Some(workgroup)),
+                Turn::Faulted(fault) => Err(fault),
+            };
+            (paused, worker.fuel.executed)
+        });
+        match paused {
+            Err(fault) => Progress::Faulted(fault),
+            Ok(None) if numbers.is_empty() => self.finish(numbers.end, executed),
+            Ok(paused) => {
+                let expected = executed.saturating_mul(numbers.end) / numbers.start;
+                self.share(numbers, paused, executed, expected);
+                Progress::Working
+            }
+        }
+    }
+
+    /// Makes a job of the rest, and calls as many threads as `expected` instructions are worth.
+    #[inline(never)]
+    fn share(
+        &mut self,
+        numbers: std::ops::Range<u64>,
+        paused: Option<Box<Workgroup>>,
+        executed: u64,
+        expected: u64,
+    ) {
+        let (launch, waker) = (self.launch.clone(), self.waker.clone());
+        let job = Job::new(launch, self.shared.threads, waker, numbers, paused, executed);
+        let job = self.job.insert(Arc::new(job));
+        self.shared.pool.offer(job, (expected / WORTH_A_THREAD) as usize);
+    }
+
+    fn finish(&mut self, workgroups: u64, executed: u64) -> Progress {
+        self.launch.program.set_workgroup_cost(executed / workgroups);
+        let entry = self.launch.dispatch.kernel.entry();
+        log::debug!("the kernel at {entry:#x} ran {executed} wave instructions");
+        Progress::Finished
+    }
+
+    fn end_job(&mut self) {
+        if let Some(job) = self.job.take() {
+            self.shared.pool.withdraw(&job);
+            job.cancel();
+        }
+    }
+}
+
+impl Run for Running {
+    fn advance(&mut self) -> Progress {
+        let Some(job) = &self.job else { return self.begin() };
+        let slice = job.lead(&mut self.translations);
+        match job.outcome(slice) {
+            Some(Ok(executed)) => self.finish(self.workgroups(), executed),
+            Some(Err(fault)) => Progress::Faulted(fault),
+            None => match slice {
+                Slice::Worked => {
+                    self.shared.pool.offer(job, usize::MAX);
+                    Progress::Working
+                }
+                Slice::Polled => Progress::Polling,
+                Slice::NothingToDo => Progress::Waiting,
+            },
+        }
+    }
+
+    fn can_restart(&self) -> bool {
+        true
+    }
+
+    fn restart(&mut self, dispatch: Dispatch) {
+        self.end_job();
+        let (programs, launch) = (&self.shared.programs, &mut self.launch);
+        if dispatch.kernel != launch.dispatch.kernel || self.epoch != programs.epoch() {
+            (launch.program, self.epoch) = programs.get(&*launch.gpu, dispatch.kernel);
+        }
+        launch.dispatch = dispatch;
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.end_job();
+    }
+}
