@@ -171,9 +171,12 @@ impl PageTable {
 
     /// Programs free memory that they have locked; a runtime seldom unmaps its own. Looking costs
     /// a system call, so only the strict device looks in both cases.
+    pub fn may_lose_pages(&self, entry: &Entry) -> bool {
+        let host = entry.buffer.pages.borrowed_from();
+        host.is_some_and(|host| self.distrusts_userptrs || host != entry.start)
+    }
+
     fn has_lost_pages(&self, entry: &Entry) -> bool {
-        let pages = &entry.buffer.pages;
-        pages.borrowed_from().is_some_and(|host| self.distrusts_userptrs || host != entry.start)
-            && pages.are_gone()
+        self.may_lose_pages(entry) && entry.buffer.pages.are_gone()
     }
 }

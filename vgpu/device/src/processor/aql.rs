@@ -15,6 +15,7 @@ use super::packet::{Header, PACKET_SIZE, Packet, kind};
 use super::ring::{Activity, Halt, Interpreter, Ring, demand};
 use super::scratch::{self, Handshake};
 use super::signal::Signal;
+use super::streak::Streak;
 use super::work::Work;
 use crate::driver::process::{LDS_APERTURE, SCRATCH_APERTURE};
 use crate::gpu::Gpu;
@@ -39,6 +40,9 @@ pub mod field {
 
 const PROFILING: u32 = 1 << 3;
 const MAX_IN_FLIGHT: u64 = 16;
+/// A step goes on for this long, or this many rounds, while kernels finish one after another.
+const STREAK_TIME: Duration = Duration::from_micros(100);
+const STREAK_ROUNDS: u32 = 64;
 /// How long a lagging queue must be idle before its read index catches up.
 const LAG_TIME: Duration = Duration::from_millis(1);
 
@@ -105,6 +109,7 @@ pub struct Aql {
     last_doorbell: Option<u64>,
     /// The packet being worked on, for reports.
     current: u64,
+    streak: Streak,
     handshake: Handshake,
     latched_profiling: Option<bool>,
     /// Since when a lagging read index has been held back with nothing in flight.
@@ -117,24 +122,20 @@ pub struct Aql {
 impl Interpreter for Aql {
     fn step(&mut self, context: &mut Context, ring: &Ring) -> Result<Activity, Halt> {
         self.read_doorbell(context, ring)?;
-        let mut activity = loop {
-            if let Some(obstacle) = self.start_next(context, ring)? {
-                break obstacle;
+        let activity = self.round(context, ring)?;
+        if self.streak.launch.is_none() {
+            return Ok(activity);
+        }
+        let began = Instant::now();
+        for round in 1..STREAK_ROUNDS {
+            self.round(context, ring)?;
+            // Reading the clock would be a tenth of a small kernel.
+            let is_late = round.is_power_of_two() && began.elapsed() >= STREAK_TIME;
+            if is_late || self.streak.launch.is_none() {
+                break;
             }
-        };
-        // Newest first is the order most likely to expose a missing barrier bit.
-        let (count, reversed) = (self.in_flight.len(), context.gpu.is_strict());
-        for place in (0..count).map(|turn| if reversed { count - 1 - turn } else { turn }) {
-            self.current = self.completed + place as u64;
-            activity = activity.max(self.in_flight[place].work.advance(context, ring)?);
         }
-        while let Some(packet) =
-            self.in_flight.pop_front_if(|packet| matches!(packet.work, Work::Done(_)))
-        {
-            self.complete(context, ring, packet)?;
-            activity = Activity::Busy;
-        }
-        Ok(activity)
+        Ok(Activity::Busy)
     }
 
     fn position(&self) -> String {
@@ -147,7 +148,7 @@ impl Interpreter for Aql {
 }
 
 fn slot(ring: &Ring, index: u64) -> u64 {
-    index.wrapping_mul(PACKET_SIZE) % ring.size
+    index.wrapping_mul(PACKET_SIZE) & (ring.size - 1)
 }
 
 impl Aql {
@@ -159,12 +160,42 @@ impl Aql {
             announced: 0,
             last_doorbell: None,
             current: 0,
+            streak: Streak::default(),
             handshake: Handshake::default(),
             latched_profiling: None,
             lagging_since: None,
             unannounced_since: None,
             warnings_given: Vec::new(),
         })
+    }
+
+    /// Starts the packets that can start, advances all, and completes those that are done.
+    fn round(&mut self, context: &mut Context, ring: &Ring) -> Result<Activity, Halt> {
+        let mut activity = loop {
+            if let Some(obstacle) = self.start_next(context, ring)? {
+                break obstacle;
+            }
+        };
+        if self.streak.launch.is_some() || self.in_flight.is_empty() {
+            self.streak.end();
+        }
+        // Newest first is the order most likely to expose a missing barrier bit.
+        let (count, reversed) = (self.in_flight.len(), context.gpu.is_strict());
+        for place in (0..count).map(|turn| if reversed { count - 1 - turn } else { turn }) {
+            self.current = self.completed + place as u64;
+            activity = activity.max(self.in_flight[place].work.advance(
+                context,
+                ring,
+                &mut self.streak,
+            )?);
+        }
+        while let Some(packet) =
+            self.in_flight.pop_front_if(|packet| matches!(packet.work, Work::Done(_)))
+        {
+            self.complete(context, ring, packet)?;
+            activity = Activity::Busy;
+        }
+        Ok(activity)
     }
 
     fn read_doorbell(&mut self, context: &Context, ring: &Ring) -> Result<(), Halt> {
@@ -244,7 +275,8 @@ impl Aql {
         index: u64,
         packet: Packet,
     ) -> Result<Option<Work>, Halt> {
-        let checked = Checked::from_packet(context, bytemuck::cast(packet))?;
+        let descriptor = |context: &mut _, at| self.streak.kernel_descriptor(context, at);
+        let checked = Checked::from_packet(context, bytemuck::cast(packet), descriptor)?;
         if packet.header.acquires_system() {
             context.caches.invalidate();
         }
@@ -271,7 +303,8 @@ impl Aql {
         }
         let packet_address = ring.address + slot(ring, index);
         let origin = Origin { index, packet_address, queue_address: self.descriptor.address };
-        Ok(Some(Work::Kernel(Box::new(checked.launch(context, ring, origin, scratch)?))))
+        let launch = checked.launch(context, ring, origin, scratch, self.streak.launch.take())?;
+        Ok(Some(Work::Kernel(launch)))
     }
 
     fn complete(
@@ -281,7 +314,9 @@ impl Aql {
         packet: InFlight,
     ) -> Result<(), Halt> {
         self.current = self.completed;
-        if let Work::Done(samples) = &packet.work {
+        if let Work::Done(samples) = &packet.work
+            && !samples.is_empty()
+        {
             self.check_overlap(context, samples);
         }
         // A barrier acquires after its wait, on behalf of the packets that follow.
@@ -311,6 +346,7 @@ impl Aql {
             next.started = next.started.map(|_| context.gpu.ticks());
         }
         let Some(signal) = signal else { return Ok(()) };
+        self.streak.end();
         context.caches.signalled();
         signal.decrement(context)
     }

@@ -28,7 +28,7 @@ pub struct Context {
     descriptors: HashMap<u64, Descriptor>,
 }
 
-type Descriptor = [u8; Kernel::DESCRIPTOR_SIZE];
+pub type Descriptor = [u8; Kernel::DESCRIPTOR_SIZE];
 
 impl Context {
     pub fn new(gpu: &Arc<Gpu>, waker: Waker) -> Self {

@@ -2,21 +2,19 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::task::Waker;
 
-use wavehost_engine::{
-    AccessKind, Dispatch, Fault, FaultKind, Mapping, Monitor, Progress, Run, Scratch, WaveId,
-};
+use wavehost_engine::{Dispatch, Fault, FaultKind, Monitor, Progress, Run, Scratch};
 use wavehost_host::sync::Mutex;
 use wavehost_isa::Kernel;
 use wavehost_kfd::uapi::QueueExceptions;
 use wavehost_monitor::{CheckedLaunch, Counter};
 
 use super::cache::{Outlook, Sample};
-use super::context::Context;
+use super::context::{Context, Descriptor};
 use super::packet::DispatchPacket;
 use super::ring::{Activity, Halt, Ring, demand};
 use super::scratch::Need;
+use super::view::WaveView;
 use crate::gpu::model::LDS_SIZE;
 use crate::gpu::vm::PageFault;
 use crate::gpu::{Gpu, symbols};
@@ -30,10 +28,6 @@ const KERNARG_ALIGNMENT: u64 = 16;
 const KERNARG_SIZE_OFFSET: usize = 8;
 /// A workgroup runs on one gfx9 compute unit, or on a later workgroup processor: four SIMDs.
 const SIMDS_PER_WORKGROUP: u32 = 4;
-/// A trap handler's interrupt has the queue's doorbell in these low bits, and exceptions above.
-const DOORBELL_BITS: u32 = 10;
-const WAVE_EXCEPTION_MASK: u32 = 0x3f;
-const MAX_SAMPLES: usize = 256;
 
 /// A dispatch that firmware would accept.
 pub struct Checked {
@@ -62,7 +56,11 @@ fn rejection(gpu: &Gpu, object: u64, exception: QueueExceptions, why: &str) -> H
 }
 
 impl Checked {
-    pub fn from_packet(context: &mut Context, packet: DispatchPacket) -> Result<Self, Halt> {
+    pub fn from_packet(
+        context: &mut Context,
+        packet: DispatchPacket,
+        read_descriptor: impl FnOnce(&mut Context, u64) -> Result<Descriptor, Halt>,
+    ) -> Result<Self, Halt> {
         let DispatchPacket { kernel_object: object, kernarg_address, private_size, .. } = packet;
         let reject = |exception, why| Err(rejection(&context.gpu, object, exception, why));
         let dimensions = usize::from(packet.setup & 3);
@@ -75,7 +73,7 @@ impl Checked {
                 "its descriptor is null or misaligned",
             );
         }
-        let descriptor = context.kernel_descriptor(object)?;
+        let descriptor = read_descriptor(context, object)?;
         let gpu = &context.gpu;
         let kernel = Kernel::new(gpu.model.target, object, &descriptor);
         if !kernel.entry().is_multiple_of(ENTRY_ALIGNMENT) {
@@ -183,13 +181,15 @@ impl Checked {
         Some(Arc::new(Counter::new(journal, completion_signal, kernel.wave_size())))
     }
 
+    /// Starts the kernel, in the place of `finished` if there is one.
     pub fn launch(
         self,
         context: &mut Context,
         ring: &Ring,
         origin: Origin,
         scratch: Scratch,
-    ) -> Result<Launch, Halt> {
+        finished: Option<Box<Launch>>,
+    ) -> Result<Box<Launch>, Halt> {
         let gpu = &context.gpu;
         let outlook = if gpu.is_strict() {
             context.caches.check_code(gpu, self.kernel.entry())?;
@@ -217,17 +217,24 @@ impl Checked {
             compute_units: ring.compute_units.max(1),
             resident_waves: gpu.model.compute_units * facts.simds_per_cu * facts.waves_per_simd,
         };
+        if let Some(mut launch) = finished {
+            launch.run.restart(dispatch);
+            launch.checked = self;
+            return Ok(launch);
+        }
+        let monitor = self.monitor(gpu);
         let view = Arc::new(WaveView {
             gpu: Arc::clone(gpu),
             waker: context.waker.clone(),
             doorbell: ring.doorbell,
-            monitor: self.monitor(gpu),
+            is_for_one_dispatch: AtomicBool::new(gpu.is_strict() || monitor.is_some()),
+            monitor,
             samples: Mutex::default(),
             trap: Mutex::default(),
             certainly_trapped: AtomicBool::new(false),
         });
         let run = gpu.engine().start(view.clone(), dispatch, context.waker.clone());
-        Ok(Launch { checked: self, run, view, outlook })
+        Ok(Box::new(Launch { checked: self, run, view, outlook }))
     }
 }
 
@@ -265,6 +272,11 @@ impl Launch {
             Progress::Faulted(fault) => Err(self.explain(*fault)),
             Progress::Finished => self.check_caches(context).map(|()| None),
         }
+    }
+
+    /// Whether the queue's next dispatch may take its place.
+    pub fn can_restart(&self) -> bool {
+        !self.view.is_for_one_dispatch.load(Ordering::Relaxed) && self.run.can_restart()
     }
 
     /// What the strict device saw the kernel touch.
@@ -355,59 +367,5 @@ impl Launch {
                 Halt::Exception(QueueExceptions::empty(), format!("a wave halted in {culprit}"))
             }),
         }
-    }
-}
-
-/// The GPU as the waves of one dispatch see it.
-struct WaveView {
-    gpu: Arc<Gpu>,
-    waker: Waker,
-    doorbell: u32,
-    monitor: Option<Arc<dyn Monitor>>,
-    samples: Mutex<Vec<Sample>>,
-    /// The first interrupt that looked like a trap handler's report.
-    trap: Mutex<Option<(WaveId, QueueExceptions)>>,
-    certainly_trapped: AtomicBool,
-}
-
-impl wavehost_engine::Gpu for WaveView {
-    fn translate(&self, address: u64, access: AccessKind) -> Option<Mapping> {
-        let entry = self.gpu.vm.translate(address, access).ok()?;
-        let mapping = entry.to_mapping();
-        if self.gpu.is_strict() && access != AccessKind::Execute {
-            let mut samples = self.samples.lock();
-            if samples.len() < MAX_SAMPLES {
-                samples.push(Sample { address, access, entry });
-            }
-        }
-        Some(mapping)
-    }
-
-    fn mapping_generation(&self) -> u64 {
-        self.gpu.vm.generation()
-    }
-
-    /// Hardware tells a trap handler's interrupt from a kernel's by the wave's privilege. We go by
-    /// the payload, and where that could be an event's id too, wait to see whether the wave halts.
-    fn interrupt(&self, wave: &WaveId, payload: u32) {
-        let events = &self.gpu.machine.events;
-        let exceptions = payload >> DOORBELL_BITS & WAVE_EXCEPTION_MASK;
-        if payload % (1 << DOORBELL_BITS) == self.doorbell && exceptions != 0 {
-            self.trap
-                .lock()
-                .get_or_insert((*wave, QueueExceptions::from_bits_retain(exceptions.into())));
-            self.certainly_trapped.fetch_or(!events.exists(payload), Ordering::AcqRel);
-        }
-        events.interrupt(payload);
-        // The host is about to answer, so the processor should be polling briskly.
-        self.waker.wake_by_ref();
-    }
-
-    fn clock(&self) -> u64 {
-        self.gpu.ticks()
-    }
-
-    fn monitor(&self) -> Option<&Arc<dyn Monitor>> {
-        self.monitor.as_ref()
     }
 }

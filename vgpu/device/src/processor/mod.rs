@@ -12,7 +12,9 @@ mod ring;
 mod scratch;
 mod sdma;
 mod signal;
+mod streak;
 mod transfer;
+mod view;
 mod work;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};

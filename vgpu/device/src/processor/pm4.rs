@@ -40,7 +40,7 @@ pub struct Pm4 {
     /// The indirect buffers being run, innermost last.
     frames: Vec<Frame>,
     registers: Registers,
-    kernel: Option<Launch>,
+    kernel: Option<Box<Launch>>,
 }
 
 struct Frame {

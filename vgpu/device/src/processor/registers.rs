@@ -72,7 +72,7 @@ impl Registers {
         ring: &Ring,
         size: [u32; 3],
         initiator: u32,
-    ) -> Result<Option<Launch>, Halt> {
+    ) -> Result<Option<Box<Launch>>, Halt> {
         let gpu = &context.gpu;
         let rsrc2 = self.0[register::RSRC2];
         if rsrc2 >> 1 & 0x1f > MAX_USER_DATA || self.three(register::START) != [0; 3] {
@@ -114,6 +114,6 @@ impl Registers {
             [user[0], user[1], user[2], user[3]],
         );
         let origin = Origin { packet_address: pair(4), queue_address: pair(6), index: pair(10) };
-        checked.launch(context, ring, origin, scratch).map(Some)
+        checked.launch(context, ring, origin, scratch, None).map(Some)
     }
 }

@@ -10,6 +10,7 @@ use super::packet::{BarrierPacket, BarrierValuePacket, Packet, kind, vendor_form
 use super::pm4::Pm4;
 use super::ring::{Activity, Halt, Ring};
 use super::signal::Signal;
+use super::streak::Streak;
 
 pub enum Work {
     Kernel(Box<Launch>),
@@ -56,7 +57,12 @@ impl Work {
         !matches!(self, Self::Kernel(_) | Self::Done(_))
     }
 
-    pub fn advance(&mut self, context: &mut Context, ring: &Ring) -> Result<Activity, Halt> {
+    pub fn advance(
+        &mut self,
+        context: &mut Context,
+        ring: &Ring,
+        streak: &mut Streak,
+    ) -> Result<Activity, Halt> {
         let value = |handle| {
             Ok(Signal::at(context, "a barrier's signal", handle, AccessKind::Read)?.value())
         };
@@ -84,11 +90,11 @@ impl Work {
             Self::SignalValue(packet) => until(holds(packet, value(packet.signal)? as i64)?),
         };
         Ok(unfinished.unwrap_or_else(|| {
-            *self = Self::Done(if let Self::Kernel(launch) = self {
-                launch.samples()
-            } else {
-                Vec::new()
-            });
+            match std::mem::replace(self, Self::Done(Vec::new())) {
+                Self::Kernel(launch) if launch.can_restart() => streak.launch = Some(launch),
+                Self::Kernel(launch) => *self = Self::Done(launch.samples()),
+                _ => {}
+            }
             Activity::Busy
         }))
     }
