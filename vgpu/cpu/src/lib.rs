@@ -13,6 +13,7 @@
 
 mod schedule;
 mod workgroup;
+mod turns;
 mod program;
 mod jit;
 mod code;
@@ -23,6 +24,7 @@ mod translate;
 mod wave;
 mod listener;
 mod global_barrier;
+mod grid;
 mod file;
 mod row;
 mod profile;

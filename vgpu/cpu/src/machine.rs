@@ -10,13 +10,15 @@ use crate::listener::Digest;
 use crate::memory::Memory;
 pub use crate::memory::{Failure, Outcome};
 use crate::row::{LANE_BITS, each_lane};
-use crate::wave::Wave;
+use crate::wave::{Habits, Wave};
 
 /// One wave of a workgroup, on the thread that is running it.
 pub struct Machine<'a> {
     pub file: File<'a>,
     /// All those of the workgroup. The file says which is running.
     pub waves: &'a mut [Wave],
+    /// One for each wave, or none until a wave has any. Most kernels' never do.
+    pub habits: &'a mut Vec<Habits>,
     pub memory: Memory<'a>,
     pub global_barriers: &'a GlobalBarriers,
     /// Room for the inputs and outputs of routines.
@@ -33,10 +35,20 @@ impl Machine<'_> {
         &mut self.waves[self.file.selected_wave()]
     }
 
+    pub fn habits(&mut self) -> &mut Habits {
+        self.habits.resize_with(self.waves.len(), Habits::default);
+        &mut self.habits[self.file.selected_wave()]
+    }
+
+    #[inline]
+    pub fn is_suspect(&self) -> bool {
+        self.habits.get(self.file.selected_wave()).is_some_and(|habits| habits.is_suspect)
+    }
+
     /// Tells the wave's listener what an access that could bring news has read.
     #[inline]
     pub fn hear(&mut self, message: Digest) {
-        self.must_yield |= self.wave().habits.listener.hear(message);
+        self.must_yield |= self.habits().listener.hear(message);
     }
 
     /// The rows of a plane: `0..1` or `0..2`.

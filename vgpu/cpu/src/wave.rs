@@ -1,7 +1,7 @@
 //! A wave between its turns.
 //!
 //! At a barrier or its end, a wave in compiled code notes where it is and jumps straight to
-//! the next wave's code. So the layout of the first three fields is fixed.
+//! the next wave's code. So the layout of [`Wave`] is fixed.
 
 use crate::global_barrier::Ticket;
 use crate::listener::{Listener, Stance};
@@ -32,13 +32,13 @@ pub struct Wave {
     pub at: NodeId,
     /// The address of the compiled code's entry for `at` and the wave's active lanes.
     pub entry: usize,
-    pub ticket: Option<Ticket>,
-    pub habits: Habits,
 }
 
 /// What is known of how a wave waits.
 #[derive(Clone, Copy, Default)]
 pub struct Habits {
+    /// For the global barrier that it is at.
+    pub ticket: Option<Ticket>,
     pub listener: Listener,
     /// When it last waited, and when it last gave way for any other reason.
     pub waiting: Stance,

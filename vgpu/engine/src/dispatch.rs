@@ -39,7 +39,8 @@ impl Dispatch {
     /// Workgroups in each dimension.
     #[inline]
     pub fn workgroups(&self) -> [u32; 3] {
-        [0, 1, 2].map(|dimension| self.grid[dimension].div_ceil(self.workgroup[dimension]))
+        let count = |axis: usize| self.grid[axis].div_ceil(self.workgroup[axis]);
+        [count(0), count(1), count(2)]
     }
 
     /// One that comes from no queue, for a tool or a test. It has no arguments and asks for nothing.

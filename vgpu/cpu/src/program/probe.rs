@@ -39,6 +39,7 @@ impl Probe {
         let machine = &mut Machine {
             file: File::new(&mut rows, layout, 1),
             waves: &mut [Wave { at: self.start, ..program.new_wave() }],
+            habits: &mut Vec::new(),
             memory: Memory::new(gpu, translations, lds),
             global_barriers: &Default::default(),
             planes: &mut planes,

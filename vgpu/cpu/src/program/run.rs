@@ -45,7 +45,7 @@ impl Program {
     pub fn new_wave(&self) -> Wave {
         let (at, state) = (NodeId::ENTRY, State::Ready);
         let entry = self.version(at, Lanes::All).compiled.entry().address();
-        Wave { state, at, entry, ticket: None, habits: Default::default() }
+        Wave { state, at, entry }
     }
 
     /// Runs the machine's wave for about `fuel` machine instructions. Compiled code may pass on to
@@ -82,7 +82,7 @@ impl Program {
         profile::spent(Activity::Scheduling);
         let lanes = self.begin_block(machine);
         let version = self.version(*at, lanes);
-        if !version.compiled.entry().is_set() || machine.wave().habits.is_suspect {
+        if !version.compiled.entry().is_set() || machine.is_suspect() {
             return self.interpret(version, lanes, machine, at, fuel);
         }
         let outcome = jit::enter(version.compiled.entry(), machine, fuel);
@@ -142,8 +142,8 @@ impl Program {
                 Ok(lifted) => lifted,
                 Err(kind) => return self.fail(Failure { kind, lane: None }, here, None),
             };
-        if machine.wave().habits.is_suspect {
-            machine.wave().habits.is_suspect = !writes_unheard(block);
+        if machine.is_suspect() {
+            machine.habits().is_suspect = !writes_unheard(block);
         } else if self.compile_if_hot(here, &version.compiled, lifted, machine) {
             profile::spent(Activity::Translating);
             return Continue(());

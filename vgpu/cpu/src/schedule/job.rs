@@ -3,6 +3,7 @@
 //! While workgroups finish, a thread keeps its seat and claims the next ones with one atomic addition.
 //! It takes the lock only when its slice ends or some workgroup is paused.
 
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::task::Waker;
@@ -12,9 +13,11 @@ use wavehost_host::sync::{Condvar, Mutex};
 
 use super::roster::{Pause, Roster, Task, Unstarted};
 use super::worker::{Launch, Worker};
+use crate::grid::waves_in;
 use crate::memory::Translations;
 use crate::rank;
-use crate::workgroup::{Turn, Workgroup, waves_in};
+use crate::turns::Turn;
+use crate::workgroup::Workgroup;
 
 /// In instructions.
 const SLICE: i64 = 128 << 10;
@@ -31,6 +34,8 @@ pub enum Slice {
     Polled,
     NothingToDo,
 }
+
+type Outcome = Result<u64, Box<Fault>>;
 
 struct State {
     roster: Roster<Box<Workgroup>>,
@@ -116,33 +121,32 @@ impl Job {
         if state.stopped { 0 } else { state.roster.tasks(&self.unstarted).saturating_sub(1) }
     }
 
-    /// The command processor's slice. It must be followed by [`Self::outcome`].
-    pub fn lead(&self, translations: &mut Translations) -> Slice {
-        match self.is_leader_idle.load(Relaxed) {
-            true => Slice::NothingToDo,
-            false => self.work(translations),
-        }
-    }
-
-    /// The instructions that the dispatch ran, or its fault, once it has ended and the helpers have left.
-    pub fn outcome(&self, slice: Slice) -> Option<Result<u64, Box<Fault>>> {
+    /// The command processor's slice. Once the dispatch has ended and the helpers have left, gives the
+    /// instructions that it ran, or its fault.
+    pub fn lead(&self, translations: &mut Translations) -> ControlFlow<Outcome, Slice> {
         if self.is_leader_idle.load(Relaxed) {
-            return None;
+            return Continue(Slice::NothingToDo);
         }
+        let slice = self.work(translations);
         let mut state = self.state.lock();
-        state.leader = slice;
         let is_over = state.stopped || state.roster.is_done(&self.unstarted);
         if is_over && state.helpers_inside == 0 {
-            return Some(state.fault.take().map_or(Ok(state.executed), Err));
+            return Break(state.fault.take().map_or(Ok(state.executed), Err));
         }
-        if slice == Slice::NothingToDo {
-            match is_over || state.roster.tasks(&self.unstarted) == 0 {
-                true => self.is_leader_idle.store(true, Relaxed),
-                // Some turned up since it looked.
-                false => self.waker.wake_by_ref(),
-            }
-        }
-        None
+        let is_idle = match slice {
+            Slice::Worked => false,
+            // They probably wait for a helper's workgroup, and the helper may need this very core.
+            Slice::Polled => state.helpers_inside > 0,
+            Slice::NothingToDo => is_over || state.roster.tasks(&self.unstarted) == 0,
+        };
+        self.is_leader_idle.store(is_idle, Relaxed);
+        state.leader = match slice {
+            _ if is_idle => Slice::NothingToDo,
+            // Some turned up since it looked.
+            Slice::NothingToDo => Slice::Worked,
+            slice => slice,
+        };
+        Continue(state.leader)
     }
 
     /// A helper's slices, for as long as they are [`Slice::Worked`] and `goes_on` agrees.

@@ -1,5 +1,7 @@
 //! The command processor's hold on a dispatch.
 
+use std::ops::ControlFlow::{Break, Continue};
+use std::ops::Range;
 use std::sync::Arc;
 use std::task::Waker;
 
@@ -9,10 +11,12 @@ use super::job::{Job, Slice};
 use super::pool::Pool;
 use super::worker::{Launch, Worker};
 use crate::global_barrier::GlobalBarriers;
+use crate::grid::Grid;
 use crate::memory::Translations;
 use crate::program::{Epoch, Programs};
 use crate::settings::Settings;
-use crate::workgroup::{Turn, Workgroup};
+use crate::turns::Turn;
+use crate::workgroup::Workgroup;
 
 /// The instructions that are worth calling one more thread for. A dispatch runs this many alone.
 const WORTH_A_THREAD: u64 = 8 << 10;
@@ -51,17 +55,12 @@ impl Running {
     pub fn new(shared: Arc<Shared>, gpu: Arc<dyn Gpu>, dispatch: Dispatch, waker: Waker) -> Self {
         let (program, epoch) = shared.programs.get(&*gpu, dispatch.kernel);
         let global_barriers = Arc::clone(&shared.global_barriers);
-        let launch = Launch { gpu, dispatch, program, global_barriers };
+        let launch = Launch { gpu, grid: Grid::of(&dispatch), dispatch, program, global_barriers };
         Self { shared, launch, epoch, waker, translations: Translations::default(), job: None }
     }
 
-    fn workgroups(&self) -> u64 {
-        let [x, y, z] = self.launch.dispatch.workgroups();
-        (u64::from(x) * u64::from(y)).saturating_mul(z.into())
-    }
-
     fn begin(&mut self) -> Progress {
-        let mut numbers = 0..self.workgroups();
+        let mut numbers = 0..self.launch.grid.workgroups();
         let expected = self.launch.program.workgroup_cost().saturating_mul(numbers.end);
         if numbers.is_empty() {
             return Progress::Finished;
@@ -94,7 +93,7 @@ impl Running {
     #[inline(never)]
     fn share(
         &mut self,
-        numbers: std::ops::Range<u64>,
+        numbers: Range<u64>,
         paused: Option<Box<Workgroup>>,
         executed: u64,
         expected: u64,
@@ -123,18 +122,15 @@ impl Running {
 impl Run for Running {
     fn advance(&mut self) -> Progress {
         let Some(job) = &self.job else { return self.begin() };
-        let slice = job.lead(&mut self.translations);
-        match job.outcome(slice) {
-            Some(Ok(executed)) => self.finish(self.workgroups(), executed),
-            Some(Err(fault)) => Progress::Faulted(fault),
-            None => match slice {
-                Slice::Worked => {
-                    self.shared.pool.offer(job, usize::MAX);
-                    Progress::Working
-                }
-                Slice::Polled => Progress::Polling,
-                Slice::NothingToDo => Progress::Waiting,
-            },
+        match job.lead(&mut self.translations) {
+            Break(Ok(executed)) => self.finish(self.launch.grid.workgroups(), executed),
+            Break(Err(fault)) => Progress::Faulted(fault),
+            Continue(Slice::Worked) => {
+                self.shared.pool.offer(job, usize::MAX);
+                Progress::Working
+            }
+            Continue(Slice::Polled) => Progress::Polling,
+            Continue(Slice::NothingToDo) => Progress::Waiting,
         }
     }
 
@@ -148,7 +144,7 @@ impl Run for Running {
         if dispatch.kernel != launch.dispatch.kernel || self.epoch != programs.epoch() {
             (launch.program, self.epoch) = programs.get(&*launch.gpu, dispatch.kernel);
         }
-        launch.dispatch = dispatch;
+        (launch.grid, launch.dispatch) = (Grid::of(&dispatch), dispatch);
     }
 }
 

@@ -10,20 +10,24 @@ use wavehost_host::per_thread;
 use wavehost_isa::routine::Plane;
 
 use crate::global_barrier::GlobalBarriers;
+use crate::grid::Grid;
 use crate::memory::Translations;
 use crate::profile::{self, Activity};
 use crate::program::Program;
-use crate::workgroup::{Fuel, Surroundings, Turn, Workgroup};
+use crate::turns::{Fuel, Turn};
+use crate::workgroup::{Surroundings, Workgroup};
 
-/// What starting a workgroup and resuming one are worth in instructions, so that these too end a slice.
-const START_COST: i64 = 32;
+/// What resuming a workgroup is worth in instructions, so that polling too ends a slice.
 const RESUME_COST: i64 = 256;
+/// Workgroups that wait for each other are resident a few at a time.
+const MOST_SPARES: usize = 8;
 
 /// A dispatch, with all that its workgroups need.
 #[derive(Clone)]
 pub struct Launch {
     pub gpu: Arc<dyn Gpu>,
     pub dispatch: Dispatch,
+    pub grid: Grid,
     pub program: Arc<Program>,
     pub global_barriers: Arc<GlobalBarriers>,
 }
@@ -32,15 +36,18 @@ pub struct Launch {
 #[derive(Default)]
 struct Tools {
     planes: Vec<Plane>,
-    spare: Option<Box<Workgroup>>,
+    #[expect(clippy::vec_box, reason = "they move between threads and lists")]
+    spares: Vec<Box<Workgroup>>,
 }
 
 per_thread!(static TOOLS: RefCell<Tools>);
 
 pub struct Worker<'a> {
     dispatch: &'a Dispatch,
+    grid: &'a Grid,
     around: Surroundings<'a>,
-    spare: &'a mut Option<Box<Workgroup>>,
+    #[expect(clippy::vec_box, reason = "as in `Tools`")]
+    spares: &'a mut Vec<Box<Workgroup>>,
     pub fuel: Fuel,
 }
 
@@ -53,15 +60,15 @@ impl Worker<'_> {
         instructions: i64,
         work: impl FnOnce(&mut Worker) -> T,
     ) -> T {
-        let Launch { gpu, dispatch, program, global_barriers } = launch;
+        let Launch { gpu, dispatch, grid, program, global_barriers } = launch;
         profile::spent(Activity::Elsewhere);
         translations.tidy(&**gpu);
         let result = TOOLS.with(|tools| {
-            let Tools { planes, spare } = &mut *tools.borrow_mut();
+            let Tools { planes, spares } = &mut *tools.borrow_mut();
             let around =
                 Surroundings { program, gpu: &**gpu, global_barriers, translations, planes };
             let fuel = Fuel { left: instructions, executed: 0 };
-            work(&mut Worker { dispatch, around, spare, fuel })
+            work(&mut Worker { dispatch, grid, around, spares, fuel })
         });
         profile::spent(Activity::Scheduling);
         result
@@ -69,37 +76,27 @@ impl Worker<'_> {
 
     /// Storage for workgroups that occupy the GPU's `seat`th place.
     pub fn occupy(&mut self, seat: u32) -> Box<Workgroup> {
-        let mut workgroup = self.spare.take().unwrap_or_default();
-        workgroup.occupy(self.dispatch, self.around.program.layout, seat);
+        let mut workgroup = self.spares.pop().unwrap_or_default();
+        workgroup.occupy(self.dispatch, self.grid, self.around.program.layout, seat);
         workgroup.watch = self.around.gpu.monitor().map(|monitor| monitor.clone().watch());
         workgroup
     }
 
     pub fn vacate(&mut self, mut workgroup: Box<Workgroup>) {
         workgroup.watch = None;
-        *self.spare = Some(workgroup);
+        if self.spares.len() < MOST_SPARES {
+            self.spares.push(workgroup);
+        }
     }
 
     pub fn resume(&mut self, workgroup: &mut Workgroup) -> Turn {
         self.fuel.left -= RESUME_COST;
-        self.contain(|this| workgroup.run(&mut this.around, &mut this.fuel))
+        self.contain(|this| workgroup.resume(&mut this.around, &mut this.fuel))
     }
 
     /// Runs workgroups from the front of `numbers` for as long as they finish and fuel lasts.
     pub fn start(&mut self, workgroup: &mut Workgroup, numbers: &mut Range<u64>) -> Turn {
-        self.contain(|this| {
-            let mut id = workgroup.id_of(numbers.start);
-            loop {
-                workgroup.launch(this.dispatch, this.around.program, id);
-                numbers.start += 1;
-                let turn = workgroup.run(&mut this.around, &mut this.fuel);
-                this.fuel.left -= START_COST;
-                if !matches!(turn, Turn::Finished) || numbers.is_empty() || this.fuel.left <= 0 {
-                    return turn;
-                }
-                id = workgroup.id_after(id);
-            }
-        })
+        self.contain(|this| workgroup.start(this.grid, numbers, &mut this.around, &mut this.fuel))
     }
 
     /// Makes a panic the kernel's fault.

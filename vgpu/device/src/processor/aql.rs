@@ -94,7 +94,7 @@ impl Interpreter for Unusable {
 struct InFlight {
     header: Header,
     completion_signal: u64,
-    /// When it started, if the queue is being profiled.
+    /// When it started, if its signal is to be stamped with that.
     started: Option<u64>,
     work: Work,
 }
@@ -248,7 +248,8 @@ impl Aql {
         self.unannounced_since = None;
 
         let packet: Packet = ring.packets.read(slot(ring, index));
-        let started = self.is_profiling(context).then(|| context.gpu.ticks());
+        let is_stamped = self.is_profiling(context) && packet.completion_signal != 0;
+        let started = is_stamped.then(|| context.gpu.ticks());
         let work = if header.kind() == kind::DISPATCH {
             match self.start_dispatch(context, ring, index, packet)? {
                 Some(work) => work,
