@@ -5,7 +5,7 @@ use wavehost_isa::WaveSize;
 use wavehost_isa::ir::{Block, Builder, Op, Primitive as P, Value};
 use wavehost_isa::routine::{Product, Routine, Sum};
 
-use crate::{LANES, elementary};
+use crate::LANES;
 
 pub fn legalize(block: &Block) -> Block {
     let block = &*wavehost_compiler::legalize(block, WaveSize::Wave32, |_| false);
@@ -15,9 +15,8 @@ pub fn legalize(block: &Block) -> Block {
     let mut parts = Vec::new();
     let mut carries = Carries::default();
     let exit = b.append_with(block, |op| match *op {
-        Op::Apply(primitive, ref operands) => {
-            arithmetic(b, primitive, operands).or_else(|| carries.join(b, op))
-        }
+        Op::Apply(P::MulF64, ref factors) => times_one(b, factors),
+        Op::Apply(..) => carries.join(b, op),
         Op::Routine { routine, ref inputs, .. } => {
             parts = spell_out(b, routine, inputs)?;
             parts.first().copied()
@@ -28,16 +27,8 @@ pub fn legalize(block: &Block) -> Block {
     builder.finish(exit)
 }
 
-fn arithmetic(b: &Builder, primitive: P, operands: &[Value]) -> Option<Value> {
-    let is_one = |value| b.known(value) == Some(1f64.to_bits());
-    match (primitive, operands) {
-        (P::Exp2F32, &[x]) => Some(elementary::exp2(b, x)),
-        (P::Log2F32, &[x]) => Some(elementary::log2(b, x)),
-        (P::SinF32, &[x]) => Some(elementary::sin_turns(b, x)),
-        (P::CosF32, &[x]) => Some(elementary::cos_turns(b, x)),
-        (P::MulF64, &[x, one] | &[one, x]) if is_one(one) => Some(x),
-        _ => None,
-    }
+fn times_one(b: &Builder, factors: &[Value]) -> Option<Value> {
+    (0..2).find(|&n| b.known(factors[n]) == Some(1f64.to_bits())).map(|n| factors[1 - n])
 }
 
 /// The host runs the routines that are not spelled out here.

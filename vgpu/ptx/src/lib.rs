@@ -20,7 +20,6 @@ mod demand;
 mod recipe;
 mod graph;
 mod legalize;
-mod elementary;
 mod facts;
 mod masks;
 // What they are given.

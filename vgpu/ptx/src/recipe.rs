@@ -278,7 +278,6 @@ pub fn template(primitive: P) -> &'static str {
         P::LtF32 | P::LtF64 => binary!("setp.lt.f"),
         P::LeF32 | P::LeF64 => binary!("setp.le.f"),
         P::UnorderedF32 | P::UnorderedF64 => binary!("setp.nan.f"),
-        P::Exp2F32 | P::Log2F32 | P::SinF32 | P::CosF32 => unreachable!("`legalize` replaces it"),
         P::FmaErrorF32 => fma_error!("f32", "$x", "$y", "$z"),
         P::FmaErrorF64 => fma_error!("f64", "$X", "$Y", "$Z"),
         P::TwoOverPi => "shr.u32 $x, $a, 5; min.u32 $x, $x, 38; mov.u64 $X, two_over_pi; \
@@ -298,5 +297,6 @@ pub fn template(primitive: P) -> &'static str {
         P::F64ToF32 => unary!("cvt.rn.f32.f"),
         P::F16ToF32 => "cvt.u16.u32 %half, $a; cvt.f32.f16 $r, %half;",
         P::F32ToF16 => "cvt.rn.f16.f32 %half, $a; cvt.u32.u16 $r, %half;",
+        _ => unreachable!("`legalize` replaces {primitive:?}, which is derived"),
     }
 }

@@ -10,7 +10,7 @@ mod step;
 mod memory_steps;
 mod simd;
 
-use wavehost_isa::ir::{Block, Instruction};
+use wavehost_isa::ir::{Block, Instruction, Op};
 
 pub use allocate::Interpreted;
 pub use simd::{Simd, Step};
@@ -22,7 +22,9 @@ use crate::profile::{self, Activity};
 
 impl Interpreted {
     pub fn new(block: &Block, layout: Layout, simd: Simd, is_watched: bool) -> Self {
-        let block = &*wavehost_compiler::legalize(block, layout.wave_size, |_| false);
+        // A derived primitive's formula is compiled into its step.
+        let claims = |op: &Op| matches!(op, Op::Apply(..));
+        let block = &*wavehost_compiler::legalize(block, layout.wave_size, claims);
         let watched = if is_watched { &block.instructions[..] } else { &[] };
         allocate::allocate(lower::lower(block, layout), layout, simd, watched)
     }

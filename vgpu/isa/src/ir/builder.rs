@@ -5,6 +5,7 @@ use std::cell::{Cell, RefCell};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
+use super::primitive::Arithmetic;
 use super::{
     Access, AtomicOp, Block, Exit, Input, Inst, Instruction, Lanes, Op, Primitive, RegisterSet,
     Scalar, ScalarRegister, Shape, Type, Value, VectorRegister,
@@ -13,8 +14,8 @@ use crate::WaveSize;
 use crate::routine::Routine;
 
 /// A [`Value`], or a Rust number that becomes a constant of its own width.
-pub trait Operand: Copy {
-    fn value(self, builder: &Builder) -> Value;
+pub trait Operand<A: Arithmetic = Builder>: Copy {
+    fn value(self, builder: &A) -> A::Value;
 }
 
 impl Operand for Value {
@@ -23,9 +24,10 @@ impl Operand for Value {
     }
 }
 
-impl<T: Scalar> Operand for T {
-    fn value(self, builder: &Builder) -> Value {
-        builder.constant_of(T::TYPE, self.to_bits())
+impl<A: Arithmetic, T: Scalar> Operand<A> for T {
+    #[inline(always)]
+    fn value(self, builder: &A) -> A::Value {
+        builder.constant(self)
     }
 }
 

@@ -4,8 +4,11 @@
 //! the definition: constants are folded with it, the interpreter is compiled from it, and any
 //! other back end must agree with it. Keep rows free of branches and library
 //! calls, so that the interpreter's loops over lanes become SIMD code.
+//!
+//! A *derived* primitive's row names a formula in the others instead. It is a higher operation: a
+//! back end that does not claim it gets the formula.
 
-use super::{Builder, Operand, Scalar, Type, Value, elementary, exact};
+use super::{Builder, Operand, Scalar, Type, Value, exact, formula};
 
 /// A primitive as a Rust function of one lane. Arguments that it lacks are `()`.
 pub trait Function: 'static {
@@ -45,6 +48,7 @@ pub(crate) trait Nan {
     /// The first of several NaNs is the result, in whatever order the operands end up.
     fn unless_nan(self, earlier: Self) -> Self;
     fn quieted(self) -> Self;
+    fn lesser(self, other: Self) -> Self;
 }
 
 macro_rules! nan {
@@ -60,11 +64,21 @@ macro_rules! nan {
                 let quiet = if self.is_nan() { 1 << (Self::MANTISSA_DIGITS - 2) } else { 0 };
                 <$float>::from_bits(<$float>::to_bits(self) | quiet)
             }
+
+            #[inline(always)]
+            fn lesser(self, other: Self) -> Self {
+                let smaller = if (self < other) | other.is_nan() { self } else { other };
+                let either = <$float>::from_bits(<$float>::to_bits(self) | <$float>::to_bits(other));
+                if self == other { either } else { smaller }
+            }
         }
     )*};
 }
 
 nan!(f32, f64);
+
+/// The [`Arithmetic`] that works out one lane, on its bits.
+struct Lane;
 
 macro_rules! or_unit {
     () => {
@@ -76,6 +90,32 @@ macro_rules! or_unit {
 }
 
 macro_rules! primitives {
+    (simple {$($simple:tt)*} derived {$(
+        $(#[$doc:meta])*
+        $name:ident $method:ident($($argument:ident: $ty:tt),+) -> $output:ty = $formula:ident;
+    )*}) => {
+        primitives! {
+            $($simple)*
+            $(
+                $(#[$doc])*
+                $name $method($($argument: $ty),+) -> $output =
+                    Scalar::from_bits(formula::$formula(&Lane, $(Scalar::to_bits($argument)),+));
+            )*
+        }
+
+        impl Primitive {
+            pub fn is_derived(self) -> bool {
+                matches!(self, $(Self::$name)|*)
+            }
+
+            pub(super) fn expand(self, builder: &Builder, arguments: &[Value]) -> Value {
+                match (self, arguments) {
+                    $((Self::$name, &[$($argument),+]) => formula::$formula(builder, $($argument),+),)*
+                    _ => unreachable!("{self:?} has no formula"),
+                }
+            }
+        }
+    };
     ($(
         $(#[$doc:meta])*
         $name:ident $method:ident($a:ident: $ta:tt $(, $b:ident: $tb:tt $(, $c:ident: $tc:tt)?)?)
@@ -134,10 +174,76 @@ macro_rules! primitives {
                 self.apply(Primitive::$name, &arguments)
             }
         )*}
+
+        /// The primitives, as a formula uses them.
+        pub trait Arithmetic: Sized {
+            type Value: Operand<Self>;
+
+            fn constant<T: Scalar>(&self, number: T) -> Self::Value;
+
+            /// `primitive` of `arguments`, which on one lane's bits is `function`.
+            fn perform<const N: usize>(
+                &self,
+                primitive: Primitive,
+                arguments: [Self::Value; N],
+                function: impl FnOnce([u64; N]) -> u64,
+            ) -> Self::Value;
+
+            $(
+                #[inline(always)]
+                fn $method(
+                    &self,
+                    $a: impl Operand<Self> $(, $b: impl Operand<Self> $(, $c: impl Operand<Self>)?)?
+                ) -> Self::Value {
+                    let arguments = [$a.value(self) $(, $b.value(self) $(, $c.value(self))?)?];
+                    self.perform(Primitive::$name, arguments, #[inline(always)] |[$a $(, $b $(, $c)?)?]| {
+                        let $a: $ta = Scalar::from_bits($a);
+                        $(let $b: $tb = Scalar::from_bits($b); $(let $c: $tc = Scalar::from_bits($c);)?)?
+                        <$output as Scalar>::to_bits($body)
+                    })
+                }
+            )*
+        }
     };
 }
 
-primitives! {
+impl Arithmetic for Lane {
+    type Value = u64;
+
+    #[inline(always)]
+    fn constant<T: Scalar>(&self, number: T) -> u64 {
+        number.to_bits()
+    }
+
+    #[inline(always)]
+    fn perform<const N: usize>(
+        &self,
+        _: Primitive,
+        arguments: [u64; N],
+        function: impl FnOnce([u64; N]) -> u64,
+    ) -> u64 {
+        function(arguments)
+    }
+}
+
+impl Arithmetic for Builder {
+    type Value = Value;
+
+    fn constant<T: Scalar>(&self, number: T) -> Value {
+        self.constant_of(T::TYPE, number.to_bits())
+    }
+
+    fn perform<const N: usize>(
+        &self,
+        primitive: Primitive,
+        arguments: [Value; N],
+        _: impl FnOnce([u64; N]) -> u64,
+    ) -> Value {
+        self.apply(primitive, &arguments)
+    }
+}
+
+primitives! { simple {
     AndBool and_bool(a: bool, b: bool) -> bool = a & b;
     OrBool or_bool(a: bool, b: bool) -> bool = a | b;
     XorBool xor_bool(a: bool, b: bool) -> bool = a ^ b;
@@ -208,8 +314,8 @@ primitives! {
         a.mul_add(b.unless_nan(a), c.unless_nan(b.unless_nan(a)));
     SqrtF32 sqrt_f32(a: f32) -> f32 = a.sqrt();
     /// A NaN loses to a number, and -0 is less than +0.
-    MinF32 min_f32(a: f32, b: f32) -> f32 = elementary::min_f32(a, b);
-    MaxF32 max_f32(a: f32, b: f32) -> f32 = -elementary::min_f32(-a, -b);
+    MinF32 min_f32(a: f32, b: f32) -> f32 = a.lesser(b);
+    MaxF32 max_f32(a: f32, b: f32) -> f32 = -(-a).lesser(-b);
     FloorF32 floor_f32(a: f32) -> f32 = a.quieted().floor();
     CeilF32 ceil_f32(a: f32) -> f32 = a.quieted().ceil();
     TruncF32 trunc_f32(a: f32) -> f32 = a.quieted().trunc();
@@ -218,11 +324,6 @@ primitives! {
     LtF32 lt_f32(a: f32, b: f32) -> bool = a < b;
     LeF32 le_f32(a: f32, b: f32) -> bool = a <= b;
     UnorderedF32 unordered_f32(a: f32, b: f32) -> bool = a.is_nan() | b.is_nan();
-    Exp2F32 exp2_f32(a: f32) -> f32 = elementary::exp2(a);
-    Log2F32 log2_f32(a: f32) -> f32 = elementary::log2(a);
-    /// The sine of `a` whole turns.
-    SinF32 sin_f32(a: f32) -> f32 = elementary::sin_turns(a);
-    CosF32 cos_f32(a: f32) -> f32 = elementary::cos_turns(a);
 
     AddF64 add_f64(a: f64, b: f64) -> f64 = a + b.unless_nan(a);
     MulF64 mul_f64(a: f64, b: f64) -> f64 = a * b.unless_nan(a);
@@ -230,8 +331,8 @@ primitives! {
     FmaF64 fma_f64(a: f64, b: f64, c: f64) -> f64 =
         a.mul_add(b.unless_nan(a), c.unless_nan(b.unless_nan(a)));
     SqrtF64 sqrt_f64(a: f64) -> f64 = a.sqrt();
-    MinF64 min_f64(a: f64, b: f64) -> f64 = elementary::min_f64(a, b);
-    MaxF64 max_f64(a: f64, b: f64) -> f64 = -elementary::min_f64(-a, -b);
+    MinF64 min_f64(a: f64, b: f64) -> f64 = a.lesser(b);
+    MaxF64 max_f64(a: f64, b: f64) -> f64 = -(-a).lesser(-b);
     FloorF64 floor_f64(a: f64) -> f64 = a.quieted().floor();
     CeilF64 ceil_f64(a: f64) -> f64 = a.quieted().ceil();
     TruncF64 trunc_f64(a: f64) -> f64 = a.quieted().trunc();
@@ -263,4 +364,26 @@ primitives! {
     F16ToF32 f16_to_f32(a: u32) -> f32 = half::f16::from_bits(a as u16).to_f32_const();
     /// Leaves the high 16 bits zero.
     F32ToF16 f32_to_f16(a: f32) -> u32 = half::f16::from_f32_const(a).to_bits().into();
-}
+} derived {
+    /// Each byte of `picks` stands for a byte of the two words (0 to 7), the sign of one of their
+    /// halves (8 to 11), zero (12) or all ones.
+    Permute permute_bytes(upper: u32, lower: u32, picks: u32) -> u32 = permute;
+
+    /// Turns a denormal into zero.
+    FlushF32 flush_f32(a: f32) -> f32 = flush;
+    /// An inexact sum is made odd, so that narrowing it rounds only once.
+    AddToOddF32 add_to_odd_f32(a: f32, b: f32) -> f32 = add_to_odd;
+    /// Rounds towards zero.
+    TruncToF16 trunc_to_f16(a: f32) -> u32 = truncate_to_f16;
+    LdexpF32 ldexp_f32(a: f32, exponent: i32) -> f32 = ldexp_f32;
+    LdexpF64 ldexp_f64(a: f64, exponent: i32) -> f64 = ldexp_f64;
+
+    /// Gives zero for what would be denormal.
+    Exp2F32 exp2_f32(a: f32) -> f32 = exp2;
+    /// Takes a denormal for zero.
+    Log2F32 log2_f32(a: f32) -> f32 = log2;
+    /// The sine of `a` whole turns.
+    SinF32 sin_f32(a: f32) -> f32 = sin_turns;
+    CosF32 cos_f32(a: f32) -> f32 = cos_turns;
+    RsqrtF32 rsqrt_f32(a: f32) -> f32 = reciprocal_root;
+}}

@@ -41,6 +41,7 @@ impl Builder {
         }
         let simpler = (self.simplify_choice(primitive, arguments))
             .or_else(|| self.simplify_bits(primitive, arguments))
+            .or_else(|| self.simplify_floats(primitive, arguments))
             .or_else(|| self.simplify_table(primitive, arguments));
         if simpler.is_some() {
             return simpler;

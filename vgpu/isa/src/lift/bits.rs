@@ -37,7 +37,7 @@ pub fn meaning(op: Op) -> Option<Meaning> {
         v_alignbyte_b32 => |s| s.ternary(|s, a, b, c| funnel_shift(s, a, b, s.shl(c, 3))),
         v_bfe_u32 | v_bfe_i32 => |s| s.ternary(|s, a, at, n| extract(s, a, at, s.and(n, 31))),
         v_bfm_b32 | s_bfm_b32 | s_bfm_b64 => |s| s.binary(field_mask),
-        v_perm_b32 => |s| s.ternary(permute_bytes),
+        v_perm_b32 => |s| s.ternary(|s, a, b, c| s.permute_bytes(a, b, c)),
 
         v_bfrev_b32 | s_brev_b32 | s_brev_b64 => |s| s.unary(reverse),
         v_bcnt_u32_b32 => |s| s.binary(|s, a, b| s.add(s.count_ones(a), b)),
@@ -130,20 +130,6 @@ pub fn extract(s: &Step, a: Value, at: Value, width: Value) -> Value {
 fn field_mask(s: &Step, width: Value, at: Value) -> Value {
     let model = if s.op.result_type() == Type::B64 { s.constant(0u64) } else { width };
     s.shift_left(ones(s, model, width), at)
-}
-
-/// Each byte of `selectors` picks a byte of the two words (0 to 7), the sign of one of their
-/// halves (8 to 11), zero (12) or all ones.
-fn permute_bytes(s: &Step, upper: Value, lower: Value, selectors: Value) -> Value {
-    [0, 8, 16, 24].into_iter().fold(s.constant(0), |result, at| {
-        let selector = s.field(selectors, at, 8, false);
-        let word = |bit| s.select(s.has_bit(selector, bit), upper, lower);
-        let byte = s.shr(word(2), s.shl(selector, 3));
-        let sign = s.sar(s.shl(word(1), s.select(s.has_bit(selector, 0), 0, 16)), 31);
-        let special = s.select(s.lt_u(selector, 12), sign, s.select(s.eq(selector, 12), 0, 0xff));
-        let chosen = s.select(s.lt_u(selector, 8), byte, special);
-        s.or(result, s.shl(s.and(chosen, 0xff), at))
-    })
 }
 
 fn reverse(s: &Step, a: Value) -> Value {

@@ -3,8 +3,7 @@
 use super::mode::Rounding;
 use super::{Meaning, Step};
 use crate::decode::{Generation, Op, Part, Type};
-use crate::ir::Value;
-use crate::routine::{Minifloat, Routine};
+use crate::ir::{Minifloat, Value};
 
 #[rustfmt::skip]
 pub fn meaning(op: Op) -> Option<Meaning> {
@@ -32,9 +31,8 @@ pub fn meaning(op: Op) -> Option<Meaning> {
         v_cvt_nearest_i32_f32 => |s| s.unary(|s, a| s.f32_to_i32(s.floor(s.add_f32(a, 0.5f32)))),
         v_cvt_norm_i16_f16 | v_cvt_norm_u16_f16 => |s| s.unary(to_normalized),
 
-        v_pack_b32_f16 => |s| pair(s, |s, a| s.f32_to_f16(a)),
-        v_cvt_pk_rtz_f16_f32 | s_cvt_pk_rtz_f16_f32
-            => |s| pair(s, |s, a| s.round_to_f16(a, Rounding::TowardZero)),
+        v_pack_b32_f16 => |s| pair(s, |s, a| s.round_to_f16(a, Rounding::Nearest)),
+        v_cvt_pk_rtz_f16_f32 | s_cvt_pk_rtz_f16_f32 => |s| pair(s, |s, a| s.trunc_to_f16(a)),
         v_cvt_pk_i16_f32 | v_cvt_pk_u16_f32 => |s| pair(s, to_integer),
         v_cvt_pk_i16_i32 | v_cvt_pk_u16_u32 => |s| pair(s, saturate),
         v_cvt_pk_norm_i16_f16 | v_cvt_pk_norm_u16_f16 | v_cvt_pk_norm_i16_f32
@@ -114,7 +112,7 @@ pub fn minifloat(s: &Step, ty: Type) -> Minifloat {
 
 /// The `f32` for the low byte of `bits`.
 pub fn widen_minifloat(s: &Step, ty: Type, bits: Value) -> Value {
-    s.routine(Routine::FromMinifloat(minifloat(s, ty)), &[bits], 1)[0]
+    minifloat(s, ty).widen(s, bits)
 }
 
 fn from_minifloat(s: &Step) {
@@ -136,9 +134,7 @@ fn from_minifloat_pair(s: &Step) {
 
 /// Rounds to nearest, or else adds `noise` below the last place that is kept and truncates.
 fn narrow_to_minifloat(s: &Step, value: Value, noise: Option<Value>) -> Value {
-    let format = minifloat(s, s.op.result_type());
-    let routine = Routine::ToMinifloat { format, saturates: s.mode.saturates_narrow_floats() };
-    s.routine(routine, &Vec::from_iter([value].into_iter().chain(noise)), 1)[0]
+    minifloat(s, s.op.result_type()).narrow(s, value, noise, s.mode.saturates_narrow_floats())
 }
 
 fn to_minifloat_pair(s: &Step) {

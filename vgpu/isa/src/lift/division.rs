@@ -102,6 +102,10 @@ fn fma_and_unscale(s: &Step, [a, b, quotient]: [Value; 3], is_scaled: Value) -> 
 fn usual_steps(s: &Step, denominator: Value, numerator: Value) -> Value {
     let (divisor, _) = scale(s, denominator, denominator, numerator);
     let (dividend, is_scaled) = scale(s, numerator, denominator, numerator);
+    // Where denormals are flushed, compilers turn that off for the steps in the middle.
+    let ty = s.op.result_type();
+    let flushed = |it| if s.mode.flushes_inputs(ty) { s.flush(it, ty) } else { it };
+    let [divisor, dividend] = [divisor, dividend].map(flushed);
     let remainder = |of, quotient| s.rounded_fma(s.negated(divisor), quotient, of);
     let refine = |of, quotient, inverse| s.rounded_fma(remainder(of, quotient), inverse, quotient);
     let one = s.float(divisor, 1.0);
@@ -113,7 +117,8 @@ fn usual_steps(s: &Step, denominator: Value, numerator: Value) -> Value {
     } else {
         refine(dividend, s.rounded_mul(dividend, inverse), inverse)
     };
-    fma_and_unscale(s, [remainder(dividend, quotient), inverse, quotient], is_scaled)
+    let terms = [remainder(dividend, quotient), inverse, quotient].map(flushed);
+    flushed(fma_and_unscale(s, terms, is_scaled))
 }
 
 fn fix_up(s: &Step, quotient: Value, denominator: Value, numerator: Value) -> Value {

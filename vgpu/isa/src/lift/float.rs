@@ -2,7 +2,7 @@
 
 use super::generic::power_of_two;
 use super::mode::Rounding;
-use super::{Meaning, Step};
+use super::{Meaning, Step, root};
 use crate::decode::{Op, Type};
 use crate::ir::Value;
 
@@ -66,8 +66,8 @@ pub fn meaning(op: Op) -> Option<Meaning> {
         v_frexp_exp_i16_f16 | v_frexp_exp_i32_f32 | v_frexp_exp_i32_f64
             => |s| s.unary(|s, a| frexp(s, a).1),
         v_ldexp_f16 => |s| s.compute(|| ldexp_f16(s, s.source(0), s.read(1, Type::I16))),
-        v_ldexp_f32 => |s| s.compute(|| ldexp_f32(s, s.source(0), s.read(1, Type::I32))),
-        v_ldexp_f64 => |s| s.binary(ldexp_f64),
+        v_ldexp_f32 => |s| s.compute(|| s.rounded_ldexp(s.source(0), s.read(1, Type::I32))),
+        v_ldexp_f64 => |s| s.binary(|s, a, b| s.rounded_ldexp(a, b)),
         v_trig_preop_f64 => |s| s.binary(two_over_pi_segment),
 
         v_cubeid_f32 => |s| s.ternary(|s, x, y, z| cube(s, [x, y, z])[0]),
@@ -87,11 +87,11 @@ fn transcendental(op: Op) -> Option<Meaning> {
         v_sqrt_f16 | v_sqrt_f32 | v_sqrt_f64 | v_s_sqrt_f16 | v_s_sqrt_f32
             => |s| s.unary(|s, a| s.float_sqrt(normal(s, a))),
         v_rsq_f16 | v_rsq_f32 | v_rsq_f64 | v_s_rsq_f16 | v_s_rsq_f32
-            => |s| s.unary(|s, a| reciprocal_root(s, normal(s, a))),
+            => |s| s.unary(reciprocal_root),
         v_exp_f16 | v_exp_f32 | v_exp_legacy_f32 | v_s_exp_f16 | v_s_exp_f32
-            => |s| s.unary(|s, a| normal(s, s.exp2_f32(a))),
+            => |s| s.unary(|s, a| s.exp2_f32(a)),
         v_log_f16 | v_log_f32 | v_log_legacy_f32 | v_s_log_f16 | v_s_log_f32
-            => |s| s.unary(|s, a| s.log2_f32(normal(s, a))),
+            => |s| s.unary(|s, a| s.log2_f32(a)),
         v_sin_f16 | v_sin_f32 => |s| s.unary(|s, a| s.sin_f32(a)),
         v_cos_f16 | v_cos_f32 => |s| s.unary(|s, a| s.cos_f32(a)),
         _ => return None,
@@ -111,10 +111,11 @@ pub fn reciprocal(s: &Step, a: Value) -> Value {
     normal(s, s.float_div(s.float(a, 1.0), normal(s, a)))
 }
 
-fn reciprocal_root(s: &Step, a: Value) -> Value {
-    // Two roundings in `f32` could be further off than the hardware's one unit.
-    let precise = |a| s.div_f64(1f64, s.sqrt_f64(a));
-    if s.is_wide(a) { precise(a) } else { s.f64_to_f32(precise(s.f32_to_f64(a))) }
+pub fn reciprocal_root(s: &Step, a: Value) -> Value {
+    match s.op.result_type() {
+        Type::F32 => s.rsqrt_f32(normal(s, a)),
+        _ => s.float_div(s.float(a, 1.0), s.float_sqrt(a)),
+    }
 }
 
 fn sub(s: &Step, a: Value, b: Value) -> Value {
@@ -127,7 +128,8 @@ fn sub(s: &Step, a: Value, b: Value) -> Value {
 fn fma(s: &Step, a: Value, b: Value, c: Value) -> Value {
     match (s.op.result_type(), s.rounding()) {
         // The product of two halves is exact in `f32`.
-        (Type::F16, Rounding::Nearest) => s.sticky_add(s.mul_f32(a, b), c),
+        (Type::F16, Rounding::Nearest) => s.add_to_odd_f32(s.mul_f32(a, b), c),
+        (Type::F64, Rounding::Nearest) => root::recognized(s, s.rounded_fma(a, b, c)),
         _ => s.rounded_fma(a, b, c),
     }
 }
@@ -222,29 +224,8 @@ fn frexp(s: &Step, a: Value) -> (Value, Value) {
     (s.choose(is_ordinary, mantissa, a), s.select(is_ordinary, s.sub(s.exponent(normal), bias), 0))
 }
 
-/// Two to a power that a normal `f64` can hold.
-fn exact_power(s: &Step, exponent: Value) -> Value {
-    s.pack(0, s.shl(s.add(exponent, 1023), 20))
-}
-
 fn ldexp_f16(s: &Step, a: Value, exponent: Value) -> Value {
-    s.mul_f32(a, s.shl(s.add(s.clamp_signed(exponent, -64, 64), 127), 23))
-}
-
-fn ldexp_f32(s: &Step, a: Value, exponent: Value) -> Value {
-    let power = exact_power(s, s.clamp_signed(exponent, -512, 512));
-    s.round_to_f32(s.mul_f64(s.f32_to_f64(a), power), s.rounding())
-}
-
-/// Multiplies by three powers. The largest goes last, so that only that product can round.
-fn ldexp_f64(s: &Step, a: Value, exponent: Value) -> Value {
-    let mut left = s.clamp_signed(exponent, -3000, 3000);
-    let [last, middle, first] = std::array::from_fn(|_| {
-        let step = s.clamp_signed(left, -1000, 1000);
-        left = s.sub(left, step);
-        exact_power(s, step)
-    });
-    [first, middle, last].into_iter().fold(a, |value, power| s.rounded_mul(value, power))
+    s.ldexp(a, s.clamp_signed(exponent, -64, 64))
 }
 
 /// The 53 bits of 2/π that reducing `a` needs next, scaled as the hardware does.
@@ -255,7 +236,7 @@ fn two_over_pi_segment(s: &Step, a: Value, segment: Value) -> Value {
     let skipped = s.sub_or_zero(exponent, s.constant(FIRST_LARGE));
     let shift = s.add(s.mul(s.and(segment, 31), 53), skipped);
     let scale = s.sub(s.select(s.lt_u(exponent, FIRST_HUGE), -53, 128 - 53), shift);
-    ldexp_f64(s, s.two_over_pi(shift), scale)
+    s.rounded_ldexp(s.two_over_pi(shift), scale)
 }
 
 /// The face that a direction points at, the two coordinates on it, and twice the major axis.

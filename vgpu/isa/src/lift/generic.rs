@@ -37,6 +37,7 @@ by_width! {
     float_fma(a, b, c) = FmaF32 | FmaF64;
     float_fma_error(a, b, c) = FmaErrorF32 | FmaErrorF64;
     float_sqrt(a) = SqrtF32 | SqrtF64;
+    ldexp(a, exponent) = LdexpF32 | LdexpF64;
     float_min(a, b) = MinF32 | MinF64;
     float_max(a, b) = MaxF32 | MaxF64;
     floor(a) = FloorF32 | FloorF64;
@@ -192,7 +193,11 @@ impl Step<'_> {
 
     /// Turns what is denormal as a `ty` into zero.
     pub fn flush(&self, a: Value, ty: Type) -> Value {
-        let least = if ty == Type::F16 { power_of_two(-14) } else { self.layout(a).least() };
+        let least = match ty {
+            Type::F16 => power_of_two(-14),
+            Type::F64 => f64::MIN_POSITIVE,
+            _ => return self.flush_f32(a),
+        };
         self.choose(self.is_smaller(a, least), self.sign_of(a), a)
     }
 }

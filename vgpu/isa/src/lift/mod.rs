@@ -23,6 +23,7 @@ mod lanes;
 mod matrix;
 mod memory;
 mod mode;
+mod root;
 mod rounding;
 mod scalar;
 mod step;

@@ -6,7 +6,7 @@
 use super::Step;
 use super::mode::Rounding;
 use crate::decode::{Generation, Type};
-use crate::ir::Value;
+use crate::ir::{Primitive, Value};
 
 /// Where the exact value lies from the nearest representable one.
 struct Error {
@@ -82,14 +82,10 @@ impl Step<'_> {
         }
     }
 
-    /// `a + b` in `f32`, made odd if it is inexact, so that narrowing it rounds only once.
-    pub fn sticky_add(&self, a: Value, b: Value) -> Value {
-        let sum = self.add_f32(a, b);
-        let from_b = self.sub_f32(sum, a);
-        let from_a = self.sub_f32(sum, from_b);
-        let lost = self.add_f32(self.sub_f32(a, from_a), self.sub_f32(b, from_b));
-        let truncated = self.sub(sum, self.shr(self.xor(sum, lost), 31));
-        self.select(self.lt_f32(0f32, self.magnitude(lost)), self.or(truncated, 1), sum)
+    pub fn rounded_ldexp(&self, a: Value, exponent: Value) -> Value {
+        let nearest = self.ldexp(a, exponent);
+        let error = || self.error(a, self.ldexp(nearest, self.sub(0, exponent)));
+        self.redirect(self.rounding(), nearest, nearest, error)
     }
 
     pub fn round_to_f32(&self, exact: Value, rounding: Rounding) -> Value {
@@ -99,6 +95,12 @@ impl Step<'_> {
     }
 
     pub fn round_to_f16(&self, exact: Value, rounding: Rounding) -> Value {
+        // Some instructions only pass a half on.
+        if let (Type::F16, Some([half])) =
+            (self.op.source_type(), self.arguments_of(exact, Primitive::F16ToF32))
+        {
+            return self.and(half, 0xffff);
+        }
         let nearest = self.f32_to_f16(exact);
         let error = || self.error(exact, self.f16_to_f32(nearest));
         self.redirect(rounding, nearest, exact, error)

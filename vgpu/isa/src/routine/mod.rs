@@ -4,12 +4,10 @@
 mod format;
 mod image;
 mod matrix;
-mod minifloat;
 
 pub use format::FormattedAccess;
 pub use image::{ImageAccess, ImageAction};
 pub use matrix::{Product, Rows, Sum};
-pub use minifloat::Minifloat;
 
 use crate::WaveSize;
 
@@ -47,13 +45,6 @@ pub enum Routine {
     SparseProduct(Product),
     Formatted(FormattedAccess),
     Image(ImageAccess),
-    /// Widens the low byte of input 0 to an `f32`.
-    FromMinifloat(Minifloat),
-    /// Narrows input 0, stochastically if there is an input 1 to give the noise.
-    ToMinifloat {
-        format: Minifloat,
-        saturates: bool,
-    },
 }
 
 impl Routine {
@@ -66,15 +57,6 @@ impl Routine {
             Self::SparseProduct(product) => product.run_sparse(call),
             Self::Formatted(access) => return access.run(call),
             Self::Image(access) => return access.run(call),
-            Self::FromMinifloat(format) => {
-                call.outputs[0] = call.inputs[0].map(|bits| format.decode(bits as u8).to_bits());
-            }
-            Self::ToMinifloat { format, saturates } => {
-                call.outputs[0] = std::array::from_fn(|lane| {
-                    let noise = call.inputs.get(1).map(|noise| noise[lane]);
-                    format.encode(f32::from_bits(call.inputs[0][lane]), noise, saturates).into()
-                });
-            }
         }
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! A compiler's division sequence costs one division, and any other sequence is run as written.
+//! A compiler's sequence for a quotient or a root costs one operation. Any other is run as written.
 
 use wavehost_isa::ir::{Lanes, Location, Op, Primitive, RegisterSet, VectorRegister};
 use wavehost_isa::{Target, lift};
@@ -31,6 +31,18 @@ const DOUBLE: &str = "
     v_div_fmas_f64 v[4:5], v[4:5], v[6:7], v[8:9]
     v_div_fixup_f64 v[0:1], v[4:5], v[2:3], v[0:1]";
 
+const ROOT: &str = "
+    v_rsq_f64 v[2:3], v[0:1]
+    v_mul_f64 v[4:5], v[0:1], v[2:3]
+    v_mul_f64 v[2:3], v[2:3], 0.5
+    v_fma_f64 v[6:7], -v[2:3], v[4:5], 0.5
+    v_fma_f64 v[4:5], v[4:5], v[6:7], v[4:5]
+    v_fma_f64 v[2:3], v[2:3], v[6:7], v[2:3]
+    v_fma_f64 v[6:7], -v[4:5], v[4:5], v[0:1]
+    v_fma_f64 v[4:5], v[6:7], v[2:3], v[4:5]
+    v_fma_f64 v[6:7], -v[4:5], v[4:5], v[0:1]
+    v_fma_f64 v[0:1], v[6:7], v[2:3], v[4:5]";
+
 /// The arithmetic that `v0` depends on.
 fn arithmetic(source: &str) -> Vec<Primitive> {
     let machine = Machine::all(Target::GFX1100)[0];
@@ -53,6 +65,24 @@ fn arithmetic(source: &str) -> Vec<Primitive> {
 fn the_usual_steps_become_one_division() {
     assert_eq!(arithmetic(SINGLE), [Primitive::DivF32]);
     assert_eq!(arithmetic(DOUBLE), [Primitive::DivF64]);
+}
+
+#[test]
+fn so_do_those_that_flush_denormals() {
+    let source = SINGLE
+        .replace("v_fma_f32 v4", "s_denorm_mode 15\nv_fma_f32 v4")
+        .replace("v_div_fmas", "s_denorm_mode 12\nv_div_fmas");
+    let mut found = arithmetic(&format!("s_denorm_mode 12{source}"));
+    found.retain(|&it| it != Primitive::FlushF32);
+    assert_eq!(found, [Primitive::DivF32]);
+}
+
+#[test]
+fn the_usual_steps_become_one_root() {
+    let dear = [Primitive::SqrtF64, Primitive::DivF64, Primitive::FmaF64];
+    let used = |source: &str| dear.map(|it| arithmetic(source).contains(&it));
+    assert_eq!(used(ROOT), [true, false, false]);
+    assert_eq!(used(&ROOT.replace("0.5", "1.0")), [true; 3]);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::arch::x86_64::*;
 
 use wavehost_isa::ir::Element;
-use wavehost_isa::routine::Minifloat;
+use wavehost_isa::ir::Minifloat;
 
 use super::job::{Areas, STRIP, Widening};
 use crate::jit::SLICE;

@@ -42,6 +42,7 @@ impl Op {
     /// Whether [`Builder::expand`] can restate it.
     pub fn is_higher(&self) -> bool {
         matches!(self, Self::Compound(..))
+            || matches!(self, Self::Apply(primitive, _) if primitive.is_derived())
     }
 }
 
@@ -68,6 +69,7 @@ impl Builder {
     pub fn expand(&self, op: &Op) -> Results {
         match *op {
             Op::Compound(compound, ref operands) => compound.expand(self, operands),
+            Op::Apply(primitive, ref arguments) => smallvec![primitive.expand(self, arguments)],
             _ => unreachable!("{op:?} has no expansion"),
         }
     }

@@ -1,8 +1,8 @@
 //! Matrix products, on the words in which a wave's registers hold their operands.
 
 use super::Results;
-use crate::ir::{Builder, Value};
-use crate::routine::{Minifloat, Product, Routine};
+use crate::ir::{Builder, Minifloat, Value};
+use crate::routine::{Product, Routine};
 
 /// The type of a factor's elements. The first element of a word is in its lowest bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -44,9 +44,7 @@ impl Element {
             let (word, at) = (words[bit / 32], bit as u32 % 32);
             match self {
                 Self::Integer { bits, signed } => b.field(word, at, bits.into(), signed),
-                Self::Minifloat(format) => {
-                    b.routine(Routine::FromMinifloat(format), &[b.shr(word, at)], 1)[0]
-                }
+                Self::Minifloat(format) => format.widen(b, b.shr(word, at)),
                 Self::F16 => b.f16_to_f32(b.shr(word, at)),
                 Self::BF16 => b.shl(b.shr(word, at), 16),
                 Self::XF32 => b.and(word, !0x1fff),

@@ -1,0 +1,145 @@
+//! Eight-bit floats.
+
+use super::{Builder, Value};
+
+/// One of the four formats: E4M3 or E5M2, as OCP has them on gfx12 or as gfx942 has them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Minifloat {
+    /// Five exponent bits, not four.
+    pub wide_exponent: bool,
+    /// gfx942's kind: the bias is one greater, and the only NaN takes the place of -0.
+    pub unsigned_zero: bool,
+}
+
+const SIGN: u32 = 0x80;
+const E5M2_INFINITY: u32 = 0x7c;
+/// One, in the exponent of an `f32`.
+const BINADE: u32 = 1 << 23;
+
+impl Minifloat {
+    fn mantissa_bits(self) -> u32 {
+        if self.wide_exponent { 2 } else { 3 }
+    }
+
+    /// The smallest normal number.
+    fn least(self) -> f32 {
+        1.0 / (1 << (if self.wide_exponent { 14 } else { 6 } + u32::from(self.unsigned_zero)))
+            as f32
+    }
+
+    /// The bits of the largest finite number. The next stand for what overflows.
+    fn largest(self) -> u32 {
+        match (self.unsigned_zero, self.wide_exponent) {
+            (true, _) => 0x7f,
+            (false, true) => E5M2_INFINITY - 1,
+            (false, false) => 0x7e,
+        }
+    }
+
+    fn has_infinity(self) -> bool {
+        self.wide_exponent && !self.unsigned_zero
+    }
+
+    /// The `f32` for the low byte of `bits`.
+    pub fn widen(self, b: &Builder, bits: Value) -> Value {
+        let on_top = b.shl(bits, 24);
+        let size = b.and(on_top, 0x7f << 24);
+        let if_normal = b.add(b.shr(size, self.mantissa_bits() + 1), self.least() / 2.0);
+        let finite = b.min_u(if_normal, b.fma_f32(if_normal, 2f32, -self.least()));
+        let is_special = match self.unsigned_zero {
+            true => b.eq(on_top, SIGN << 24),
+            false => b.lt_s(self.largest() << 24, size),
+        };
+        let is_infinite = b.and_bool(b.eq(size, E5M2_INFINITY << 24), self.has_infinity());
+        let special = b.select(is_infinite, f32::INFINITY, f32::NAN);
+        b.or(b.select(is_special, special, finite), b.and(on_top, SIGN << 24))
+    }
+
+    /// Rounds to nearest even, or with `noise` as a fraction of the last place added, to zero.
+    pub fn narrow(self, b: &Builder, value: Value, noise: Option<Value>, saturates: bool) -> Value {
+        const TOO_LARGE: f32 = 65536.0;
+        let (magnitude, dropped_bits) = (b.and(value, i32::MAX), 23 - self.mantissa_bits());
+        let limited = b.min_u(magnitude, TOO_LARGE);
+        let binade = b.max_u(b.and(limited, f32::INFINITY), self.least());
+        let places = if let Some(noise) = noise {
+            let exact = b.mul_f32(limited, b.sub((254 + self.mantissa_bits()) * BINADE, binade));
+            let fraction = b.mul_f32(b.sub_f32(exact, b.floor_f32(exact)), (1u64 << 32) as f32);
+            b.add_carry(b.f32_to_i32(exact), 0, b.carry_out(b.f32_to_u32(fraction), noise, false))
+        } else {
+            // Its last place is the minifloat's.
+            let rounder = b.add(binade, dropped_bits * BINADE);
+            b.sub(b.add_f32(limited, rounder), rounder)
+        };
+        let size = b.add(b.shr(b.sub(binade, self.least()), dropped_bits), places);
+        let stays_finite = b.and_bool(b.lt_s(magnitude, f32::INFINITY), saturates);
+        let size = b.min_u(size, b.select(stays_finite, self.largest(), self.largest() + 1));
+        let is_nan = b.and_bool(b.lt_s(f32::INFINITY, magnitude), self.has_infinity());
+        let signed = b.or(b.select(is_nan, 0x7f, size), b.and(b.shr(value, 24), SIGN));
+        b.select(b.and_bool(b.eq(size, 0), self.unsigned_zero), 0, signed)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::WaveSize;
+    use crate::ir::Lanes;
+
+    /// Each format, with its least and largest numbers and its count of NaNs as specified.
+    const FORMATS: [(Minifloat, f32, f32, usize); 4] = [
+        (Minifloat { wide_exponent: false, unsigned_zero: false }, 1.0 / 512.0, 448.0, 2),
+        (Minifloat { wide_exponent: true, unsigned_zero: false }, 1.0 / 65536.0, 57344.0, 6),
+        (Minifloat { wide_exponent: false, unsigned_zero: true }, 1.0 / 1024.0, 240.0, 1),
+        (Minifloat { wide_exponent: true, unsigned_zero: true }, 1.0 / 131072.0, 57344.0, 1),
+    ];
+
+    /// The builder folds constants, and so evaluates what it is given.
+    fn evaluate(make: impl Fn(&Builder) -> Value) -> u32 {
+        let b = Builder::new(WaveSize::Wave32, Lanes::All);
+        b.known(make(&b)).unwrap() as u32
+    }
+
+    fn decode(format: Minifloat, bits: u32) -> f32 {
+        f32::from_bits(evaluate(|b| format.widen(b, b.constant(bits))))
+    }
+
+    fn encode(format: Minifloat, value: f32, noise: Option<u32>, saturates: bool) -> u32 {
+        evaluate(|b| format.narrow(b, b.constant(value), noise.map(|it| b.constant(it)), saturates))
+    }
+
+    #[test]
+    fn ranges_are_those_of_the_specifications() {
+        for (format, least, largest, nans) in FORMATS {
+            let round = |value, saturates| decode(format, encode(format, value, None, saturates));
+            assert_eq!((decode(format, 1), decode(format, format.largest())), (least, largest));
+            assert_eq!((0..256).filter(|&bits| decode(format, bits).is_nan()).count(), nans);
+            assert_eq!(round(-1e9, true), -largest);
+            for overflowed in [round(1e9, false), round(f32::INFINITY, true)] {
+                assert!(if format.has_infinity() {
+                    overflowed > f32::MAX
+                } else {
+                    overflowed.is_nan()
+                });
+            }
+            assert!(round(f32::NAN, true).is_nan());
+            assert_eq!(round(-1e-9, false).is_sign_positive(), format.unsigned_zero);
+        }
+    }
+
+    #[test]
+    fn ties_go_to_even_and_noise_rounds_up() {
+        for (format, ..) in FORMATS {
+            for bits in (0..format.largest()).chain(SIGN + 1..SIGN + format.largest()) {
+                let [nearer, further] = [bits, bits + 1].map(|bits| decode(format, bits));
+                let tie = nearer.midpoint(further);
+                let [short, past] = [-1, 1].map(|by| tie.to_bits().wrapping_add_signed(by));
+                let values = [nearer, f32::from_bits(short), tie, f32::from_bits(past)];
+                let rounded = values.map(|value| encode(format, value, None, false));
+                assert_eq!(rounded, [bits, bits, bits + bits % 2, bits + 1]);
+                let noises = [i32::MAX as u32, 1 << 31];
+                let noisy = noises.map(|noise| encode(format, tie, Some(noise), false));
+                assert_eq!(noisy, [bits, bits + 1]);
+            }
+        }
+    }
+}
