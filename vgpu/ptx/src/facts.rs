@@ -1,13 +1,12 @@
 //! What is known of each value in a block, given what is known of the registers before it.
 
-use wavehost_isa::Kernel;
 use wavehost_isa::ir::{
-    Block, Input, Op, Primitive as P, RegisterSet, ScalarRegister, Type, Value,
+    Bits, Block, Input, Op, Primitive as P, RegisterSet, ScalarRegister, Type, Value,
 };
+use wavehost_isa::{Kernel, WaveSize};
 
+use crate::Assumptions;
 use crate::masks::{Difference, Masks};
-use crate::{Assumptions, LANES};
-use wavehost_compiler::bits::Bits;
 
 const EXEC: usize = ScalarRegister::EXEC_LO.0 as usize;
 /// The scalar registers that an index can reach.
@@ -171,10 +170,6 @@ impl Registers {
         for inst in &block.insts {
             self.write(&inst.op, &facts, all_active);
             let fact = match inst.op {
-                Op::Constant(bits) => Fact::exactly(bits),
-                Op::LaneId => Fact::Bits(Bits::within((LANES - 1).into())),
-                Op::LaneTable(ref table) => (table.iter().map(|&word| Fact::exactly(word.into())))
-                    .fold(Fact::Undefined, Fact::meet),
                 Op::Input(input) => of_input(input, given),
                 Op::Apply(primitive, ref operands) => {
                     let of = |n| operands.get(n).map_or(Fact::exactly(0), |&value| facts[value]);
@@ -191,20 +186,18 @@ impl Registers {
                     None => Fact::unknown(inst.ty),
                 },
                 Op::ReadLane { value, .. } => facts[value],
-                Op::Part(load, word) => match block[load].op {
-                    Op::LoadScalar { address, offset, bytes: bytes @ 4.. }
-                        if let Some((Copied::Arguments, at)) =
+                Op::Part(load, word)
+                    if let Op::LoadScalar { address, offset, bytes: bytes @ 4.. } =
+                        block[load].op
+                        && let Some((Copied::Arguments, at)) =
                             facts[address].copy(offset, bytes, given) =>
-                    {
-                        let alignment = given.alignment_of_argument(at + 4 * u32::from(word));
-                        Fact::Bits(Bits::within(u64::from(u32::MAX) & !(alignment - 1)))
-                    }
-                    Op::Load { bytes: bytes @ ..4, .. } => {
-                        Fact::Bits(Bits::within((1 << (8 * bytes)) - 1))
-                    }
-                    _ => Fact::unknown(inst.ty),
-                },
-                _ => Fact::unknown(inst.ty),
+                {
+                    let alignment = given.alignment_of_argument(at + 4 * u32::from(word));
+                    Fact::Bits(Bits::within(u64::from(u32::MAX) & !(alignment - 1)))
+                }
+                ref op => {
+                    Fact::Bits(Bits::of(op, inst.ty, WaveSize::Wave32, |it| facts[it].bits()))
+                }
             };
             facts.values.push(fact);
         }

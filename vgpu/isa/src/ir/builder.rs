@@ -7,8 +7,8 @@ use smallvec::{SmallVec, smallvec};
 
 use super::primitive::Arithmetic;
 use super::{
-    Access, AtomicOp, Block, Exit, Input, Inst, Instruction, Lanes, Op, Primitive, RegisterSet,
-    Scalar, ScalarRegister, Shape, Type, Value, VectorRegister,
+    Access, AtomicOp, Bits, Block, Exit, Input, Inst, Instruction, Lanes, Op, Primitive,
+    RegisterSet, Scalar, ScalarRegister, Shape, Type, Value, VectorRegister,
 };
 use crate::WaveSize;
 use crate::routine::Routine;
@@ -53,6 +53,8 @@ pub struct Builder {
     scalars: RefCell<FxHashMap<ScalarRegister, Value>>,
     vectors: RefCell<FxHashMap<VectorRegister, Contents>>,
     active: Cell<Option<Value>>,
+    /// Of the first values, as far as anything has asked.
+    bits: RefCell<Vec<Bits>>,
 }
 
 impl Builder {
@@ -66,6 +68,7 @@ impl Builder {
             scalars: RefCell::default(),
             vectors: RefCell::default(),
             active: Cell::new(None),
+            bits: RefCell::default(),
         };
         if lanes == Lanes::All {
             for word in 0..(wave_size.lanes() / 32) as u8 {
@@ -119,6 +122,16 @@ impl Builder {
 
     pub fn shape_of(&self, value: Value) -> Shape {
         self.insts.borrow()[value.index()].shape
+    }
+
+    /// What is known of each bit, in the lanes where the value is specified.
+    pub fn bits(&self, value: Value) -> Bits {
+        let (insts, mut found) = (self.insts.borrow(), self.bits.borrow_mut());
+        for inst in insts.get(found.len()..=value.index()).unwrap_or_default() {
+            let bits = Bits::of(&inst.op, inst.ty, self.wave_size, |it| found[it.index()]);
+            found.push(bits);
+        }
+        found[value.index()]
     }
 
     /// The value's bits, if they are known already.

@@ -18,6 +18,7 @@ mod block;
 mod builder;
 mod compound;
 mod exact;
+mod fields;
 mod floats;
 mod formula;
 mod minifloat;
@@ -30,11 +31,12 @@ mod scalar;
 mod simplify;
 
 pub use atomic::AtomicOp;
+pub use bits::Bits;
 pub use block::{
     Block, Class, Exit, Inst, Instruction, Lanes, Location, Ordering, Shape, Type, Value,
 };
 pub use builder::{Builder, Operand};
-pub use compound::{Compound, Dot, Element, Elements, Matrices, PackedProduct, Results};
+pub use compound::{Compound, Dot, Element, Elements, Halves, Matrices, PackedProduct, Results};
 pub use minifloat::Minifloat;
 pub use op::{Access, Input, LDS_APERTURE, Op, SCRATCH_APERTURE, Space};
 pub(crate) use primitive::Nan;

@@ -29,10 +29,10 @@ pub fn meaning(op: Op) -> Option<Meaning> {
         v_lshl_or_b32 => |s| s.ternary(|s, a, b, c| s.or(s.shl(a, b), c)),
         v_bfi_b32 => |s| s.ternary(|s, mask, a, b| s.xor(s.and(s.xor(a, b), mask), b)),
 
-        v_lshlrev_b16 | v_lshlrev_b32 | v_lshlrev_b64 | v_dual_lshlrev_b32 | v_pk_lshlrev_b16
+        v_lshlrev_b16 | v_lshlrev_b32 | v_lshlrev_b64 | v_dual_lshlrev_b32
             => |s| s.reversed(shift_left),
-        v_lshrrev_b16 | v_lshrrev_b32 | v_lshrrev_b64 | v_pk_lshrrev_b16 | v_ashrrev_i16
-        | v_ashrrev_i32 | v_ashrrev_i64 | v_pk_ashrrev_i16 => |s| s.reversed(shift_right),
+        v_lshrrev_b16 | v_lshrrev_b32 | v_lshrrev_b64 | v_ashrrev_i16 | v_ashrrev_i32
+        | v_ashrrev_i64 => |s| s.reversed(shift_right),
         v_alignbit_b32 => |s| s.ternary(funnel_shift),
         v_alignbyte_b32 => |s| s.ternary(|s, a, b, c| funnel_shift(s, a, b, s.shl(c, 3))),
         v_bfe_u32 | v_bfe_i32 => |s| s.ternary(|s, a, at, n| extract(s, a, at, s.and(n, 31))),

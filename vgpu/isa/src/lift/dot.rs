@@ -26,6 +26,10 @@ fn dot_halves(s: &Step) {
 }
 
 fn dot_shorts(s: &Step) {
+    if !s.clamps() {
+        let factors = [0, 1].map(|index| (s.pair(index), has_signed_elements(s, index)));
+        return s.write_result_bits(s.dot(16, factors, s.source(2)));
+    }
     let products = s.both_halves(|| s.mul(s.source(0), s.source(1)));
     let add = |sum, product| integer::clamped_add(s, sum, product, s.op.result_type().is_signed());
     s.compute(|| products.into_iter().fold(s.source(2), add));
@@ -41,8 +45,12 @@ pub fn has_signed_elements(s: &Step, index: usize) -> bool {
 
 fn dot_small_integers(s: &Step) {
     let factors = [0, 1].map(|index| (s.read(index, Type::U32), has_signed_elements(s, index)));
-    let sum = s.dot(s.op.source_type().bits(), factors);
-    s.compute(|| integer::clamped_add(s, sum, s.source(2), s.op.result_type().is_signed()));
+    let dot = |addend| s.dot(s.op.source_type().bits(), factors, addend);
+    let (addend, is_signed) = (s.source(2), s.op.result_type().is_signed());
+    s.write_result_bits(match s.clamps() {
+        true => integer::clamped_add(s, dot(s.constant(0)), addend, is_signed),
+        false => dot(addend),
+    });
 }
 
 fn dot_minifloats(s: &Step, types: [Type; 2]) {

@@ -104,29 +104,6 @@ impl Step<'_> {
         self.ne(self.and(word, 1u32 << bit), 0)
     }
 
-    /// `word`, with `width` bits from bit `at` replaced by the low bits of `bits`.
-    pub fn insert(&self, word: Value, bits: Value, at: u32, width: u32) -> Value {
-        let mask = u32::MAX >> (32 - width) << at;
-        let moved = self.shl(bits, at);
-        self.or(self.and(word, !mask), if at + width == 32 { moved } else { self.and(moved, mask) })
-    }
-
-    pub fn join_halves(&self, lower: Value, upper: Value) -> Value {
-        self.or(self.and(lower, 0xffff), self.shl(upper, 16))
-    }
-
-    /// The nearest number to `value` that fits in `width` bits.
-    pub fn saturate(&self, value: Value, width: u32, signed: bool) -> Value {
-        match signed {
-            true => self.clamp_signed(value, -1 << (width - 1), (1 << (width - 1)) - 1),
-            false => self.min_u(value, (1u32 << width) - 1),
-        }
-    }
-
-    pub fn clamp_signed(&self, value: Value, least: i32, most: i32) -> Value {
-        self.min_s(self.max_s(value, least), most)
-    }
-
     /// `a - b`, or zero if that would be negative.
     pub fn sub_or_zero(&self, a: Value, b: Value) -> Value {
         self.sub(self.max_u(a, b), b)

@@ -2,16 +2,16 @@
 
 use super::{Meaning, Step};
 use crate::decode::{Op, Type};
-use crate::ir::Value;
+use crate::ir::{Halves, Primitive as P, Value};
 
 #[rustfmt::skip]
 pub fn meaning(op: Op) -> Option<Meaning> {
     use Op::*;
     Some(match op {
         v_add_nc_u16 | v_add_nc_i16 | v_add_nc_u32 | v_add_nc_i32 | v_dual_add_nc_u32
-        | v_pk_add_u16 | v_pk_add_i16 | s_add_nc_u64 => |s| s.binary(add),
-        v_sub_nc_u16 | v_sub_nc_i16 | v_sub_nc_u32 | v_sub_nc_i32 | v_pk_sub_u16 | v_pk_sub_i16
-        | s_sub_nc_u64 => |s| s.binary(sub),
+        | s_add_nc_u64 => |s| s.binary(add),
+        v_sub_nc_u16 | v_sub_nc_i16 | v_sub_nc_u32 | v_sub_nc_i32 | s_sub_nc_u64
+            => |s| s.binary(sub),
         v_subrev_nc_u16 | v_subrev_nc_u32 => |s| s.reversed(sub),
         v_add_co_u32 | v_add_co_ci_u32 => |s| s.binary(add_with_carry),
         v_sub_co_u32 | v_sub_co_ci_u32 => |s| s.binary(sub_with_borrow),
@@ -22,8 +22,7 @@ pub fn meaning(op: Op) -> Option<Meaning> {
         v_lshl_add_u32 => |s| s.ternary(|s, a, b, c| s.add(s.shl(a, b), c)),
         v_lshl_add_u64 => |s| s.ternary(|s, a, b, c| s.add64(s.shl64(a, s.and(b, 7)), c)),
 
-        v_mul_lo_u16 | v_mul_lo_u32 | v_pk_mul_lo_u16 | s_mul_i32
-            => |s| s.binary(|s, a, b| s.mul(a, b)),
+        v_mul_lo_u16 | v_mul_lo_u32 | s_mul_i32 => |s| s.binary(|s, a, b| s.mul(a, b)),
         v_mul_u32_u24 | v_mul_i32_i24 => |s| s.binary(|s, a, b| mad(s, a, b, s.constant(0))),
         v_mul_hi_u32 | v_mul_hi_i32 | v_mul_hi_u32_u24 | v_mul_hi_i32_i24 | s_mul_hi_u32
         | s_mul_hi_i32 => |s| s.binary(|s, a, b| s.high(mul_wide(s, a, b))),
@@ -32,10 +31,8 @@ pub fn meaning(op: Op) -> Option<Meaning> {
         | v_mad_u32_u16 | v_mad_i32_i16 | v_mad_u32_u24 | v_mad_i32_i24 => |s| s.ternary(mad),
         v_mad_u64_u32 | v_mad_i64_i32 => |s| s.ternary(mad_wide),
 
-        v_min_u16 | v_min_i16 | v_min_u32 | v_min_i32 | v_pk_min_u16 | v_pk_min_i16
-            => |s| s.binary(min),
-        v_max_u16 | v_max_i16 | v_max_u32 | v_max_i32 | v_pk_max_u16 | v_pk_max_i16
-            => |s| s.binary(max),
+        v_min_u16 | v_min_i16 | v_min_u32 | v_min_i32 => |s| s.binary(min),
+        v_max_u16 | v_max_i16 | v_max_u32 | v_max_i32 => |s| s.binary(max),
         v_min3_u16 | v_min3_i16 | v_min3_u32 | v_min3_i32
             => |s| s.ternary(|s, a, b, c| min(s, min(s, a, b), c)),
         v_max3_u16 | v_max3_i16 | v_max3_u32 | v_max3_i32
@@ -44,6 +41,17 @@ pub fn meaning(op: Op) -> Option<Meaning> {
             => |s| s.ternary(|s, a, b, c| max(s, min(s, a, b), min(s, max(s, a, b), c))),
         v_minmax_u32 | v_minmax_i32 => |s| s.ternary(|s, a, b, c| max(s, min(s, a, b), c)),
         v_maxmin_u32 | v_maxmin_i32 => |s| s.ternary(|s, a, b, c| min(s, max(s, a, b), c)),
+
+        v_pk_add_u16 | v_pk_add_i16 => |s| packed(s, P::Add, [0, 1]),
+        v_pk_sub_u16 | v_pk_sub_i16 => |s| packed(s, P::Sub, [0, 1]),
+        v_pk_mul_lo_u16 => |s| packed(s, P::Mul, [0, 1]),
+        v_pk_min_u16 => |s| packed(s, P::MinU, [0, 1]),
+        v_pk_min_i16 => |s| packed(s, P::MinS, [0, 1]),
+        v_pk_max_u16 => |s| packed(s, P::MaxU, [0, 1]),
+        v_pk_max_i16 => |s| packed(s, P::MaxS, [0, 1]),
+        v_pk_lshlrev_b16 => |s| packed(s, P::Shl, [1, 0]),
+        v_pk_lshrrev_b16 => |s| packed(s, P::Shr, [1, 0]),
+        v_pk_ashrrev_i16 => |s| packed(s, P::Sar, [1, 0]),
 
         v_sad_u8 | v_sad_u16 | v_sad_u32 | v_msad_u8 => |s| add_differences(s, 0),
         v_sad_hi_u8 => |s| add_differences(s, 16),
@@ -55,6 +63,12 @@ pub fn meaning(op: Op) -> Option<Meaning> {
 
 fn is_signed(s: &Step) -> bool {
     s.op.source_type().is_signed()
+}
+
+fn packed(s: &Step, primitive: P, sources: [usize; 2]) {
+    let saturates = s.clamps() && s.op.result_type() != Type::B16;
+    let halves = Halves { primitive, signed: is_signed(s), saturates };
+    s.write_result_bits(s.halves(halves, sources.map(|index| s.pair(index))));
 }
 
 /// Whether a 32-bit result saturates. A 16-bit one does so as it is narrowed.

@@ -1,7 +1,7 @@
 //! One instruction in translation: how it reads its sources and writes its result.
 //!
-//! Behaviours work on 32 and 64 bits. Narrower integers are extended as their sign says, `f16`
-//! and `bf16` become `f32`, and results are narrowed again on the way out.
+//! Behaviours work on 32 and 64 bits. Narrower integers are extended as their sign says, where that
+//! can matter; `f16` and `bf16` become `f32`; and results are narrowed again on the way out.
 
 use std::cell::{Cell, RefCell};
 use std::ops::Deref;
@@ -308,10 +308,20 @@ impl<'a> Step<'a> {
             Type::F16 => self.f16_to_f32(bits),
             Type::BF16 => return self.shl(bits, 16),
             Type::F32 | Type::F64 => bits,
+            _ if ty.bits() == 16 && self.wraps_halves() => {
+                return self.source_of_bits(bits, 0xffff);
+            }
             _ if ty.bits() < 32 => return self.field(bits, 0, ty.bits(), ty.is_signed()),
             _ => return bits,
         };
         if self.mode.flushes_inputs(ty) { self.flush(number, ty) } else { number }
+    }
+
+    /// Whether no more than the low 16 bits of a source can affect those of the result.
+    fn wraps_halves(&self) -> bool {
+        const WRAPPING: [&str; 11] =
+            ["add", "sub", "subrev", "mul", "mad", "lshlrev", "and", "or", "xor", "mov", "cndmask"];
+        self.op.result_type().bits() == 16 && !self.clamps() && WRAPPING.contains(&self.op.word(1))
     }
 
     /// Each lane's bit of source `index`.
@@ -331,6 +341,12 @@ impl<'a> Step<'a> {
         });
         self.upper.set(None);
         halves
+    }
+
+    /// Both 16-bit integers of a packed source, in one word.
+    pub fn pair(&self, index: usize) -> Value {
+        let [lower, upper] = self.both_halves(|| self.read_bits(index, self.type_of_source(index)));
+        self.join_halves(lower, upper)
     }
 
     // Results.

@@ -1,13 +1,12 @@
 //! Loads and stores.
 
-use wavehost_isa::ir::{Access, LDS_APERTURE, SCRATCH_APERTURE, Space, Type, Value};
+use wavehost_isa::ir::{Access, Bits, LDS_APERTURE, SCRATCH_APERTURE, Space, Type, Value};
 
 use super::emitter::Emitter;
 use super::text::{Register, ptx};
 use crate::LANES;
 use crate::facts::Copied;
 use crate::protocol::{GRANULE, GRANULES, IN_VRAM};
-use wavehost_compiler::bits::Bits;
 
 const WORD: u8 = 4;
 const WIDEST: u8 = 16;

@@ -18,8 +18,11 @@ pub fn claims(op: &Op) -> bool {
 impl Vectors {
     pub fn compound(&mut self, compound: Compound, operands: &[Temp]) -> Temp {
         match compound {
-            Compound::Dot(dot) => self.dot_bytes(dot, [operands[0], operands[1]]),
-            Compound::Product(_) => unreachable!("a product is a call"),
+            Compound::Dot(dot) => {
+                let sum = self.dot_bytes(dot, [operands[0], operands[1]]);
+                self.add(sum, operands[2])
+            }
+            _ => unreachable!("{compound:?} is a call, or is expanded"),
         }
     }
 

@@ -4,11 +4,13 @@
 //! legalizer puts that in the place of each one that a back end does not claim.
 
 mod dot;
+mod halves;
 mod product;
 
 use smallvec::{SmallVec, smallvec};
 
 pub use dot::{Dot, Elements};
+pub use halves::Halves;
 pub use product::{Element, Matrices, PackedProduct};
 
 use super::{Builder, Op, Shape, Type, Value};
@@ -20,6 +22,7 @@ pub type Results = SmallVec<[Value; 4]>;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Compound {
     Dot(Dot),
+    Halves(Halves),
     Product(PackedProduct),
 }
 
@@ -32,7 +35,8 @@ impl Compound {
     fn expand(self, b: &Builder, operands: &[Value]) -> Results {
         let operand = |n: usize| operands[n];
         smallvec![match self {
-            Self::Dot(dot) => dot.expand(b, operand(0), operand(1)),
+            Self::Dot(dot) => dot.expand(b, operand(0), operand(1), operand(2)),
+            Self::Halves(halves) => halves.expand(b, operand(0), operand(1)),
             Self::Product(product) => return product.expand(b, operands),
         }]
     }
