@@ -5,10 +5,10 @@ use fastrand::Rng;
 use wavehost_cpu::{Backend, Probe, Settings};
 use wavehost_engine::{AccessKind, Gpu, Mapping, WaveId};
 use wavehost_isa::ir::{
-    Builder, Class, Compound, Element, Exit, Instruction, Lanes, Location, PackedProduct,
-    Primitive, ScalarRegister, Value, VectorRegister,
+    Builder, Class, Compound, Element, Exit, Instruction, Lanes, Location, Minifloat,
+    PackedProduct, Primitive, ScalarRegister, Value, VectorRegister,
 };
-use wavehost_isa::routine::{Minifloat, Product, Rows, Sum};
+use wavehost_isa::routine::{Product, Rows, Sum};
 use wavehost_isa::{Kernel, Target, WaveSize};
 
 use crate::model::awkward_word;

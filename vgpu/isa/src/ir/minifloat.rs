@@ -1,6 +1,6 @@
 //! Eight-bit floats.
 
-use super::{Builder, Value};
+use super::primitive::{Arithmetic, Lane};
 
 /// One of the four formats: E4M3 or E5M2, as OCP has them on gfx12 or as gfx942 has them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -40,8 +40,12 @@ impl Minifloat {
         self.wide_exponent && !self.unsigned_zero
     }
 
+    pub fn decode(self, bits: u8) -> f32 {
+        f32::from_bits(self.widen(&Lane, bits.into()) as u32)
+    }
+
     /// The `f32` for the low byte of `bits`.
-    pub fn widen(self, b: &Builder, bits: Value) -> Value {
+    pub fn widen<A: Arithmetic>(self, b: &A, bits: A::Value) -> A::Value {
         let on_top = b.shl(bits, 24);
         let size = b.and(on_top, 0x7f << 24);
         let if_normal = b.add(b.shr(size, self.mantissa_bits() + 1), self.least() / 2.0);
@@ -56,7 +60,13 @@ impl Minifloat {
     }
 
     /// Rounds to nearest even, or with `noise` as a fraction of the last place added, to zero.
-    pub fn narrow(self, b: &Builder, value: Value, noise: Option<Value>, saturates: bool) -> Value {
+    pub fn narrow<A: Arithmetic>(
+        self,
+        b: &A,
+        value: A::Value,
+        noise: Option<A::Value>,
+        saturates: bool,
+    ) -> A::Value {
         const TOO_LARGE: f32 = 65536.0;
         let (magnitude, dropped_bits) = (b.and(value, i32::MAX), 23 - self.mantissa_bits());
         let limited = b.min_u(magnitude, TOO_LARGE);
@@ -82,8 +92,6 @@ impl Minifloat {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::WaveSize;
-    use crate::ir::Lanes;
 
     /// Each format, with its least and largest numbers and its count of NaNs as specified.
     const FORMATS: [(Minifloat, f32, f32, usize); 4] = [
@@ -93,18 +101,12 @@ mod tests {
         (Minifloat { wide_exponent: true, unsigned_zero: true }, 1.0 / 131072.0, 57344.0, 1),
     ];
 
-    /// The builder folds constants, and so evaluates what it is given.
-    fn evaluate(make: impl Fn(&Builder) -> Value) -> u32 {
-        let b = Builder::new(WaveSize::Wave32, Lanes::All);
-        b.known(make(&b)).unwrap() as u32
-    }
-
     fn decode(format: Minifloat, bits: u32) -> f32 {
-        f32::from_bits(evaluate(|b| format.widen(b, b.constant(bits))))
+        format.decode(bits as u8)
     }
 
     fn encode(format: Minifloat, value: f32, noise: Option<u32>, saturates: bool) -> u32 {
-        evaluate(|b| format.narrow(b, b.constant(value), noise.map(|it| b.constant(it)), saturates))
+        format.narrow(&Lane, value.to_bits().into(), noise.map(u64::from), saturates) as u32
     }
 
     #[test]

@@ -78,7 +78,7 @@ macro_rules! nan {
 nan!(f32, f64);
 
 /// The [`Arithmetic`] that works out one lane, on its bits.
-struct Lane;
+pub struct Lane;
 
 macro_rules! or_unit {
     () => {

@@ -112,7 +112,7 @@ pub fn minifloat(s: &Step, ty: Type) -> Minifloat {
 
 /// The `f32` for the low byte of `bits`.
 pub fn widen_minifloat(s: &Step, ty: Type, bits: Value) -> Value {
-    minifloat(s, ty).widen(s, bits)
+    minifloat(s, ty).widen(&**s, bits)
 }
 
 fn from_minifloat(s: &Step) {
@@ -134,7 +134,7 @@ fn from_minifloat_pair(s: &Step) {
 
 /// Rounds to nearest, or else adds `noise` below the last place that is kept and truncates.
 fn narrow_to_minifloat(s: &Step, value: Value, noise: Option<Value>) -> Value {
-    minifloat(s, s.op.result_type()).narrow(s, value, noise, s.mode.saturates_narrow_floats())
+    minifloat(s, s.op.result_type()).narrow(&**s, value, noise, s.mode.saturates_narrow_floats())
 }
 
 fn to_minifloat_pair(s: &Step) {
