@@ -41,24 +41,23 @@ pub fn exp2<A: Arithmetic>(b: &A, x: A::Value) -> A::Value {
 #[inline(always)]
 pub fn log2<A: Arithmetic>(b: &A, x: A::Value) -> A::Value {
     /// What `log2(1 + f) / f` has beyond `LOG2_E as f32`.
-    const REST: [f32; 10] = [
-        (LOG2_E - LOG2_E as f32 as f64) as f32,
-        -0.721_347_33,
-        0.480_898_23,
-        -0.360_696_6,
-        0.288_567_42,
-        -0.239_617_87,
-        0.204_601_88,
-        -0.191_062_33,
-        0.186_164_16,
-        -0.109_932_17,
+    const REST: [f32; 11] = [
+        2.009_626_8e-8,
+        -0.721_347_5,
+        0.480_897_96,
+        -0.360_674_5,
+        0.288_572_58,
+        -0.240_456_2,
+        0.205_095_1,
+        -0.179_067_52,
+        0.171_869_23,
+        -0.168_244_94,
+        0.096_511_535,
     ];
     let exponent = b.sar(b.sub(x, FRAC_1_SQRT_2 as f32), MANTISSA_BITS);
     let f = b.sub_f32(b.sub(x, b.shl(exponent, MANTISSA_BITS)), 1f32);
-    let exponent = b.i32_to_f32(exponent);
-    let rough = b.fma_f32(f, LOG2_E as f32, exponent);
-    let lost = b.fma_f32(f, LOG2_E as f32, b.sub_f32(exponent, rough));
-    let finite = b.add_f32(rough, b.fma_f32(f, polynomial(b, f, REST), lost));
+    let fraction = b.fma_f32(f, LOG2_E as f32, b.mul_f32(f, polynomial(b, f, REST)));
+    let finite = b.add_f32(b.i32_to_f32(exponent), fraction);
 
     let positive = b.select(b.lt_f32(x, f32::INFINITY), finite, x);
     let otherwise = b.select(b.lt_f32(-f32::MIN_POSITIVE, x), f32::NEG_INFINITY, f32::NAN);
@@ -69,7 +68,8 @@ pub fn log2<A: Arithmetic>(b: &A, x: A::Value) -> A::Value {
 #[inline(always)]
 fn sine<A: Arithmetic>(b: &A, x: A::Value, quarters: u32) -> A::Value {
     /// What the sine over the turns has beyond `TAU as f32`. Both series are in the turns' square.
-    const SINE_REST: [f32; 4] = [-1.941_706_7e-7, -41.341_663, 81.592_68, -75.407_4];
+    const SINE_REST: [f32; 4] =
+        [(TAU - TAU as f32 as f64) as f32, -41.341_675, 81.594_23, -75.465_74];
     const COSINE: [f32; 5] = [1.0, -19.739_208, 64.939_14, -85.423_12, 58.561_21];
     let fraction = b.sub_f32(x, b.round_f32(x));
     let rounded = b.fma_f32(fraction, 4f32, ROUNDER);
