@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod specialize;
 mod carries;
 mod legalize;
 pub mod bits;

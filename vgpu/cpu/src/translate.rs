@@ -3,7 +3,7 @@
 use wavehost_engine::{AccessKind, Gpu, Mapping};
 
 /// The windows for reading, and as many again for writing.
-pub const SITES_OF_A_KIND: usize = 64;
+pub const SITES_OF_A_KIND: usize = 128;
 const SITES: usize = 2 * SITES_OF_A_KIND;
 /// A kernel that chases pointers through more mappings than this asks the GPU again.
 const MAPPINGS_SEARCHED: usize = 32;

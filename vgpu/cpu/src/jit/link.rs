@@ -1,17 +1,15 @@
-//! The edges of a compiled block: on to the next, back to Rust, and round again after a miss.
+//! The edges of a compiled block: on to the next block or the next wave, and back to Rust.
 
 use std::mem::offset_of;
 use std::sync::atomic::AtomicU32;
 
 use iced_x86::Code;
-use iced_x86::Register::{EAX, ECX, RAX, RCX, RDI, RDX, RSI};
+use iced_x86::Register::{EAX, ECX, RAX, RCX, RDX};
 use wavehost_isa::WaveSize;
 use wavehost_isa::ir::{Block, Exit, ScalarRegister};
 
-use super::runtime::{
-    CONTEXT, Context, Entry, FUEL, SHARED_WORDS_ASSURED, Status, WAVE_AREA, refill_window,
-};
-use super::x86::{Argument, Assembler, Condition, Detour, Label, Listing, allocate};
+use super::runtime::{CONTEXT, Context, Entry, FUEL, SHARED_WORDS_ASSURED, Status, WAVE_AREA};
+use super::x86::{Argument, Assembler, Condition, Label, Listing, allocate};
 use crate::file::{Layout, Row};
 use crate::wave::{State, Wave};
 
@@ -36,8 +34,8 @@ pub fn assemble(
     links: &Links,
     layout: Layout,
 ) -> (Vec<u8>, usize) {
-    let allocated = allocate(listing, taken.is_some());
-    let mut assembler = allocated.assembler;
+    let mut allocated = allocate(listing, taken.is_some());
+    let assembler = &mut allocated.assembler;
     let interpret = assembler.label();
     let mut edges = Edges { assembler, block, links, layout, interpret };
 
@@ -58,21 +56,16 @@ pub fn assemble(
     edges.leave(Status::Interpret);
     edges.assembler.place(allocated.failed);
     edges.leave(Status::Failed);
-    let (start, restart) = allocated.start;
-    for detour in &allocated.detours {
-        edges.refill(detour, restart, allocated.decline);
+    let (mut entry, start) = allocated.start;
+    if allocated.shared_words > SHARED_WORDS_ASSURED {
+        entry = edges.check_room(allocated.shared_words, start);
     }
-
-    let entry = if allocated.shared_words > SHARED_WORDS_ASSURED {
-        edges.check_room(allocated.shared_words, restart)
-    } else {
-        start
-    };
-    (edges.assembler.finish(), entry)
+    allocated.write_detours();
+    (allocated.assembler.finish(), entry)
 }
 
 struct Edges<'a> {
-    assembler: Assembler,
+    assembler: &'a mut Assembler,
     block: &'a Block,
     links: &'a Links<'a>,
     layout: Layout,
@@ -151,7 +144,7 @@ impl Edges<'_> {
         }
 
         let area_size = self.layout.rows_per_wave() * size_of::<Row>();
-        let x = &mut self.assembler;
+        let x = &mut *self.assembler;
         x.emit(Code::Cmp_r64_rm64, &[RDX.into(), last]);
         x.jump_if(Condition::Equal, if at_barrier { wrap } else { cannot });
         x.emit(Code::Add_rm64_imm32, &[RDX.into(), (size_of::<Wave>() as i32).into()]);
@@ -163,7 +156,7 @@ impl Edges<'_> {
         x.emit(Code::Mov_r64_rm64, &[RCX.into(), entry]);
         self.jump_through_rcx();
 
-        let x = &mut self.assembler;
+        let x = &mut *self.assembler;
         if at_barrier {
             x.place(wrap);
             x.emit(Code::Mov_r64_rm64, &[RDX.into(), in_context(offset_of!(Context, first_wave))]);
@@ -203,17 +196,6 @@ impl Edges<'_> {
         jump(self, entries[0]);
         self.assembler.place(some_inactive);
         jump(self, entries[1]);
-    }
-
-    fn refill(&mut self, detour: &Detour, restart: Label, decline: Label) {
-        let assembler = &mut self.assembler;
-        assembler.place(detour.label);
-        assembler.emit(Code::Mov_r64_rm64, &[RSI.into(), detour.address.into()]);
-        assembler.emit(Code::Mov_r64_rm64, &[RDI.into(), CONTEXT.into()]);
-        assembler.set(RDX, detour.site.index() as u64);
-        assembler.set(RCX, detour.size.into());
-        assembler.call_or_jump(refill_window as *const () as usize, decline);
-        assembler.jump(restart);
     }
 
     /// An entry point that first makes sure of room for the block's temporaries.

@@ -1,44 +1,27 @@
-//! Compiles hot blocks to x86-64 with AVX2.
+//! Compiles hot blocks to x86-64, with AVX2 or AVX-512.
 //!
-//! A wave is cut into *slices* of eight lanes, one YMM register wide. `schedule` orders a block
-//! into phases, each of which runs once for the wave or once for each slice, so that a slice's
-//! values stay in registers from one instruction to the next.
+//! [`wavehost_compiler::specialize`] has joined to a block those that follow it for the wave that
+//! made it hot, and now works out that wave's addresses. All that it assumes is checked before the
+//! first effect, so code that does not suit a wave declines it, and the next variant or the
+//! interpreter runs instead.
 //!
-//! `trace` first joins to a block those that follow it for the wave that made it hot.
-//!
-//! Addresses are where the time would go. `speculate` looks at that same wave's; where they
-//! step evenly from lane to lane, it works them out in scalar code and checks
-//! their bounds once. All such guards come before the block's first effect, so a block that fails
-//! one simply declines, and the next variant or the interpreter runs instead.
-//!
-//! Whatever `select` has no instructions for calls the interpreter's own step, or for a matrix
-//! product the kernels of `matrix`.
+//! A wave is cut into *slices*, each one vector register wide. `schedule` orders a block into
+//! phases, which run once for the wave or once for each slice, so that a slice's values stay in
+//! registers from one instruction to the next. `select` turns them into what the `target` can do.
+//! Whatever has no instructions calls the interpreter's own step, or for a matrix product the
+//! kernels of `matrix`. An access that leaves its window calls a step of `misses`, and goes on.
 
 mod native;
 mod link;
 mod select;
 mod matrix;
 mod schedule;
-mod speculate;
-mod trace;
-mod sample;
+mod misses;
+mod sampled;
+mod target;
 mod x86;
 mod runtime;
 
 pub use link::Links;
 pub use native::Native;
 pub use runtime::{Entry, Return, enter};
-pub use trace::trace;
-
-/// The lanes in a YMM register.
-const SLICE: usize = 8;
-
-/// How much a block's code may assume.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Speculation {
-    None,
-    /// That other waves' addresses will follow the pattern of this one's.
-    Addresses,
-    /// And that they will take the same branches, with the same lanes.
-    Path,
-}

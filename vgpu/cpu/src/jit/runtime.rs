@@ -1,7 +1,7 @@
 //! The way into compiled code, and the calls that it makes back.
 //!
 //! Blocks jump straight to one another, and return only to pause or to ask for something. They keep
-//! four registers fixed and may destroy those that a call may.
+//! four registers fixed and may destroy the others.
 
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -13,7 +13,7 @@ use wavehost_isa::ir::{Instruction, Location};
 use crate::file::Area;
 use crate::interpreter::Step;
 use crate::machine::Machine;
-use crate::memory::{Site, Window};
+use crate::memory::Window;
 use crate::profile::{self, Activity};
 use crate::wave::{State, Wave};
 
@@ -80,8 +80,7 @@ pub enum Return {
 #[repr(C)]
 pub struct Context {
     pub windows: *const Window,
-    pub lds: *mut u8,
-    pub lds_size: u64,
+    pub lds: Window,
     pub active: u64,
     pub target_pc: u64,
     pub target_mode: u32,
@@ -151,16 +150,6 @@ pub extern "C" fn run_helper(context: &mut Context, helper: &Helper) -> bool {
     succeeded
 }
 
-/// Points a site's window at `address`, and says whether it holds `size` bytes from there.
-pub extern "C" fn refill_window(
-    context: &mut Context,
-    address: u64,
-    site: Site,
-    size: u32,
-) -> bool {
-    context.call_back(|machine| machine.memory.host(site, address, size).is_some())
-}
-
 /// Runs the machine's wave from `entry`, which must be set, burning `fuel`.
 #[inline]
 pub fn enter(entry: &Entry, machine: &mut Machine, fuel: &mut i64) -> Return {
@@ -175,8 +164,7 @@ pub fn enter(entry: &Entry, machine: &mut Machine, fuel: &mut i64) -> Return {
         first_area: areas[0],
         last_wave: waves.end.wrapping_sub(1),
         windows: machine.memory.translations.windows.as_ptr(),
-        lds: machine.memory.lds.as_mut_ptr(),
-        lds_size: machine.memory.lds.len() as u64,
+        lds: machine.memory.lds_window(),
         active: 0,
         target_pc: 0,
         target_mode: 0,
@@ -228,10 +216,15 @@ unsafe fn call(
 ) -> (Status, u32) {
     use Status::{Barrier, Ended, Failed, Grow, Interpret, JumpTo, Sleep, Yield};
     let (status, number): (u32, u32);
-    // SAFETY: the caller's promise; blocks keep to the System V convention.
+    // SAFETY: the caller's promise; blocks keep to the System V convention, but for
+    // the two registers that are saved here.
     unsafe {
         std::arch::asm!(
+            "push rbx",
+            "push rbp",
             "call rcx",
+            "pop rbp",
+            "pop rbx",
             "vzeroupper",
             in("rcx") code,
             inout("r12") areas[0] => _,

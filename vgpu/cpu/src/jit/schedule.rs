@@ -5,9 +5,9 @@
 //! across lanes, or between a store and another access to the same kind of memory.
 
 use rustc_hash::FxHashMap;
-use wavehost_isa::ir::{Compound, Op, Shape, Space, Value};
+use wavehost_compiler::specialize::Plan;
+use wavehost_isa::ir::{Block, Compound, Op, Shape, Space, Value};
 
-use super::speculate::{Guard, Plan};
 use crate::file::{Layout, Slot};
 
 /// How an operation is carried out.
@@ -22,21 +22,10 @@ pub enum Manner {
 /// Even phases run once, and odd ones for each slice.
 pub type Phases = Vec<Vec<Value>>;
 
-/// Which values must be computed before the guards can be checked.
-pub fn early_values(plan: &Plan) -> Vec<bool> {
-    let mut early = vec![false; plan.block.insts.len()];
-    let guarded = plan.guards.iter().flat_map(|guard| match *guard {
-        Guard::Holds(value) | Guard::Steps { value, .. } => [value; 2],
-        Guard::Matches { value, constant } => [value, constant],
-    });
-    let anchors = plan.regions.iter().flat_map(|region| region.anchors.iter().copied());
-    guarded.chain(anchors).chain([plan.active]).for_each(|value| early[value.index()] = true);
-    for (value, inst) in plan.block.values().rev() {
-        if early[value.index()] {
-            inst.op.for_each_operand(|operand| early[operand.index()] = true);
-        }
-    }
-    early
+/// Whether a shuffle is known to take each lane's word from its own slice.
+fn stays_in_slices(block: &Block, sources: Value, slice: usize) -> bool {
+    let Op::LaneTable(ref table) = block[sources].op else { return false };
+    table.iter().enumerate().all(|(to, &from)| to / slice == from as usize % table.len() / slice)
 }
 
 /// The last phases in which one kind of memory was used.
@@ -50,6 +39,7 @@ struct Traffic {
 pub fn phases(
     plan: &Plan,
     layout: Layout,
+    slice: usize,
     manners: &[Manner],
     wanted: impl Fn(Value) -> bool,
 ) -> Phases {
@@ -58,16 +48,13 @@ pub fn phases(
     let mut phase_of: Vec<Option<usize>> = vec![None; block.insts.len()];
     let mut touched = FxHashMap::<Slot, usize>::default();
     let (mut last_indexed, mut last_ordered) = (0, 0);
-    let (mut lds, mut global) = (Traffic::default(), Traffic::default());
+    let mut lds_and_global = [Traffic::default(); 2];
 
     for (value, inst) in block.values().filter(|&(value, _)| wanted(value)) {
-        if let Op::Assume(_) = inst.op {
-            continue;
-        }
         let mut earliest = 0;
         inst.op.for_each_operand(|operand| {
             let needs_every_slice = block[operand].shape == Shape::Uniform
-                || matches!(inst.op, Op::Shuffle { value, .. } if value == operand);
+                || matches!(inst.op, Op::Shuffle { value, lane } if value == operand && !stays_in_slices(block, lane, slice));
             let wait = usize::from(manners[operand.index()] == Manner::Sliced && needs_every_slice);
             earliest =
                 phase_of[operand.index()].map_or(earliest, |phase| earliest.max(phase + wait));
@@ -96,22 +83,24 @@ pub fn phases(
 
         // Memory operations and the clock keep their order. A direct scalar load follows no store.
         // So do matrix products, which would otherwise want all their factors in the cache at once.
-        let ordered = matches!(inst.op, Op::Compound(Compound::Product(_), _))
-            || register.is_none() && !inst.op.is_pure() && manners[value.index()] != Manner::Scalar;
-        let stores = matches!(inst.op, Op::Store { .. });
-        let traffic = match inst.op {
-            Op::Load { access, .. } | Op::Store { access, .. } => match access.space {
-                Space::Lds => Some(&mut lds),
-                Space::Scratch(_) => None,
-                _ => Some(&mut global),
-            },
-            _ => None,
+        let ordered = match inst.op {
+            Op::Compound(Compound::Product(_), _) => true,
+            Op::LoadScalar { .. } => !plan.direct.contains_key(&value),
+            Op::Assume(_) => false,
+            _ => register.is_none() && !inst.op.is_pure(),
         };
+        let stores = matches!(inst.op, Op::Store { .. } | Op::Atomic { .. });
+        let traffic = &mut lds_and_global[match inst.op.access().map(|access| access.space) {
+            Some(Space::Lds) => 0..1,
+            Some(Space::Global | Space::GlobalFrom(_)) => 1..2,
+            Some(Space::Flat(_)) => 0..2,
+            Some(Space::Scratch(_)) | None => 0..0,
+        }];
         if ordered {
             earliest = earliest.max(last_ordered);
         }
         let sliced = manners[value.index()] == Manner::Sliced;
-        if sliced && let Some(traffic) = &traffic {
+        for traffic in traffic.iter().filter(|_| sliced) {
             let conflict = if stores { traffic.any } else { traffic.store };
             earliest = conflict.map_or(earliest, |phase| earliest.max(phase + 1));
         }
@@ -124,10 +113,34 @@ pub fn phases(
         touched.extend(register.map(|register| (register, phase)));
         last_indexed = if indexed { phase } else { last_indexed };
         last_ordered = if ordered { phase } else { last_ordered };
-        if let Some(traffic) = traffic {
+        for traffic in traffic {
             *traffic =
                 Traffic { any: Some(phase), store: stores.then_some(phase).or(traffic.store) };
         }
     }
     phases
+}
+
+/// The most per-lane words that one slice of a phase has in use at once.
+pub fn pressure(block: &Block, phase: &[Value]) -> usize {
+    let mut spans = FxHashMap::<Value, [usize; 2]>::default();
+    for (now, &value) in phase.iter().enumerate() {
+        block[value]
+            .op
+            .for_each_operand(|operand| spans.entry(operand).or_insert([now; 2])[1] = now);
+        // A register is not read until it is wanted.
+        if !matches!(block[value].op, Op::ReadVector { .. }) {
+            spans.insert(value, [now; 2]);
+        }
+    }
+    let mut changes = vec![0; phase.len()];
+    for (value, [first, last]) in spans.into_iter().filter(|it| block[it.0].shape == Shape::Lanes) {
+        changes[first] += block[value].ty.words() as isize;
+        changes[last] -= block[value].ty.words() as isize;
+    }
+    let totals = changes.into_iter().scan(0, |total, change| {
+        *total += change;
+        Some(*total as usize)
+    });
+    totals.max().unwrap_or(0)
 }

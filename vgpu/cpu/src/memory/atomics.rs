@@ -64,7 +64,7 @@ impl Memory<'_> {
     }
 
     #[cold]
-    fn atomic_alone<const BYTES: usize>(
+    pub fn atomic_alone<const BYTES: usize>(
         &mut self,
         at: &Addresses,
         lane: usize,

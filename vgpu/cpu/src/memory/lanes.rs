@@ -148,7 +148,7 @@ impl Memory<'_> {
     }
 
     /// Reads or writes one lane's `bytes`, wherever they are.
-    pub(super) fn move_lane(
+    pub fn move_lane(
         &mut self,
         kind: AccessKind,
         at: &Addresses,

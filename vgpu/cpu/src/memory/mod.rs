@@ -13,7 +13,7 @@ use wavehost_isa::routine::{self, Faulted};
 
 pub use address::{Addresses, Region, Request};
 
-pub use crate::translate::{SITES_OF_A_KIND, Site, Translations, Window};
+pub use crate::translate::{Site, Translations, Window};
 
 /// GPU addresses from here up are in no page table.
 const ADDRESS_LIMIT: u64 = 1 << 47;
@@ -41,6 +41,16 @@ impl<'a> Memory<'a> {
     #[inline]
     pub fn new(gpu: &'a dyn Gpu, translations: &'a mut Translations, lds: &'a mut [u8]) -> Self {
         Self { gpu, translations, lds, failure: None, has_polled: false }
+    }
+
+    /// The LDS, as if it were a mapping at address zero.
+    #[inline]
+    pub fn lds_window(&mut self) -> Window {
+        Window {
+            start: 0,
+            size: self.lds.len() as u64,
+            host: self.lds.as_mut_ptr().expose_provenance(),
+        }
     }
 
     pub fn fail(&mut self, kind: FaultKind, lane: Option<u32>) -> Faulted {

@@ -3,11 +3,12 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
+use wavehost_compiler::specialize::{VARIANTS, trace};
 use wavehost_isa::ir::{Block, Exit, Lanes};
 
 use super::graph::{Lifted, Program};
-use super::variants::{Compiled, Compiler, SPECULATIONS, VARIANTS};
-use crate::jit::{self, Links, Native, Speculation};
+use super::variants::{Compiled, Compiler};
+use crate::jit::{Links, Native};
 use crate::machine::Machine;
 use crate::wave::NodeId;
 
@@ -47,21 +48,26 @@ impl Program {
         machine: &mut Machine,
     ) -> bool {
         // Rather than wait for another thread to compile it, go on interpreting.
-        let Some(mut variants) = compiled.variants.try_lock().filter(|it| it.len() < VARIANTS)
+        let Some(mut variants) = compiled.variants.try_lock().filter(|it| it.0.len() < VARIANTS)
         else {
             return false;
         };
         let (started, gpu) = (Instant::now(), machine.memory.gpu);
-        let (variant, speculation) = (variants.len(), SPECULATIONS[variants.len()]);
-        let mut lifted = self.link(if speculation == Speculation::Path {
-            let start = (at != NodeId::ENTRY).then(|| self.node(at).location);
-            jit::trace(start, &lifted.block, machine, |location, lanes| {
-                let block = &self.lifted(gpu, self.node_at(location), lanes).ok()?.block;
-                can_compile(block).then_some(block)
-            })
-        } else {
-            lifted.block.clone()
-        });
+        let (variants, history) = &mut *variants;
+        let (variant, start) =
+            (variants.len(), (at != NodeId::ENTRY).then(|| self.node(at).location));
+        let block_at = |location, lanes| {
+            let block = &self.lifted(gpu, self.node_at(location), lanes).ok()?.block;
+            can_compile(block).then_some(block)
+        };
+        let mut lifted = self.link(trace(
+            start,
+            &lifted.block,
+            self.layout.wave_size,
+            machine,
+            history,
+            block_at,
+        ));
         let live = self.live_after(gpu, &lifted);
         lifted.block.prune(live);
         let block = &lifted.block;
@@ -76,18 +82,18 @@ impl Program {
             cost: lifted.cost,
             sites: &compiler.sites,
         };
-        match Native::compile(block, &links, machine, speculation, compiler.extensions.avx2()) {
+        match Native::compile(block, &links, machine, history, compiler.extensions) {
             Ok(native) => {
                 // SAFETY: the code and the entries that it links to all live as long as the program.
                 unsafe { compiled.entries[variant].set(native.address()) };
                 variants.push(native);
+                history.finish_variant();
                 compiled.heat.store(0, Relaxed);
                 let (count, time) = (block.instructions.len(), started.elapsed().as_nanos());
                 let pc = self.node(at).location.pc;
                 log::debug!(
                     "compiled {count} instructions in {time} ns: {pc:#x}, variant {variant}"
                 );
-                log::trace!("{:?} lanes\n{block}", block.lanes);
                 true
             }
             Err(error) => {

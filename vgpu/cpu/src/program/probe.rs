@@ -1,8 +1,8 @@
-//! One block of IR, run for a wave outside any dispatch. This is how the tests reach the back ends.
+//! Blocks of IR, run for a wave outside any dispatch. This is how the tests reach the back ends.
 
 use wavehost_engine::Gpu;
 use wavehost_isa::Kernel;
-use wavehost_isa::ir::{Block, Location, ScalarRegister, VectorRegister};
+use wavehost_isa::ir::{Block, Lanes, Location, ScalarRegister, VectorRegister};
 
 use super::{Pause, Program};
 use crate::file::{File, Slot};
@@ -20,12 +20,19 @@ impl Probe {
     /// `block` stands for the code at `start`, and must leave by a jump or a branch.
     pub fn new(kernel: Kernel, settings: Settings, start: Location, block: Block) -> Self {
         let program = Program::new(kernel, settings, Default::default());
-        let start = program.node_at(start);
-        program.version(start, block.lanes).lifted.get_or_init(|| program.link(block));
-        Self { program, start }
+        let node = program.node_at(start);
+        let probe = Self { program, start: node };
+        probe.add(start, block);
+        probe
     }
 
-    /// Runs a wave with these registers. Gives where it goes next, or `None` if it faulted.
+    /// Gives the wave more code to go on to.
+    pub fn add(&self, location: Location, block: Block) {
+        let version = self.program.version(self.program.node_at(location), block.lanes);
+        version.lifted.get_or_init(|| self.program.link(block));
+    }
+
+    /// Runs a wave with these registers. Gives where it leaves the code, or `None` if it faulted.
     pub fn run(
         &self,
         gpu: &dyn Gpu,
@@ -54,10 +61,17 @@ impl Probe {
         let mut words: Vec<(Slot, &mut u32)> = scalars.chain(vectors).collect();
         words.iter().for_each(|(slot, word)| machine.file.set_word(*slot, **word));
 
-        match program.run(machine, &mut 1) {
-            Pause::Yielded => {}
-            Pause::Failed(_) => return None,
-            pause => panic!("the block cannot pause like this: {pause:?}"),
+        let has_code = |at| {
+            [Lanes::All, Lanes::Any]
+                .iter()
+                .any(|&it| program.version(at, it).lifted.get().is_some())
+        };
+        while has_code(machine.wave().at) {
+            match program.run(machine, &mut 1) {
+                Pause::Yielded => {}
+                Pause::Failed(_) => return None,
+                pause => panic!("the block cannot pause like this: {pause:?}"),
+            }
         }
         words.iter_mut().for_each(|(slot, word)| **word = machine.file.word(*slot));
         Some(program.node(machine.wave().at).location)

@@ -2,28 +2,23 @@
 
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
+use wavehost_compiler::specialize::{History, VARIANTS};
 use wavehost_host::sync::Mutex;
 
 use crate::host::Extensions;
-use crate::jit::{Entry, Native, Speculation};
+use crate::jit::{Entry, Native};
 use crate::rank;
 use crate::settings::{Backend, Settings};
 
 /// By this many runs, interpreting a block has cost a good part of what compiling it will.
 const HOT: u32 = 200;
-/// A block is compiled anew for waves that its code keeps declining, the last time assuming nothing.
-pub const SPECULATIONS: &[Speculation] = {
-    use Speculation::{Addresses, None, Path};
-    &[Path, Path, Path, Addresses, Addresses, None]
-};
-pub const VARIANTS: usize = SPECULATIONS.len();
 
 /// The code for one version of a block.
 #[derive(Default)]
 pub struct Compiled {
     /// Each variant falls back on the next. The last entry is never set.
     pub entries: [Entry; VARIANTS + 1],
-    pub variants: Mutex<Vec<Native>, rank::Variants>,
+    pub variants: Mutex<(Vec<Native>, History), rank::Variants>,
     /// Interpreted runs since the last variant. Threads may lose each other's counts.
     pub heat: AtomicU32,
 }

@@ -1,24 +1,27 @@
 //! Random blocks, run by every back end and held against a model that works lane by lane.
 //!
 //! The model follows the calls that build a block, not the block, so the builder's shortcuts are
-//! under test too. Each block meets several waves: the first shapes what the JIT assumes, and the
-//! later ones keep to that or break it.
+//! under test too. A program is a few blocks, with loops and changes of `EXEC`. It meets several
+//! waves: the first shapes what the JIT assumes, and the later ones keep to that or break it.
 
 use std::ptr::NonNull;
 use std::sync::Arc;
 
 use fastrand::Rng;
-use wavehost_cpu::{Backend, Probe, Settings};
+use wavehost_cpu::{Backend, Extensions, Probe, Settings};
 use wavehost_engine::{AccessKind, Gpu, Mapping, WaveId};
-use wavehost_isa::ir::{Class, Exit, Instruction, Lanes, Location};
+use wavehost_isa::ir::{Block, Exit, Lanes, Location};
 use wavehost_isa::{Kernel, Target, WaveSize};
 
 use crate::generate::Generator;
 use crate::model::{GLOBAL_START, State, VECTORS};
 
-const START: Location = Location { pc: 0x100, mode: 0 };
-const TAKEN: Location = Location { pc: 0x200, mode: 0 };
-const OTHERWISE: Location = Location { pc: 0x300, mode: 0 };
+const WAVES: usize = 5;
+
+/// A program's blocks come first. The next two places are the ways out of it.
+fn location(number: usize) -> Location {
+    Location { pc: 0x1000 * (number as u64 + 1), mode: 0 }
+}
 
 /// Global memory, as two mappings that meet at a GPU address but not on the host.
 struct TwoMappings([Mapping; 2]);
@@ -66,61 +69,110 @@ fn kernel(wave_size: WaveSize) -> Kernel {
     Kernel::new(Target::GFX1100, 0, &descriptor)
 }
 
-/// The state after the block and whether its branch was taken, or `None` if it faulted.
-fn run(probe: &Probe, before: &State) -> Option<(State, bool)> {
+/// The state after the program and the way that it left, or `None` if it faulted.
+type Outcome = Option<(State, Location)>;
+
+fn run(probe: &Probe, before: &State) -> Outcome {
     let mut state = before.clone();
     let gpu = TwoMappings::new(&state.global);
     let next = probe.run(&gpu, &mut state.scalars, &mut state.vectors, &mut state.lds)?;
     state.global = gpu.contents();
-    Some((state, next == TAKEN))
+    Some((state, next))
 }
 
-/// Gives how many of the block's waves ran to its end.
-fn check(seed: u64, backends: &[Backend]) -> usize {
+struct Program {
+    seed: u64,
+    length: usize,
+    wave_size: WaveSize,
+}
+
+impl Program {
+    /// A block, and what it does to a wave.
+    fn block(&self, number: usize, lanes: Lanes, before: State) -> (Block, Outcome) {
+        let seed = self.seed << 8 | number as u64;
+        let mut generator = Generator::new(seed, before, self.wave_size, lanes);
+        generator.statements(location(number).pc, self.length);
+        let (target, (condition, holds)) = match Rng::with_seed(seed).usize(..=2 * number + 1) {
+            _ if number == self.length - 1 => (number + 2, generator.condition()),
+            earlier if earlier <= number => (earlier, generator.count_round()),
+            _ => (number + 2, generator.condition()),
+        };
+        if self.length > 1 {
+            generator.change_exec();
+        }
+        let (taken, otherwise) = (location(target), location(number + 1));
+        let block = generator.builder.finish(Exit::Branch { condition, taken, otherwise });
+        (
+            block,
+            (!generator.faulted)
+                .then_some((generator.state, if holds { taken } else { otherwise })),
+        )
+    }
+
+    fn model(&self, before: State) -> Outcome {
+        let (mut state, mut at) = (before, location(0));
+        while let Some(number) = (0..self.length).find(|&number| location(number) == at) {
+            (state, at) = self.block(number, Lanes::Any, state).1?;
+        }
+        Some((state, at))
+    }
+
+    /// Both versions of every block.
+    fn blocks(&self, wave: &State) -> Vec<(Location, Block)> {
+        let versions = (0..self.length)
+            .flat_map(|number| [Lanes::All, Lanes::Any].map(|lanes| (number, lanes)));
+        versions
+            .map(|(number, lanes)| (location(number), self.block(number, lanes, wave.clone()).0))
+            .collect()
+    }
+}
+
+/// Gives how many of the program's waves ran to its end.
+fn check(seed: u64, engines: &[Settings]) -> usize {
     let mut rng = Rng::with_seed(seed);
     let wave_size = if rng.bool() { WaveSize::Wave32 } else { WaveSize::Wave64 };
-    let lanes = if rng.u8(..3) == 0 { Lanes::Any } else { Lanes::All };
-    let pattern = rng.u64(..);
-    let mut probes: Vec<Probe> = Vec::new();
-    let mut finished = 0;
-    for wave in 0..4 {
+    let program = Program { seed, length: [1, 1, 2, 4][rng.usize(..4)], wave_size };
+    let (lanes, pattern) = (if rng.u8(..3) == 0 { Lanes::Any } else { Lanes::All }, rng.u64(..));
+    let waves: [State; WAVES] = std::array::from_fn(|wave| {
         let pattern = if wave > 0 && rng.u8(..3) == 0 { rng.u64(..) } else { pattern };
-        let before = State::random(&mut rng, pattern, wave_size, lanes);
-        let mut generator = Generator::new(seed, before.clone(), wave_size, lanes);
-        generator.builder.begin(Instruction::plain(START.pc, "random", Class::Vector));
-        let (condition, taken) = generator.statements();
-        let exit = Exit::Branch { condition, taken: TAKEN, otherwise: OTHERWISE };
-        let block = generator.builder.finish(exit);
-        let expected = (!generator.faulted).then_some((generator.state, taken));
-        finished += usize::from(expected.is_some());
-
-        for (n, &backend) in backends.iter().enumerate() {
-            if wave == 0 {
-                let settings =
-                    Settings { backend, threads: 1.try_into().unwrap(), ..Settings::default() };
-                probes.push(Probe::new(kernel(wave_size), settings, START, block.clone()));
-            }
-            let difference = match (run(&probes[n], &before), &expected) {
-                (Some((state, taken)), Some((model, branch))) if taken == *branch => {
+        State::random(&mut rng, pattern, wave_size, lanes)
+    });
+    let (blocks, expected) = (program.blocks(&waves[0]), waves.clone().map(|it| program.model(it)));
+    for &settings in engines {
+        let probe = Probe::new(kernel(wave_size), settings, location(0), blocks[0].1.clone());
+        blocks.iter().for_each(|(location, block)| probe.add(*location, block.clone()));
+        for (wave, (before, expected)) in waves.iter().zip(&expected).enumerate() {
+            let difference = match (run(&probe, before), expected) {
+                (Some((state, next)), Some((model, way))) if next == *way => {
                     state.difference(model)
                 }
                 (None, None) => None,
-                (got, _) => Some(format!("the branch or the fault: {:?}", got.map(|got| got.1))),
+                (got, _) => Some(format!("the way out or the fault: {:?}", got.map(|got| got.1))),
             };
             if let Some(difference) = difference {
+                let listing: String =
+                    blocks.iter().map(|(at, block)| format!("{at:x?}\n{block}")).collect();
                 panic!(
-                    "{block}\nseed {seed}, wave {wave}, {wave_size:?}, {lanes:?}, {backend:?}: {difference}"
+                    "{listing}\nseed {seed}, wave {wave}, {wave_size:?}, {settings:?}: {difference}"
                 );
             }
         }
     }
-    finished
+    expected.iter().flatten().count()
 }
 
 fn check_seeds(seeds: std::ops::Range<u64>) {
-    let backends = [Backend::Portable, Backend::Interpreter, Backend::Jit];
-    let finished: usize = seeds.clone().map(|seed| check(seed, &backends)).sum();
-    assert!(finished > 2 * seeds.count(), "most waves faulted, and so tested little");
+    let settings = Settings { threads: 1.try_into().unwrap(), ..Settings::default() };
+    let interpreters =
+        [Backend::Portable, Backend::Interpreter].map(|backend| Settings { backend, ..settings });
+    let compilers = Extensions::of_host().map(|it| Settings {
+        backend: Backend::Jit,
+        extensions: Some(it),
+        ..settings
+    });
+    let engines = Vec::from_iter(interpreters.into_iter().chain(compilers));
+    let finished: usize = seeds.clone().map(|seed| check(seed, &engines)).sum();
+    assert!(2 * finished > WAVES * seeds.count(), "most waves faulted, and so tested little");
 }
 
 #[test]

@@ -6,12 +6,12 @@ use fastrand::Rng;
 use wavehost_isa::WaveSize;
 use wavehost_isa::ir::Primitive as P;
 use wavehost_isa::ir::{
-    Access, AtomicOp, Builder, LDS_APERTURE, Lanes, SCRATCH_APERTURE, ScalarRegister, Space, Type,
-    Value, VectorRegister,
+    Access, AtomicOp, Builder, Class, Instruction, LDS_APERTURE, Lanes, SCRATCH_APERTURE,
+    ScalarRegister, Space, Type, Value, VectorRegister,
 };
 
 use crate::model::{
-    Byte, INDEX_VECTORS, POINTER, SCRATCH_SLOT, SMALL_SCALARS, State, VECTORS, awkward_word,
+    Byte, INDEX_VECTORS, POINTER, ROUNDS, SCRATCH_SLOT, SMALL_SCALARS, State, VECTORS, awkward_word,
 };
 
 /// What may be done with a value. Each kind can stand in for those after it.
@@ -50,9 +50,10 @@ impl Generator {
         Self { builder, state, faulted: false, rng, lanes, active, made: Vec::new() }
     }
 
-    /// Builds the block's body. Gives a condition to branch on, and whether it holds.
-    pub fn statements(&mut self) -> (Value, bool) {
-        for _ in 0..1 << self.rng.u8(1..7) {
+    /// Builds the body of one of so many `blocks`.
+    pub fn statements(&mut self, pc: u64, blocks: usize) {
+        for number in 0..(1u64 << self.rng.u8(1..7)).div_ceil(blocks as u64) {
+            self.builder.begin(Instruction::plain(pc + 4 * number, "random", Class::Vector));
             match self.rng.u8(..16) {
                 0..7 => self.arithmetic(),
                 7 => self.halves(),
@@ -61,8 +62,89 @@ impl Generator {
                 _ => self.indexed(),
             }
         }
-        let condition = self.operand(Type::Bool, Reach::Uniform);
+    }
+
+    /// Something to branch on, and whether it holds.
+    pub fn condition(&mut self) -> (Value, bool) {
+        let condition = match self.rng.bool() {
+            true => self.operand(Type::Bool, Reach::Uniform),
+            false => {
+                let (lanes, none) = (self.some_lanes(), self.constant(self.builder.mask_type(), 0));
+                self.apply(if self.lanes == 64 { P::Eq64 } else { P::Eq }, &[&lanes, &none])
+            }
+        };
         (condition.value, condition.bits[0] != 0)
+    }
+
+    /// Steps a counter and an index, and says whether to go round again.
+    pub fn count_round(&mut self) -> (Value, bool) {
+        for register in [ROUNDS, ScalarRegister(1)] {
+            self.write_scalar(register, &self.with(P::Add, &self.scalar(register), 4));
+        }
+        let goes_on = self.apply(P::LtU, &[&self.scalar(ROUNDS), &self.scalar(ScalarRegister(2))]);
+        (goes_on.value, goes_on.bits[0] != 0)
+    }
+
+    /// No vector operation may follow.
+    pub fn change_exec(&mut self) {
+        let ty = self.builder.mask_type();
+        let mask = match self.rng.u8(..3) {
+            0 => return,
+            1 => self.constant(ty, ty.all_ones()),
+            _ => self.some_lanes(),
+        };
+        self.builder.write_mask(ScalarRegister::EXEC_LO, mask.value);
+        let words = [mask.bits[0] as u32, (mask.bits[0] >> 32) as u32];
+        self.state.scalars[ScalarRegister::EXEC_LO.0.into()..][..ty.words()]
+            .copy_from_slice(&words[..ty.words()]);
+    }
+
+    fn some_lanes(&mut self) -> Twin {
+        let condition = self.lane_condition();
+        let mask = self.active.iter().map(|&lane| condition.bits[lane] << lane).sum();
+        self.twin(self.builder.ballot(condition.value), Reach::Uniform, |_| mask)
+    }
+
+    /// A comparison of an index, or of anything.
+    fn lane_condition(&mut self) -> Twin {
+        let (index, small) = (self.index(), self.scalar(ScalarRegister(0)));
+        let primitive = [P::LtU, P::LeS, P::Ne, P::Eq][self.rng.usize(..4)];
+        match self.rng.u8(..4) {
+            0 => self.operand(Type::Bool, Reach::ActiveLanes),
+            1 => self.apply(primitive, &[&index, &self.with(P::Add, &small, 90)]),
+            _ => {
+                let limit = [8, 100, 120, 1000][self.rng.usize(..4)];
+                self.with(primitive, &index, limit)
+            }
+        }
+    }
+
+    /// A small number for each lane, made as kernels make their indices.
+    fn index(&mut self) -> Twin {
+        let (number, small) =
+            (self.rng.u16(..INDEX_VECTORS), ScalarRegister(self.rng.u8(..SMALL_SCALARS)));
+        let (mut index, small) = (self.vector(number, Reach::ActiveLanes), self.scalar(small));
+        let lane = self.twin(self.builder.lane_id(), Reach::EveryLane, |lane| lane as u64);
+        for _ in 0..self.rng.u8(..3) {
+            let (bits, data) = (self.rng.u32(1..5), self.operand(Type::B32, Reach::ActiveLanes));
+            index = match self.rng.u8(..9) {
+                0 => self.with(P::And, &data, 127),
+                1 => self.with(P::Xor, &index, bits),
+                2 => self.with(P::Shr, &index, bits),
+                3 => self.with(P::And, &index, (8 << bits) - bits),
+                4 => self.with(P::MinS, &index, 40 * bits),
+                5 => self.apply(P::Xor, &[&index, &self.with(P::Shr, &lane, bits)]),
+                6 => self.apply(P::Or, &[&self.with(P::And, &lane, 15), &small]),
+                7 => self.with(P::Mul, &self.with(P::Shr, &lane, bits), 2 * bits + 1),
+                _ => lane.clone(),
+            };
+        }
+        self.apply(P::Add, &[&index, &small])
+    }
+
+    fn write_scalar(&mut self, register: ScalarRegister, word: &Twin) {
+        self.builder.write_scalar(register, word.value);
+        self.state.scalars[usize::from(register.0)] = word.bits[0] as u32;
     }
 
     fn twin(&self, value: Value, reach: Reach, bits: impl FnMut(usize) -> u64) -> Twin {
@@ -155,8 +237,7 @@ impl Generator {
         for word in words {
             if word.reach == Reach::Uniform && self.rng.bool() {
                 let register = self.data_scalar();
-                self.builder.write_scalar(register, word.value);
-                self.state.scalars[usize::from(register.0)] = word.bits[0] as u32;
+                self.write_scalar(register, &word);
             } else {
                 let (number, whole) =
                     (self.data_vector(), word.reach <= Reach::EveryLane && self.rng.bool());
@@ -216,11 +297,7 @@ impl Generator {
         let (source, lane) =
             (self.operand(Type::B32, Reach::EveryLane), self.operand(Type::B32, Reach::Uniform));
         let twin = match choice {
-            0 => {
-                let condition = self.operand(Type::Bool, Reach::ActiveLanes);
-                let mask = self.active.iter().map(|&lane| condition.bits[lane] << lane).sum();
-                self.twin(self.builder.ballot(condition.value), Reach::Uniform, |_| mask)
-            }
+            0 => self.some_lanes(),
             1 => {
                 let mask = self.operand(self.builder.mask_type(), Reach::Uniform);
                 self.twin(self.builder.lane_bit(mask.value), Reach::ActiveLanes, |n| {
@@ -295,10 +372,7 @@ impl Generator {
 
     /// An access of about `size` bytes a lane, and where the model finds each lane's `n`th byte.
     fn access(&mut self, size: u32) -> (Access, Box<dyn Fn(usize, i32) -> Byte>) {
-        let (number, small) =
-            (self.rng.u16(..INDEX_VECTORS), ScalarRegister(self.rng.u8(..SMALL_SCALARS)));
-        let index =
-            self.apply(P::Add, &[&self.vector(number, Reach::ActiveLanes), &self.scalar(small)]);
+        let (index, small) = (self.index(), ScalarRegister(self.rng.u8(..SMALL_SCALARS)));
         let near = self.with(P::Mul, &index, size);
         let private =
             if self.rng.bool() { self.scalar(small) } else { self.with(P::And, &near, 63) };
@@ -352,11 +426,14 @@ impl Generator {
         if choice == 0 {
             bytes = 4 << self.rng.u8(..2);
         }
-        let (mut access, place) = self.access(u32::from(bytes).next_power_of_two());
+        // Lanes are mostly a whole access apart, and sometimes further, or overlapping.
+        let size = u32::from(bytes).next_power_of_two();
+        let size =
+            [size, size, size, size, 16, 2][self.rng.usize(..if choice == 0 { 5 } else { 6 })];
+        let (mut access, place) = self.access(size);
         let mut takers = self.active.clone();
-        if self.rng.u8(..6) == 0 {
-            let index = self.vector(0, Reach::ActiveLanes);
-            let enabled = self.with(P::LtU, &index, 120);
+        if self.rng.u8(..4) == 0 {
+            let enabled = self.lane_condition();
             access.enabled = Some(enabled.value);
             takers.retain(|&lane| enabled.bits[lane] != 0);
         }
@@ -365,8 +442,8 @@ impl Generator {
         match choice {
             // Private memory is not contiguous, so it has no wide atomics.
             0 if !matches!(access.space, Space::Scratch(_)) => {
-                let op = [AtomicOp::Add, AtomicOp::MinSigned, AtomicOp::CompareSwap]
-                    [self.rng.usize(..3)];
+                use AtomicOp::{Add, CompareSwap, MinSigned, Or, Sub, Xor};
+                let op = [Add, Add, Sub, Or, Xor, MinSigned, CompareSwap][self.rng.usize(..7)];
                 let ty = if bytes == 8 { Type::B64 } else { Type::B32 };
                 let [data, compare] = [(); 2].map(|()| self.operand(ty, Reach::ActiveLanes));
                 let value = self.builder.atomic(access, op, data.value, Some(compare.value));

@@ -12,6 +12,9 @@ pub const INDEX_VECTORS: u16 = 3;
 /// Scalar registers below this hold small numbers.
 pub const SMALL_SCALARS: u8 = 3;
 
+/// Counts the rounds of loops, from zero.
+pub const ROUNDS: ScalarRegister = ScalarRegister(3);
+
 const GLOBAL_SIZE: usize = 32 << 10;
 /// Addresses are formed around here, so that some carry into the high word and some do not.
 pub const GLOBAL_MIDDLE: u64 = 1 << 32;
@@ -84,11 +87,13 @@ impl State {
         let lanes = wave_size.lanes() as i32;
         let mut scalars: Vec<u32> = (0..ScalarRegister::COUNT).map(|_| awkward_word(rng)).collect();
         scalars[..SMALL_SCALARS.into()].fill_with(|| rng.u32(..8) * 4);
+        scalars[usize::from(ROUNDS.0)] = 0;
         let pointer = GLOBAL_MIDDLE - 512 + rng.u64(..64) * 16;
         let exec = match (active, rng.u8(..8)) {
             (Lanes::All, _) => u64::MAX,
             (Lanes::Any, 0) => 0,
-            (Lanes::Any, _) => rng.u64(..) & !(1 << rng.u8(..32)),
+            (_, 1 | 2) => u64::MAX >> (64 - (1 << rng.u8(..5))),
+            _ => rng.u64(..) & !(1 << rng.u8(..32)),
         };
         for (register, bits) in [(POINTER, pointer), (ScalarRegister::EXEC_LO, exec)] {
             scalars[register.0.into()..][..2].copy_from_slice(&[bits as u32, (bits >> 32) as u32]);

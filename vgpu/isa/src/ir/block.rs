@@ -61,6 +61,9 @@ pub enum Lanes {
     All,
     /// Any lanes, or none.
     Any,
+    /// Nothing, and every lane is active all the same: the block itself spells out what `EXEC`
+    /// does. Never lifted.
+    Explicit,
 }
 
 /// Where a block starts.
@@ -208,9 +211,12 @@ impl Block {
             })
         });
         if words.clone().all(|written| written.is_none()) {
-            return Some(self.lanes);
+            return Some(self.lanes).filter(|&lanes| lanes != Lanes::Explicit);
         }
-        words.all(|written| written == Some(&Op::Constant(u32::MAX.into()))).then_some(Lanes::All)
+        words.try_fold(Lanes::All, |lanes, written| match *written? {
+            Op::Constant(bits) => Some(if bits as u32 == u32::MAX { lanes } else { Lanes::Any }),
+            _ => None,
+        })
     }
 
     /// Whether an operation or the exit has `value` as an operand.

@@ -76,7 +76,10 @@ impl Builder {
                 builder.scalars.borrow_mut().insert(ScalarRegister::EXEC_LO.plus(word), ones);
             }
         }
-        builder.active.set(Some(builder.read_mask(ScalarRegister::EXEC_LO)));
+        builder.active.set(Some(match lanes {
+            Lanes::Explicit => builder.mask(wave_size.all_lanes()),
+            _ => builder.read_mask(ScalarRegister::EXEC_LO),
+        }));
         builder
     }
 
@@ -146,11 +149,17 @@ impl Builder {
         self.with_op(value, Op::clone)
     }
 
-    pub(super) fn with_op<T>(&self, value: Value, look: impl FnOnce(&Op) -> T) -> T {
+    /// The address of the machine instruction that is being added.
+    pub fn pc(&self) -> u64 {
+        self.instructions.borrow().last().map_or(0, |instruction| instruction.pc)
+    }
+
+    pub fn with_op<T>(&self, value: Value, look: impl FnOnce(&Op) -> T) -> T {
         look(&self.insts.borrow()[value.index()].op)
     }
 
-    pub(super) fn push(&self, op: Op, ty: Type, shape: Shape) -> Value {
+    /// Adds an operation as it is, with no check and no shortcut.
+    pub fn push(&self, op: Op, ty: Type, shape: Shape) -> Value {
         let append = |op| {
             let origin = self.instructions.borrow().len().saturating_sub(1) as u32;
             let mut insts = self.insts.borrow_mut();
@@ -189,6 +198,11 @@ impl Builder {
 
     pub fn constant_of(&self, ty: Type, bits: u64) -> Value {
         self.push(Op::Constant(bits), ty, Shape::Uniform)
+    }
+
+    /// A constant with a bit for each lane.
+    pub fn mask(&self, lanes: u64) -> Value {
+        self.constant_of(self.mask_type(), lanes)
     }
 
     pub fn lane_id(&self) -> Value {
@@ -306,7 +320,7 @@ impl Builder {
     }
 
     pub(super) fn read_lanes(&self, register: VectorRegister, whole: bool) -> Value {
-        let whole = whole || self.lanes == Lanes::All;
+        let whole = whole || self.lanes != Lanes::Any;
         let mut vectors = self.vectors.borrow_mut();
         if let Some(contents) = vectors.get(&register).filter(|held| held.whole || !whole) {
             return contents.value;
@@ -329,7 +343,7 @@ impl Builder {
     }
 
     pub(super) fn write_lanes(&self, register: VectorRegister, whole: bool, value: Value) {
-        let whole = whole || self.lanes == Lanes::All;
+        let whole = whole || self.lanes != Lanes::Any;
         self.vectors.borrow_mut().insert(register, Contents { value, whole });
         self.effect(Op::WriteVector { register, whole, value });
     }
@@ -366,12 +380,14 @@ impl Builder {
         self.read_mask(ScalarRegister::EXEC_LO) != self.active()
     }
 
-    /// Whether a mask names just the active lanes.
-    pub fn is_active_mask(&self, mask: Value) -> Value {
-        match self.wave_size {
-            WaveSize::Wave32 => self.eq(mask, self.active()),
-            WaveSize::Wave64 => self.eq64(mask, self.active()),
-        }
+    /// Whether two uniform values of 32 or 64 bits are the same.
+    pub fn is_same(&self, a: Value, b: Value) -> Value {
+        if self.type_of(a) == Type::B64 { self.eq64(a, b) } else { self.eq(a, b) }
+    }
+
+    /// Gives the routines that follow this mask for their active lanes.
+    pub fn activate(&self, mask: Value) {
+        self.effect(Op::Activate(self.uniform(mask, self.mask_type())));
     }
 
     /// The mask of active lanes in which `condition` holds.

@@ -93,6 +93,11 @@ impl Space {
         matches!(self, Self::Global | Self::Flat(_))
     }
 
+    /// Whether other workgroups, or a scalar load, could reach the same bytes.
+    pub fn may_be_shared(self) -> bool {
+        !matches!(self, Self::Lds | Self::Scratch(_))
+    }
+
     /// Its operand, if it has one.
     pub fn base(mut self) -> Option<Value> {
         self.base_mut().copied()
@@ -141,6 +146,8 @@ pub enum Op {
     Compound(Compound, SmallVec<[Value; 4]>),
     /// Never lifted: it comes of an engine's joining blocks, and that engine must check it.
     Assume(Value),
+    /// Never lifted either.
+    Activate(Value),
 
     ReadScalar(ScalarRegister),
     WriteScalar(ScalarRegister, Value),
@@ -235,6 +242,7 @@ impl Op {
             | Self::WriteVector { value: a, .. }
             | Self::ReadVectorAt { index: a }
             | Self::Assume(a)
+            | Self::Activate(a)
             | Self::Ballot(a)
             | Self::LaneBit(a)
             | Self::LoadScalar { address: a, .. }
@@ -272,6 +280,16 @@ impl Op {
                 arguments.iter().copied().for_each(visit)
             }
             _ => self.clone().for_each_operand_mut(|value| visit(*value)),
+        }
+    }
+
+    /// Where a load, a store or an atomic goes in each lane.
+    pub fn access(&self) -> Option<Access> {
+        match *self {
+            Self::Load { access, .. }
+            | Self::Store { access, .. }
+            | Self::Atomic { access, .. } => Some(access),
+            _ => None,
         }
     }
 

@@ -42,6 +42,7 @@ impl Demand {
             Op::ReadVectorAt { .. } if used => self.active.insert_all_vectors(),
             // An unused load stays too: it may fault.
             Op::Assume(_)
+            | Op::Activate(_)
             | Op::WriteScalarAt { .. }
             | Op::WriteVectorAt { .. }
             | Op::LoadScalar { .. }
@@ -61,7 +62,7 @@ impl Demand {
 impl Block {
     /// Which operations must stay if only `live` is read afterwards, and which registers those
     /// operations read or leave untouched.
-    fn demand(&self, live: RegisterSet) -> (Vec<bool>, RegisterSet) {
+    fn demand(&self, live: RegisterSet, wanted: &[Value]) -> (Vec<bool>, RegisterSet) {
         let mut demand = Demand { active: live, inactive: live };
         // Engines read EXEC between blocks.
         if self.exit != Exit::End {
@@ -69,6 +70,7 @@ impl Block {
             demand.active.insert(ScalarRegister::EXEC_HI);
         }
         let mut kept = vec![false; self.insts.len()];
+        wanted.iter().for_each(|value| kept[value.index()] = true);
         self.exit.for_each_operand(|value| kept[value.index()] = true);
         for (value, inst) in self.values().rev() {
             kept[value.index()] = demand.keeps(&inst.op, kept[value.index()]);
@@ -82,12 +84,17 @@ impl Block {
 
     /// The registers whose contents matter on entry, if those in `live` matter on exit.
     pub fn live_on_entry(&self, live: RegisterSet) -> RegisterSet {
-        self.demand(live).1
+        self.demand(live, &[]).1
     }
 
     /// Removes all that affects neither memory, the exit nor a register in `live`.
     pub fn prune(&mut self, live: RegisterSet) {
-        let (kept, _) = self.demand(live);
+        self.prune_keeping(live, &[]);
+    }
+
+    /// As [`Self::prune`], but `wanted` stay too. Gives the new name of each value that stays.
+    pub fn prune_keeping(&mut self, live: RegisterSet, wanted: &[Value]) -> Vec<Value> {
+        let (kept, _) = self.demand(live, wanted);
         let mut renamed = Vec::with_capacity(kept.len());
         let mut count = 0;
         self.insts.retain_mut(|inst| {
@@ -98,5 +105,6 @@ impl Block {
             keep
         });
         self.exit.for_each_operand_mut(|operand| *operand = renamed[operand.index()]);
+        renamed
     }
 }

@@ -4,22 +4,6 @@
 use super::{Block, Builder, Exit, Op, Primitive, Type, Value};
 
 impl Block {
-    /// Whether the block does the same whichever lanes are active.
-    pub fn ignores_active_lanes(&self) -> bool {
-        self.insts.iter().all(|inst| match inst.op {
-            Op::ReadVector { whole, .. } | Op::WriteVector { whole, .. } => whole,
-            Op::Ballot(_)
-            | Op::LaneBit(_)
-            | Op::ReadVectorAt { .. }
-            | Op::WriteVectorAt { .. }
-            | Op::Load { .. }
-            | Op::Store { .. }
-            | Op::Atomic { .. }
-            | Op::Routine { .. } => false,
-            _ => true,
-        })
-    }
-
     /// For each value, whether anything but [`Primitive::Low`] uses it.
     fn used_whole(&self) -> Vec<bool> {
         let mut used = vec![false; self.insts.len()];
@@ -34,7 +18,7 @@ impl Block {
 
 impl Builder {
     /// Does all that `block` does, and gives its exit. The block must be for this builder's active
-    /// lanes, or [ignore them](Block::ignores_active_lanes).
+    /// lanes.
     pub fn append(&self, block: &Block) -> Exit {
         self.append_with(block, |_| None)
     }
@@ -89,6 +73,7 @@ impl Builder {
             Op::LaneBit(mask) => return Some(self.lane_bit(mask)),
             Op::ReadLane { value, lane } => return Some(self.read_lane(value, lane)),
             Op::Shuffle { value, lane } => return Some(self.shuffle(value, lane)),
+            Op::Assume(condition) => self.assume(condition),
             Op::WriteScalar(register, value) => self.write_scalar(register, value),
             Op::WriteScalarAt { index, value } => self.write_scalar_at(index, value),
             Op::WriteVector { register, whole, value } => self.write_lanes(register, whole, value),

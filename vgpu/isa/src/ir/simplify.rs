@@ -2,7 +2,7 @@
 //! still cost little in the common case.
 
 use super::Primitive as P;
-use super::{Builder, Exit, Location, Op, Type, Value};
+use super::{Builder, Exit, Location, Op, Shape, Type, Value};
 
 fn commutes(primitive: P) -> bool {
     let boolean = matches!(primitive, P::AndBool | P::OrBool | P::XorBool);
@@ -86,6 +86,7 @@ impl Builder {
             Op::Constant(bits) => Some(bits),
             Op::LaneId => Some(lane.into()),
             Op::LaneTable(ref table) => Some(table[lane as usize].into()),
+            Op::LaneBit(mask) => Some(self.known(mask)? >> lane & 1),
             _ => None,
         };
         self.with_op(value, |op| match *op {
@@ -188,6 +189,7 @@ impl Builder {
         match self.op_of(mask) {
             Op::Constant(0) => Some(self.constant(false)),
             Op::Constant(bits) if bits == self.mask_type().all_ones() => Some(self.constant(true)),
+            Op::Constant(_) => Some(self.push(Op::LaneBit(mask), Type::Bool, Shape::Lanes)),
             Op::Ballot(condition) => Some(condition),
             Op::Apply(primitive, arguments) => {
                 let bit = |n: usize| self.lane_bit_within(arguments[n], depth.checked_sub(1)?);

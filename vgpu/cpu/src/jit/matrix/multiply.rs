@@ -9,7 +9,8 @@ use std::arch::x86_64::*;
 use wavehost_isa::routine::{Rows, Sum};
 
 use super::job::{Areas, Multiplication, STRIP, TILE_ROWS, word_of_lane, words_in};
-use crate::jit::SLICE;
+
+const SLICE: usize = 8;
 
 /// # Safety
 /// The host must have AVX2 and FMA, and the areas must hold the job's planes and filled panels.

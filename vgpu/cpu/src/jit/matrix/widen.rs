@@ -6,7 +6,8 @@ use wavehost_isa::ir::Element;
 use wavehost_isa::ir::Minifloat;
 
 use super::job::{Areas, STRIP, Widening};
-use crate::jit::SLICE;
+
+const SLICE: usize = 8;
 
 /// # Safety
 /// The host must have AVX2 and F16C, and the areas must hold the job's planes and its panel.

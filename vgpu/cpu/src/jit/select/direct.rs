@@ -1,192 +1,193 @@
-//! Loads and stores whose bounds the guards have checked.
+//! Loads and stores whose lanes are at known distances from a pointer that has been checked.
+//!
+//! Each is emitted in several ways, and the shortest is kept.
 
-use iced_x86::Code::{self, *};
-use wavehost_isa::ir::Value;
+use std::ops::Range;
 
-use super::Selector;
-use super::vector::Vectors;
-use crate::jit::SLICE;
-use crate::jit::x86::Operand::{self, At, Immediate, Read};
-use crate::jit::x86::{Class, Flags, Temp, View};
+use smallvec::{SmallVec, smallvec};
+use wavehost_isa::ir::{Access, Value};
+
+use super::state::{Selector, Words};
+use crate::jit::target::{Spot, Vectors};
+use crate::jit::x86::Temp;
+
+type Offsets = SmallVec<[Option<i32>; 16]>;
 
 /// Where the lanes of one slice are.
-#[derive(Clone, Copy)]
 struct Place {
-    pointer: Temp,
-    offset: i32,
-    stride: i32,
-    pitch: i32,
+    anchor: Spot,
+    offsets: Offsets,
+    /// All that may be read.
+    reach: Range<i32>,
+    pitch: usize,
 }
 
 impl Place {
-    fn at(self, lane: usize, word: usize) -> Operand {
-        At(self.pointer, self.offset + lane as i32 * self.stride + word as i32 * self.pitch)
+    fn spots(&self, word: usize) -> SmallVec<[Option<Spot>; 16]> {
+        self.offsets
+            .iter()
+            .map(|&it| Some(self.anchor.offset(it?).plus(word * self.pitch)))
+            .collect()
+    }
+
+    /// Where the first lane would be, if those that take part are `stride` apart.
+    fn start(&self, stride: usize) -> Option<i32> {
+        let starts =
+            (0..).step_by(stride).zip(&self.offsets).filter_map(|(before, &it)| Some(it? - before));
+        starts.map(Some).reduce(|a, b| a.filter(|_| a == b))?
+    }
+
+    /// Has the other lanes read too, if all are then side by side.
+    fn fill_gaps(&mut self, stride: usize) {
+        let fits = |&start: &i32| {
+            start >= self.reach.start
+                && start + (stride * self.offsets.len()) as i32 <= self.reach.end
+        };
+        if let Some(start) = self.start(stride).filter(fits) {
+            self.offsets
+                .iter_mut()
+                .zip((start..).step_by(stride))
+                .for_each(|(offset, filled)| *offset = Some(filled));
+        }
+    }
+
+    /// Loads whole vectors that between them hold every lane's bytes, and picks those out.
+    fn load_and_permute(&self, x: &mut Vectors, bytes: usize) -> Option<Words> {
+        let (size, width) = (bytes.min(4), 4 * x.lanes());
+        let length = Some(1 << self.reach.len().min(width).ilog2()).filter(|&it| it >= 8)?;
+        let of_word = |word: usize| {
+            self.offsets.iter().map(move |&it| Some(it? + (word * self.pitch) as i32))
+        };
+        let target = x.target;
+        let holds = |start: i32, offset: i32| {
+            (start..=start + length - size as i32).contains(&offset)
+                && target.can_pick((offset - start) as usize, size)
+        };
+        let mut wanted = Vec::from_iter((0..bytes.div_ceil(4)).flat_map(of_word).flatten());
+        wanted.sort_unstable();
+        let mut starts = Vec::new();
+        for offset in wanted {
+            if !starts.iter().any(|&start| holds(start, offset)) {
+                let mut choices =
+                    (self.reach.start..=offset.min(self.reach.end - length)).rev().take(4);
+                starts.push(choices.find(|&start| holds(start, offset))?);
+            }
+        }
+        let sources = Vec::from_iter(
+            starts.iter().map(|&start| x.load_bytes(self.anchor.offset(start), length as usize)),
+        );
+        let pick = |offset: i32| {
+            let number = starts.iter().position(|&start| holds(start, offset))?;
+            Some(number * width + (offset - starts[number]) as usize)
+        };
+        let word = |word| {
+            let picked =
+                target.permute(x, &sources, &Vec::from_iter(of_word(word).map(|it| pick(it?))));
+            x.truncate(picked, size)
+        };
+        Some((0..bytes.div_ceil(4)).map(word).collect())
+    }
+
+    fn store(&self, x: &mut Vectors, bytes: usize, words: &[Temp]) {
+        if matches!((bytes, self.pitch), (8 | 16, 4)) {
+            return x.store_rows(&self.spots(0), words);
+        }
+        for (number, &word) in words.iter().enumerate() {
+            x.store_words(&self.spots(number), bytes.min(4), word);
+        }
+    }
+
+    /// Puts the lanes in the order of their addresses first.
+    fn sort_and_store(&self, x: &mut Vectors, bytes: usize, words: &[Temp]) {
+        let mut lanes = Vec::from_iter(0..self.offsets.len());
+        lanes.sort_by_key(|&lane| self.offsets[lane].unwrap_or(i32::MAX));
+        let source = |to: usize| self.offsets[lanes[to]].and(Some(lanes[to]));
+        let words = Words::from_iter(words.iter().map(|&word| x.pick_words(&[word], source)));
+        let offsets = lanes.iter().map(|&lane| self.offsets[lane]).collect();
+        Self { offsets, reach: self.reach.clone(), ..*self }.store(x, bytes, &words);
     }
 }
 
 impl Selector<'_> {
-    fn place(&mut self, access: Value, slice: usize) -> Place {
-        let direct = self.plan.direct[&access];
-        let (run, lane) = (slice * SLICE / self.plan.run, slice * SLICE % self.plan.run);
-        let first = direct.offset - self.plan.regions[direct.region].reach.start;
-        Place {
-            pointer: self.pointer(direct.region, run),
-            offset: first + lane as i32 * direct.stride,
-            stride: direct.stride,
-            pitch: direct.pitch,
-        }
+    fn lanes_of(&self, access: Value, slice: usize) -> &[Option<(usize, i32)>] {
+        &self.plan.direct[&access].lanes[slice * self.x.lanes()..][..self.x.lanes()]
     }
 
-    pub(super) fn load_scalar(&mut self, load: Value, bytes: u8) {
-        let place = self.place(load, 0);
-        let code = match bytes {
-            1 => Movzx_r32_rm8,
-            2 => Movzx_r32_rm16,
-            _ => Mov_r32_rm32,
-        };
-        let word = |n| self.x.listing.produce(code, Class::Word, &[place.at(0, n)]);
-        let words = (0..bytes.div_ceil(4).into()).map(word).collect();
-        self.loaded.insert((load, 0), words);
-    }
-
-    pub(super) fn load(&mut self, load: Value, bytes: u8, slice: usize) {
-        let (place, x) = (self.place(load, slice), &mut self.x);
-        let each_word = 0..usize::from(bytes.div_ceil(4));
-        let words = match (bytes, place.stride, place.pitch) {
-            (1, 1, _) => vec![x.load(VEX_Vpmovzxbd_ymm_xmmm64, place.at(0, 0))],
-            (2, 2, _) => vec![x.load(VEX_Vpmovzxwd_ymm_xmmm128, place.at(0, 0))],
-            (1 | 2, ..) => vec![x.load_narrow(place, bytes)],
-            (_, 4, _) => {
-                each_word.map(|n| x.load(VEX_Vmovups_ymm_ymmm256, place.at(0, n))).collect()
-            }
-            (_, 0, _) => {
-                each_word.map(|n| x.load(VEX_Vpbroadcastd_ymm_xmmm32, place.at(0, n))).collect()
-            }
-            (8, 8, 4) => {
-                let pairs = [0, 2].map(|lane| x.load_halves(place, lane));
-                x.split(pairs).into()
-            }
-            (16, _, 4) => {
-                let lanes = [0, 1, 2, 3].map(|lane| x.load_halves(place, lane));
-                x.transpose(lanes).into()
-            }
-            _ => each_word.map(|n| x.load_each(VEX_Vpbroadcastd_ymm_xmmm32, place, n)).collect(),
-        };
-        self.loaded.insert((load, slice), words);
-    }
-
-    pub(super) fn store(&mut self, store: Value, bytes: u8, words: &[Value], slice: usize) {
-        let place = self.place(store, slice);
-        let words: Vec<Temp> = words.iter().map(|&word| self.word(word, slice)).collect();
-        match (bytes, place.stride, &words[..]) {
-            (4.., 4, _) => {
-                for (n, &word) in words.iter().enumerate() {
-                    let old =
-                        |this: &mut Self| this.x.load(VEX_Vmovups_ymm_ymmm256, place.at(0, n));
-                    let word = self.keep_inactive(word, slice, old);
-                    self.x.store(VEX_Vmovups_ymmm256_ymm, &[place.at(0, n), Read(word, View::Ymm)]);
-                }
-            }
-            (8, stride, &[low, high]) => {
-                for (lane, pairs) in [0, 2].into_iter().zip(self.x.join([low, high])) {
-                    if stride == 8 {
-                        self.x.store_halves(place, lane, pairs);
-                    } else {
-                        self.x.store_each(VEX_Vpextrq_rm64_xmm_imm8, pairs, 2, 1, |n| {
-                            place.at(lane + n, 0)
-                        });
-                    }
-                }
-            }
-            (16, _, &[a, b, c, d]) => {
-                for (lane, row) in self.x.transpose([a, b, c, d]).into_iter().enumerate() {
-                    self.x.store_halves(place, lane, row);
-                }
-            }
-            _ => {
-                let (code, spacing) = match bytes {
-                    1 => (VEX_Vpextrb_r32m8_xmm_imm8, 4),
-                    2 => (VEX_Vpextrw_r32m16_xmm_imm8, 2),
-                    _ => (VEX_Vpextrd_rm32_xmm_imm8, 1),
-                };
-                for (n, &word) in words.iter().enumerate() {
-                    self.x.store_each(code, word, 4, spacing, |lane| place.at(lane, n));
-                }
-            }
-        }
-    }
-}
-
-impl Vectors {
-    fn load(&mut self, code: Code, from: Operand) -> Temp {
-        self.produce(code, &[from])
-    }
-
-    fn store(&mut self, code: Code, operands: &[Operand]) {
-        self.listing.emit(code, operands, Flags::Ignored);
-    }
-
-    /// Loads lane by lane, with an instruction that fills a vector.
-    fn load_each(&mut self, broadcast: Code, place: Place, word: usize) -> Temp {
-        let first = self.load(broadcast, place.at(0, word));
-        (1..SLICE).filter(|_| place.stride != 0).fold(first, |so_far, lane| {
-            let next = self.load(broadcast, place.at(lane, word));
-            self.mix(VEX_Vpblendd_ymm_ymm_ymmm256_imm8, so_far, next, 1 << lane)
+    /// `None` if no lane of the slice takes part.
+    fn place(&mut self, access: Value, slice: usize) -> Option<Place> {
+        let lanes = self.lanes_of(access, slice);
+        let (region, _) = *lanes.iter().flatten().next()?;
+        Some(Place {
+            offsets: lanes.iter().map(|&lane| Some(lane?.1)).collect(),
+            anchor: self.region(region),
+            reach: self.plan.regions[region].reach.clone(),
+            pitch: self.plan.direct[&access].pitch as usize,
         })
     }
 
-    fn load_narrow(&mut self, place: Place, bytes: u8) -> Temp {
-        let code =
-            if bytes == 1 { VEX_Vpbroadcastb_ymm_xmmm8 } else { VEX_Vpbroadcastw_ymm_xmmm16 };
-        let repeated = self.load_each(code, place, 0);
-        self.with_immediate(VEX_Vpsrld_ymm_ymm_imm8, repeated, 32 - 8 * i32::from(bytes))
-    }
-
-    /// Sixteen bytes from `lane`, and sixteen from the lane four further on.
-    fn load_halves(&mut self, place: Place, lane: usize) -> Temp {
-        let low = self.produce_half(VEX_Vmovups_xmm_xmmm128, &[place.at(lane, 0)]);
-        let operands = [Read(low, View::Ymm), place.at(lane + 4, 0), Immediate(1)];
-        self.produce(VEX_Vinserti128_ymm_ymm_xmmm128_imm8, &operands)
-    }
-
-    fn store_halves(&mut self, place: Place, lane: usize, halves: Temp) {
-        self.store(VEX_Vmovups_xmmm128_xmm, &[place.at(lane, 0), Read(halves, View::Xmm)]);
-        let operands = [place.at(lane + 4, 0), Read(halves, View::Ymm), Immediate(1)];
-        self.store(VEX_Vextracti128_xmmm128_ymm_imm8, &operands);
-    }
-
-    /// Stores `count` elements from each half of a vector: those of lanes 0 and 4 onwards.
-    fn store_each(
+    pub(super) fn load_direct(
         &mut self,
-        extract: Code,
-        vector: Temp,
-        count: usize,
-        spacing: usize,
-        to: impl Fn(usize) -> Operand,
+        load: Value,
+        access: Access,
+        bytes: usize,
+        slice: usize,
+    ) -> Words {
+        let count = bytes.div_ceil(4);
+        let Some(mut place) = self.place(load, slice) else {
+            return smallvec![self.x.splat(0); count];
+        };
+        let twin = (0..slice).find(|&it| self.lanes_of(load, it) == self.lanes_of(load, slice));
+        let is_simple = count == 1 && place.start(bytes).is_some();
+        if let Some(twin) = twin.filter(|_| access.enabled.is_none() && !is_simple) {
+            return self.loaded[&(load, twin)].clone();
+        }
+        if place.pitch == 4 {
+            place.fill_gaps(bytes);
+        }
+        let in_rows = |x: &mut Vectors| {
+            matches!((bytes, place.pitch), (8 | 16, 4)).then(|| x.load_rows(&place.spots(0), bytes))
+        };
+        let by_word = |x: &mut Vectors| {
+            Some((0..count).map(|word| x.load_words(&place.spots(word), bytes.min(4))).collect())
+        };
+        let words: Words =
+            self.x.shortest(count, &[&in_rows, &by_word, &|x| place.load_and_permute(x, bytes)]);
+        let enabled = self.enabled(access, slice);
+        words.into_iter().map(|word| self.x.zero_unless(enabled, word)).collect()
+    }
+
+    pub(super) fn store_direct(
+        &mut self,
+        store: Value,
+        access: Access,
+        bytes: usize,
+        words: &[Temp],
+        slice: usize,
     ) {
-        for half in 0..2 {
-            let elements = Read(self.half(vector, half), View::Xmm);
-            for n in 0..count {
-                self.store(extract, &[to(half * 4 + n), elements, Immediate((n * spacing) as i32)]);
+        let Some(mut place) = self.place(store, slice) else { return };
+        let enabled = self.enabled(access, slice);
+        let is_masked = self.x.known_truth(enabled).is_none();
+        let has_gaps = place.offsets.contains(&None) && self.x.target.stores_masks_quickly();
+        if let Some(start) =
+            place.start(4).filter(|_| (is_masked || has_gaps) && (bytes == 4 || place.pitch != 4))
+        {
+            for (number, &word) in words.iter().enumerate() {
+                let to = place.anchor.offset(start).plus(number * place.pitch);
+                self.x.target.store_where(&mut self.x, enabled, to.operand(), word);
+            }
+            return;
+        }
+        assert!(!is_masked, "the plan masks only words that are side by side");
+        // The highest lane wins.
+        for lane in 0..place.offsets.len() {
+            if place.offsets[lane + 1..].contains(&place.offsets[lane]) {
+                place.offsets[lane] = None;
             }
         }
-    }
-
-    /// Transposes the 4 by 4 matrix of words in each half. What is loaded only to be stored goes
-    /// back for nothing.
-    fn transpose(&mut self, rows @ [a, b, c, d]: [Temp; 4]) -> [Temp; 4] {
-        if let Some(&original) = self.transposed.get(&rows) {
-            return original;
-        }
-        let ([ab_low, ab_high], [cd_low, cd_high]) =
-            (self.interleave([a, b]), self.interleave([c, d]));
-        let columns = [
-            self.op(VEX_Vpunpcklqdq_ymm_ymm_ymmm256, ab_low, cd_low),
-            self.op(VEX_Vpunpckhqdq_ymm_ymm_ymmm256, ab_low, cd_low),
-            self.op(VEX_Vpunpcklqdq_ymm_ymm_ymmm256, ab_high, cd_high),
-            self.op(VEX_Vpunpckhqdq_ymm_ymm_ymmm256, ab_high, cd_high),
-        ];
-        self.transposed.insert(columns, rows);
-        columns
+        let ways = [Place::store, Place::sort_and_store].map(|way| {
+            let place = &place;
+            move |x: &mut Vectors| Some(way(place, x, bytes, words))
+        });
+        self.x.shortest(words.len(), &[&ways[0], &ways[1]]);
     }
 }

@@ -2,19 +2,19 @@
 
 use std::mem::offset_of;
 
-use iced_x86::Code;
 use rustc_hash::FxHashMap;
-use wavehost_isa::ir::{Op, Shape, Type, Value};
+use wavehost_isa::ir::{Op, Primitive, Shape, Type, Value};
 
 use super::chains::{self, Chain};
 use super::planes::{self, Needs, Overlap, Planes, Word, source};
-use super::state::{Selector, class_of, slice_of};
+use super::state::{Selector, Words, class_of};
 use crate::file::Slot;
 use crate::interpreter::{Clobber, Kind, operands};
 use crate::jit::matrix::{Job, Multiplication, Widening};
-use crate::jit::runtime::{Context, Helper};
+use crate::jit::runtime::Context;
 use crate::jit::schedule::{Manner, Phases};
-use crate::jit::x86::{Class, Home, Temp};
+use crate::jit::target::Slice;
+use crate::jit::x86::{Class, Home};
 use crate::machine::Destination;
 
 impl Selector<'_> {
@@ -78,12 +78,21 @@ impl Selector<'_> {
         }
     }
 
+    /// One slice of a value, as a call reads it.
+    fn in_words(&mut self, value: Value, slice: usize) -> Slice {
+        let words = self.slice(value, slice);
+        match self.block[value].ty {
+            Type::Bool => [self.x.target.words_of_truth(&mut self.x, words[0]); 2],
+            _ => words,
+        }
+    }
+
     /// Copies a slice of a value that has just been made to where calls will read it.
     pub(super) fn export(&mut self, value: Value, slice: usize) {
         for word in 0..2 {
             if let Some(&plane) = self.planes.exports.get(&(value, word)) {
-                let temp = self.slice(value, slice)[word];
-                self.x.listing.put(temp, slice_of(plane, slice));
+                let temp = self.in_words(value, slice)[word];
+                self.x.listing.put(temp, self.slice_of(plane, slice));
             }
         }
     }
@@ -91,11 +100,13 @@ impl Selector<'_> {
     pub(super) fn call_helper(&mut self, call: Value) {
         let planes = self.planes.calls.remove(&call).expect("every call is planned");
         for &((value, word), plane) in &planes.fills {
-            let filled = self.broadcast(value)[word];
-            (0..self.slices).for_each(|slice| self.x.listing.put(filled, slice_of(plane, slice)));
+            let filled = self.in_words(value, 0)[word];
+            (0..self.slices)
+                .for_each(|slice| self.x.listing.put(filled, self.slice_of(plane, slice)));
         }
         for &plane in &planes.results {
-            (0..self.slices).for_each(|slice| self.x.listing.overwrite(slice_of(plane, slice)));
+            (0..self.slices)
+                .for_each(|slice| self.x.listing.overwrite(self.slice_of(plane, slice)));
         }
         match self.chains.remove(&call) {
             Some(chain) => self.multiply(&chain, &planes),
@@ -141,12 +152,18 @@ impl Selector<'_> {
         };
         let to = Vec::from_iter(slots.iter().map(|&slot| Destination { slot, masked: false }));
 
-        self.set_field(offset_of!(Context, active), Class::Quad, self.scalar(self.plan.active));
+        let all =
+            self.x.listing.define(Class::Quad, Home::Immediate(self.layout.wave_size.all_lanes()));
+        let active = if let Op::Routine { .. } = inst.op {
+            self.activated.expect("a trace activates each routine")
+        } else {
+            all
+        };
+        self.set_field(offset_of!(Context, active), Class::Quad, active);
         let indexed = matches!(kind.clobber(), Clobber::AnyRegister);
-        let instruction = self.block.instructions.get(inst.origin as usize).copied();
-        let helper = Box::pin(Helper { step: kind.step(&from, &to, self.simd), instruction });
-        self.x.listing.call(std::ptr::from_ref::<Helper>(&helper).expose_provenance(), indexed);
-        self.helpers.push(helper);
+        let helper = self.pin_helper(kind.step(&from, &to, self.simd), Some(call));
+        self.x.listing.call(helper, indexed);
+        self.may_have_stored |= !inst.op.is_pure();
 
         let mut define = |&slot: &Slot| self.x.listing.define(class_of(inst.ty), Home::File(slot));
         match (inst.shape, inst.ty) {
@@ -160,13 +177,12 @@ impl Selector<'_> {
 
     /// Names a slice of each plane that a call has just written.
     fn take_results(&mut self, call: Value, planes: &[Slot], slice: usize) {
-        let mut words: Vec<Temp> = planes.iter().map(|&plane| self.get(plane, slice)).collect();
+        let mut words: Words = planes.iter().map(|&plane| self.get(plane, slice)).collect();
         match self.block[call].ty {
             Type::None => return drop(self.loaded.insert((call, slice), words)),
-            // The interpreter's truth is 1, and ours is all ones.
             Type::Bool => {
                 let zero = self.x.splat(0);
-                words[0] = self.x.op(Code::VEX_Vpsubd_ymm_ymm_ymmm256, zero, words[0]);
+                words[0] = self.x.apply_narrow(Primitive::Ne, &[words[0], zero]);
             }
             Type::B32 | Type::B64 => {}
         }

@@ -1,86 +1,52 @@
 //! Operations across lanes.
 
-use iced_x86::Code::*;
-use wavehost_isa::ir::{Lanes, Op, Primitive, Type, Value};
+use iced_x86::Code;
+use wavehost_isa::ir::{Op, Primitive, Type, Value};
 
-use super::{Selector, class_of, scalar, slice_of};
+use super::scalar;
+use super::state::{Selector, class_of};
 use crate::file::Slot;
-use crate::jit::SLICE;
-use crate::jit::x86::Operand::{Immediate, Read};
-use crate::jit::x86::{Class, Temp, View};
-
-const SLICES_IN_A_WORD: usize = 32 / SLICE;
+use crate::jit::x86::{Class, Operand, Temp};
 
 impl Selector<'_> {
-    /// All ones in the lanes of a slice whose bit is set in a uniform mask.
-    pub(super) fn lane_mask(&mut self, mask: Value, slice: usize) -> Temp {
-        if let Some(&made) = self.lane_masks.get(&(mask, slice)) {
-            return made;
-        }
-        let word = self.broadcast(mask)[slice / SLICES_IN_A_WORD];
-        let bits = self.x.table(|lane| 1 << (slice % SLICES_IN_A_WORD * SLICE + lane));
-        let own = self.x.and(word, bits);
-        let made = self.x.equal(own, bits);
-        self.lane_masks.insert((mask, slice), made);
-        made
+    /// The truth that has a slice's bits of a uniform mask.
+    pub(super) fn lane_bits(&mut self, mask: Value, slice: usize) -> Temp {
+        let (first, whole) = (slice * self.x.lanes(), self.scalar(mask));
+        let word = match (&self.block[mask].op, self.block[mask].ty) {
+            (Op::Apply(Primitive::Pack, halves), _) => self.scalar(halves[first / 32]),
+            (_, Type::B64) => [scalar::low, scalar::high][first / 32](&mut self.x.listing, whole),
+            _ => whole,
+        };
+        self.x.truth_of_bits(word, first % 32)
     }
 
     /// Adds a slice's bits to those gathered so far.
     pub(super) fn ballot(&mut self, ballot: Value, condition: Value, slice: usize) {
-        let class = class_of(self.block[ballot].ty);
-        let (truth, x) = (self.word(condition, slice), &mut self.x.listing);
-        let mut mask =
-            x.produce_as(VEX_Vmovmskps_r32_ymm, class, View::Word, &[Read(truth, View::Ymm)]);
+        let (class, truth) = (class_of(self.block[ballot].ty), self.word(condition, slice));
+        let (mut mask, first) = (self.x.bits(truth, class), slice * self.x.lanes());
         if let Some(earlier) = self.scalars[ballot.index()] {
-            let placed = scalar::shift_left(x, class, mask, (slice * SLICE) as i32);
-            mask = scalar::arithmetic(x, Primitive::Or, class, placed, earlier);
-        }
-        if slice == self.slices - 1 && self.block.lanes == Lanes::Any {
-            let active = self.scalar(self.plan.active);
-            mask = scalar::arithmetic(&mut self.x.listing, Primitive::And, class, mask, active);
+            let placed = scalar::shift_left(&mut self.x.listing, class, mask, first as i32);
+            mask = scalar::arithmetic(&mut self.x.listing, Primitive::Or, class, placed, earlier);
         }
         self.scalars[ballot.index()] = Some(mask);
     }
 
-    /// The words of `value` that the lane numbers in `lanes` pick.
-    pub(super) fn shuffle(&mut self, value: Value, lanes: Temp) -> Temp {
-        let mut candidates: Vec<Temp> = (0..self.slices)
-            .map(|slice| {
-                let words = self.word(value, slice);
-                self.x.op(VEX_Vpermd_ymm_ymm_ymmm256, lanes, words)
-            })
-            .collect();
-        // Each higher bit of the lane number halves the field.
-        for bit in SLICE.ilog2()..self.layout.lanes().ilog2() {
-            let upper = self.x.with_immediate(VEX_Vpslld_ymm_ymm_imm8, lanes, 31 - bit as i32);
-            candidates =
-                candidates.chunks(2).map(|pair| self.x.blend(upper, pair[1], pair[0])).collect();
-        }
-        candidates[0]
-    }
-
-    /// The words of `value` in these eight lanes. Only the slices that hold them are looked at.
-    pub(super) fn fixed_shuffle(&mut self, value: Value, lanes: &[usize]) -> Temp {
-        let mut result = None;
-        for slice in 0..self.slices {
-            let takers = || (0..SLICE).filter(|&to| lanes[to] / SLICE == slice);
-            let mask = takers().fold(0, |mask, to| mask | 1 << to);
-            if mask == 0 {
-                continue;
-            }
-            let mut words = self.word(value, slice);
-            if takers().any(|to| lanes[to] % SLICE != to) {
-                let picks = self.x.table(|to| (lanes[to] % SLICE) as u32);
-                // Staying within each half of the register is quicker.
-                words = match takers().all(|to| lanes[to] % SLICE / 4 == to / 4) {
-                    true => self.x.op(VEX_Vpermilps_ymm_ymm_ymmm256, words, picks),
-                    false => self.x.op(VEX_Vpermd_ymm_ymm_ymmm256, picks, words),
-                };
-            }
-            let blend = |others| self.x.mix(VEX_Vpblendd_ymm_ymm_ymmm256_imm8, others, words, mask);
-            result = Some(result.map_or(words, blend));
-        }
-        result.expect("every lane is in some slice")
+    /// The words of `value` that `lanes` pick. If those are constant, only their slices are read.
+    pub(super) fn shuffle(&mut self, value: Value, lanes: Value, slice: usize) -> Temp {
+        let (width, wave) = (self.x.lanes(), self.layout.lanes() as usize);
+        let Op::LaneTable(ref table) = self.block[lanes].op else {
+            let sources = Vec::from_iter((0..self.slices).map(|slice| self.word(value, slice)));
+            let lanes = self.word(lanes, slice);
+            return self.x.target.shuffle(&mut self.x, &sources, lanes);
+        };
+        let source = |to: usize| table[slice * width + to] as usize % wave;
+        let mut slices = Vec::from_iter((0..width).map(|to| source(to) / width));
+        slices.sort_unstable();
+        slices.dedup();
+        let sources = Vec::from_iter(slices.iter().map(|&slice| self.word(value, slice)));
+        self.x.pick_words(&sources, |to| {
+            Some(slices.binary_search(&(source(to) / width)).ok()? * width + source(to) % width)
+        })
     }
 
     fn constant_lane(&self, lane: Value) -> Option<usize> {
@@ -90,36 +56,41 @@ impl Selector<'_> {
 
     pub(super) fn read_lane(&mut self, value: Value, lane: Value) -> Temp {
         let Some(lane) = self.constant_lane(lane) else {
-            let lanes = self.word(lane, 0);
-            let picked = self.shuffle(value, lanes);
-            return self.x.first_lane([picked; 2], Type::B32);
+            let picked = self.shuffle(value, lane, 0);
+            return self.x.read_lane(picked, 0);
         };
-        let words = self.word(value, lane / SLICE);
-        let half = self.x.half(words, lane % SLICE / 4);
-        match lane % 4 {
-            0 => self.x.first_lane([half; 2], Type::B32),
-            place => {
-                let operands = [Read(half, View::Xmm), Immediate(place as i32)];
-                self.x.listing.produce(VEX_Vpextrd_rm32_xmm_imm8, Class::Word, &operands)
+        let plane = match self.block[value].op {
+            Op::ReadVector { register, .. } if self.may_decline => {
+                Some(self.layout.vector(register))
             }
+            Op::Input(input) => self.layout.input(input),
+            _ => None,
+        };
+        if let Some(plane) = plane {
+            return self.x.listing.produce(
+                Code::Mov_r32_rm32,
+                Class::Word,
+                &[Operand::Slot(plane.plus(lane as u32))],
+            );
         }
+        let words = self.word(value, lane / self.x.lanes());
+        self.x.read_lane(words, lane % self.x.lanes())
     }
 
     pub(super) fn write_lane(&mut self, plane: Slot, lane: Value, value: Value, slice: usize) {
-        let (old, new) = (self.get(plane, slice), self.word(value, slice));
-        let merged = match self.constant_lane(lane) {
-            Some(lane) if lane / SLICE != slice => return,
-            Some(lane) => {
-                self.x.mix(VEX_Vpblendd_ymm_ymm_ymmm256_imm8, old, new, 1 << (lane % SLICE))
-            }
+        let (first, width) = (slice * self.x.lanes(), self.x.lanes());
+        let chosen = match self.constant_lane(lane) {
+            Some(lane) if lane / width != slice => return,
+            Some(lane) => self.x.truth(1 << (lane - first)),
             None => {
                 let (lane, last) = (self.word(lane, slice), self.x.splat(self.layout.lanes() - 1));
                 let (lane, own) =
-                    (self.x.and(lane, last), self.x.table(|lane| (slice * SLICE + lane) as u32));
-                let chosen = self.x.equal(lane, own);
-                self.x.blend(chosen, new, old)
+                    (self.x.and(lane, last), self.x.table(|lane| (first + lane) as u32));
+                self.x.apply_narrow(Primitive::Eq, &[lane, own])
             }
         };
-        self.x.listing.put(merged, slice_of(plane, slice));
+        let (old, new) = (self.get(plane, slice), self.word(value, slice));
+        let merged = self.x.select(chosen, new, old);
+        self.x.listing.put(merged, self.slice_of(plane, slice));
     }
 }

@@ -1,7 +1,8 @@
 //! Chooses x86 instructions for a planned block.
 
+mod scattered;
 mod direct;
-mod guards;
+mod windows;
 mod helpers;
 mod lanes;
 mod scalar;
@@ -9,27 +10,21 @@ mod state;
 mod chains;
 mod planes;
 mod compounds;
-mod recipes;
-mod vector;
 
 use std::mem::offset_of;
 use std::sync::atomic::AtomicU32;
 
-use iced_x86::Code;
-use rustc_hash::FxHashMap;
-use wavehost_isa::ir::{Exit, Input, Inst, Lanes, Op, Primitive, Shape, Type, Value};
+use wavehost_compiler::specialize::Plan;
+use wavehost_isa::ir::{Exit, Input, Inst, Op, Primitive, Shape, Value};
 
-use super::SLICE;
 use super::runtime::{Context, Pinned};
 use super::schedule::{self, Manner, Phases};
-use super::speculate::Plan;
-use super::x86::{Class, Condition, Flags, Home, Listing, Operand, Temp};
+use super::target::{Slice, Vectors};
+use super::x86::{Class, Condition, Home, Listing};
 use crate::file::{Layout, Slot};
-use crate::host::Avx2;
-use crate::interpreter::Simd;
+use crate::host::Extensions;
 pub use compounds::claims;
-use state::{Selector, class_of, slice_of};
-use vector::{Slice, Vectors};
+use state::{Selector, class_of};
 
 pub struct Selected {
     pub listing: Listing,
@@ -38,55 +33,46 @@ pub struct Selected {
     pub helpers: Vec<Pinned>,
 }
 
-pub fn select(plan: &Plan, layout: Layout, sites: &AtomicU32, avx2: Avx2) -> Selected {
-    let block = &plan.block;
-    let slices = layout.lanes() as usize / SLICE;
-    let mut selector = Selector {
-        plan,
-        block,
-        layout,
-        slices,
-        simd: Simd { avx2: Some(avx2), wave_size: layout.wave_size },
-        manners: block.values().map(|(value, inst)| manner(plan, value, inst)).collect(),
-        x: Vectors::default(),
-        scalars: vec![None; block.insts.len()],
-        sliced: vec![None; block.insts.len() * slices],
-        broadcasts: FxHashMap::default(),
-        lane_masks: FxHashMap::default(),
-        loaded: FxHashMap::default(),
-        pointers: FxHashMap::default(),
-        next_site: guards::claim_sites(plan, sites),
-        planes: Default::default(),
-        chains: FxHashMap::default(),
-        helpers: Vec::new(),
-    };
-    let is_early = schedule::early_values(plan);
+pub fn select(
+    plan: &Plan,
+    layout: Layout,
+    sites: &AtomicU32,
+    x: Vectors,
+    extensions: Extensions,
+) -> Selected {
+    let manners = plan.block.values().map(|(value, inst)| manner(plan, &x, value, inst)).collect();
+    let mut selector = Selector::new(plan, layout, sites, x, extensions, manners);
     let mut phases = [true, false].map(|early| {
-        schedule::phases(plan, layout, &selector.manners, |value| is_early[value.index()] == early)
+        let (slice, manners) = (selector.x.lanes(), &selector.manners);
+        schedule::phases(plan, layout, slice, manners, |value| plan.early[value.index()] == early)
     });
     selector.plan_calls(&mut phases);
     let [early, late] = phases;
     selector.run(early);
-    selector.check_guards();
+    (0..plan.regions.len()).for_each(|region| _ = selector.region(region));
+    selector.may_decline = false;
     selector.run(late);
     let exit = selector.exit();
     Selected { listing: selector.x.listing, exit, helpers: selector.helpers }
 }
 
-fn manner(plan: &Plan, value: Value, inst: &Inst) -> Manner {
+fn manner(plan: &Plan, x: &Vectors, value: Value, inst: &Inst) -> Manner {
     let by_shape = if inst.shape == Shape::Lanes { Manner::Sliced } else { Manner::Scalar };
     let is_uniform = inst.shape == Shape::Uniform;
     match inst.op {
         Op::Apply(primitive, _) if is_uniform && scalar::handles(primitive) => by_shape,
-        Op::Apply(primitive, _) if recipes::recipe(primitive).is_some() => by_shape,
+        Op::Apply(primitive, _) if x.recipe(primitive).is_some() => by_shape,
         Op::Compound(compound, _) if compound.parts().is_none() => by_shape,
         Op::Input(input) if input != Input::Clock => by_shape,
-        Op::Constant(_) | Op::LaneId | Op::LaneTable(_) | Op::Assume(_) => by_shape,
-        Op::ReadScalar(_) | Op::WriteScalar(..) | Op::ReadVector { .. } => by_shape,
+        Op::Constant(_) | Op::LaneId | Op::LaneTable(_) | Op::Assume(_) | Op::Activate(_) => {
+            by_shape
+        }
+        Op::ReadScalar(_) | Op::WriteScalar(..) | Op::ReadVector { .. } | Op::LoadScalar { .. } => {
+            by_shape
+        }
         Op::LaneBit(_) | Op::ReadLane { .. } | Op::Shuffle { .. } | Op::Part(..) => by_shape,
         Op::WriteVector { .. } | Op::WriteLane { .. } | Op::Ballot(_) => Manner::Sliced,
-        Op::LoadScalar { .. } if plan.direct.contains_key(&value) => Manner::Scalar,
-        Op::Load { .. } | Op::Store { .. } if plan.direct.contains_key(&value) => Manner::Sliced,
+        _ if plan.direct.contains_key(&value) || scattered::handles(plan, value) => Manner::Sliced,
         _ => Manner::Helper,
     }
 }
@@ -98,49 +84,21 @@ impl Selector<'_> {
                 values.iter().for_each(|&value| self.once(value));
                 continue;
             }
-            for slice in 0..self.slices {
+            // Slices that go abreast share constants, and hide each other's latencies.
+            let room = self.x.listing.width.registers() - 4;
+            let fitting = room / schedule::pressure(self.block, values).max(1);
+            let abreast = 1 << fitting.clamp(1, self.slices).ilog2();
+            for first in (0..self.slices).step_by(abreast) {
+                self.broadcasts.clear();
                 for &value in values {
-                    self.sliced[value.index() * self.slices + slice] = self.in_slice(value, slice);
-                    self.export(value, slice);
+                    for slice in first..first + abreast {
+                        self.sliced[value.index() * self.slices + slice] =
+                            self.in_slice(value, slice);
+                        self.export(value, slice);
+                    }
                 }
             }
         }
-    }
-
-    fn scalar(&self, value: Value) -> Temp {
-        self.scalars[value.index()].expect("a value is scheduled before its uses")
-    }
-
-    /// One slice of any value.
-    fn slice(&mut self, value: Value, slice: usize) -> Slice {
-        if self.block[value].shape == Shape::Uniform {
-            return self.broadcast(value);
-        }
-        self.sliced[value.index() * self.slices + slice].expect("scheduled")
-    }
-
-    fn word(&mut self, value: Value, slice: usize) -> Temp {
-        self.slice(value, slice)[0]
-    }
-
-    fn broadcast(&mut self, value: Value) -> Slice {
-        if let Some(&made) = self.broadcasts.get(&value) {
-            return made;
-        }
-        let (x, scalar) = (&mut self.x.listing, self.scalars[value.index()].expect("scheduled"));
-        let words = match (&self.block[value].op, self.block[value].ty) {
-            (Op::Apply(Primitive::Pack, halves), _) => [0, 1].map(|n| self.broadcast(halves[n])[0]),
-            (_, Type::B64) => {
-                [scalar::low(x, scalar), scalar::high(x, scalar)].map(|it| x.broadcast(it))
-            }
-            (_, Type::Bool) => {
-                let mask = x.update(Code::Neg_rm32, Class::Word, scalar, &[]);
-                [x.broadcast(mask); 2]
-            }
-            _ => [x.broadcast(scalar); 2],
-        };
-        self.broadcasts.insert(value, words);
-        words
     }
 
     /// Emits an operation that is done once for the wave.
@@ -162,6 +120,11 @@ impl Selector<'_> {
                 let word = self.scalar(word);
                 return self.x.listing.put(word, Slot::scalar(register));
             }
+            Op::Assume(condition) => {
+                let holds = self.test(condition);
+                return self.x.listing.decline_if(!holds);
+            }
+            Op::Activate(mask) => return self.activated = Some(self.scalar(mask)),
             Op::Apply(primitive, ref arguments) if scalar::handles(primitive) => {
                 self.apply_scalar(primitive, arguments)
             }
@@ -170,7 +133,7 @@ impl Selector<'_> {
                 self.x.first_lane(words, inst.ty)
             }
             Op::ReadLane { value, lane } => self.read_lane(value, lane),
-            Op::LoadScalar { bytes, .. } => return self.load_scalar(value, bytes),
+            Op::LoadScalar { .. } => return self.load_scalar(value),
             Op::Part(load, word) => self.loaded[&(load, 0)][usize::from(word)],
             ref op => unreachable!("{op:?} is not scalar"),
         };
@@ -179,12 +142,12 @@ impl Selector<'_> {
 
     fn apply_vector(&mut self, primitive: Primitive, arguments: &[Value], slice: usize) -> Slice {
         let arguments = [0, 1, 2].map(|n| self.slice(arguments[n.min(arguments.len() - 1)], slice));
-        recipes::recipe(primitive).expect("others are helpers")(&mut self.x, arguments)
+        self.x.apply(primitive, arguments)
     }
 
     /// Emits one slice of an operation.
     fn in_slice(&mut self, value: Value, slice: usize) -> Option<Slice> {
-        let first_lane = slice * SLICE;
+        let first_lane = slice * self.x.lanes();
         let word = match self.block[value].op {
             Op::Apply(primitive, ref arguments) => {
                 return Some(self.apply_vector(primitive, arguments, slice));
@@ -197,17 +160,10 @@ impl Selector<'_> {
             Op::LaneTable(ref table) => self.x.table(|lane| table[first_lane + lane]),
             Op::Input(input) => self.get(self.layout.input(input)?, slice),
             Op::ReadVector { register, .. } => self.get(self.layout.vector(register), slice),
-            Op::LaneBit(mask) => self.lane_mask(mask, slice),
-            Op::Shuffle { value: source, .. }
-                if let Some(lanes) = self.plan.shuffles.get(&value) =>
-            {
-                self.fixed_shuffle(source, &lanes[first_lane..][..SLICE])
-            }
-            Op::Shuffle { value, lane } => {
-                let lanes = self.word(lane, slice);
-                self.shuffle(value, lanes)
-            }
+            Op::LaneBit(mask) => self.lane_bits(mask, slice),
+            Op::Shuffle { value, lane } => self.shuffle(value, lane, slice),
             Op::Part(load, word) => self.loaded[&(load, slice)][usize::from(word)],
+            Op::Atomic { .. } => self.update_scattered(value, slice),
             ref op => {
                 self.effect_in_slice(value, op, slice);
                 return None;
@@ -217,46 +173,29 @@ impl Selector<'_> {
     }
 
     fn effect_in_slice(&mut self, effect: Value, op: &Op, slice: usize) {
+        let is_direct = self.plan.direct.contains_key(&effect);
         match *op {
-            Op::WriteVector { register, whole, value } => {
-                let (plane, mut word) = (self.layout.vector(register), self.word(value, slice));
-                if !whole {
-                    word = self.keep_inactive(word, slice, |this| this.get(plane, slice));
-                }
-                self.x.listing.put(word, slice_of(plane, slice));
+            Op::WriteVector { register, value, .. } => {
+                let word = self.word(value, slice);
+                self.x.listing.put(word, self.slice_of(self.layout.vector(register), slice));
             }
             Op::WriteLane { register, lane, value } => {
                 self.write_lane(self.layout.vector(register), lane, value, slice);
             }
             Op::Ballot(condition) => self.ballot(effect, condition, slice),
-            Op::Load { bytes, .. } => self.load(effect, bytes, slice),
-            Op::Store { bytes, ref words, .. } => self.store(effect, bytes, words, slice),
+            Op::Load { access, bytes } => {
+                let load = if is_direct { Self::load_direct } else { Self::load_scattered };
+                let words = load(self, effect, access, bytes.into(), slice);
+                self.loaded.insert((effect, slice), words);
+            }
+            Op::Store { access, bytes, ref words } => {
+                let words = Vec::from_iter(words.iter().map(|&word| self.word(word, slice)));
+                let store = if is_direct { Self::store_direct } else { Self::store_scattered };
+                store(self, effect, access, bytes.into(), &words, slice);
+                self.may_have_stored |= access.space.may_be_shared();
+            }
             _ => unreachable!("{op:?} is not sliced"),
         }
-    }
-
-    fn get(&mut self, plane: Slot, slice: usize) -> Temp {
-        self.x.listing.define(Class::Vector, Home::File(slice_of(plane, slice)))
-    }
-
-    /// `new` in the active lanes, and what `old` gives in the others.
-    fn keep_inactive(
-        &mut self,
-        new: Temp,
-        slice: usize,
-        old: impl FnOnce(&mut Self) -> Temp,
-    ) -> Temp {
-        if self.block.lanes == Lanes::All {
-            return new;
-        }
-        let (active, old) = (self.lane_mask(self.plan.active, slice), old(self));
-        self.x.blend(active, new, old)
-    }
-
-    fn set_field(&mut self, offset: usize, class: Class, temp: Temp) {
-        let code = if class == Class::Quad { Code::Mov_rm64_r64 } else { Code::Mov_rm32_r32 };
-        let operands = [Operand::Field(offset), Operand::Read(temp, class.view())];
-        self.x.listing.emit(code, &operands, Flags::Ignored);
     }
 
     fn exit(&mut self) -> Option<Condition> {

@@ -4,7 +4,7 @@ use iced_x86::Code::{self, *};
 use wavehost_isa::ir::Primitive as P;
 use wavehost_isa::ir::{Op, Shape, Value};
 
-use super::{Selector, class_of};
+use super::state::{Selector, class_of};
 use crate::jit::x86::Operand::{self, Immediate, Read, ReadAnywhere, Update, Write};
 use crate::jit::x86::{Class, Condition, Flags, Home, Listing, Temp, View};
 

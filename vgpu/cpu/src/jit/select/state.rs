@@ -1,24 +1,35 @@
 //! What is known while a block's instructions are chosen.
 
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use iced_x86::Code;
 use rustc_hash::FxHashMap;
-use wavehost_isa::ir::{Block, Type, Value};
+use smallvec::SmallVec;
+use wavehost_compiler::specialize::Plan;
+use wavehost_engine::AccessKind;
+use wavehost_isa::ir::{Access, Block, Op, Primitive, Shape, Type, Value};
 
 use super::chains::Chain;
 use super::planes::Assignment;
-use super::vector::{Slice, Vectors};
 use crate::file::{Layout, Slot};
-use crate::interpreter::Simd;
-use crate::jit::SLICE;
-use crate::jit::runtime::Pinned;
+use crate::host::Extensions;
+use crate::interpreter::{Simd, Step};
+use crate::jit::misses::Desk;
+use crate::jit::runtime::{Helper, Pinned};
 use crate::jit::schedule::Manner;
-use crate::jit::speculate::Plan;
-use crate::jit::x86::{Class, Temp};
+use crate::jit::target::{Slice, Spot, Vectors};
+use crate::jit::x86::codes::{VPBROADCASTD, VPBROADCASTQ};
+use crate::jit::x86::{Class, Flags, Home, Operand, Temp};
+use crate::memory::Site;
+
+pub type Words = SmallVec<[Temp; 4]>;
 
 pub struct Selector<'a> {
     pub plan: &'a Plan,
     pub block: &'a Block,
     pub layout: Layout,
     pub slices: usize,
+    pub extensions: Extensions,
     pub simd: Simd,
     pub manners: Vec<Manner>,
     pub x: Vectors,
@@ -26,23 +37,176 @@ pub struct Selector<'a> {
     pub scalars: Vec<Option<Temp>>,
     pub sliced: Vec<Option<Slice>>,
     pub broadcasts: FxHashMap<Value, Slice>,
-    /// A uniform mask's bits for one slice, a word to a lane.
-    pub lane_masks: FxHashMap<(Value, usize), Temp>,
-    /// The words of each direct load, and the parts of each call, by slice.
-    pub loaded: FxHashMap<(Value, usize), Vec<Temp>>,
-    /// The host address at which each run of each region starts.
-    pub pointers: FxHashMap<(usize, usize), Temp>,
-    pub next_site: u32,
+    /// The words of each load, and the parts of each call, by slice.
+    pub loaded: FxHashMap<(Value, usize), Words>,
+    /// Where the anchor of each region is on the host, and the bytes of each direct scalar load.
+    pub anchors: Vec<Option<Spot>>,
+    pub scalar_spots: FxHashMap<Value, Spot>,
+    /// The block has had no effect yet.
+    pub may_decline: bool,
+    /// Memory may no longer hold what a scalar load found.
+    pub may_have_stored: bool,
+    /// The lanes for the next routine.
+    pub activated: Option<Temp>,
+    pub desk: Desk,
+    pub windows: Option<Temp>,
     /// Where calls find their operands and leave their results.
     pub planes: Assignment,
     pub chains: FxHashMap<Value, Chain>,
     pub helpers: Vec<Pinned>,
+    sites: FxHashMap<Value, Site>,
+    site_numbers: &'a AtomicU32,
 }
 
 pub fn class_of(ty: Type) -> Class {
     if ty == Type::B64 { Class::Quad } else { Class::Word }
 }
 
-pub fn slice_of(plane: Slot, slice: usize) -> Slot {
-    plane.plus((slice * SLICE) as u32)
+impl<'a> Selector<'a> {
+    pub fn new(
+        plan: &'a Plan,
+        layout: Layout,
+        site_numbers: &'a AtomicU32,
+        mut x: Vectors,
+        extensions: Extensions,
+        manners: Vec<Manner>,
+    ) -> Self {
+        let (block, slices) = (&plan.block, layout.lanes() as usize / x.lanes());
+        Self {
+            plan,
+            block,
+            layout,
+            slices,
+            extensions,
+            simd: Simd { avx2: Some(extensions.avx2()), wave_size: layout.wave_size },
+            manners,
+            desk: Desk::new(|words| x.listing.reserve(words)),
+            x,
+            scalars: vec![None; block.insts.len()],
+            sliced: vec![None; block.insts.len() * slices],
+            broadcasts: FxHashMap::default(),
+            loaded: FxHashMap::default(),
+            anchors: vec![None; plan.regions.len()],
+            scalar_spots: FxHashMap::default(),
+            may_decline: true,
+            may_have_stored: false,
+            activated: None,
+            windows: None,
+            planes: Assignment::default(),
+            chains: FxHashMap::default(),
+            helpers: Vec::new(),
+            sites: FxHashMap::default(),
+            site_numbers,
+        }
+    }
+
+    pub fn scalar(&self, value: Value) -> Temp {
+        self.scalars[value.index()].expect("a value is scheduled before its uses")
+    }
+
+    /// One slice of any value.
+    pub fn slice(&mut self, value: Value, slice: usize) -> Slice {
+        if self.block[value].shape == Shape::Uniform {
+            return self.broadcast(value);
+        }
+        self.sliced[value.index() * self.slices + slice].expect("scheduled")
+    }
+
+    pub fn word(&mut self, value: Value, slice: usize) -> Temp {
+        self.slice(value, slice)[0]
+    }
+
+    /// The lanes of a slice that take part in an access.
+    pub fn enabled(&mut self, access: Access, slice: usize) -> Temp {
+        match access.enabled {
+            Some(enabled) => self.word(enabled, slice),
+            None => self.x.truth(u32::MAX),
+        }
+    }
+
+    /// Where memory still holds a word of a scalar load.
+    fn in_memory(&self, word: Value) -> Option<Spot> {
+        let Op::Part(load, part) = self.block[word].op else { return None };
+        let spot = self.scalar_spots.get(&load).filter(|_| !self.may_have_stored)?;
+        Some(spot.plus(4 * usize::from(part)))
+    }
+
+    fn broadcast(&mut self, value: Value) -> Slice {
+        if let Some(&made) = self.broadcasts.get(&value) {
+            return made;
+        }
+        let (inst, scalar) = (&self.block[value], self.scalar(value));
+        let words = match (&inst.op, inst.ty) {
+            (&Op::Constant(bits), Type::Bool) => [self.x.truth((bits as u32).wrapping_neg()); 2],
+            (&Op::Constant(bits), Type::B64) => {
+                [bits, bits >> 32].map(|it| self.x.splat(it as u32))
+            }
+            (_, Type::Bool) => {
+                let bits = self.x.listing.update(Code::Neg_rm32, Class::Word, scalar, &[]);
+                [self.x.truth_of_bits(bits, 0); 2]
+            }
+            (Op::Apply(Primitive::Pack, halves), _) => {
+                let words = [0, 1].map(|n| self.broadcast(halves[n])[0]);
+                let row = match [0, 1].map(|n| self.in_memory(halves[n])) {
+                    [Some(low), Some(high)] if high == low.plus(4) => {
+                        self.x.produce(VPBROADCASTQ, &[low.operand()])
+                    }
+                    _ => self.x.join(words)[0],
+                };
+                self.x.note_uniform(words, row);
+                words
+            }
+            (_, Type::B64) => {
+                let row = self.x.listing.broadcast(scalar);
+                let words =
+                    [0, 1].map(|word| self.x.pick_words(&[row], |lane| Some(lane / 2 * 2 + word)));
+                self.x.note_uniform(words, row);
+                words
+            }
+            _ if let Some(spot) = self.in_memory(value) => {
+                [self.x.produce(VPBROADCASTD, &[spot.operand()]); 2]
+            }
+            _ => [self.x.listing.broadcast(scalar); 2],
+        };
+        self.broadcasts.insert(value, words);
+        words
+    }
+
+    pub fn slice_of(&self, plane: Slot, slice: usize) -> Slot {
+        plane.plus((slice * self.x.lanes()) as u32)
+    }
+
+    pub fn get(&mut self, plane: Slot, slice: usize) -> Temp {
+        self.x.listing.define(Class::Vector, Home::File(self.slice_of(plane, slice)))
+    }
+
+    pub fn set_field(&mut self, offset: usize, class: Class, temp: Temp) {
+        self.write(Operand::Field(offset), class, temp);
+    }
+
+    /// Stores a general register.
+    pub fn write(&mut self, to: Operand, class: Class, temp: Temp) {
+        let code = if class == Class::Quad { Code::Mov_rm64_r64 } else { Code::Mov_rm32_r32 };
+        self.x.listing.emit(code, &[to, Operand::Read(temp, class.view())], Flags::Ignored);
+    }
+
+    pub fn new_site(&self, kind: AccessKind) -> Site {
+        Site::new(kind, self.site_numbers.fetch_add(1, Relaxed))
+    }
+
+    /// The same for every slice of an access.
+    pub fn site_of(&mut self, access: Value, kind: AccessKind) -> Site {
+        let site = self.sites.get(&access).copied().unwrap_or_else(|| self.new_site(kind));
+        *self.sites.entry(access).or_insert(site)
+    }
+
+    /// Keeps a step for as long as the code, and gives its address. If it fails, `blamed` did.
+    pub fn pin_helper(&mut self, step: Step, blamed: Option<Value>) -> usize {
+        let origin =
+            |value| self.block.instructions.get(self.block[value].origin as usize).copied();
+        let helper = Box::pin(Helper { step, instruction: blamed.and_then(origin) });
+        let address = std::ptr::from_ref::<Helper>(&helper).expose_provenance();
+        self.helpers.push(helper);
+        address
+    }
 }

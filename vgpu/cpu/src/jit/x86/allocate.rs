@@ -3,31 +3,22 @@
 //! When registers run out, the value whose next use is furthest away gives one up. Most values have
 //! a home to be read back from, such as the guest register that they were put in, and cost no store.
 
+use std::mem::offset_of;
+
 use iced_x86::{Code, Register};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::listing::Line;
-use super::{Argument, Assembler, Class, Escape, Home, Label, Listing, Operand, Temp, View};
-use crate::file::{Area, Slot};
-use crate::jit::SLICE;
-use crate::jit::runtime::{CONTEXT, Context, FUEL, SHARED_AREA, WAVE_AREA, run_helper};
-use crate::memory::Site;
+use super::assembler::{Argument, Assembler, Label};
+use super::codes::{LOAD_4, LOAD_8, VPBROADCASTD, VPBROADCASTQ, Width};
+use super::detours::{self, Detour};
+use super::listing::{Class, Condition, Home, Line, Listing, Operand, Temp, Translation, View};
+use super::registers::{self, KEPT_BY_CALLS, Number, Set, in_file};
+use crate::file::Slot;
+use crate::jit::runtime::{CONTEXT, SHARED_AREA, WAVE_AREA};
+use crate::memory::Window;
 
-/// Registers are numbered 0 to 15 for the general ones, and on from there for the vectors.
-const FIRST_VECTOR: usize = 16;
-/// Those that a call may destroy.
-const GENERAL: u32 = 0b1111_1100_0111;
-const VECTORS: u32 = u32::MAX << FIRST_VECTOR;
 const NEVER: u32 = u32::MAX;
-
-/// An [`Escape::Refill`] whose code is still to be written.
-pub struct Detour {
-    pub label: Label,
-    pub address: Register,
-    pub site: Site,
-    pub size: u32,
-}
 
 pub struct Allocated {
     pub assembler: Assembler,
@@ -36,38 +27,59 @@ pub struct Allocated {
     /// Labels still to be placed: for a failed guard, and a failed helper.
     pub decline: Label,
     pub failed: Label,
-    pub detours: Vec<Detour>,
     pub shared_words: u32,
+    detours: Vec<Detour>,
+    width: Width,
+}
+
+impl Allocated {
+    /// Adds the rare paths, which nothing may fall into.
+    pub fn write_detours(&mut self) {
+        detours::write(&mut self.assembler, &self.detours, self.width);
+    }
 }
 
 /// `exit_reads_flags` keeps the listing's last comparison.
 pub fn allocate(mut listing: Listing, exit_reads_flags: bool) -> Allocated {
     listing.remove_dead_lines(exit_reads_flags);
+    let (pool, places) = listing.lay_out_pool();
     let lines = std::mem::take(&mut listing.lines);
 
     // Walking back, each read learns where the one after it is.
-    let mut next_use = vec![NEVER; listing.classes.len()];
+    let mut states = vec![State::UNUSED; listing.classes.len()];
     let mut later_uses = Vec::new();
     for (at, line) in lines.iter().enumerate().rev() {
         let first = later_uses.len();
-        line.reads(|temp| later_uses.push((temp, next_use[temp.0 as usize])));
-        later_uses[first..].iter().for_each(|(temp, _)| next_use[temp.0 as usize] = at as u32);
+        line.reads(|temp| later_uses.push((temp, states[temp.0 as usize].next_use)));
+        for (temp, _) in &later_uses[first..] {
+            let state = &mut states[temp.0 as usize];
+            (state.next_use, state.uses) = (at as u32, state.uses + 1);
+        }
     }
 
-    let mut assembler = Assembler::new(&listing.pool);
+    let mut assembler = Assembler::new(&pool);
     let [start, decline, failed] = [(); 3].map(|()| assembler.label());
     assembler.place(start);
-    let start = (assembler.position(), start);
-    let unplaced = |next_use| State { next_use, ..State::default() };
+    let (start, width) = ((assembler.position(), start), listing.width);
     let mut allocator = Allocator {
-        states: next_use.into_iter().map(unplaced).collect(),
+        states,
         listing,
+        places,
         later_uses,
-        occupants: [None; 32],
+        occupants: [Temp(0); registers::COUNT],
+        occupied: 0,
         pinned: 0,
         residents: FxHashMap::default(),
-        free_spills: Vec::new(),
-        out: Allocated { assembler, start, decline, failed, detours: Vec::new(), shared_words: 0 },
+        free_spills: Default::default(),
+        out: Allocated {
+            assembler,
+            start,
+            decline,
+            failed,
+            shared_words: 0,
+            detours: Vec::new(),
+            width,
+        },
     };
     for line in &lines {
         allocator.pinned = 0;
@@ -76,53 +88,37 @@ pub fn allocate(mut listing: Listing, exit_reads_flags: bool) -> Allocated {
     Allocated { shared_words: allocator.listing.shared_words, ..allocator.out }
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 struct State {
-    register: Option<usize>,
+    register: Option<Number>,
     home: Option<Home>,
     /// The home is a spill slot, to be used again.
     spilled: bool,
     next_use: u32,
+    uses: u32,
+}
+
+impl State {
+    const UNUSED: Self =
+        Self { register: None, home: None, spilled: false, next_use: NEVER, uses: 0 };
 }
 
 struct Allocator {
     listing: Listing,
     states: Vec<State>,
+    /// Where each entry of the pool is, in bytes.
+    places: Vec<usize>,
     /// For each read, the last first, the temporary's next one.
     later_uses: Vec<(Temp, u32)>,
-    occupants: [Option<Temp>; 32],
+    occupants: [Temp; registers::COUNT],
+    occupied: Set,
     /// The registers that the current line uses.
-    pinned: u32,
+    pinned: Set,
     /// The temporaries whose home is each slot, spill slots apart.
     residents: FxHashMap<Slot, SmallVec<[Temp; 2]>>,
-    free_spills: Vec<Slot>,
+    /// Small slots, and those for vectors.
+    free_spills: [Vec<Slot>; 2],
     out: Allocated,
-}
-
-fn name(register: usize, view: View) -> Argument {
-    let number = (register % FIRST_VECTOR) as u32;
-    Argument::Register(match view {
-        View::Byte if number < 4 => Register::AL + number,
-        View::Byte => Register::SPL + (number - 4),
-        View::Word => Register::EAX + number,
-        View::Quad => Register::RAX + number,
-        View::Xmm => Register::XMM0 + number,
-        View::Ymm => Register::YMM0 + number,
-    })
-}
-
-fn memory(home: Home) -> Option<Argument> {
-    match home {
-        Home::File(slot) => Some(in_file(slot)),
-        Home::Context(offset) => Some(Argument::at(CONTEXT, offset as i64)),
-        Home::Pool(entry) => Some(Argument::pooled(entry)),
-        Home::Immediate(_) => None,
-    }
-}
-
-fn in_file(slot: Slot) -> Argument {
-    let area = if slot.area == Area::Wave { WAVE_AREA } else { SHARED_AREA };
-    Argument::at(area, i64::from(slot.offset) * 4)
 }
 
 impl Allocator {
@@ -134,71 +130,80 @@ impl Allocator {
         self.out.assembler.emit(code, arguments);
     }
 
+    fn name(&self, register: Number, view: View) -> Register {
+        register.name(view, self.listing.width)
+    }
+
+    fn bank(&self, temp: Temp) -> Set {
+        registers::bank(self.listing.class(temp), self.listing.width)
+    }
+
+    fn memory(&self, temp: Temp) -> Option<Argument> {
+        match self.states[temp.0 as usize].home? {
+            Home::File(slot) => Some(in_file(slot)),
+            Home::Context(offset) => Some(Argument::at(CONTEXT, offset as i64)),
+            Home::Pool(entry) => Some(Argument::at(Register::RIP, self.places[entry] as i64)),
+            Home::Immediate(_) => None,
+        }
+    }
+
     /// Copies a temporary, from wherever it is, to a register.
-    fn copy_to(&mut self, register: usize, temp: Temp) {
+    fn copy_to(&mut self, register: Number, temp: Temp) {
         let (class, state) = (self.listing.class(temp), *self.state(temp));
         let source = match (state.register, state.home) {
-            (Some(source), _) => name(source, class.view()),
+            (Some(source), _) => self.name(source, class.view()).into(),
             (None, Some(Home::Immediate(bits))) => {
-                return self.out.assembler.set(Register::RAX + register as u32, bits);
+                return self.out.assembler.set(self.name(register, View::Quad), bits);
             }
-            (None, home) => home.and_then(memory).expect("a live temporary is somewhere"),
+            (None, _) => self.memory(temp).expect("a live temporary is somewhere"),
         };
-        let code = match class {
-            Class::Word => Code::Mov_r32_rm32,
-            Class::Quad => Code::Mov_r64_rm64,
-            Class::Vector => Code::VEX_Vmovups_ymm_ymmm256,
-        };
-        self.emit(code, &[name(register, class.view()), source]);
+        let [load, _] = registers::moves(class, self.listing.width);
+        self.emit(load, &[self.name(register, class.view()).into(), source]);
     }
 
-    fn store(&mut self, slot: Slot, register: usize, class: Class) {
-        let code = match class {
-            Class::Word => Code::Mov_rm32_r32,
-            Class::Quad => Code::Mov_rm64_r64,
-            Class::Vector => Code::VEX_Vmovups_ymmm256_ymm,
-        };
-        self.emit(code, &[in_file(slot), name(register, class.view())]);
+    fn store(&mut self, slot: Slot, register: Number, class: Class) {
+        let [_, store] = registers::moves(class, self.listing.width);
+        self.emit(store, &[in_file(slot), self.name(register, class.view()).into()]);
     }
 
-    fn evict(&mut self, register: usize) {
-        let Some(temp) = self.occupants[register].take() else { return };
-        self.state(temp).register = None;
-        if self.state(temp).home.is_none() {
-            let slot = self.free_spills.pop().unwrap_or_else(|| self.listing.reserve(SLICE as u32));
-            self.store(slot, register, self.listing.class(temp));
-            let state = self.state(temp);
-            (state.home, state.spilled) = (Some(Home::File(slot)), true);
+    fn evict(&mut self, registers: Set) {
+        for register in registers::members(registers & self.occupied) {
+            let temp = self.occupants[register.0];
+            self.occupied &= !register.bit();
+            self.state(temp).register = None;
+            if self.state(temp).home.is_none() {
+                let class = self.listing.class(temp);
+                let words =
+                    if class == Class::Vector { self.listing.width.words() as u32 } else { 2 };
+                let free = self.free_spills[usize::from(class == Class::Vector)].pop();
+                let slot = free.unwrap_or_else(|| self.listing.reserve(words));
+                self.store(slot, register, class);
+                let state = self.state(temp);
+                (state.home, state.spilled) = (Some(Home::File(slot)), true);
+            }
         }
     }
 
     /// Frees a register of the temporary's class, and pins it.
-    fn take_register(&mut self, temp: Temp) -> usize {
-        let bank = if self.listing.class(temp) == Class::Vector { VECTORS } else { GENERAL };
-        let mut choice = None;
-        for register in crate::row::lanes_in(bank & !self.pinned) {
-            let Some(occupant) = self.occupants[register] else {
-                choice = Some((register, NEVER));
-                break;
-            };
-            let next_use = self.state(occupant).next_use;
-            if choice.is_none_or(|(_, furthest)| next_use > furthest) {
-                choice = Some((register, next_use));
-            }
-        }
-        let (register, _) = choice.expect("no instruction uses every register");
-        self.evict(register);
-        self.pinned |= 1 << register;
+    fn take_register(&mut self, temp: Temp) -> Number {
+        let choices = self.bank(temp) & !self.pinned;
+        let next_use = |it: &Number| self.states[self.occupants[it.0].0 as usize].next_use;
+        let register = (registers::members(choices & !self.occupied).next())
+            .or_else(|| registers::members(choices).max_by_key(next_use))
+            .expect("no instruction uses every register");
+        self.evict(register.bit());
+        self.pinned |= register.bit();
         register
     }
 
-    fn assign(&mut self, temp: Temp, register: usize) {
-        self.occupants[register] = Some(temp);
+    fn assign(&mut self, temp: Temp, register: Number) {
+        self.occupants[register.0] = temp;
         self.state(temp).register = Some(register);
-        self.pinned |= 1 << register;
+        self.occupied |= register.bit();
+        self.pinned |= register.bit();
     }
 
-    fn in_register(&mut self, temp: Temp) -> usize {
+    fn in_register(&mut self, temp: Temp) -> Number {
         let register = self.state(temp).register.unwrap_or_else(|| {
             let register = self.take_register(temp);
             self.copy_to(register, temp);
@@ -208,10 +213,16 @@ impl Allocator {
         register
     }
 
-    /// The temporary's memory, if it is not in a register.
-    fn only_in_memory(&mut self, temp: Temp) -> Option<Argument> {
-        let state = self.state(temp);
-        state.home.filter(|_| state.register.is_none()).and_then(memory)
+    fn read(&mut self, temp: Temp, view: View) -> Register {
+        let register = self.in_register(temp);
+        self.name(register, view)
+    }
+
+    /// The temporary's memory, unless it has a register or is worth one that is spare.
+    fn memory_operand(&self, temp: Temp) -> Option<Argument> {
+        let state = self.states[temp.0 as usize];
+        let is_worth_one = state.uses > 1 && (self.bank(temp) & !self.occupied).count_ones() > 2;
+        self.memory(temp).filter(|_| state.register.is_none() && !is_worth_one)
     }
 
     /// Moves past the line's reads, and gives the temporaries that it reads for the last time.
@@ -219,7 +230,8 @@ impl Allocator {
         let mut finished = SmallVec::new();
         line.reads(|_| {
             let (temp, next_use) = self.later_uses.pop().expect("an entry for each read");
-            self.states[temp.0 as usize].next_use = next_use;
+            let state = self.state(temp);
+            (state.next_use, state.uses) = (next_use, state.uses - 1);
             finished.extend((next_use == NEVER).then_some(temp));
         });
         finished
@@ -227,17 +239,16 @@ impl Allocator {
 
     fn free_register(&mut self, temp: Temp) {
         if let Some(register) = self.state(temp).register.take() {
-            self.occupants[register] = None;
-            self.pinned &= !(1 << register);
+            self.occupied &= !register.bit();
+            self.pinned &= !register.bit();
         }
     }
 
     fn release(&mut self, temp: Temp) {
         self.free_register(temp);
-        let state =
-            std::mem::replace(self.state(temp), State { next_use: NEVER, ..State::default() });
+        let state = std::mem::replace(self.state(temp), State::UNUSED);
         if let (true, Some(Home::File(slot))) = (state.spilled, state.home) {
-            self.free_spills.push(slot);
+            self.free_spills[usize::from(self.listing.class(temp) == Class::Vector)].push(slot);
         }
     }
 
@@ -265,55 +276,37 @@ impl Allocator {
 
     fn line(&mut self, line: &Line) {
         match *line {
-            Line::X86 { code, ref operands, .. } => self.instruction(line, code, operands),
+            Line::X86 { code, ref operands, .. } => return self.instruction(line, code, operands),
             Line::Define(temp, home) => self.settle(temp, home),
+            Line::Put(temp, slot) if self.state(temp).home == Some(Home::File(slot)) => {}
             Line::Put(temp, slot) => {
-                if self.state(temp).home != Some(Home::File(slot)) {
-                    self.vacate(slot);
-                    let register = self.in_register(temp);
-                    self.store(slot, register, self.listing.class(temp));
-                    if self.state(temp).home.is_none() {
-                        self.settle(temp, Home::File(slot));
-                    }
+                self.vacate(slot);
+                let register = self.in_register(temp);
+                self.store(slot, register, self.listing.class(temp));
+                if self.state(temp).home.is_none() {
+                    self.settle(temp, Home::File(slot));
                 }
-                self.finish_reads(line);
             }
-            Line::Broadcast { from, to } => {
-                let register = self.take_register(to);
-                let source = self.state(from).home.and_then(memory).unwrap_or_else(|| {
-                    let word = name(self.in_register(from), View::Word);
-                    self.emit(Code::VEX_Vmovd_xmm_rm32, &[name(register, View::Xmm), word]);
-                    name(register, View::Xmm)
-                });
-                self.emit(Code::VEX_Vpbroadcastd_ymm_xmmm32, &[name(register, View::Ymm), source]);
-                self.assign(to, register);
-                self.finish_reads(line);
+            Line::Broadcast { from, to } => self.broadcast(from, to),
+            Line::DeclineIf(condition) => self.out.assembler.jump_if(condition, self.out.decline),
+            Line::DetourIf(condition, helper) => {
+                let detour = self.detour(helper, self.out.failed);
+                self.out.assembler.jump_if(condition, detour.start);
+                self.rejoin(detour);
             }
-            Line::EscapeIf(condition, Escape::Decline) => {
-                self.out.assembler.jump_if(condition, self.out.decline);
-            }
-            Line::EscapeIf(condition, Escape::Refill { address, site, size }) => {
-                let address = Register::RAX + self.in_register(address) as u32;
-                let label = self.out.assembler.label();
-                self.out.assembler.jump_if(condition, label);
-                self.out.detours.push(Detour { label, address, site, size });
-                self.finish_reads(line);
-            }
+            Line::Translate(translation, to) => self.translate(translation, to),
             Line::Call { helper, indexed } => {
                 if indexed {
                     let slots: Vec<Slot> = self.residents.keys().copied().collect();
                     slots.into_iter().for_each(|slot| self.vacate(slot));
                 }
-                (0..self.occupants.len()).for_each(|register| self.evict(register));
-                self.emit(Code::Mov_r64_rm64, &[Register::RDI.into(), CONTEXT.into()]);
+                self.evict(!KEPT_BY_CALLS);
                 self.out.assembler.set(Register::RSI, helper as u64);
-                let fuel = Argument::at(CONTEXT, std::mem::offset_of!(Context, fuel) as i64);
-                self.emit(Code::Mov_rm64_r64, &[fuel, FUEL.into()]);
-                self.out.assembler.call_or_jump(run_helper as *const () as usize, self.out.failed);
-                self.emit(Code::Mov_r64_rm64, &[FUEL.into(), fuel]);
+                detours::call_helper(&mut self.out.assembler);
+                self.out.assembler.jump_if(Condition::Equal, self.out.failed);
             }
             Line::Kernel { function, job } => {
-                (0..self.occupants.len()).for_each(|register| self.evict(register));
+                self.evict(!KEPT_BY_CALLS);
                 self.out.assembler.set(Register::RDI, job as u64);
                 self.emit(Code::Mov_r64_rm64, &[Register::RSI.into(), WAVE_AREA.into()]);
                 self.emit(Code::Mov_r64_rm64, &[Register::RDX.into(), SHARED_AREA.into()]);
@@ -321,25 +314,90 @@ impl Allocator {
             }
             Line::Overwrite(slot) => self.vacate(slot),
         }
+        self.finish_reads(line);
+    }
+
+    fn broadcast(&mut self, from: Temp, to: Temp) {
+        let (register, width) = (self.take_register(to), self.listing.width);
+        let [low, whole] = [View::Xmm, View::Vector].map(|view| self.name(register, view).into());
+        let class = self.listing.class(from);
+        let (to_vector, fill, fill_from_general) = match class {
+            Class::Quad => (LOAD_8, VPBROADCASTQ, Code::EVEX_Vpbroadcastq_zmm_k1z_r64),
+            _ => (LOAD_4, VPBROADCASTD, Code::EVEX_Vpbroadcastd_zmm_k1z_r32),
+        };
+        let (code, source) = match (self.memory(from), width) {
+            (Some(memory), _) => (fill.encoding(width), memory),
+            (None, Width::Zmm) => (fill_from_general, self.read(from, class.view()).into()),
+            (None, Width::Ymm) => {
+                let general = self.read(from, class.view()).into();
+                self.emit(to_vector.encoding(width), &[low, general]);
+                (fill.encoding(width), low)
+            }
+        };
+        self.emit(code, &[whole, source]);
+        self.assign(to, register);
+    }
+
+    fn detour(&mut self, helper: usize, failed: Label) -> Detour {
+        let [start, rejoin] = [(); 2].map(|()| self.out.assembler.label());
+        Detour { start, helper, exchange: None, rejoin, failed, live: self.occupied }
+    }
+
+    fn rejoin(&mut self, detour: Detour) {
+        self.out.assembler.place(detour.rejoin);
+        self.out.detours.push(detour);
+    }
+
+    fn translate(&mut self, translation: Translation, to: Temp) {
+        let Translation { address, windows, window, size, helper, exchange, is_guard } =
+            translation;
+        let [address, windows] = [address, windows].map(|it| self.read(it, View::Quad));
+        let register = self.take_register(to);
+        let end = self.name(register, View::Quad);
+        let failed = if is_guard { self.out.decline } else { self.out.failed };
+        let detour =
+            Detour { exchange: Some((exchange, [address, end])), ..self.detour(helper, failed) };
+        let field = |offset: usize| Argument::at(windows, (window + offset) as i64);
+        self.emit(Code::Mov_r64_rm64, &[end.into(), address.into()]);
+        for (code, operand, outside) in [
+            (Code::Sub_r64_rm64, field(offset_of!(Window, start)), Condition::Below),
+            (Code::Add_rm64_imm32, size.into(), Condition::Below),
+            (Code::Cmp_r64_rm64, field(offset_of!(Window, size)), Condition::Above),
+        ] {
+            self.emit(code, &[end.into(), operand]);
+            self.out.assembler.jump_if(outside, detour.start);
+        }
+        self.emit(Code::Add_r64_rm64, &[end.into(), field(offset_of!(Window, host))]);
+        self.rejoin(detour);
+        if self.state(to).next_use != NEVER {
+            self.assign(to, register);
+        }
     }
 
     fn instruction(&mut self, line: &Line, code: Code, operands: &[Operand]) {
         line.reads(|temp| {
-            self.pinned |= self.states[temp.0 as usize].register.map_or(0, |it| 1 << it)
+            self.pinned |= self.states[temp.0 as usize].register.map_or(0, Number::bit)
         });
-        let mut arguments = SmallVec::<[Argument; 4]>::new();
+        let mut arguments = SmallVec::<[Argument; 5]>::new();
         for &operand in operands {
             arguments.push(match operand {
-                Operand::ReadAnywhere(temp, _) if let Some(memory) = self.only_in_memory(temp) => {
+                Operand::ReadAnywhere(temp, _) if let Some(memory) = self.memory_operand(temp) => {
                     memory
                 }
                 Operand::Read(temp, view) | Operand::ReadAnywhere(temp, view) => {
-                    name(self.in_register(temp), view)
+                    self.read(temp, view).into()
+                }
+                Operand::Where(mask) => {
+                    Argument::Mask { register: self.read(mask, View::Mask), zeroes: false }
+                }
+                Operand::ZeroUnless(mask) => {
+                    Argument::Mask { register: self.read(mask, View::Mask), zeroes: true }
                 }
                 Operand::At(pointer, offset) => {
-                    Argument::at(Register::RAX + self.in_register(pointer) as u32, offset.into())
+                    Argument::at(self.read(pointer, View::Quad), offset.into())
                 }
                 Operand::Field(offset) => Argument::at(CONTEXT, offset as i64),
+                Operand::Slot(slot) => in_file(slot),
                 Operand::Immediate(number) => number.into(),
                 Operand::Write(..) | Operand::Update { .. } => Register::None.into(),
             });
@@ -368,7 +426,7 @@ impl Allocator {
         finished.into_iter().for_each(|temp| self.release(temp));
         if let Some((to, register, view)) = result {
             self.assign(to, register);
-            arguments[0] = name(register, view);
+            arguments[0] = self.name(register, view).into();
         }
         self.emit(code, &arguments);
     }

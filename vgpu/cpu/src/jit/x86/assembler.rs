@@ -2,14 +2,18 @@
 
 use iced_x86::{Code, Encoder, Instruction, MemoryOperand, Register};
 
-use super::Condition;
-use crate::jit::SLICE;
+use super::listing::Condition;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Argument {
     Register(Register),
     Memory(MemoryOperand),
     Immediate(i32),
+    /// Comes last. Lanes that it leaves out are kept, or made zero.
+    Mask {
+        register: Register,
+        zeroes: bool,
+    },
 }
 
 impl From<Register> for Argument {
@@ -28,11 +32,6 @@ impl Argument {
     pub fn at(base: Register, displacement: i64) -> Self {
         Self::Memory(MemoryOperand::with_base_displ(base, displacement))
     }
-
-    /// An entry of the constant pool, which starts the code.
-    pub fn pooled(entry: usize) -> Self {
-        Self::at(Register::RIP, (entry * size_of::<[u32; SLICE]>()) as i64)
-    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -47,9 +46,9 @@ pub struct Assembler {
 }
 
 impl Assembler {
-    pub fn new(pool: &[[u32; SLICE]]) -> Self {
-        let bytes: Vec<u8> =
-            pool.as_flattened().iter().flat_map(|word| word.to_le_bytes()).collect();
+    /// The code starts with the constant pool.
+    pub fn new(pool: &[u32]) -> Self {
+        let bytes = bytemuck::cast_slice(pool).to_vec();
         let (mut encoder, position) = (Encoder::new(64), bytes.len());
         encoder.set_buffer(bytes);
         Self { encoder, position, labels: Vec::new(), jumps: Vec::new() }
@@ -75,7 +74,11 @@ impl Assembler {
 
     pub fn emit(&mut self, code: Code, arguments: &[Argument]) {
         use Argument::{Immediate as I, Memory as M, Register as R};
-        let instruction = match *arguments {
+        let (arguments, mask, zeroes) = match *arguments {
+            [ref rest @ .., Argument::Mask { register, zeroes }] => (rest, register, zeroes),
+            _ => (arguments, Register::None, false),
+        };
+        let mut instruction = match *arguments {
             [] => Ok(Instruction::with(code)),
             [R(a)] => Instruction::with1(code, a),
             [R(a), R(b)] => Instruction::with2(code, a, b),
@@ -86,6 +89,7 @@ impl Assembler {
             [R(a), R(b), R(c)] => Instruction::with3(code, a, b, c),
             [R(a), R(b), M(c)] => Instruction::with3(code, a, b, c),
             [R(a), M(b), R(c)] => Instruction::with3(code, a, b, c),
+            [M(a), R(b), R(c)] => Instruction::with3(code, a, b, c),
             [R(a), R(b), I(c)] => Instruction::with3(code, a, b, c),
             [R(a), M(b), I(c)] => Instruction::with3(code, a, b, c),
             [M(a), R(b), I(c)] => Instruction::with3(code, a, b, c),
@@ -95,6 +99,10 @@ impl Assembler {
             [R(a), R(b), M(c), I(d)] => Instruction::with4(code, a, b, c, d),
             _ => panic!("{code:?} cannot take {arguments:?}"),
         };
+        if let Ok(instruction) = &mut instruction {
+            instruction.set_op_mask(mask);
+            instruction.set_zeroing_masking(zeroes);
+        }
         self.encode(code, instruction);
     }
 
@@ -132,12 +140,8 @@ impl Assembler {
         self.emit(Code::Add_rm64_imm8, &[RSP.into(), 8.into()]);
     }
 
-    /// Calls a function that returns `bool` and may be SSE code, and jumps if it says no.
-    pub fn call_or_jump(&mut self, function: usize, otherwise: Label) {
-        self.emit(Code::VEX_Vzeroupper, &[]);
-        self.call(function);
-        self.emit(Code::Test_rm8_r8, &[Register::AL.into(), Register::AL.into()]);
-        self.jump_if(Condition::Equal, otherwise);
+    pub fn call_label(&mut self, target: Label) {
+        self.branch(Code::Call_rel32_64, target);
     }
 
     pub fn finish(mut self) -> Vec<u8> {

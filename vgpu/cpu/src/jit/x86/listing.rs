@@ -1,12 +1,13 @@
 //! Straight-line x86 instructions whose registers are still to be chosen.
 
+use std::ops::Range;
+
 use iced_x86::Code;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::codes::{Opcode, Width};
 use crate::file::{Area, FIRST_TEMPORARY, Slot};
-use crate::jit::SLICE;
-use crate::memory::Site;
 
 /// A value that is written once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -18,16 +19,22 @@ pub enum Class {
     Word,
     Quad,
     Vector,
+    Mask,
 }
 
 /// The name by which an instruction takes a register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum View {
     Byte,
+    Short,
     Word,
     Quad,
+    Mask,
     Xmm,
     Ymm,
+    /// Half of a vector register, and all of it.
+    Half,
+    Vector,
 }
 
 impl Class {
@@ -35,7 +42,8 @@ impl Class {
         match self {
             Self::Word => View::Word,
             Self::Quad => View::Quad,
-            Self::Vector => View::Ymm,
+            Self::Vector => View::Vector,
+            Self::Mask => View::Mask,
         }
     }
 }
@@ -67,7 +75,12 @@ pub enum Operand {
     At(Temp, i32),
     /// A field of the context, by its offset.
     Field(usize),
+    /// A place in the file. Writing it here rescues no temporary whose home it is.
+    Slot(Slot),
     Immediate(i32),
+    /// These come last, and limit the instruction to the lanes of a mask.
+    Where(Temp),
+    ZeroUnless(Temp),
 }
 
 /// How an instruction uses the flags. Arithmetic's side effect on them is never relied upon.
@@ -128,16 +141,19 @@ impl std::ops::Not for Condition {
     }
 }
 
-/// A way out of a block before it has had any effect.
+/// Finds the host address of the end of some bytes, through a site's window.
 #[derive(Clone, Copy, Debug)]
-pub enum Escape {
-    Decline,
-    /// The site's window does not hold these bytes: look them up and start again.
-    Refill {
-        address: Temp,
-        site: Site,
-        size: u32,
-    },
+pub struct Translation {
+    pub address: Temp,
+    pub size: i32,
+    /// The array of windows, and this one's offset in it.
+    pub windows: Temp,
+    pub window: usize,
+    /// If the window does not hold them, this turns the address in `exchange` into the answer.
+    pub helper: usize,
+    pub exchange: Slot,
+    /// If that fails, the block declines.
+    pub is_guard: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -149,12 +165,16 @@ pub(super) enum Line {
     },
     Define(Temp, Home),
     Put(Temp, Slot),
-    /// Fills a vector with a word.
+    /// Fills a vector with a word or a quad.
     Broadcast {
         from: Temp,
         to: Temp,
     },
-    EscapeIf(Condition, Escape),
+    /// Only before the block has had any effect.
+    DeclineIf(Condition),
+    /// Runs the helper at this address, which is seldom needed, and disturbs no register.
+    DetourIf(Condition, usize),
+    Translate(Translation, Temp),
     /// Runs the helper at this address. If `indexed`, it may use any guest register.
     Call {
         helper: usize,
@@ -176,13 +196,19 @@ impl Line {
                 Operand::Read(temp, _)
                 | Operand::ReadAnywhere(temp, _)
                 | Operand::Update { from: temp, .. }
+                | Operand::Where(temp)
+                | Operand::ZeroUnless(temp)
                 | Operand::At(temp, _) => visit(temp),
-                Operand::Write(..) | Operand::Field(_) | Operand::Immediate(_) => {}
+                Operand::Write(..)
+                | Operand::Field(_)
+                | Operand::Slot(_)
+                | Operand::Immediate(_) => {}
             }),
-            Self::Put(temp, _)
-            | Self::Broadcast { from: temp, .. }
-            | Self::EscapeIf(_, Escape::Refill { address: temp, .. }) => visit(temp),
-            Self::Define(..) | Self::EscapeIf(_, Escape::Decline) | Self::Call { .. } => {}
+            Self::Put(temp, _) | Self::Broadcast { from: temp, .. } => visit(temp),
+            Self::Translate(Translation { address, windows, .. }, _) => {
+                [address, windows].into_iter().for_each(visit)
+            }
+            Self::Define(..) | Self::DeclineIf(_) | Self::DetourIf(..) | Self::Call { .. } => {}
             Self::Kernel { .. } | Self::Overwrite(_) => {}
         }
     }
@@ -199,18 +225,47 @@ impl Line {
     }
 }
 
-#[derive(Default)]
+/// The words of a constant vector, or the one of a constant mask.
+pub type Constant = SmallVec<[u32; 16]>;
+
 pub struct Listing {
+    pub width: Width,
     pub(super) lines: Vec<Line>,
     pub(super) classes: Vec<Class>,
-    pub(super) pool: Vec<[u32; SLICE]>,
     /// The words of the shared area that are spoken for.
     pub(super) shared_words: u32,
-    pooled: FxHashMap<[u32; SLICE], Temp>,
+    pool: Vec<Constant>,
+    pooled: FxHashMap<Constant, Temp>,
     constants: FxHashMap<Temp, Home>,
 }
 
 impl Listing {
+    pub fn new(width: Width) -> Self {
+        let (lines, classes, pool, pooled, constants) = Default::default();
+        Self { width, lines, classes, shared_words: 0, pool, pooled, constants }
+    }
+
+    pub fn length(&self) -> usize {
+        self.lines.len()
+    }
+
+    /// The instructions among some lines, and the constants that they have to fetch.
+    pub fn cost(&self, lines: Range<usize>) -> usize {
+        let mut cost = 0;
+        for line in self.lines[lines].iter().filter(|line| matches!(line, Line::X86 { .. })) {
+            cost += 1;
+            line.reads(|temp| cost += usize::from(self.constants.contains_key(&temp)));
+        }
+        cost
+    }
+
+    /// Takes back what some lines do to memory. The rest of them goes if nothing uses it.
+    pub fn cancel_stores(&mut self, lines: Range<usize>) {
+        let unused = self.temp(Class::Word);
+        let stores = self.lines[lines].iter_mut().filter(|line| line.result().is_none());
+        stores.for_each(|line| *line = Line::Define(unused, Home::Immediate(0)));
+    }
+
     pub fn temp(&mut self, class: Class) -> Temp {
         self.classes.push(class);
         Temp(self.classes.len() as u32 - 1)
@@ -227,7 +282,8 @@ impl Listing {
         Slot { area: Area::Shared, offset }
     }
 
-    pub fn emit(&mut self, code: Code, operands: &[Operand], flags: Flags) {
+    pub fn emit(&mut self, code: impl Into<Opcode>, operands: &[Operand], flags: Flags) {
+        let code = code.into().encoding(self.width);
         self.lines.push(Line::X86 { code, operands: operands.into(), flags });
     }
 
@@ -236,27 +292,40 @@ impl Listing {
         self.emit(code, operands, Flags::Compares);
     }
 
-    fn emit_result(&mut self, code: Code, result: Operand, rest: &[Operand]) {
+    fn emit_result(&mut self, code: Opcode, result: Operand, rest: &[Operand]) {
+        let code = code.encoding(self.width);
         let operands = [result].iter().chain(rest).copied().collect();
         self.lines.push(Line::X86 { code, operands, flags: Flags::Ignored });
     }
 
     /// Emits an instruction whose first operand is a new temporary.
-    pub fn produce(&mut self, code: Code, class: Class, rest: &[Operand]) -> Temp {
+    pub fn produce(&mut self, code: impl Into<Opcode>, class: Class, rest: &[Operand]) -> Temp {
         self.produce_as(code, class, class.view(), rest)
     }
 
     /// For an instruction that names only a part of its result's register.
-    pub fn produce_as(&mut self, code: Code, class: Class, view: View, rest: &[Operand]) -> Temp {
+    pub fn produce_as(
+        &mut self,
+        code: impl Into<Opcode>,
+        class: Class,
+        view: View,
+        rest: &[Operand],
+    ) -> Temp {
         let to = self.temp(class);
-        self.emit_result(code, Operand::Write(to, view), rest);
+        self.emit_result(code.into(), Operand::Write(to, view), rest);
         to
     }
 
     /// Emits an instruction that overwrites its first operand, on a copy of `from`.
-    pub fn update(&mut self, code: Code, class: Class, from: Temp, rest: &[Operand]) -> Temp {
+    pub fn update(
+        &mut self,
+        code: impl Into<Opcode>,
+        class: Class,
+        from: Temp,
+        rest: &[Operand],
+    ) -> Temp {
         let to = self.temp(class);
-        self.emit_result(code, Operand::Update { from, to, view: class.view() }, rest);
+        self.emit_result(code.into(), Operand::Update { from, to, view: class.view() }, rest);
         to
     }
 
@@ -270,22 +339,26 @@ impl Listing {
         temp
     }
 
-    pub fn table(&mut self, words: [u32; SLICE]) -> Temp {
+    pub fn constant(&mut self, class: Class, words: Constant) -> Temp {
         if let Some(&temp) = self.pooled.get(&words) {
             return temp;
         }
-        self.pool.push(words);
-        let temp = self.define(Class::Vector, Home::Pool(self.pool.len() - 1));
+        self.pool.push(words.clone());
+        let temp = self.define(class, Home::Pool(self.pool.len() - 1));
         self.pooled.insert(words, temp);
         temp
     }
 
-    /// The bits of a constant scalar, or the word that fills a constant vector.
+    pub fn table(&mut self, entry: impl FnMut(usize) -> u32) -> Temp {
+        self.constant(Class::Vector, (0..self.width.words()).map(entry).collect())
+    }
+
+    /// The bits of a constant scalar or mask, or the word that fills a constant vector.
     pub fn known(&self, temp: Temp) -> Option<u64> {
         match *self.constants.get(&temp)? {
             Home::Immediate(bits) => Some(bits),
             Home::Pool(entry) => {
-                let words = self.pool[entry];
+                let words = &self.pool[entry];
                 words.iter().all(|&word| word == words[0]).then(|| words[0].into())
             }
             _ => None,
@@ -298,15 +371,27 @@ impl Listing {
 
     pub fn broadcast(&mut self, from: Temp) -> Temp {
         if let Some(bits) = self.known(from) {
-            return self.table([bits as u32; SLICE]);
+            let is_quad = self.class(from) == Class::Quad;
+            return self.table(|n| if is_quad && n % 2 == 1 { bits >> 32 } else { bits } as u32);
         }
         let to = self.temp(Class::Vector);
         self.lines.push(Line::Broadcast { from, to });
         to
     }
 
-    pub fn escape_if(&mut self, condition: Condition, escape: Escape) {
-        self.lines.push(Line::EscapeIf(condition, escape));
+    pub fn decline_if(&mut self, condition: Condition) {
+        self.lines.push(Line::DeclineIf(condition));
+    }
+
+    pub fn detour_if(&mut self, condition: Condition, helper: usize) {
+        self.lines.push(Line::DetourIf(condition, helper));
+    }
+
+    /// This stays even if nothing uses the result, for it may fail.
+    pub fn translate(&mut self, translation: Translation) -> Temp {
+        let end = self.temp(Class::Quad);
+        self.lines.push(Line::Translate(translation, end));
+        end
     }
 
     pub fn call(&mut self, helper: usize, indexed: bool) {
@@ -331,12 +416,30 @@ impl Listing {
                 _ => line.result().is_none_or(|temp| used[temp.0 as usize]),
             };
             if *kept {
-                flags_wanted |=
-                    matches!(line, Line::X86 { flags: Flags::Reads, .. } | Line::EscapeIf(..));
+                flags_wanted |= matches!(
+                    line,
+                    Line::X86 { flags: Flags::Reads, .. } | Line::DeclineIf(_) | Line::DetourIf(..)
+                );
                 line.reads(|temp| used[temp.0 as usize] = true);
             }
         }
         let mut kept = kept.into_iter();
         self.lines.retain(|_| kept.next() == Some(true));
+    }
+
+    /// The constants that are used, vectors first for their alignment, and each entry's offset.
+    pub(super) fn lay_out_pool(&self) -> (Vec<u32>, Vec<usize>) {
+        let mut entries = Vec::from_iter(self.lines.iter().filter_map(|line| match *line {
+            Line::Define(_, Home::Pool(entry)) => Some(entry),
+            _ => None,
+        }));
+        entries.sort_by_key(|&entry| self.pool[entry].len() == 1);
+        let (mut words, mut places) = (Vec::new(), vec![0; self.pool.len()]);
+        for entry in entries {
+            places[entry] = size_of_val(&words[..]);
+            words.extend_from_slice(&self.pool[entry]);
+        }
+        words.resize(words.len().next_multiple_of(self.width.words()), 0);
+        (words, places)
     }
 }

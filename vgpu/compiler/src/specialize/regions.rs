@@ -1,0 +1,240 @@
+//! Finds the accesses whose lanes are at constant distances from a uniform address, and gathers
+//! those that share one, so that a single check of bounds serves them all.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use wavehost_isa::ir::{Access, Builder, Primitive, Space, Type, Value};
+
+use super::history::{Guess, History, fingerprint};
+use super::pattern::{Pattern, Patterns};
+use super::ranges::{Spread, extremes};
+use super::sample::lanes_in;
+
+/// Distances stay below this, so that a sum of two fits a displacement.
+const FURTHEST: i64 = 1 << 29;
+/// Kept this small and aligned, a private address moves all lanes alike, a row of words at a time.
+const PRIVATE_LIMIT: u64 = 1 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Domain {
+    Lds,
+    Global { for_writing: bool },
+}
+
+/// The bytes that some accesses reach. The block must decline unless all of them are in bounds.
+#[derive(Debug)]
+pub struct Region {
+    pub domain: Domain,
+    /// The early, uniform address that `reach` counts from. In LDS the sum wraps.
+    pub anchor: Value,
+    pub reach: Range<i32>,
+}
+
+/// An access that needs no checks of its own.
+#[derive(Clone, Debug)]
+pub struct Direct {
+    /// For each lane that may take part, its region and its distance from that one's anchor.
+    pub lanes: Box<[Option<(usize, i32)>]>,
+    /// From one word of a lane to its next.
+    pub pitch: i32,
+}
+
+/// An access that is to be placed.
+#[derive(Clone, Copy)]
+pub struct Request {
+    pub access: Access,
+    pub bytes: u8,
+    pub is_store: bool,
+    /// The lanes that may take part, and whether it is unknown which do.
+    pub lanes: u64,
+    pub is_masked: bool,
+}
+
+/// Where a run of lanes points.
+struct Run {
+    anchor: Value,
+    offsets: SmallVec<[(usize, i32); 64]>,
+    reach: Range<i32>,
+    pattern: Pattern,
+    guard: Value,
+}
+
+pub struct Regions<'a> {
+    b: &'a Builder,
+    /// The lanes that the back end handles at once, which must share a region.
+    slice: usize,
+    pub all: Vec<Region>,
+    latest: FxHashMap<(Domain, Value), usize>,
+}
+
+impl<'a> Regions<'a> {
+    pub fn new(b: &'a Builder, slice: usize) -> Self {
+        Self { b, slice, all: Vec::new(), latest: FxHashMap::default() }
+    }
+
+    /// For a scalar load that is early.
+    pub fn place_scalar(&mut self, patterns: &mut Patterns, address: Value, bytes: u8) -> Direct {
+        let domain = Domain::Global { for_writing: false };
+        let (anchor, offset) = anchor_of(patterns, address);
+        let region = self.add(patterns, domain, anchor, offset..offset + i32::from(bytes));
+        Direct { lanes: [Some((region, offset))].into(), pitch: 4 }
+    }
+
+    /// Tries one anchor for the whole wave. Workgroups are often narrower than a wave, so it then
+    /// tries one for each run of lanes, if those lie close together.
+    pub fn place(
+        &mut self,
+        patterns: &mut Patterns,
+        history: &mut History,
+        request: Request,
+    ) -> Option<Direct> {
+        let wave = self.b.wave_size().lanes() as usize;
+        let (domain, pitch) = match request.access.space {
+            Space::Lds => (Domain::Lds, 4),
+            Space::Scratch(_) => {
+                (Domain::Global { for_writing: request.is_store }, 4 * wave as i32)
+            }
+            _ => (Domain::Global { for_writing: request.is_store }, 4),
+        };
+        let mut lengths = (self.slice.ilog2()..=wave.ilog2()).rev().map(|bits| 1usize << bits);
+        let runs = lengths.find_map(|length| {
+            let masks =
+                (0..wave).step_by(length).map(|at| u64::MAX >> (64 - length) << at & request.lanes);
+            let runs = masks.filter(|&lanes| lanes != 0).map(|lanes| {
+                let run = self.run(patterns, Request { lanes, ..request }, pitch)?;
+                let is_close = length == wave
+                    || pitch != 4
+                    || run.reach.len() <= 2 * length * usize::from(request.bytes);
+                (is_close
+                    && self.suits(&run, request)
+                    && is_in_bounds(patterns, domain, run.anchor, &run.reach))
+                .then_some(run)
+            });
+            let runs: Vec<Run> = runs.collect::<Option<_>>()?;
+            let shape = |run: &Run| {
+                let distances = run.offsets.iter().map(|it| it.1 - run.reach.start);
+                (patterns.guesses(run.pattern), Vec::from_iter(distances))
+            };
+            let observed = fingerprint(Vec::from_iter(runs.iter().map(shape)));
+            history.trusts(Guess::Values, self.b.pc(), observed).then_some(runs)
+        })?;
+
+        let mut lanes: Box<[_]> = vec![None; wave].into();
+        for run in runs {
+            patterns.assume(run.pattern);
+            patterns.guard(run.guard);
+            let region = self.add(patterns, domain, run.anchor, run.reach);
+            run.offsets.iter().for_each(|&(lane, offset)| lanes[lane] = Some((region, offset)));
+        }
+        Some(Direct { lanes, pitch })
+    }
+
+    /// A store's lanes may be taken in any order, so none may overlap another in part. Hosts can
+    /// leave lanes out of one only where they are words side by side.
+    fn suits(&self, run: &Run, request: Request) -> bool {
+        if !request.is_store || matches!(request.access.space, Space::Scratch(_)) {
+            return true;
+        }
+        if request.is_masked {
+            let is_next = |[(a, from), (b, to)]: &[(usize, i32); 2]| {
+                a / self.slice != b / self.slice || to - from == 4 * (b - a) as i32
+            };
+            return request.bytes == 4 && run.offsets.array_windows().all(is_next);
+        }
+        let mut offsets = Vec::from_iter(run.offsets.iter().map(|it| it.1));
+        offsets.sort_unstable();
+        offsets.array_windows().all(|[a, b]| a == b || b - a >= request.bytes.into())
+    }
+
+    fn run(&self, patterns: &mut Patterns, request: Request, pitch: i32) -> Option<Run> {
+        let (b, Request { access, lanes, bytes, .. }) = (self.b, request);
+        let (pattern, numbers) =
+            (patterns.find(access.address, lanes)?, patterns.sample.of(access.address)?);
+        let spread = Spread { first: patterns.first(pattern), numbers: &numbers, lanes };
+        let distance = |lane: usize| match access.space {
+            Space::Lds => i64::from(numbers[lane].wrapping_sub(spread.lowest_lane()) as i32),
+            Space::Scratch(_) => 4 * lane as i64,
+            _ => numbers[lane].wrapping_sub(spread.lowest_lane()) as i64,
+        };
+        let (mut offset, mut guard) = (access.offset as u64, b.constant(true));
+        let start = match access.space {
+            Space::Lds | Space::Global | Space::Flat(_) => spread.first,
+            Space::GlobalFrom(base) => {
+                let wide;
+                (wide, guard) = patterns.widen(spread, false)?;
+                patterns.ranges.linear(Primitive::Add64, base, wide)
+            }
+            Space::Scratch(slot) => {
+                let (term, constant) =
+                    patterns.ranges.split(patterns.ranges.plus(spread.first, offset));
+                let strays = b.and(term, !(PRIVATE_LIMIT as u32 - 4));
+                let is_tidy = constant % 4 == 0
+                    && constant < PRIVATE_LIMIT
+                    && patterns.sample.uniform(strays)? == 0;
+                (is_tidy && spread.varying() == 0 && bytes >= 4).then_some(())?;
+                (offset, guard) = (constant * pitch as u64 / 4, b.eq(strays, 0));
+                b.add64(slot, b.pack(b.mul(term, pitch / 4), 0))
+            }
+        };
+        let (anchor, offset) = anchor_of(patterns, patterns.ranges.plus(start, offset));
+        let (least, most) = extremes(lanes_in(lanes).map(distance));
+        (-FURTHEST < least && most < FURTHEST).then_some(())?;
+        let size = (i32::from(bytes.div_ceil(4)) - 1) * pitch + i32::from(bytes.min(4));
+        let offsets = lanes_in(lanes).map(|lane| (lane, offset + distance(lane) as i32)).collect();
+        Some(Run {
+            anchor,
+            offsets,
+            reach: offset + least as i32..offset + most as i32 + size,
+            pattern,
+            guard,
+        })
+    }
+
+    /// Adds some bytes to their anchor's region, if the whole is in bounds for the sample.
+    fn add(
+        &mut self,
+        patterns: &mut Patterns,
+        domain: Domain,
+        anchor: Value,
+        reach: Range<i32>,
+    ) -> usize {
+        if let Some(&number) = self.latest.get(&(domain, anchor)) {
+            let old = &mut self.all[number].reach;
+            let both = old.start.min(reach.start)..old.end.max(reach.end);
+            if both.len() < FURTHEST as usize && is_in_bounds(patterns, domain, anchor, &both) {
+                *old = both;
+                return number;
+            }
+        }
+        self.latest.insert((domain, anchor), self.all.len());
+        self.all.push(Region { domain, anchor, reach });
+        self.all.len() - 1
+    }
+}
+
+/// An address as an anchor and a distance from it.
+fn anchor_of(patterns: &Patterns, address: Value) -> (Value, i32) {
+    let (term, constant) = patterns.ranges.split(address);
+    let distance = if patterns.b.type_of(address) == Type::B64 {
+        constant as i64
+    } else {
+        (constant as i32).into()
+    };
+    if (-FURTHEST..FURTHEST).contains(&distance) { (term, distance as i32) } else { (address, 0) }
+}
+
+fn is_in_bounds(
+    patterns: &mut Patterns,
+    domain: Domain,
+    anchor: Value,
+    reach: &Range<i32>,
+) -> bool {
+    let Some(anchor) = patterns.sample.uniform(anchor) else { return false };
+    let (start, wave) = (anchor.wrapping_add(reach.start as u64), &mut patterns.sample.wave);
+    match domain {
+        Domain::Lds => u64::from(start as u32) + reach.len() as u64 <= wave.lds_size(),
+        Domain::Global { for_writing } => wave.maps(start, reach.len() as u32, for_writing),
+    }
+}
