@@ -42,28 +42,17 @@ struct Trial {
     std::string name;
     int tries, scale;
 
-    // The first launch, which compiles, is not timed.
     template <class Launch> void on_device(Launch launch) const {
-        auto finished = [&] { launch(), OK(hipGetLastError()), OK(hipDeviceSynchronize()); };
-        finished();
-        measure(name, finished);
+        measure(name, [&] { launch(), OK(hipGetLastError()), OK(hipDeviceSynchronize()); });
     }
 
-    template <class Action> void natively(Action action) const {
-        action();
-        measure(name + "-native", action);
-    }
+    template <class Action> void natively(Action action) const { measure(name + "-native", action); }
 
 private:
-    // The processor time is that of all threads, and changes little on a busy machine.
+    // The first run, which may compile, is a figure of its own.
     template <class Action> void measure(const std::string &figure, Action action) const {
-        double processor = INFINITY;
-        report(figure.c_str(), least_of(tries, [&] {
-            double start = seconds(CLOCK_PROCESS_CPUTIME_ID), time = time_of(action);
-            processor = fmin(processor, seconds(CLOCK_PROCESS_CPUTIME_ID) - start);
-            return time;
-        }));
-        report((figure + "-processor").c_str(), processor);
+        report((figure + "-first").c_str(), time_of(action));
+        report(figure.c_str(), least_of(tries, [&] { return time_of(action); }));
     }
 };
 

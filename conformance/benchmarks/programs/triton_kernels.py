@@ -7,7 +7,7 @@ Figures are printed as `trial.h` prints them.
 import ctypes
 import os
 import sys
-import time
+import timeit
 from collections.abc import Callable
 from functools import partial
 
@@ -69,15 +69,10 @@ class Trial:
         self.name, self.tries, self.scale = name, tries, scale
 
     def measure(self, figure: str, action: Callable[[], object]) -> None:
-        """The first call, which may compile, is not timed."""
-        action()
-        times = []
-        for _ in range(self.tries):
-            start, processor = time.perf_counter(), time.process_time()
-            action()
-            times.append((time.perf_counter() - start, time.process_time() - processor))
-        for suffix, column in zip(("", "-processor"), zip(*times)):
-            print(f"= {figure}{suffix} {min(column):.9g}", file=sys.stderr)
+        """The first call, which may compile, is a figure of its own."""
+        for name, tries in ((f"{figure}-first", 1), (figure, self.tries)):
+            least = min(timeit.repeat(action, repeat=tries, number=1))
+            print(f"= {name} {least:.9g}", file=sys.stderr)
 
     def compare(
         self,
@@ -100,7 +95,7 @@ class Trial:
             sys.exit(f"{self.name} differs from NumPy by {error}")
 
 
-@triton.jit
+@triton.jit  # type: ignore[misc]
 def product(
     a: tl.tensor,
     b: tl.tensor,
@@ -128,7 +123,7 @@ def product(
     tl.store(c + rows * n + columns, sums)
 
 
-@triton.jit
+@triton.jit  # type: ignore[misc]
 def attention(
     q: tl.tensor,
     k: tl.tensor,

@@ -94,7 +94,7 @@ inline void time_attention(const Trial &trial) {
             const int head = task % heads * HEAD, first = task / heads * band * pitch + head;
             blas_product(band, keys, HEAD, &wide_q[first], pitch, CblasTrans, &wide_k[head], pitch, scores.data());
             for (float *row = scores.data(); row < scores.data() + scores.size(); row += keys)
-                softmax_row(row, keys, [&](int i) { return _mm256_loadu_ps(row + i) * scale; });
+                softmax_row(row, keys, [&](int i) { return row[i] * scale; });
             blas_product(band, HEAD, keys, scores.data(), keys, CblasNoTrans, &wide_v[head], pitch, result.data());
             for (int row = 0; row < band; row++) std::copy_n(&result[row * HEAD], HEAD, &expected[first + row * pitch]);
         });

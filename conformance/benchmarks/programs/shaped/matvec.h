@@ -22,9 +22,17 @@ __device__ inline int word_of(const void *bytes, int index) {
 
 inline f16 random_scale() { return 0.02f + 0.01f * random_real(); }
 
+// The compiler's own conversion of one half can wait needlessly for the sums.
+inline const auto SINGLES = filled<float>(1 << 16, [bits = uint16_t{}]() mutable { return std::bit_cast<f16>(bits++); });
+inline float widened(f16 value) { return SINGLES[std::bit_cast<uint16_t>(value)]; }
+
 // Adds `scale` times the products of unsigned and signed bytes.
 inline __m256 add_products(__m256 sums, float scale, __m256i magnitudes, __m256i values) {
+#ifdef __AVX512VNNI__
+    const __m256i fours = _mm256_dpbusd_epi32(_mm256_setzero_si256(), magnitudes, values);
+#else
     const __m256i fours = _mm256_madd_epi16(_mm256_maddubs_epi16(magnitudes, values), _mm256_set1_epi16(1));
+#endif
     return sums + scale * _mm256_cvtepi32_ps(fours);
 }
 
@@ -64,7 +72,7 @@ struct Q4_0 {
         const __m128i packed = _mm_loadu_si128((const __m128i_u *)nibbles);
         const __m256i both = _mm256_set_m128i(_mm_srli_epi16(packed, 4), packed) & _mm256_set1_epi8(15);
         const __m256i weights = _mm256_sub_epi8(both, _mm256_set1_epi8(8));
-        return add_signed_products(sums, float(scale) * float(x->scale), weights, load_bytes(x->values));
+        return add_signed_products(sums, widened(scale) * widened(x->scale), weights, load_bytes(x->values));
     }
 };
 
@@ -83,7 +91,7 @@ struct Q8_0 {
     }
 
     __m256 add_natively(__m256 sums, const Activations *x) const {
-        return add_signed_products(sums, float(scale) * float(x->scale), load_bytes(values), load_bytes(x->values));
+        return add_signed_products(sums, widened(scale) * widened(x->scale), load_bytes(values), load_bytes(x->values));
     }
 };
 
@@ -138,8 +146,8 @@ struct alignas(4) Q4_K {
             total = _mm256_add_epi32(total, _mm256_madd_epi16(_mm256_maddubs_epi16(weights, load_bytes(x[group].values)), factor));
             group_sums[group] = x[group].sum;
         }
-        const __m256 offset = float(offset_scale) * _mm256_cvtepi32_ps(offsets) * load_halves(group_sums);
-        return sums + (float(scale) * float(x->scale) * _mm256_cvtepi32_ps(total) - offset);
+        const __m256 offset = widened(offset_scale) * _mm256_cvtepi32_ps(offsets) * load_halves(group_sums);
+        return sums + (widened(scale) * widened(x->scale) * _mm256_cvtepi32_ps(total) - offset);
     }
 };
 
@@ -215,11 +223,10 @@ inline void time_half_matvec(const Trial &trial) {
     vector<float> expected(rows);
     trial.natively([&] {
         for_each_index(rows, [&](size_t row) {
-            __m256 sums[4] = {};
-            for (int column = 0; column < MATVEC_COLUMNS; column += 32)
-                for (int i = 0; i < 4; i++)
-                    sums[i] += load_halves(&matrix[row * MATVEC_COLUMNS + column + 8 * i]) * _mm256_loadu_ps(&x[column + 8 * i]);
-            expected[row] = sum_of(sums[0] + sums[1] + sums[2] + sums[3]);
+#pragma clang fp reassociate(on)
+            float sum = 0;
+            for (int column = 0; column < MATVEC_COLUMNS; column++) sum += float(matrix[row * MATVEC_COLUMNS + column]) * x[column];
+            expected[row] = sum;
         });
     });
     require_close(y.read(), expected, 1e-5);

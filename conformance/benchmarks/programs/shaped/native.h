@@ -1,10 +1,12 @@
-// What the native baselines share. They need AVX2, FMA and F16C.
+// What the native baselines share. They need AVX2, FMA and F16C, and use AVX-512 where the host has it.
 #pragma once
 
 #include <cblas.h>
 #include <immintrin.h>
+#include <limits.h>
 
-#include <barrier>
+#include <atomic>
+#include <bit>
 #include <functional>
 #include <thread>
 
@@ -27,18 +29,27 @@ public:
     }
 
 private:
-    explicit Team(int size) : size(size), meeting_(size) {
+    explicit Team(int size) : size(size) {
         for (int member = 1; member < size; member++)
             std::thread([=, this] { for (;;) take_part(member); }).detach();
     }
 
     void take_part(int member) {
-        meeting_.arrive_and_wait();
+        meet();
         work_(member);
-        meeting_.arrive_and_wait();
+        meet();
     }
 
-    std::barrier<> meeting_;
+    // Waking a thread takes a good part of the shortest work's time, so each spins for a while first.
+    void meet() {
+        const int all = (arrivals_++ / size + 1) * size;
+        arrivals_.notify_all();
+        const double patience = seconds() + 2e-3;
+        for (int seen; (seen = arrivals_) < all;)
+            seconds() < patience ? std::this_thread::yield() : arrivals_.wait(seen);
+    }
+
+    std::atomic<int> arrivals_;
     std::function<void(int)> work_;
 };
 
@@ -78,28 +89,22 @@ inline float sum_of(__m256 values) {
     return two[0] + two[1];
 }
 
-// Of arguments that are not positive, to 4 parts in a million.
-inline __m256 exponential(__m256 x) {
-    x = _mm256_max_ps(x * float(M_LOG2E), _mm256_set1_ps(-126));
-    const __m256 whole = _mm256_round_ps(x, _MM_FROUND_TO_NEAREST_INT), rest = (x - whole) * float(M_LN2);
-    const __m256 power = _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_cvtps_epi32(whole + 127.0f), 23));
-    return power * (1.0f + rest * (1.0f + rest * (0.5f + rest * (1.0f / 6 + rest * (1.0f / 24 + rest * (1.0f / 120))))));
+// Of an argument that is not positive, to 4 parts in a million. Unlike `expf`, it vectorises.
+inline float exponential(float x) {
+    x *= float(M_LOG2E);
+    x = x > -126 ? x : -126;
+    const float whole = __builtin_rintf(x), rest = (x - whole) * float(M_LN2), power = __builtin_bit_cast(float, (int(whole) + 127) << 23);
+    return power * (1 + rest * (1 + rest * (0.5f + rest * (1.0f / 6 + rest * (1.0f / 24 + rest * (1.0f / 120))))));
 }
 
-// `logits(i)` gives those from `i` to `i + 7`. The length is a multiple of 8.
-template <class Logits> void softmax_row(float *row, int length, Logits logits) {
-    __m256 most = _mm256_set1_ps(-INFINITY), sums = _mm256_setzero_ps();
-    for (int i = 0; i < length; i += 8) {
-        const __m256 values = logits(i);
-        most = _mm256_max_ps(most, values);
-        _mm256_storeu_ps(row + i, values);
-    }
-    const float largest = __builtin_reduce_max(most);
-    for (int i = 0; i < length; i += 8) {
-        const __m256 values = exponential(_mm256_loadu_ps(row + i) - largest);
-        sums += values;
-        _mm256_storeu_ps(row + i, values);
-    }
-    const float inverse = 1 / sum_of(sums);
-    for (int i = 0; i < length; i++) row[i] *= inverse;
+// Turns a float's bits into an integer of the same order, and back. A maximum of those vectorises.
+inline int in_order(int bits) { return bits ^ (bits >> 31 & INT_MAX); }
+
+template <class Logit> void softmax_row(float *row, int length, Logit logit) {
+#pragma clang fp reassociate(on)
+    int most = INT_MIN;
+    for (int i = 0; i < length; i++) most = std::max(most, in_order(std::bit_cast<int>(row[i] = logit(i))));
+    float largest = std::bit_cast<float>(in_order(most)), sum = 0;
+    for (int i = 0; i < length; i++) sum += row[i] = exponential(row[i] - largest);
+    for (int i = 0; i < length; i++) row[i] *= 1 / sum;
 }

@@ -32,7 +32,7 @@ inline void time_softmax(const Trial &trial) {
         for_each_index(rows, [&](size_t row) {
             const float *from = &in[row * columns];
             const f16 *masked = &mask[row % mask_rows * columns];
-            softmax_row(&expected[row * columns], columns, [=](int i) { return _mm256_loadu_ps(from + i) * scale + load_halves(masked + i); });
+            softmax_row(&expected[row * columns], columns, [=](int i) { return from[i] * scale + float(masked[i]); });
         });
     });
     require_close(out.read(), expected, 2e-5);
