@@ -1,12 +1,15 @@
 // kernels TRIES NAME...: times each kernel of kernels.cl, and holds its results against the host's.
 
-// LARGE sizes them to fill a real GPU, where only a run of launches takes long enough to time.
-#ifdef LARGE
-#define SIZE(small, large) (large)
+// BRIEF sizes them to run for about a millisecond. LARGE sizes them to fill a real GPU, where only a
+// run of launches takes long enough to time.
+#if defined BRIEF
+#define SIZE(brief, usual, large) (brief)
+#elif defined LARGE
+#define SIZE(brief, usual, large) (large)
 #else
-#define SIZE(small, large) (small)
+#define SIZE(brief, usual, large) (usual)
 #endif
-static constexpr int REPEATS = SIZE(1, 20);
+static constexpr int REPEATS = SIZE(1, 1, 20);
 
 #ifdef KERNEL_SOURCE
 #include "backend_opencl.h"
@@ -35,16 +38,16 @@ template <class T> vector<T> random_values(size_t count, unsigned limit, T unit 
     return values;
 }
 
-// The first launch, which compiles, is not timed.
+// The first launch compiles, and counts only when there are no tries after it.
 template <class Kernel, class... Arguments>
 double time_kernel(Kernel kernel, const size_t (&items)[2], const size_t (&group)[2], Arguments... arguments) {
     auto launch = [&] { run(kernel, items, group, arguments...); };
-    launch();
-    return least_of(tries, [&] { return time_of(launch); }) / REPEATS;
+    const double first = time_of(launch);
+    return (tries > 0 ? least_of(tries, [&] { return time_of(launch); }) : first) / REPEATS;
 }
 
 static double time_saxpy() {
-    const int n = 1 << SIZE(22, 25);
+    const int n = 1 << SIZE(19, 22, 25);
     auto x = random_values<float>(n, 1000), y = random_values<float>(n, 1000);
     Buffer xs(x), ys(y), out(x);
     double time = time_kernel(KERNEL(saxpy), {n, 1}, LINE, n, 3.0f, xs.argument(), ys.argument(), out.argument());
@@ -54,7 +57,7 @@ static double time_saxpy() {
 }
 
 static double time_stencil() {
-    const int inner = SIZE(2048, 6144), side = inner + 2;
+    const int inner = SIZE(512, 2048, 6144), side = inner + 2;
     auto in = random_values<float>(side * side, 1000);
     Buffer from(in), to(in);
     double time = time_kernel(KERNEL(stencil), {inner, inner}, {64, 4}, side, side, from.argument(), to.argument());
@@ -66,7 +69,7 @@ static double time_stencil() {
 }
 
 static double time_sgemm() {
-    const int n = SIZE(384, 1536);
+    const int n = SIZE(96, 384, 1536);
     auto a = random_values<float>(n * n, 100), b = random_values<float>(n * n, 100);
     Buffer left(a), right(b), product(a);
     double time = time_kernel(KERNEL(sgemm), {n, n}, SQUARE, n, left.argument(), right.argument(), product.argument());
@@ -79,7 +82,7 @@ static double time_sgemm() {
 }
 
 static double time_mandelbrot() {
-    const int side = SIZE(512, 2048), limit = 256;
+    const int side = SIZE(128, 512, 2048), limit = 256;
     const float step = 3.0f / side;
     Buffer counts(vector<int>(side * side));
     double time = time_kernel(KERNEL(mandelbrot), {side, side}, SQUARE, side, step, limit, counts.argument());
@@ -98,7 +101,7 @@ static double time_mandelbrot() {
 }
 
 static double time_reduce() {
-    const int n = 1 << SIZE(22, 25), span = 2 * LINE[0];
+    const int n = 1 << SIZE(18, 22, 25), span = 2 * LINE[0];
     auto in = random_values<int>(n, 1000);
     vector<int> expected(n / span);
     Buffer terms(in), sums(expected);
@@ -109,7 +112,7 @@ static double time_reduce() {
 }
 
 static double time_scan() {
-    const int n = 1 << SIZE(20, 24);
+    const int n = 1 << SIZE(16, 20, 24);
     auto values = random_values<int>(n, 1000);
     Buffer in(values), out(values);
     double time = time_kernel(KERNEL(scan), {n, 1}, LINE, in.argument(), out.argument());
@@ -120,7 +123,7 @@ static double time_scan() {
 }
 
 static double time_histogram() {
-    const int n = 1 << SIZE(22, 25), stride = 1 << 14;
+    const int n = 1 << SIZE(18, 22, 25), stride = 1 << 14;
     auto values = random_values<unsigned>(n, 1 << 20);
     vector<unsigned> expected(256);
     Buffer in(values), counts(expected);
@@ -132,7 +135,7 @@ static double time_histogram() {
 }
 
 static double time_gather() {
-    const int n = 1 << SIZE(22, 25);
+    const int n = 1 << SIZE(17, 22, 25);
     auto picks = random_values<int>(n, n);
     auto values = random_values<float>(n, 1 << 20);
     Buffer indices(picks);
@@ -144,7 +147,7 @@ static double time_gather() {
 }
 
 static double time_nbody() {
-    const int n = SIZE(2048, 1 << 19), sources = SIZE(n, 256);
+    const int n = SIZE(256, 2048, 1 << 19), sources = SIZE(n, n, 256);
     auto at = random_values<double>(4 * n, 1000, 0.01);
     Buffer bodies(at), potentials{vector<double>(n)};
     double time = time_kernel(KERNEL(nbody), {n, 1}, {64, 1}, sources, bodies.argument(), potentials.argument());
@@ -162,7 +165,7 @@ static double time_nbody() {
 }
 
 static double time_transcendental() {
-    const int n = 1 << SIZE(20, 24);
+    const int n = 1 << SIZE(16, 20, 24);
     auto values = random_values<float>(n, 1 << 12, 1.0f / 512);
     Buffer in(values), out(values);
     double time = time_kernel(KERNEL(transcendental), {n, 1}, LINE, n, in.argument(), out.argument());
@@ -175,7 +178,7 @@ static double time_transcendental() {
 }
 
 int main(int count, char **arguments) {
-    REQUIRE(count > 1 && (tries = atoi(arguments[1])) > 0);
+    REQUIRE(count > 1 && (tries = atoi(arguments[1])) >= 0);
     for (char **name = arguments + 2; *name; name++) {
         double (*benchmark)() = nullptr;
 #define OFFER(known) benchmark = strcmp(*name, #known) == 0 ? time_##known : benchmark

@@ -1,6 +1,7 @@
 //! Measures Wavehost against baselines that run beside it. Every program checks its own results.
 
 mod nvidia;
+mod earlier;
 mod llama;
 mod workloads;
 mod scale;
@@ -45,7 +46,7 @@ struct Arguments {
     /// The folder with Wavehost's libraries [default: this checkout's, built now]
     #[arg(long)]
     libraries: Option<PathBuf>,
-    /// The folder with an earlier build's libraries, for `scale` to compare launches with
+    /// The folder with an earlier build's libraries, for `earlier`
     #[arg(long)]
     baseline: Option<PathBuf>,
 }
@@ -70,8 +71,10 @@ enum Section {
     Compiler,
     /// Launches, graphs and start-up against AMD's runtime, and copies against memcpy
     Runtime,
-    /// Ten times the graph nodes and pool allocations, and launches against an earlier build
+    /// Ten times the graph nodes and pool allocations
     Scale,
+    /// Launches, the interpreter and kernels that run once, against an earlier build
+    Earlier,
     /// The libraries' size, and the cost of kernels that are never launched
     Footprint,
     /// The ten kernels on an NVIDIA GPU against nvcc, and the cost of a launch there
@@ -99,7 +102,8 @@ fn main() -> Result<ExitCode> {
             Section::Rocprim => workloads::rocprim(&bench, sysroot.as_deref(), scale),
             Section::Compiler => kernels::compiler(&bench),
             Section::Runtime => runtime::against_amd(&bench),
-            Section::Scale => scale::all(&bench, baseline.as_deref()),
+            Section::Scale => scale::all(&bench),
+            Section::Earlier => earlier::against(&bench, baseline.as_deref()),
             Section::Footprint => runtime::footprint(&bench),
             Section::Nvidia => nvidia::against_nvcc(&bench),
         }?;

@@ -8,7 +8,7 @@ use wavehost_conformance::{has_nvidia_gpu, output_of};
 use crate::bench::{Bench, Figures, source};
 use crate::kernels::{KERNELS, ROUNDS, TRIES};
 use crate::table::Target::AtMost;
-use crate::table::{Table, geometric_mean};
+use crate::table::{Table, geometric_mean, worst};
 
 pub fn against_nvcc(bench: &Bench) -> Result<Vec<Table>> {
     let on_nvidia = |name, flags| -> Result<Command> {
@@ -45,7 +45,7 @@ pub fn against_nvcc(bench: &Bench) -> Result<Vec<Table>> {
     }
     let mut all = Table::new(&["On an NVIDIA GPU", "Measured", "Target"]);
     all.judged("Over nvcc, geometric mean", &[geometric_mean(&ratios)], AtMost(1.3));
-    all.judged("Over nvcc, worst", &[ratios.into_iter().fold(0.0, f64::max)], AtMost(2.5));
+    all.judged("Over nvcc, worst", &[worst(&ratios)], AtMost(2.5));
     let launch = Figures::of(launches.arg("run"))?.value("run")?;
     all.judged("A launch in a long run, µs", &[launch * 1e6], AtMost(10.0));
     Ok(vec![each, all])

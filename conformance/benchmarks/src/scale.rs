@@ -1,4 +1,4 @@
-//! Whether time and memory grow faster than the work, and whether launches have got slower.
+//! Whether time and memory grow faster than the work.
 
 use std::path::Path;
 
@@ -12,19 +12,12 @@ use crate::table::Target::AtMost;
 
 /// For ten times the work.
 const MOST_GROWTH: f64 = 15.0;
-/// Two builds that do the same differ by this much from run to run.
-const NOISE: f64 = 1.05;
 const GRAPH_PHASES: [&str; 7] =
     ["build", "clone", "find", "edit", "instantiate", "launch", "destroy"];
 
-pub fn all(bench: &Bench, baseline: Option<&Path>) -> Result<Vec<Table>> {
+pub fn all(bench: &Bench) -> Result<Vec<Table>> {
     let program = bench.compile("scale.hip", GPU, &[])?;
-    let mut tables = vec![growth(bench, &program)?, reserved(bench, &program)?];
-    match baseline {
-        Some(folder) => tables.push(launches(bench, &std::path::absolute(folder)?)?),
-        None => println!("\nSkipped: launches against an earlier build, for want of --baseline."),
-    }
-    Ok(tables)
+    Ok(vec![growth(bench, &program)?, reserved(bench, &program)?])
 }
 
 fn growth(bench: &Bench, program: &Path) -> Result<Table> {
@@ -68,22 +61,6 @@ fn reserved(bench: &Bench, program: &Path) -> Result<Table> {
     for (name, title) in rows {
         let mebibytes = |it: &Figures| it.value(name).map(|bytes| bytes / f64::from(1 << 20));
         table.ratio(title, mebibytes(&ours)?, mebibytes(&amd)?, 2.0);
-    }
-    Ok(table)
-}
-
-fn launches(bench: &Bench, baseline: &Path) -> Result<Table> {
-    let program = bench.compile("runtime.hip", GPU, &[])?;
-    let mut table = Table::new(&["Host time, ns", "This build", "The earlier", "Ratio", "Target"]);
-    let rows = [("launch", "launch", "A launch"), ("graph", "node", "A node of a chain")];
-    for (measure, name, title) in rows {
-        let commands = [&bench.libraries, baseline].map(|libraries| {
-            let mut command = bench.command(&program);
-            command.arg(measure).env("LD_LIBRARY_PATH", libraries);
-            command
-        });
-        let [now, before] = Figures::compared(15, commands)?;
-        table.ratio(title, now.value(name)? * 1e9, before.value(name)? * 1e9, NOISE);
     }
     Ok(table)
 }
