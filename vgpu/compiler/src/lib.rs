@@ -5,7 +5,9 @@
 pub mod specialize;
 mod carries;
 mod legalize;
+mod liveness;
 pub mod bits;
 
 pub use carries::Carries;
 pub use legalize::legalize;
+pub use liveness::liveness;

@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use wavehost_compiler::liveness;
 use wavehost_isa::ir::{Block, Exit, Location, Op, RegisterSet, ScalarRegister, Value};
 
 use crate::Assumptions;
@@ -29,7 +30,6 @@ pub struct Plan<'a> {
     pub all_active: bool,
     pub vector_count: usize,
     needs: Vec<Need>,
-    before: Live,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -51,24 +51,23 @@ impl Live {
 /// A plan for each block that can be reached.
 pub fn plan<'a>(graph: &'a Graph, given: &Assumptions) -> BTreeMap<Location, Plan<'a>> {
     let mut plans = BTreeMap::new();
-    let mut predecessors = BTreeMap::<_, Vec<_>>::new();
     let mut found = vec![ENTRY];
     while let Some(at) = found.pop() {
         plans.entry(at).or_insert_with(|| {
             let node = &graph.nodes[&at];
             found.extend(&node.successors);
-            node.successors.iter().for_each(|&next| predecessors.entry(next).or_default().push(at));
             Plan::new(node, given)
         });
     }
-    let mut pending = BTreeSet::from_iter(plans.keys().copied());
-    while let Some(at) = pending.pop_last() {
-        let after = plans[&at].successors.iter().map(|next| plans[next].before);
-        let after = after.fold(Live::NONE, Live::union);
-        if plans.get_mut(&at).is_some_and(|plan| plan.update(after, given)) {
-            pending.extend(predecessors.get(&at).into_iter().flatten());
-        }
-    }
+    let blocks =
+        Vec::from_iter(plans.iter().map(|(&at, plan)| (at, plan.successors.iter().copied())));
+    liveness(blocks, Live::NONE, |at, found| {
+        let plan = plans.get_mut(&at).expect("each block has a plan");
+        plan.update(
+            plan.successors.iter().map(|next| found[next]).fold(Live::NONE, Live::union),
+            given,
+        )
+    });
     plans
 }
 
@@ -81,7 +80,6 @@ impl<'a> Plan<'a> {
             all_active: node.registers.all_lanes_are_active(),
             vector_count: node.registers.vector_count(),
             needs: vec![Need::default(); node.block.insts.len()],
-            before: Live::NONE,
         }
     }
 
@@ -93,8 +91,8 @@ impl<'a> Plan<'a> {
         Cookbook { block: self.block, facts: &self.facts }
     }
 
-    /// Works back from what is live after the block, and says whether more is now live before it.
-    fn update(&mut self, after: Live, given: &Assumptions) -> bool {
+    /// Works back from what is live after the block to what is live before it.
+    fn update(&mut self, after: Live, given: &Assumptions) -> Live {
         let mut live = after;
         if self.facts.masks.exec.may_lack {
             live.whole = live.whole.union(after.other.only_vectors());
@@ -117,7 +115,7 @@ impl<'a> Plan<'a> {
             walk.live.other.insert(ScalarRegister::EXEC_LO);
         }
         self.needs = walk.needs;
-        std::mem::replace(&mut self.before, walk.live) != walk.live
+        walk.live
     }
 }
 

@@ -2,7 +2,7 @@
 
 use wavehost_compiler::Carries;
 use wavehost_isa::WaveSize;
-use wavehost_isa::ir::{Block, Builder, Op, Primitive as P, Value};
+use wavehost_isa::ir::{Block, Builder, Op, Value};
 use wavehost_isa::routine::{Product, Routine, Sum};
 
 use crate::LANES;
@@ -15,7 +15,6 @@ pub fn legalize(block: &Block) -> Block {
     let mut parts = Vec::new();
     let mut carries = Carries::default();
     let exit = b.append_with(block, |op| match *op {
-        Op::Apply(P::MulF64, ref factors) => times_one(b, factors),
         Op::Apply(..) => carries.join(b, op),
         Op::Routine { routine, ref inputs, .. } => {
             parts = spell_out(b, routine, inputs)?;
@@ -25,10 +24,6 @@ pub fn legalize(block: &Block) -> Block {
         _ => None,
     });
     builder.finish(exit)
-}
-
-fn times_one(b: &Builder, factors: &[Value]) -> Option<Value> {
-    (0..2).find(|&n| b.known(factors[n]) == Some(1f64.to_bits())).map(|n| factors[1 - n])
 }
 
 /// The host runs the routines that are not spelled out here.

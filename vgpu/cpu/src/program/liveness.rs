@@ -1,6 +1,7 @@
 //! Finds the registers that later blocks may read, so that a block need not write the others.
 
 use rustc_hash::FxHashMap;
+use wavehost_compiler::liveness;
 use wavehost_engine::Gpu;
 use wavehost_isa::ir::{Exit, Lanes, RegisterSet};
 
@@ -32,33 +33,23 @@ impl Program {
 
     /// Answers are kept, and later searches stop at them, so all of them together take linear time.
     pub(super) fn live_after(&self, gpu: &dyn Gpu, start: &Lifted) -> RegisterSet {
-        let mut found = FxHashMap::<Key, RegisterSet>::default();
-        let mut blocks: Vec<(Key, &Lifted)> = Vec::new();
+        let (mut blocks, mut in_order) = (FxHashMap::<Key, &Lifted>::default(), Vec::new());
         let mut queue: std::collections::VecDeque<Key> = self.successors(start).collect();
         let mut instructions = 0;
         while let Some(key @ (node, lanes)) = queue.pop_front().filter(|_| instructions < HORIZON) {
-            if !found.contains_key(&key)
+            if !blocks.contains_key(&key)
                 && self.version(node, lanes).live.get().is_none()
                 && let Ok(lifted) = self.lifted(gpu, node, lanes)
             {
-                found.insert(key, RegisterSet::NONE);
-                blocks.push((key, lifted));
+                blocks.insert(key, lifted);
+                in_order.push((key, self.successors(lifted)));
                 queue.extend(self.successors(lifted));
                 instructions += lifted.block.instructions.len();
             }
         }
-
-        let mut last_seen = vec![None; blocks.len()];
-        let mut changed = true;
-        while std::mem::take(&mut changed) {
-            for (&(key, lifted), last_seen) in blocks.iter().zip(&mut last_seen).rev() {
-                let live = self.live_on_exit(lifted, &found);
-                if last_seen.replace(live) != Some(live) {
-                    found.insert(key, lifted.block.live_on_entry(live));
-                    changed = true;
-                }
-            }
-        }
+        let found = liveness(in_order, RegisterSet::NONE, |key, found| {
+            blocks[&key].block.live_on_entry(self.live_on_exit(blocks[&key], found))
+        });
         for (&(node, lanes), &live) in &found {
             self.version(node, lanes).live.get_or_init(|| live);
         }
