@@ -26,6 +26,14 @@ macro_rules! has {
     }};
 }
 
+impl Avx512 {
+    /// Whether `vdpbf16ps` outruns two fused multiply-adds. It does on AMD's processors, which alone
+    /// have SSE4a, and not on Intel's.
+    pub fn has_fast_brain_floats(self) -> bool {
+        has!("avx512bf16", "sse4a")
+    }
+}
+
 impl Extensions {
     /// Those that the host has, the widest last.
     pub fn of_host() -> impl Iterator<Item = Self> {

@@ -2,7 +2,7 @@
 //! and the JIT its kernels, and both are held against a model that works lane by lane.
 
 use fastrand::Rng;
-use wavehost_cpu::{Backend, Probe, Settings};
+use wavehost_cpu::{Backend, Extensions, Probe, Settings};
 use wavehost_engine::{AccessKind, Gpu, Mapping, WaveId};
 use wavehost_isa::ir::{
     Builder, Class, Compound, Element, Exit, Instruction, Lanes, Location, Minifloat,
@@ -215,6 +215,19 @@ fn random_registers(rng: &mut Rng, element: Element, lanes: u32) -> Vec<Plane> {
     (0..REGISTERS).map(|n| (0..lanes).map(|_| word(n < FIRST_SUM)).collect()).collect()
 }
 
+/// Floats so small, or so often zero, that sums start as denormals, become them or stay them.
+fn tiny_registers(rng: &mut Rng, element: Element, lanes: u32) -> Vec<Plane> {
+    let (zeros_in_256, exponent) = ([0, 128, 240][rng.usize(..3)], rng.u32(56..84));
+    let sum_bits = [0x8000_0000, 0x80ff_ffff, 0x8fff_ffff][rng.usize(..3)];
+    let mut word = |is_factor: bool| match element {
+        _ if !is_factor => rng.u32(..) & sum_bits,
+        _ if rng.u8(..) < zeros_in_256 => 0,
+        Element::Minifloat(_) => rng.u32(..) & 0x8787_8787 | 0x0101_0101,
+        _ => rng.u32(..) & 0x807f_807f | (exponent * 0x0080_0080),
+    };
+    (0..REGISTERS).map(|n| (0..lanes).map(|_| word(n < FIRST_SUM)).collect()).collect()
+}
+
 struct NoMemory;
 
 impl Gpu for NoMemory {
@@ -237,7 +250,8 @@ impl Gpu for NoMemory {
 fn check(seed: u64) -> [usize; 2] {
     let mut rng = Rng::with_seed(seed);
     let (packed, wave_size) = random_product(&mut rng);
-    let before = random_registers(&mut rng, packed.elements[0], wave_size.lanes());
+    let registers = if rng.u8(..4) == 0 { tiny_registers } else { random_registers };
+    let before = registers(&mut rng, packed.elements[0], wave_size.lanes());
     let (lanes, exec) =
         if rng.u8(..4) == 0 { (Lanes::Any, rng.u64(..) & !1) } else { (Lanes::All, u64::MAX) };
     let builder = Builder::new(wave_size, lanes);
@@ -253,8 +267,10 @@ fn check(seed: u64) -> [usize; 2] {
     descriptor[48] = (REGISTERS / 4 - 1) as u8;
     descriptor[57] = u8::from(wave_size == WaveSize::Wave32) << 2;
     let kernel = Kernel::new(Target::GFX1100, 0, &descriptor);
-    for backend in [Backend::Portable, Backend::Interpreter, Backend::Jit] {
-        let settings = Settings { backend, threads: 1.try_into().unwrap(), ..Settings::default() };
+    let interpreters = [Backend::Portable, Backend::Interpreter]
+        .map(|backend| Settings { backend, ..Settings::default() });
+    let compiler = |it| Settings { backend: Backend::Jit, extensions: Some(it), ..interpreters[0] };
+    for settings in interpreters.into_iter().chain(Extensions::of_host().map(compiler)) {
         let (mut scalars, mut after) = ([0; ScalarRegister::COUNT], before.clone());
         scalars[ScalarRegister::EXEC_LO.0.into()..][..2]
             .copy_from_slice(&[exec as u32, (exec >> 32) as u32]);
@@ -263,7 +279,7 @@ fn check(seed: u64) -> [usize; 2] {
         for (n, (got, model)) in after.iter().zip(&run.registers).enumerate() {
             assert!(
                 got == model,
-                "{block}\nseed {seed}, {backend:?}: v{n} is\n{got:x?}, not\n{model:x?}"
+                "{block}\nseed {seed}, {settings:?}: v{n} is\n{got:x?}, not\n{model:x?}"
             );
         }
     }

@@ -143,7 +143,8 @@ fn mfma(s: &Step) {
     let blocks = u32::from(registers) * 64 * 32 / ty.bits() / (size * size);
     // Blocks take A from the one whose number has `broadcast.block` in these bits.
     let shared = if is_double { 0 } else { ((1 << broadcast.group) - 1) & (blocks - 1) };
-    let a_lane = |lane: u32| lane & !(shared * size) | (u32::from(broadcast.block) & shared) * size;
+    let a_lane =
+        |lane: u32| lane & !(shared * size) | ((u32::from(broadcast.block) & shared) * size);
 
     let a = factor(s, 0, |word, at| match shared {
         0 => negated(0, word, at),

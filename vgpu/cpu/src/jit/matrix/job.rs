@@ -1,216 +1,197 @@
 //! Where a kernel finds each thing, worked out once so that it need know no matrix layout.
 
-#![cfg_attr(not(target_arch = "x86_64"), expect(dead_code))]
+use std::sync::OnceLock;
 
-use wavehost_isa::ir::{Element, PackedProduct};
-use wavehost_isa::routine::{Product, Rows, Sum};
+use wavehost_isa::ir::{Element, Minifloat, PackedProduct};
+use wavehost_isa::routine::Sum;
 
+use super::panel::{Factor, LINE, Packing, Panel, word_of_double, words_in};
 use crate::file::{Area, Layout, Slot};
-
-/// The lanes in a strip of a [`Panel`].
-pub const STRIP: usize = 16;
-/// The rows in a tile, whose sums a kernel keeps in registers. Each row fills two.
-pub const TILE_ROWS: usize = 4;
+use crate::host::Extensions;
 
 /// The start of each [`Area`], as compiled code passes them.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Areas {
     wave: *mut u32,
-    pub shared: *mut u32,
+    shared: *mut u32,
 }
 
 impl Areas {
     #[inline(always)]
-    pub fn pointer(self, slot: Slot) -> *mut u32 {
-        let area = if slot.area == Area::Wave { self.wave } else { self.shared };
-        area.wrapping_add(slot.offset as usize)
+    pub fn pointer(self, Place(place): Place) -> *mut u32 {
+        let shared = self.shared.wrapping_byte_sub(1);
+        std::hint::select_unpredictable(place & 1 == 0, self.wave, shared)
+            .wrapping_byte_add(place as usize)
+    }
+
+    #[inline(always)]
+    pub fn shared(self, offset: u32) -> *mut u32 {
+        self.shared.wrapping_add(offset as usize)
     }
 }
 
-/// The words that a sum takes, and so a widened element.
-pub const fn words_in(sum: Sum) -> usize {
-    if matches!(sum, Sum::F64) { 2 } else { 1 }
-}
+/// A [`Slot`] in half the space: its offset in bytes, plus one in the shared area.
+#[derive(Clone, Copy, Default)]
+pub struct Place(u32);
 
-/// The word at which a lane's element starts, in a row of a strip. Doubles are in the order that
-/// interleaving their words leaves them in: lanes 0, 1, 4, 5, and then 2, 3, 6, 7.
-pub const fn word_of_lane(sum: Sum, lane: usize) -> usize {
-    match sum {
-        Sum::F64 => 2 * (lane & !6 | (lane & 2) << 1 | (lane & 4) >> 1),
-        _ => lane,
+impl Place {
+    fn of(plane: Slot, lane: usize) -> Self {
+        Self(4 * (plane.offset + lane as u32) + u32::from(plane.area == Area::Shared))
     }
 }
 
-/// How one product's A, B or indices are held.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Factor {
-    pub element: Element,
-    /// Each word of its panel has two integers of 16 bits. Otherwise the upper one is zero.
-    pub is_paired: bool,
-    /// The rows of its panel that a lane has elements for.
-    rows_in_lane: usize,
-    product: Product,
-}
+/// The bits of each positive minifloat as a `bf16`: all the lower bytes, and then the upper ones.
+#[repr(align(64))]
+pub struct Table(pub [[u8; 128]; 2]);
 
-impl Factor {
-    /// A, B and, if the product is sparse, the indices.
-    pub fn all_of(packed: PackedProduct) -> impl Iterator<Item = Self> {
-        let (product, [a, b], [of_a, of_b]) = (packed.product, packed.elements, packed.held());
-        let indices =
-            packed.is_sparse.then_some((Element::Integer { bits: 2, signed: false }, of_a));
-        let is_paired = product.sum == Sum::I32 && !packed.is_sparse;
-        [(a, of_a), (b, of_b)].into_iter().chain(indices).map(move |(element, held)| Self {
-            element,
-            is_paired,
-            rows_in_lane: held >> u32::from(is_paired),
-            product,
-        })
-    }
-
-    /// The runs that follow one another along K.
-    fn groups(self) -> usize {
-        (self.product.depth / self.product.elements).into()
-    }
-
-    fn strips(self) -> usize {
-        usize::from(self.product.size * self.product.blocks) / STRIP
-    }
-
-    pub fn rows(self) -> usize {
-        self.groups() * self.rows_in_lane
-    }
-
-    /// The words in a row of a strip.
-    fn pitch(self) -> usize {
-        STRIP * words_in(self.product.sum)
-    }
-
-    /// The words that it fills in a panel.
-    pub fn words(self) -> usize {
-        self.strips() * self.rows() * self.pitch()
-    }
-}
-
-/// The factors of a chain of products, widened, in the shared area.
-///
-/// A row has one value of k, or two if integers are paired, for all the rows of A or the columns
-/// of B, block after block. The rows are cut into strips, and each strip is stored whole.
-#[derive(Clone, Copy)]
-pub struct Panel {
-    pub at: Slot,
-    pub factor: Factor,
-    /// The products in the chain.
-    pub links: usize,
-}
-
-impl Panel {
-    /// Where the element for a row of A, or a column of B, is in the shared area.
-    fn offset(self, row: usize, lane: usize) -> u32 {
-        let row = lane / STRIP * self.links * self.factor.rows() + row;
-        let word = word_of_lane(self.factor.product.sum, lane % STRIP);
-        self.at.offset + (row * self.factor.pitch() + word) as u32
+impl Table {
+    fn of(format: Minifloat) -> &'static Self {
+        static TABLES: [[OnceLock<Table>; 2]; 2] = [const { [const { OnceLock::new() }; 2] }; 2];
+        let byte = |n: usize, bits: usize| format.decode(bits as u8).to_le_bytes()[n];
+        TABLES[usize::from(format.wide_exponent)][usize::from(format.unsigned_zero)]
+            .get_or_init(|| Self([2, 3].map(|n| std::array::from_fn(|bits| byte(n, bits)))))
     }
 }
 
 /// Fills a panel.
 pub struct Widening {
     pub factor: Factor,
-    /// The rows that each source gives.
-    pub rows_in_source: usize,
-    pub sources: Box<[Source]>,
-    /// For every [`STRIP`] lanes that hold elements, where the first source's go.
-    pub pieces: smallvec::SmallVec<[u32; 4]>,
+    /// The rows that a word gives to.
+    pub rows: usize,
+    pub pieces: Box<[Piece]>,
+    pub notes: u32,
+    pub table: Option<&'static Table>,
 }
 
-/// A word of a factor, or the two words of a double.
-pub struct Source {
-    pub planes: [Slot; 2],
-    /// How much further on its elements go than the first source's.
-    pub distance: u32,
+/// A [`LINE`] of a word of a factor, or of both words of a double.
+pub struct Piece {
+    pub from: [Place; 2],
+    /// In the shared area, in the first of its rows.
+    pub to: u32,
 }
 
 impl Widening {
     /// `planes` hold the words of each link's factor in turn.
     pub fn new(panel: Panel, planes: &[Slot]) -> Self {
-        let factor = panel.factor;
-        let sources = planes.chunks(words_in(factor.product.sum));
-        let in_link = sources.len() / panel.links;
-        let rows_in_source = factor.rows_in_lane / in_link;
-        let source = |(n, planes): (usize, &[Slot])| {
-            let row = n / in_link * factor.rows() + n % in_link * rows_in_source;
-            let planes = [planes[0], planes[planes.len() - 1]];
-            Source { planes, distance: (row * factor.pitch()) as u32 }
+        let (factor, words) = (panel.factor, words_in(panel.factor.product.sum));
+        let in_link = planes.len() / words / panel.links;
+        let rows = factor.rows_in_lane / in_link;
+        let mut pieces = Vec::new();
+        for (n, planes) in planes.chunks(words).enumerate() {
+            let first_row = n / in_link * factor.rows() + n % in_link * rows;
+            pieces.extend((0..factor.lanes()).step_by(LINE).map(|lane| {
+                let row = panel.row(first_row + lane / factor.width() * factor.rows_in_lane);
+                let from = [planes[0], planes[words - 1]].map(|plane| Place::of(plane, lane));
+                Piece { from, to: row + (lane % factor.width() * words) as u32 }
+            }));
+        }
+        let table = match factor.element {
+            Element::Minifloat(format) => Some(Table::of(format)),
+            _ => None,
         };
-        let piece = |n: usize| {
-            panel.offset(n / factor.strips() * factor.rows_in_lane, n % factor.strips() * STRIP)
-        };
-        Self {
-            factor,
-            rows_in_source,
-            sources: sources.enumerate().map(source).collect(),
-            pieces: (0..factor.groups() * factor.strips()).map(piece).collect(),
+        Self { factor, rows, pieces: pieces.into(), notes: panel.notes(), table }
+    }
+}
+
+/// The shape of a *tile*, whose sums a kernel keeps in registers for all values of k. Eight are as
+/// few as keep two multipliers busy, with a latency of four cycles. AVX-512 has room for sixteen.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Shape {
+    Low,
+    Wide,
+    Tall,
+}
+
+impl Shape {
+    pub const MOST_VECTORS: usize = 16;
+
+    /// The rows, and the vectors in each.
+    #[inline(always)]
+    pub const fn size(self) -> [usize; 2] {
+        match self {
+            Self::Low => [4, 2],
+            Self::Wide => [8, 2],
+            Self::Tall => [16, 1],
         }
     }
 }
 
-/// Adds the product of two panels to C, and leaves that in D.
-pub struct Multiplication {
+pub struct Tile {
+    /// Where its first row of A is in the shared area, and its first column of B.
+    pub factors: [u32; 2],
+    /// Where each row starts in C and in D. A row of doubles has an entry for each of its words.
+    pub sums: [[Place; 2]; Shape::MOST_VECTORS],
+}
+
+/// Fills the panels that are new, adds the product of A's and B's to C, and leaves that in D.
+pub struct Job {
+    pub extensions: Extensions,
+    pub widenings: Box<[Widening]>,
     pub packed: PackedProduct,
-    /// The rows of A's panel.
+    pub packing: Packing,
+    pub shape: Shape,
+    pub tiles: Box<[Tile]>,
+    /// The rows of A's panel, and the words in each.
     pub depth: usize,
+    pub pitch: usize,
     /// From A's panel to that of its indices.
     pub to_indices: isize,
-    pub bands: Box<[Band]>,
-    pub tiles_in_band: usize,
+    /// Where the notes on A's panel are, and those on B's.
+    pub notes: [u32; 2],
 }
 
-/// The tiles that lie side by side in the same planes.
-pub struct Band {
-    /// Where each word of each row starts, in C and in D.
-    pub words: [[Slot; 2]; 2 * TILE_ROWS],
-    /// Where each tile's first row of A is in the shared area, and its first column of B.
-    pub tiles: [[u32; 2]; 8],
-}
-
-impl Multiplication {
+impl Job {
     /// The panels are those of [`Factor::all_of`]. A word of D may take the place of the same word
-    /// of C, and of no other.
+    /// of C, or of any factor, and of no other.
     pub fn new(
         packed: PackedProduct,
-        panels: &[Panel],
+        (panels, widenings): (&[Panel], Vec<Widening>),
         [c, d]: [&[Slot]; 2],
-        layout: Layout,
+        (layout, extensions): (Layout, Extensions),
     ) -> Self {
         let (product, words) = (packed.product, words_in(packed.product.sum));
-        let (size, wave) = (usize::from(product.size), layout.lanes() as usize);
-        let whole = c.iter().zip(d).map(|(&c, &d)| [c, d]);
-        let (lanes, rows) = match product.rows {
-            // The rows are not in planes of their own, but side by side.
-            Rows::BlocksFirst => {
-                let row = |first| whole.clone().map(move |it| it.map(|plane| plane.plus(first)));
-                (STRIP, Vec::from_iter((0..layout.lanes()).step_by(STRIP).flat_map(row)))
-            }
-            _ => (wave, whole.collect()),
+        let ([a, b, last], size) =
+            ([0, 1, panels.len() - 1].map(|n| panels[n]), product.size.into());
+        let (lanes, shape) = match (extensions, size * words) {
+            (Extensions::Avx2(_), _) => (LINE / 2, Shape::Low),
+            (Extensions::Avx512(_), ..LINE) => (LINE, Shape::Low),
+            (Extensions::Avx512(_), LINE) => (LINE, Shape::Tall),
+            (Extensions::Avx512(_), _) => (LINE, Shape::Wide),
         };
-        let band = |(band, rows): (usize, &[[Slot; 2]])| {
-            let tile = |tile: usize| {
-                let lane = tile * STRIP / words % lanes;
-                let (block, row) = product.place(band * TILE_ROWS, lane / size, wave / size);
-                [(0, row), (1, lane % size)].map(|(n, at)| panels[n].offset(0, block * size + at))
-            };
-            Band {
-                words: std::array::from_fn(|n| rows[n % rows.len()]),
-                tiles: std::array::from_fn(tile),
-            }
+
+        // For each row of each block, the plane that has it and the lane at which it starts.
+        let (mut holders, runs) = (vec![(0, 0); a.factor.width()], layout.lanes() as usize / size);
+        for (element, run) in (0..c.len() / words * runs).map(|n| (n / runs, n % runs)) {
+            let (block, row) = product.place(element, run, runs);
+            holders[block * size + row] = (element * words, run * size);
+        }
+        let in_panel = |panel: Panel, lane| match product.sum {
+            Sum::F64 => panel.row(0) + word_of_double(lane, lanes) as u32,
+            _ => panel.row(0) + lane as u32,
         };
-        let [a, last] = [panels[0], panels[panels.len() - 1]];
+        // Rows and columns are counted on from one block to the next.
+        let ([rows, vectors], mut tiles) = (shape.size(), Vec::new());
+        for column in (0..a.factor.width()).step_by(vectors * lanes / words) {
+            for row in (column / size * size..).take(size).step_by(rows) {
+                let sums = std::array::from_fn(|n| {
+                    let (plane, lane) = holders[row + n / words % rows];
+                    [c, d].map(|planes| Place::of(planes[plane + n % words], lane + column % size))
+                });
+                tiles.push(Tile { factors: [in_panel(a, row), in_panel(b, column)], sums });
+            }
+        }
         Self {
+            extensions,
+            widenings: widenings.into(),
             packed,
+            packing: a.factor.packing,
+            shape,
+            tiles: tiles.into(),
             depth: a.links * a.factor.rows(),
+            pitch: a.factor.pitch(),
             to_indices: last.at.offset as isize - a.at.offset as isize,
-            bands: rows.chunks(TILE_ROWS * words).enumerate().map(band).collect(),
-            tiles_in_band: lanes * words / STRIP,
+            notes: [a.notes(), b.notes()],
         }
     }
 }

@@ -7,13 +7,15 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use wavehost_isa::ir::{Block, Compound, Matrices, Op, PackedProduct, Value};
 
-use crate::file::Slot;
-use crate::jit::matrix::{Factor, Panel};
+use super::planes::Planes;
+use crate::file::{Layout, Slot};
+use crate::host::Extensions;
+use crate::jit::matrix::{Factor, Job, Panel, Widening};
 use crate::jit::x86::Listing;
 
 /// The most rows of panel in a chain. By then, loading and storing the sums costs little, and longer
 /// panels would only crowd the cache.
-const DEEP_ENOUGH: usize = 16;
+const DEEP_ENOUGH: usize = 32;
 
 pub struct Chain {
     pub packed: PackedProduct,
@@ -21,6 +23,19 @@ pub struct Chain {
     pub panels: Vec<(Panel, Vec<Value>)>,
     /// The first link's C.
     pub addends: Vec<Value>,
+}
+
+impl Chain {
+    /// `planes` are for the words of each panel in turn, and then the addends.
+    pub fn job(&self, planes: &Planes, layout: Layout, extensions: Extensions) -> Job {
+        let (mut reads, mut widenings) = (&planes.reads[..], Vec::new());
+        for (panel, words) in self.panels.iter().filter(|(_, words)| !words.is_empty()) {
+            let words = reads.split_off(..words.len()).expect("a plane for each word");
+            widenings.push(Widening::new(*panel, words));
+        }
+        let panels = Vec::from_iter(self.panels.iter().map(|&(panel, _)| panel));
+        Job::new(self.packed, (&panels, widenings), [reads, &planes.results], (layout, extensions))
+    }
 }
 
 #[derive(Default)]
@@ -41,7 +56,12 @@ struct Links {
 }
 
 /// `order` is that in which the block's operations will be done.
-pub fn plan(block: &Block, order: impl Iterator<Item = Value>, listing: &mut Listing) -> Chains {
+pub fn plan(
+    block: &Block,
+    order: impl Iterator<Item = Value>,
+    extensions: Extensions,
+    listing: &mut Listing,
+) -> Chains {
     let products = Vec::from_iter(order.filter_map(|value| match block[value].op {
         Op::Compound(Compound::Product(packed), ref operands) => Some((value, packed, operands)),
         _ => None,
@@ -61,7 +81,8 @@ pub fn plan(block: &Block, order: impl Iterator<Item = Value>, listing: &mut Lis
         let earlier =
             sole_source(block, c, &uses).filter(|it| linked.get(it).is_some_and(has_room));
         let mut links = earlier.and_then(|it| linked.remove(&it)).unwrap_or_else(|| {
-            let factors = Factor::all_of(packed).map(|factor| (factor, Vec::new())).collect();
+            let factors =
+                Factor::all_of(packed, extensions).map(|factor| (factor, Vec::new())).collect();
             Links { packed, count: 0, factors, addends: c.into() }
         });
         links.count += 1;
@@ -93,7 +114,7 @@ fn place_panels(chains: Vec<(Value, Links)>, listing: &mut Listing) -> FxHashMap
         for contents @ (factor, words) in factors {
             let (users, place) = wanted.get_mut(contents).expect("counted above");
             let words = if place.is_none() { words.clone() } else { Vec::new() };
-            let size = count * factor.words();
+            let size = factor.panel_size(*count);
             let at = *place.get_or_insert_with(|| {
                 free.entry(size).or_default().pop().unwrap_or_else(|| listing.reserve(size as u32))
             });

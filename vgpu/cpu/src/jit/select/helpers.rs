@@ -10,7 +10,6 @@ use super::planes::{self, Needs, Overlap, Planes, Word, source};
 use super::state::{Selector, Words, class_of};
 use crate::file::Slot;
 use crate::interpreter::{Clobber, Kind, operands};
-use crate::jit::matrix::{Job, Multiplication, Widening};
 use crate::jit::runtime::Context;
 use crate::jit::schedule::{Manner, Phases};
 use crate::jit::target::Slice;
@@ -26,7 +25,8 @@ impl Selector<'_> {
         }
         let block = self.block;
         let order = schedule.iter().flatten().flatten().copied();
-        let chains::Chains { chains, absorbed } = chains::plan(block, order, &mut self.x.listing);
+        let chains::Chains { chains, absorbed } =
+            chains::plan(block, order, self.extensions, &mut self.x.listing);
         self.chains = chains;
         let whole_of = |value| if let Op::Part(whole, _) = block[value].op { whole } else { value };
         for values in schedule.iter_mut().flatten() {
@@ -118,18 +118,7 @@ impl Selector<'_> {
     }
 
     fn multiply(&mut self, chain: &Chain, planes: &Planes) {
-        let mut reads = &planes.reads[..];
-        for (panel, words) in chain.panels.iter().filter(|(_, words)| !words.is_empty()) {
-            let words = reads.split_off(..words.len()).expect("a plane for each word");
-            self.call_kernel(Widening::new(*panel, words));
-        }
-        let panels = Vec::from_iter(chain.panels.iter().map(|&(panel, _)| panel));
-        let sums = [reads, &planes.results];
-        self.call_kernel(Multiplication::new(chain.packed, &panels, sums, self.layout));
-    }
-
-    fn call_kernel(&mut self, job: impl Job) {
-        let job = Box::pin(job);
+        let job = Box::pin(chain.job(planes, self.layout, self.extensions));
         self.x.listing.call_kernel(job.kernel(), std::ptr::from_ref(&*job).expose_provenance());
         self.helpers.push(job);
     }
