@@ -6,7 +6,6 @@ pub mod specialize;
 mod carries;
 mod legalize;
 mod liveness;
-pub mod bits;
 
 pub use carries::Carries;
 pub use legalize::legalize;

@@ -126,6 +126,9 @@ impl Planner<'_> {
                 )
             }
             Op::Shuffle { value, lane } => Some(b.shuffle(value, self.constant_sources(lane)?)),
+            Op::Apply(P::Permute, ref words) => {
+                Some(b.permute_bytes(words[0], words[1], self.constant_picks(words[2])?))
+            }
             Op::WriteVector { register, value, .. } if self.may_defer => {
                 self.deferred.retain(|write| write.0 != register);
                 self.patterns.sample.is_early(value).then_some(())?;
@@ -179,6 +182,16 @@ impl Planner<'_> {
         self.history.trusts(Guess::Values, self.b.pc(), observed).then_some(())?;
         self.patterns.assume(pattern);
         Some(outcome)
+    }
+
+    /// gfx9 takes no literal for a permute's picks, so a uniform value most likely stands for one.
+    fn constant_picks(&mut self, picks: Value) -> Option<Value> {
+        let b = self.b;
+        (b.shape_of(picks) == Shape::Uniform && b.known(picks).is_none()).then_some(())?;
+        let bits = self.patterns.sample.uniform(picks)?;
+        self.history.trusts(Guess::Values, b.pc(), bits).then_some(())?;
+        self.patterns.guard(b.eq(picks, bits as u32));
+        Some(b.constant(bits as u32))
     }
 
     /// The lanes that a shuffle reads, as constants, if they look it.

@@ -1,9 +1,8 @@
 //! Uniform conditions under which lanes that differ by constants stay clear of a boundary.
 
-use wavehost_isa::ir::{Builder, Op, Primitive as P, Type, Value};
+use wavehost_isa::ir::{Builder, Primitive as P, Type, Value};
 
 use super::sample::lanes_in;
-use crate::bits::Bits;
 
 /// A value in some lanes of the sampled wave, and the uniform value that the lowest of them holds.
 #[derive(Clone, Copy)]
@@ -35,33 +34,16 @@ pub fn extremes<T: Ord + Copy>(numbers: impl Iterator<Item = T> + Clone) -> (T, 
 /// Builds uniform arithmetic of either width, and folds what known bits settle.
 pub struct Ranges<'a> {
     b: &'a Builder,
-    bits: Vec<Bits>,
 }
 
 impl<'a> Ranges<'a> {
     pub fn new(b: &'a Builder) -> Self {
-        Self { b, bits: Vec::new() }
-    }
-
-    fn bits(&mut self, value: Value) -> Bits {
-        for new in self.b.values_from(self.bits.len()) {
-            let of = |operand: &Value| self.bits[operand.index()];
-            let bits = self.b.with_op(new, |op| match op {
-                Op::Constant(bits) => Bits::exactly(*bits),
-                Op::Apply(primitive, operands) => Bits::apply(
-                    *primitive,
-                    [0, 1, 2].map(|n| operands.get(n).map_or(Bits::exactly(0), of)),
-                ),
-                _ => Bits::unknown(self.b.type_of(new)),
-            });
-            self.bits.push(bits);
-        }
-        self.bits[value.index()]
+        Self { b }
     }
 
     /// `value`, as a constant if its bits are all known.
-    pub fn folded(&mut self, value: Value) -> Value {
-        self.bits(value).value().map_or(value, |bits| self.like(value, bits))
+    pub fn folded(&self, value: Value) -> Value {
+        self.b.bits(value).value().map_or(value, |bits| self.like(value, bits))
     }
 
     /// A constant as wide as `model`.
@@ -104,9 +86,9 @@ impl<'a> Ranges<'a> {
         self.plus(self.b.apply(primitive, &[x_term, y_term]), constant)
     }
 
-    pub fn at_most(&mut self, value: Value, limit: u64) -> Value {
+    pub fn at_most(&self, value: Value, limit: u64) -> Value {
         match limit {
-            _ if self.bits(value).greatest() <= limit => self.b.constant(true),
+            _ if self.b.bits(value).greatest() <= limit => self.b.constant(true),
             0 => self.equals(value, 0),
             _ => {
                 let at_most = self.by_width(value, P::LeU, P::LeU64);
@@ -115,7 +97,7 @@ impl<'a> Ranges<'a> {
         }
     }
 
-    pub fn equals(&mut self, value: Value, bits: u64) -> Value {
+    pub fn equals(&self, value: Value, bits: u64) -> Value {
         let value = self.folded(value);
         self.b.is_same(value, self.like(value, bits))
     }
@@ -126,13 +108,13 @@ impl<'a> Ranges<'a> {
 
     /// That these bits are as they are in the sample. If they take in all that vary, each lane is
     /// then the first with the same bits flipped.
-    pub fn keeps_bits(&mut self, spread: Spread, mask: u64) -> Value {
+    pub fn keeps_bits(&self, spread: Spread, mask: u64) -> Value {
         self.equals(self.masked(spread.first, mask), spread.lowest_lane() & mask)
     }
 
     /// That the lanes' low `width` bits differ as they do in the sample, as whole numbers: the same
     /// lanes carry out of that field, and so the bits above it differ as they did too.
-    pub fn stays_within(&mut self, spread: Spread, width: u32, signed: bool) -> Value {
+    pub fn stays_within(&self, spread: Spread, width: u32, signed: bool) -> Value {
         let mask = u64::MAX >> (64 - width);
         let bias = u64::from(signed) << (width - 1);
         let field = |number: u64| number.wrapping_add(bias) & mask;
@@ -148,7 +130,7 @@ impl<'a> Ranges<'a> {
 
     /// The first lane's word in 64 bits, and the condition that the others follow it there.
     /// `term` is the sample of the first lane, less its constant term.
-    pub fn widen(&mut self, spread: Spread, term: u64, signed: bool) -> (Value, Value) {
+    pub fn widen(&self, spread: Spread, term: u64, signed: bool) -> (Value, Value) {
         let (b, small) = (self.b, 1 << if signed { 30 } else { 31 });
         if term < small && spread.each().all(|number| number.wrapping_sub(term) < small) {
             let (term, constant) = self.split(spread.first);
@@ -160,7 +142,7 @@ impl<'a> Ranges<'a> {
 
     /// That a comparison of order comes out as it does in the sample, given that neither side
     /// wraps. Only the closest lane on each side need be asked.
-    pub fn keeps_order(&mut self, order: P, [x, y]: [Spread; 2], signed: bool) -> [Value; 2] {
+    pub fn keeps_order(&self, order: P, [x, y]: [Spread; 2], signed: bool) -> [Value; 2] {
         let unused = 64 - u32::from(self.b.type_of(x.first).bits());
         let number = |bits: u64| match signed {
             true => i128::from((bits << unused) as i64 >> unused),
@@ -179,7 +161,7 @@ impl<'a> Ranges<'a> {
     }
 
     /// That the same lanes are equal as in the sample.
-    pub fn keeps_equality(&mut self, [x, y]: [Spread; 2]) -> Value {
+    pub fn keeps_equality(&self, [x, y]: [Spread; 2]) -> Value {
         let ones = self.b.type_of(x.first).all_ones();
         let gaps = x.each().zip(y.each()).map(|(x, y)| x.wrapping_sub(y) & ones);
         let (least, most) = extremes(gaps);

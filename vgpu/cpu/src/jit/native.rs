@@ -30,7 +30,7 @@ impl Native {
         extensions: Extensions,
     ) -> std::io::Result<Self> {
         let (layout, x) = (machine.file.layout, Vectors::for_host(extensions));
-        let block = &*wavehost_compiler::legalize(block, layout.wave_size, select::claims);
+        let block = &*wavehost_compiler::legalize(block, layout.wave_size, |op| x.claims(op));
         let plan = specialize::plan(block, layout.wave_size, x.lanes(), machine, history);
         log::trace!("{:?}\n{}", plan.regions, plan.block);
         let selected = select::select(&plan, layout, links.sites, x, extensions);

@@ -19,7 +19,7 @@ use crate::model::{GLOBAL_START, State, VECTORS};
 const WAVES: usize = 5;
 
 /// A program's blocks come first. The next two places are the ways out of it.
-fn location(number: usize) -> Location {
+pub fn location(number: usize) -> Location {
     Location { pc: 0x1000 * (number as u64 + 1), mode: 0 }
 }
 
@@ -61,7 +61,7 @@ impl Gpu for TwoMappings {
     }
 }
 
-fn kernel(wave_size: WaveSize) -> Kernel {
+pub fn kernel(wave_size: WaveSize) -> Kernel {
     let mut descriptor = [0; Kernel::DESCRIPTOR_SIZE];
     let wave32 = wave_size == WaveSize::Wave32;
     descriptor[48] = (VECTORS / if wave32 { 8 } else { 4 } - 1) as u8;
@@ -72,7 +72,7 @@ fn kernel(wave_size: WaveSize) -> Kernel {
 /// The state after the program and the way that it left, or `None` if it faulted.
 type Outcome = Option<(State, Location)>;
 
-fn run(probe: &Probe, before: &State) -> Outcome {
+pub fn run(probe: &Probe, before: &State) -> Outcome {
     let mut state = before.clone();
     let gpu = TwoMappings::new(&state.global);
     let next = probe.run(&gpu, &mut state.scalars, &mut state.vectors, &mut state.lds)?;
@@ -161,7 +161,8 @@ fn check(seed: u64, engines: &[Settings]) -> usize {
     expected.iter().flatten().count()
 }
 
-fn check_seeds(seeds: std::ops::Range<u64>) {
+/// Every back end that the host has, the plainest first.
+pub fn engines() -> Vec<Settings> {
     let settings = Settings { threads: 1.try_into().unwrap(), ..Settings::default() };
     let interpreters =
         [Backend::Portable, Backend::Interpreter].map(|backend| Settings { backend, ..settings });
@@ -170,7 +171,11 @@ fn check_seeds(seeds: std::ops::Range<u64>) {
         extensions: Some(it),
         ..settings
     });
-    let engines = Vec::from_iter(interpreters.into_iter().chain(compilers));
+    interpreters.into_iter().chain(compilers).collect()
+}
+
+fn check_seeds(seeds: std::ops::Range<u64>) {
+    let engines = engines();
     let finished: usize = seeds.clone().map(|seed| check(seed, &engines)).sum();
     assert!(2 * finished > WAVES * seeds.count(), "most waves faulted, and so tested little");
 }

@@ -2,6 +2,7 @@
 
 mod blocks;
 mod generate;
+mod higher;
 mod kept;
 mod model;
 mod products;

@@ -371,8 +371,8 @@ primitives! { simple {
 
     /// Turns a denormal into zero.
     FlushF32 flush_f32(a: f32) -> f32 = flush;
-    /// An inexact sum is made odd, so that narrowing it rounds only once.
-    AddToOddF32 add_to_odd_f32(a: f32, b: f32) -> f32 = add_to_odd;
+    /// The nearest `sum` of `a` and `b`, or if that is inexact, the odd float beside the exact one.
+    MakeOddF32 make_odd_f32(sum: f32, a: f32, b: f32) -> f32 = make_odd;
     /// Rounds towards zero.
     TruncToF16 trunc_to_f16(a: f32) -> u32 = truncate_to_f16;
     LdexpF32 ldexp_f32(a: f32, exponent: i32) -> f32 = ldexp_f32;

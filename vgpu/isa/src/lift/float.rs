@@ -4,7 +4,7 @@ use super::generic::power_of_two;
 use super::mode::Rounding;
 use super::{Meaning, Step, root};
 use crate::decode::{Op, Type};
-use crate::ir::Value;
+use crate::ir::{Compound, Value};
 
 #[rustfmt::skip]
 pub fn meaning(op: Op) -> Option<Meaning> {
@@ -127,8 +127,7 @@ fn sub(s: &Step, a: Value, b: Value) -> Value {
 
 fn fma(s: &Step, a: Value, b: Value, c: Value) -> Value {
     match (s.op.result_type(), s.rounding()) {
-        // The product of two halves is exact in `f32`.
-        (Type::F16, Rounding::Nearest) => s.add_to_odd_f32(s.mul_f32(a, b), c),
+        (Type::F16, Rounding::Nearest) => s.compound(Compound::FmaOfHalves, &[a, b, c])[0],
         (Type::F64, Rounding::Nearest) => root::recognized(s, s.rounded_fma(a, b, c)),
         _ => s.rounded_fma(a, b, c),
     }

@@ -9,7 +9,6 @@ mod scalar;
 mod state;
 mod chains;
 mod planes;
-mod compounds;
 
 use std::mem::offset_of;
 use std::sync::atomic::AtomicU32;
@@ -23,7 +22,6 @@ use super::target::{Slice, Vectors};
 use super::x86::{Class, Condition, Home, Listing};
 use crate::file::{Layout, Slot};
 use crate::host::Extensions;
-pub use compounds::claims;
 use state::{Selector, class_of};
 
 pub struct Selected {

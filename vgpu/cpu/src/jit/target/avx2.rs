@@ -1,10 +1,10 @@
 //! AVX2: eight lanes. A truth is a vector whose words are all ones or zero.
 
 use iced_x86::Code::{self, *};
-use wavehost_isa::ir::Primitive as P;
+use wavehost_isa::ir::{Compound, Dot, Elements, Primitive as P};
 
 use super::recipes::*;
-use super::vectors::{Logic, Recipe, Rows, Slice, Target, Vectors};
+use super::vectors::{CompoundRecipe, Logic, Recipe, Rows, Slice, Target, Vectors};
 use crate::jit::x86::Operand::{self, Read, ReadAnywhere};
 use crate::jit::x86::codes::*;
 use crate::jit::x86::{Class, Condition, Flags, Temp, View};
@@ -15,7 +15,6 @@ const GREATER_WORDS: Code = VEX_Vpcmpgtd_ymm_ymm_ymmm256;
 const GREATER_QUADS: Code = VEX_Vpcmpgtq_ymm_ymm_ymmm256;
 const COMPARE_F32: Code = VEX_Vcmpps_ymm_ymm_ymmm256_imm8;
 const COMPARE_F64: Code = VEX_Vcmppd_ymm_ymm_ymmm256_imm8;
-const AND_NOT: Code = VEX_Vpandn_ymm_ymm_ymmm256;
 const BLEND: Code = VEX_Vpblendd_ymm_ymm_ymmm256_imm8;
 
 pub struct Avx2;
@@ -70,11 +69,11 @@ impl Target for Avx2 {
             P::LeadingZeros => narrow!(|x, a| {
                 // A float's exponent tells, once no run of ones can round up. The sign makes it huge.
                 let lower = x.with_immediate(VPSRLD, a, 8);
-                let sparse = x.op(AND_NOT, lower, a);
+                let sparse = x.op(VPANDN, lower, a);
                 let float = x.unary(VCVTDQ2PS, sparse);
                 let (exponent, top, most) =
                     (x.with_immediate(VPSRLD, float, 23), x.splat(127 + 31), x.splat(32));
-                let zeros = x.op(VEX_Vpsubusw_ymm_ymm_ymmm256, top, exponent);
+                let zeros = x.op(VPSUBUSW, top, exponent);
                 x.op(VPMINUD, zeros, most)
             }),
             P::U32ToF32 => narrow!(|x, a| {
@@ -97,6 +96,29 @@ impl Target for Avx2 {
                 x.or(number, too_large)
             }),
             _ => return None,
+        })
+    }
+
+    fn compound(&self, _: Compound) -> Option<CompoundRecipe> {
+        None
+    }
+
+    fn dot(&self, x: &mut Vectors, dot: Dot, [a, b]: [Temp; 2], addend: Temp) -> Temp {
+        use Elements::{Signed, Small};
+        let ones = x.splat(0x0001_0001);
+        let halves = match dot.elements {
+            _ if dot.width == 16 => vec![[a, b]],
+            // Two such products cannot saturate.
+            [Small, Signed | Small] => vec![[x.op(VPMADDUBSW, a, b), ones]],
+            [Signed, Small] => vec![[x.op(VPMADDUBSW, b, a), ones]],
+            [of_a, of_b] => {
+                let (a, b) = (widen_bytes(x, a, of_a), widen_bytes(x, b, of_b));
+                vec![[a[0], b[0]], [a[1], b[1]]]
+            }
+        };
+        halves.into_iter().fold(addend, |sum, [a, b]| {
+            let products = x.op(VPMADDWD, a, b);
+            if x.listing.known(sum) == Some(0) { products } else { x.add(sum, products) }
         })
     }
 
@@ -131,7 +153,7 @@ impl Target for Avx2 {
         match (x.known_truth(truth), x.listing.known(yes), x.listing.known(no)) {
             (Some(bits), ..) => x.mix(BLEND, no, yes, bits as i32),
             (_, _, Some(0)) => x.and(truth, yes),
-            (_, Some(0), _) => x.op(AND_NOT, truth, no),
+            (_, Some(0), _) => x.op(VPANDN, truth, no),
             _ => by_sign(x, truth, yes, no),
         }
     }
@@ -222,6 +244,16 @@ impl Target for Avx2 {
     }
 }
 
+/// The even bytes and the odd ones, in 16 bits each.
+fn widen_bytes(x: &mut Vectors, word: Temp, elements: Elements) -> [Temp; 2] {
+    if elements == Elements::Signed {
+        let ones = x.splat(0x0001_0001);
+        return [x.op(VPMADDUBSW, ones, word), x.with_immediate(VPSRAW, word, 8)];
+    }
+    let low_bytes = x.splat(0x00ff_00ff);
+    [x.and(word, low_bytes), x.with_immediate(VPSRLW, word, 8)]
+}
+
 fn by_sign(x: &mut Vectors, signs: Temp, negative: Temp, positive: Temp) -> Temp {
     let operands = [
         Read(positive, View::Vector),
@@ -256,6 +288,6 @@ fn minimum(x: &mut Vectors, code: Opcode, compare: Code, a: Temp, b: Temp) -> Te
 
 fn maximum(x: &mut Vectors, code: Opcode, compare: Code, a: Temp, b: Temp) -> Temp {
     let (larger, tied) = extreme(x, code, compare, a, b);
-    let missing_from_a = x.op(AND_NOT, a, tied);
-    x.op(AND_NOT, missing_from_a, larger)
+    let missing_from_a = x.op(VPANDN, a, tied);
+    x.op(VPANDN, missing_from_a, larger)
 }

@@ -1,10 +1,11 @@
 //! What a processor's vector instructions can do for one slice of a wave.
 //!
 //! [`Vectors`] is all that instruction selection sees. What is the same for every width is written
-//! once, in `recipes` and `transfers`, and the rest is behind the [`Target`](vectors::Target) trait.
+//! once, in `recipes`, `higher` and `transfers`, and the rest is behind the [`Target`](vectors::Target) trait.
 
 mod avx512;
 mod avx2;
+mod higher;
 mod transfers;
 mod recipes;
 mod vectors;

@@ -108,6 +108,7 @@ fn shared(primitive: P) -> Option<Recipe> {
                 x.look_up_nibbles(swapped, [u8::reverse_bits, |it| it.reverse_bits() >> 4]);
             x.or(low, high)
         }),
+        P::Permute => narrow!(|x, upper, lower, picks| x.permute_bytes(upper, lower, picks)),
 
         P::MulWideU => wide!(|x, a, b| x.op(VPMULUDQ, a, b)),
         P::MulWideS => wide!(|x, a, b| x.op(VPMULDQ, a, b)),
@@ -174,11 +175,8 @@ fn shared(primitive: P) -> Option<Recipe> {
             let packed = x.narrow(a, 2);
             x.widen(VCVTPH2PS, packed)
         }),
-        P::F32ToF16 => narrow!(|x, a| {
-            let packed =
-                x.produce_as(VCVTPS2PH, View::Half, &[Read(a, View::Vector), Immediate(NEAREST)]);
-            x.spread_halves(packed)
-        }),
+        P::F32ToF16 => narrow!(|x, a| x.round_to_halves(a, NEAREST)),
+        P::TruncToF16 => narrow!(|x, a| x.round_to_halves(a, TOWARDS_ZERO)),
         _ => return None,
     })
 }
@@ -191,7 +189,8 @@ impl Vectors {
 
     /// Arguments that the primitive lacks are not looked at.
     pub fn apply(&mut self, primitive: P, arguments: [Slice; 3]) -> Slice {
-        self.recipe(primitive).expect("others are helpers")(self, arguments)
+        let recipe = self.recipe(primitive).expect("others are helpers");
+        self.bounded(primitive, arguments).unwrap_or_else(|| recipe(self, arguments))
     }
 
     pub fn apply_narrow(&mut self, primitive: P, arguments: &[Temp]) -> Temp {
@@ -258,11 +257,37 @@ impl Vectors {
     ) -> [Temp; 2] {
         let (mask, high) = (self.splat(0x0f0f_0f0f), self.with_immediate(VPSRLW, bytes, 4));
         [(bytes, functions[0]), (high, functions[1])].map(|(nibbles, function)| {
-            let entries = |n: usize| [0, 1, 2, 3].map(|byte| function((n % 4 * 4 + byte) as u8));
-            let (table, nibbles) =
-                (self.table(|n| u32::from_le_bytes(entries(n))), self.and(nibbles, mask));
-            self.op(VPSHUFB, table, nibbles)
+            let nibbles = self.and(nibbles, mask);
+            self.look_up(nibbles, function)
         })
+    }
+
+    /// What a function makes of each byte. None is above 15.
+    pub(super) fn look_up(&mut self, bytes: Temp, function: impl Fn(u8) -> u8) -> Temp {
+        let entries = |n: usize| [0, 1, 2, 3].map(|byte| function((n % 4 * 4 + byte) as u8));
+        let table = self.table(|n| u32::from_le_bytes(entries(n)));
+        self.op(VPSHUFB, table, bytes)
+    }
+
+    fn round_to_halves(&mut self, floats: Temp, mode: i32) -> Temp {
+        let operands = [Read(floats, View::Vector), Immediate(mode)];
+        let packed = self.produce_as(VCVTPS2PH, View::Half, &operands);
+        self.spread_halves(packed)
+    }
+
+    /// x86's minimum and maximum give their second operand for a NaN or a tie. That is right if it
+    /// is a constant number, unless it is the zero that loses to the other.
+    fn bounded(&mut self, primitive: P, [[a, _], [b, _], _]: [Slice; 3]) -> Option<Slice> {
+        let (code, loser) = match primitive {
+            P::MinF32 => (VMINPS, 0),
+            P::MaxF32 => (VMAXPS, SIGN),
+            _ => return None,
+        };
+        let is_bound = |bits: u64| bits as u32 != loser && !f32::from_bits(bits as u32).is_nan();
+        let (other, bound) = [(a, b), (b, a)]
+            .into_iter()
+            .find(|it| self.listing.known(it.1).is_some_and(is_bound))?;
+        Some([self.op(code, other, bound); 2])
     }
 
     fn convert_to_doubles(&mut self, code: Opcode, words: Temp) -> Slice {

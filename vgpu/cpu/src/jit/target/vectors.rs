@@ -11,7 +11,7 @@ use std::ops::Range;
 use iced_x86::Code;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use wavehost_isa::ir::{Primitive, Type};
+use wavehost_isa::ir::{Compound, Dot, Primitive, Type};
 
 use crate::jit::x86::Operand::{self, Immediate, Read, ReadAnywhere};
 use crate::jit::x86::codes::*;
@@ -21,6 +21,7 @@ use crate::jit::x86::{Class, Condition, Home, Listing, Temp, View};
 pub type Slice = [Temp; 2];
 pub type Rows = [Temp; 2];
 pub type Recipe = fn(&mut Vectors, [Slice; 3]) -> Slice;
+pub type CompoundRecipe = fn(&mut Vectors, &[Temp]) -> Temp;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Logic {
@@ -34,6 +35,9 @@ pub trait Target: Sync {
     fn width(&self) -> Width;
     /// Its own way to a primitive, if it has one.
     fn recipe(&self, primitive: Primitive) -> Option<Recipe>;
+    fn compound(&self, compound: Compound) -> Option<CompoundRecipe>;
+    /// Of bytes, or of halves that may be read as signed.
+    fn dot(&self, x: &mut Vectors, dot: Dot, words: [Temp; 2], addend: Temp) -> Temp;
 
     fn constant_truth(&self, x: &mut Vectors, bits: u32) -> Temp;
     /// The truth that has a word's bits, from the `first` on.

@@ -399,6 +399,7 @@ impl Allocator {
                 Operand::Field(offset) => Argument::at(CONTEXT, offset as i64),
                 Operand::Slot(slot) => in_file(slot),
                 Operand::Immediate(number) => number.into(),
+                Operand::Rounding(direction) => Argument::Rounding(direction),
                 Operand::Write(..) | Operand::Update { .. } => Register::None.into(),
             });
         }

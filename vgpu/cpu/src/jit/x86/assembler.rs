@@ -1,6 +1,6 @@
 //! Encodes instructions, with labels for jumps in either direction.
 
-use iced_x86::{Code, Encoder, Instruction, MemoryOperand, Register};
+use iced_x86::{Code, Encoder, Instruction, MemoryOperand, Register, RoundingControl};
 
 use super::listing::Condition;
 
@@ -9,6 +9,7 @@ pub enum Argument {
     Register(Register),
     Memory(MemoryOperand),
     Immediate(i32),
+    Rounding(RoundingControl),
     /// Comes last. Lanes that it leaves out are kept, or made zero.
     Mask {
         register: Register,
@@ -78,6 +79,10 @@ impl Assembler {
             [ref rest @ .., Argument::Mask { register, zeroes }] => (rest, register, zeroes),
             _ => (arguments, Register::None, false),
         };
+        let (arguments, rounding) = match *arguments {
+            [ref rest @ .., Argument::Rounding(direction)] => (rest, direction),
+            _ => (arguments, RoundingControl::None),
+        };
         let mut instruction = match *arguments {
             [] => Ok(Instruction::with(code)),
             [R(a)] => Instruction::with1(code, a),
@@ -100,6 +105,7 @@ impl Assembler {
             _ => panic!("{code:?} cannot take {arguments:?}"),
         };
         if let Ok(instruction) = &mut instruction {
+            instruction.set_rounding_control(rounding);
             instruction.set_op_mask(mask);
             instruction.set_zeroing_masking(zeroes);
         }

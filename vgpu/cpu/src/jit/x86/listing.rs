@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use iced_x86::Code;
+use iced_x86::{Code, RoundingControl};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -78,6 +78,8 @@ pub enum Operand {
     /// A place in the file. Writing it here rescues no temporary whose home it is.
     Slot(Slot),
     Immediate(i32),
+    /// Follows the others, none of which may be in memory.
+    Rounding(RoundingControl),
     /// These come last, and limit the instruction to the lanes of a mask.
     Where(Temp),
     ZeroUnless(Temp),
@@ -202,7 +204,8 @@ impl Line {
                 Operand::Write(..)
                 | Operand::Field(_)
                 | Operand::Slot(_)
-                | Operand::Immediate(_) => {}
+                | Operand::Immediate(_)
+                | Operand::Rounding(_) => {}
             }),
             Self::Put(temp, _) | Self::Broadcast { from: temp, .. } => visit(temp),
             Self::Translate(Translation { address, windows, .. }, _) => {

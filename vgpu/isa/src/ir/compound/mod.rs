@@ -23,6 +23,9 @@ pub type Results = SmallVec<[Value; 4]>;
 pub enum Compound {
     Dot(Dot),
     Halves(Halves),
+    /// `a * b + c` in `f32`, of three numbers that `f16` can hold. An inexact result is made odd,
+    /// so that narrowing it rounds only once.
+    FmaOfHalves,
     Product(PackedProduct),
 }
 
@@ -37,6 +40,11 @@ impl Compound {
         smallvec![match self {
             Self::Dot(dot) => dot.expand(b, operand(0), operand(1), operand(2)),
             Self::Halves(halves) => halves.expand(b, operand(0), operand(1)),
+            Self::FmaOfHalves => {
+                let [x, y, addend] = [0, 1, 2].map(operand);
+                // The product is exact.
+                b.make_odd_f32(b.fma_f32(x, y, addend), b.mul_f32(x, y), addend)
+            }
             Self::Product(product) => return product.expand(b, operands),
         }]
     }

@@ -9,8 +9,7 @@ pub fn flush<A: Arithmetic>(b: &A, x: A::Value) -> A::Value {
 }
 
 #[inline(always)]
-pub fn add_to_odd<A: Arithmetic>(b: &A, x: A::Value, y: A::Value) -> A::Value {
-    let sum = b.add_f32(x, y);
+pub fn make_odd<A: Arithmetic>(b: &A, sum: A::Value, x: A::Value, y: A::Value) -> A::Value {
     // Taking away the larger term is exact. The other difference errs the same way, if at all.
     let lost = b.add_f32(b.sub_f32(x, b.sub_f32(sum, y)), b.sub_f32(y, b.sub_f32(sum, x)));
     let truncated = b.sub(sum, b.shr(b.xor(sum, lost), 31));

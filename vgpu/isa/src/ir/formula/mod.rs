@@ -10,7 +10,7 @@ mod float;
 
 pub use bytes::permute;
 pub use elementary::{cos_turns, exp2, log2, reciprocal_root, sin_turns};
-pub use float::{add_to_odd, flush, ldexp_f32, ldexp_f64, power_f32, power_f64, truncate_to_f16};
+pub use float::{flush, ldexp_f32, ldexp_f64, make_odd, power_f32, power_f64, truncate_to_f16};
 
 const MANTISSA_BITS: u32 = 23;
 const SIGN: u32 = 1 << 31;

@@ -1,11 +1,12 @@
 //! AVX-512: sixteen lanes. A truth is a mask register.
 
+mod arithmetic;
+
 use iced_x86::Code::{self, *};
 use smallvec::{SmallVec, smallvec};
-use wavehost_isa::ir::Primitive as P;
+use wavehost_isa::ir::{Compound, Dot, Primitive as P};
 
-use super::recipes::*;
-use super::vectors::{Logic, Recipe, Rows, Slice, Target, Vectors};
+use super::vectors::{CompoundRecipe, Logic, Recipe, Rows, Target, Vectors};
 use crate::jit::x86::Operand::{self, Immediate, Read, ReadAnywhere, Where, ZeroUnless};
 use crate::jit::x86::View::{Mask, Vector};
 use crate::jit::x86::codes::*;
@@ -13,13 +14,6 @@ use crate::jit::x86::{Class, Condition, Flags, Temp, View};
 
 const LANES: usize = 16;
 const BYTES: usize = 4 * LANES;
-// The comparisons.
-const U32: Code = EVEX_Vpcmpud_kr_k1_zmm_zmmm512b32_imm8;
-const I32: Code = EVEX_Vpcmpd_kr_k1_zmm_zmmm512b32_imm8;
-const F32: Code = EVEX_Vcmpps_kr_k1_zmm_zmmm512b32_imm8_sae;
-const U64: Code = EVEX_Vpcmpuq_kr_k1_zmm_zmmm512b64_imm8;
-const I64: Code = EVEX_Vpcmpq_kr_k1_zmm_zmmm512b64_imm8;
-const F64: Code = EVEX_Vcmppd_kr_k1_zmm_zmmm512b64_imm8_sae;
 const FROM_TWO_WORDS: Code = EVEX_Vpermi2d_zmm_k1z_zmm_zmmm512b32;
 
 pub struct Avx512;
@@ -30,53 +24,15 @@ impl Target for Avx512 {
     }
 
     fn recipe(&self, primitive: P) -> Option<Recipe> {
-        Some(match primitive {
-            P::Eq => narrow!(|x, a, b| compare(x, U32, a, b, EQUAL)),
-            P::Ne => narrow!(|x, a, b| compare(x, U32, a, b, UNEQUAL)),
-            P::LtU => narrow!(|x, a, b| compare(x, U32, a, b, LESS)),
-            P::LeU => narrow!(|x, a, b| compare(x, U32, a, b, AT_MOST)),
-            P::LtS => narrow!(|x, a, b| compare(x, I32, a, b, LESS)),
-            P::LeS => narrow!(|x, a, b| compare(x, I32, a, b, AT_MOST)),
-            P::EqF32 => narrow!(|x, a, b| compare(x, F32, a, b, EQUAL)),
-            P::LtF32 => narrow!(|x, a, b| compare(x, F32, a, b, LESS)),
-            P::LeF32 => narrow!(|x, a, b| compare(x, F32, a, b, AT_MOST)),
-            P::UnorderedF32 => narrow!(|x, a, b| compare(x, F32, a, b, UNORDERED)),
-            P::LtU64 => |x, operands| compare_rows(x, U64, operands, LESS),
-            P::LeU64 => |x, operands| compare_rows(x, U64, operands, AT_MOST),
-            P::LtS64 => |x, operands| compare_rows(x, I64, operands, LESS),
-            P::LeS64 => |x, operands| compare_rows(x, I64, operands, AT_MOST),
-            P::EqF64 => |x, operands| compare_rows(x, F64, operands, EQUAL),
-            P::LtF64 => |x, operands| compare_rows(x, F64, operands, LESS),
-            P::LeF64 => |x, operands| compare_rows(x, F64, operands, AT_MOST),
-            P::UnorderedF64 => |x, operands| compare_rows(x, F64, operands, UNORDERED),
-            P::MinF32 => narrow!(|x, a, b| extreme(x, F32, [VMINPS, VPOR], a, b)),
-            P::MaxF32 => narrow!(|x, a, b| extreme(x, F32, [VMAXPS, VPAND], a, b)),
-            P::MinF64 => wide!(|x, a, b| extreme(
-                x,
-                F64,
-                [VMINPD, EVEX_Vporq_zmm_k1z_zmm_zmmm512b64.into()],
-                a,
-                b
-            )),
-            P::MaxF64 => wide!(|x, a, b| extreme(
-                x,
-                F64,
-                [VMAXPD, EVEX_Vpandq_zmm_k1z_zmm_zmmm512b64.into()],
-                a,
-                b
-            )),
+        arithmetic::recipe(primitive)
+    }
 
-            P::Sar64 => wide!(|x, a, n| x.shift64(EVEX_Vpsravq_zmm_k1z_zmm_zmmm512b64, a, n)),
-            P::CountOnes => narrow!(|x, a| x.unary(EVEX_Vpopcntd_zmm_k1z_zmmm512b32, a)),
-            P::LeadingZeros => narrow!(|x, a| x.unary(EVEX_Vplzcntd_zmm_k1z_zmmm512b32, a)),
-            P::U32ToF32 => narrow!(|x, a| x.unary(EVEX_Vcvtudq2ps_zmm_k1z_zmmm512b32_er, a)),
-            P::F32ToU32 => narrow!(|x, a| {
-                let zero = x.splat(0);
-                let a = x.op(VMAXPS, a, zero);
-                x.unary(EVEX_Vcvttps2udq_zmm_k1z_zmmm512b32_sae, a)
-            }),
-            _ => return None,
-        })
+    fn compound(&self, compound: Compound) -> Option<CompoundRecipe> {
+        arithmetic::compound(compound)
+    }
+
+    fn dot(&self, x: &mut Vectors, dot: Dot, words: [Temp; 2], addend: Temp) -> Temp {
+        arithmetic::dot(x, dot, words, addend)
     }
 
     fn constant_truth(&self, x: &mut Vectors, bits: u32) -> Temp {
@@ -195,35 +151,8 @@ impl Target for Avx512 {
     }
 }
 
-fn compare(x: &mut Vectors, code: Code, a: Temp, b: Temp, predicate: i32) -> Temp {
-    x.listing.produce(
-        code,
-        Class::Mask,
-        &[Read(a, Vector), ReadAnywhere(b, Vector), Immediate(predicate)],
-    )
-}
-
-fn compare_rows(x: &mut Vectors, code: Code, [a, b, _]: [Slice; 3], predicate: i32) -> Slice {
-    let (a, b) = (x.join(a), x.join(b));
-    let halves = [1, 0].map(|n| Read(compare(x, code, a[n], b[n], predicate), Mask));
-    [x.listing.produce(VEX_Kunpckbw_kr_kr_kr, Class::Mask, &halves); 2]
-}
-
 fn blend(x: &mut Vectors, code: Code, truth: Temp, yes: Temp, no: Temp) -> Temp {
     x.produce(code, &[Read(no, Vector), ReadAnywhere(yes, Vector), Where(truth)])
-}
-
-/// x86 gives `b` for a NaN or a tie. Here a NaN loses, and `merge` settles the sign of a zero.
-fn extreme(x: &mut Vectors, float: Code, [choose, merge]: [Opcode; 2], a: Temp, b: Temp) -> Temp {
-    let masks = [compare(x, float, b, b, ORDERED), compare(x, float, a, b, EQUAL)];
-    [choose, merge].into_iter().zip(masks).fold(a, |so_far, (code, mask)| {
-        x.listing.update(
-            code,
-            Class::Vector,
-            so_far,
-            &[Read(a, Vector), Read(b, Vector), Where(mask)],
-        )
-    })
 }
 
 /// Starts each word with the byte at its place in one or two vectors.
