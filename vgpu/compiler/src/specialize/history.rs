@@ -16,6 +16,9 @@ pub enum Guess {
     Branch,
     Lanes,
     Values,
+    Setting,
+    /// An access's offsets, in runs of so many lanes.
+    Offsets(usize),
 }
 
 #[derive(Clone, Default)]

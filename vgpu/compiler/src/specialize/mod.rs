@@ -10,13 +10,16 @@
 //! - `trace` joins the blocks that the wave goes through, and unrolls its loops.
 //! - `predicate` spells out what `EXEC` does, so that it may change within the trace.
 //! - `plan` replaces masks by constants, and addresses by a uniform anchor and constant offsets.
-//! - `pattern` finds the conditions under which those hold.
+//! - `pattern` finds the conditions under which those hold, and `guards` merges them.
 
 mod plan;
+mod coalesce;
 mod regions;
+mod steering;
 mod trace;
 mod predicate;
 mod pattern;
+mod guards;
 mod ranges;
 mod history;
 mod sample;

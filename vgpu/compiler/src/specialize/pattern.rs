@@ -8,6 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use wavehost_isa::ir::{Builder, Input, Op, Primitive as P, Shape, Type, Value};
 
+use super::guards::Guards;
 use super::history::fingerprint;
 use super::ranges::{Ranges, Spread};
 use super::sample::{Numbers, Sample, Wave, lanes_in};
@@ -44,9 +45,7 @@ pub struct Patterns<'a> {
     entries: Vec<Entry>,
     found: FxHashMap<(Value, u64), Option<Pattern>>,
     assumed: FxHashMap<Value, Pattern>,
-    guards: FxHashSet<Value>,
-    /// What every lane must meet. One ballot checks it all.
-    lane_guard: Value,
+    guards: Guards<'a>,
     depth: u32,
 }
 
@@ -77,18 +76,8 @@ fn looks_like_an_index(numbers: &[u64], lanes: u64) -> bool {
 impl<'a> Patterns<'a> {
     pub fn new(b: &'a Builder, wave: &'a mut dyn Wave) -> Self {
         let (sample, ranges) = (Sample::new(b, wave), Ranges::new(b));
-        let (found, assumed, guards) = Default::default();
-        Self {
-            b,
-            sample,
-            ranges,
-            entries: Vec::new(),
-            found,
-            assumed,
-            guards,
-            lane_guard: b.constant(true),
-            depth: 0,
-        }
+        let ((found, assumed), guards) = (Default::default(), Guards::new(b));
+        Self { b, sample, ranges, entries: Vec::new(), found, assumed, guards, depth: 0 }
     }
 
     /// The uniform value that the pattern's lowest lane holds.
@@ -102,20 +91,15 @@ impl<'a> Patterns<'a> {
     }
 
     pub fn guard(&mut self, condition: Value) {
-        let b = self.b;
-        match (self.guards.insert(condition), b.shape_of(condition)) {
-            (false, _) => {}
-            (true, Shape::Uniform) => b.assume(condition),
-            (true, Shape::Lanes) => self.lane_guard = b.and_bool(self.lane_guard, condition),
-        }
+        self.guards.add(&mut self.sample, &self.ranges, condition);
     }
 
-    /// Adds the guards that have been held back.
-    pub fn finish(&self) {
-        self.b.assume(self.b.is_same(self.b.ballot(self.lane_guard), self.b.active()));
+    /// Adds all the guards to the block.
+    pub fn finish(mut self) {
+        self.guards.finish(&mut self.sample, &mut self.ranges);
     }
 
-    /// Adds the pattern's conditions to the block.
+    /// Makes guards of the pattern's conditions.
     pub fn assume(&mut self, pattern: Pattern) {
         // Premises come before what follows from them.
         let mut open = self.not_yet_assumed(pattern);
@@ -383,6 +367,18 @@ impl<'a> Patterns<'a> {
                 proof.is_bold = true;
             }
             _ if primitive.signature().1 == Type::Bool => return None,
+            // Compilers add this way where they know that nothing carries.
+            P::Or
+                if let Some(bits) = b
+                    .known(y.first)
+                    .filter(|&bits| y.varying() == 0 && x.each().all(|it| it & bits == 0)) =>
+            {
+                guards.extend(
+                    [ranges.keeps_bits(x, bits)].into_iter().chain(ranges.keeps_fields(x, bits)),
+                );
+                proof.is_bold = true;
+                return Some(ranges.plus(x.first, bits));
+            }
             _ if is_flat => {}
             P::Low => {}
             P::High | P::Pack | P::MulWideU | P::MulWideS => {
@@ -398,13 +394,7 @@ impl<'a> Patterns<'a> {
             }
             P::And | P::Or | P::Xor | P::And64 | P::Or64 | P::Xor64 => {
                 match b.known(y.first).filter(|_| y.varying() == 0) {
-                    // Each run of like bits in the mask treats its field as a number.
-                    Some(mask) => {
-                        let edges = (mask ^ mask << 1) & !1 & b.type_of(x.first).all_ones();
-                        guards.extend(
-                            lanes_in(edges).map(|at| ranges.stays_within(x, at as u32, false)),
-                        );
-                    }
+                    Some(mask) => guards.extend(ranges.keeps_fields(x, mask)),
                     None => guards
                         .extend([x, y].map(|it| ranges.keeps_bits(it, x.varying() | y.varying()))),
                 }

@@ -4,13 +4,15 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use wavehost_isa::WaveSize;
 use wavehost_isa::ir::{Access, Block, Builder, Op, Primitive as P, RegisterSet, Shape, Space};
-use wavehost_isa::ir::{Input, LDS_APERTURE, Type, Value, VectorRegister};
+use wavehost_isa::ir::{Input, Inst, LDS_APERTURE, Type, Value, VectorRegister};
 
+use super::coalesce::coalesce;
 use super::history::{Guess, History, fingerprint};
 use super::pattern::{Patterns, is_regular};
 use super::ranges::Spread;
 use super::regions::{Direct, Region, Regions, Request};
 use super::sample::{Wave, lanes_in};
+use super::steering::{assumptions, leading_to, worth_fixing};
 
 pub struct Plan {
     /// The addresses that its direct accesses name mean nothing.
@@ -43,49 +45,30 @@ pub fn plan(
         history,
         direct: Vec::new(),
         mixed: Vec::new(),
-        steering: steering_ballots(block).into_iter(),
         may_defer: !block.insts.iter().any(|inst| writes_by_number(&inst.op)),
         deferred: Vec::new(),
     };
-    let exit = b.append_typed(block, |op, ty| planner.replace(op, ty));
+    let fixed = worth_fixing(block);
+    let exit = b.append_each(block, |value, op| match fixed[value.index()] {
+        true => planner.fix(op, &block[value]),
+        false => planner.replace(op, block[value].ty),
+    });
     planner.write_indices();
-    planner.patterns.finish();
-    let Planner { regions: Regions { all: mut regions, .. }, direct, mixed, .. } = planner;
+    let Planner { patterns, regions: Regions { all: mut regions, .. }, direct, mixed, .. } =
+        planner;
+    patterns.finish();
 
     let mut block = b.close(exit);
     let anchors = Vec::from_iter(regions.iter().map(|region| region.anchor));
     let renamed = block.prune_keeping(RegisterSet::ALL, &anchors);
     regions.iter_mut().for_each(|region| region.anchor = renamed[region.anchor.index()]);
-    let direct =
+    let mut direct =
         direct.into_iter().map(|(value, direct)| (renamed[value.index()], direct)).collect();
+    coalesce(&mut block, &mut direct);
     let early =
-        leading_to_assumptions(&block, regions.iter().map(|region| region.anchor), |_| true);
+        leading_to(&block, assumptions(&block).chain(regions.iter().map(|it| it.anchor)), |_| true);
     let mixed = mixed.into_iter().map(|value| renamed[value.index()]).collect();
     Plan { block, regions, direct, mixed, early }
-}
-
-/// Marks the assumptions and `others`, and their operands as far as `follows` allows.
-fn leading_to_assumptions(
-    block: &Block,
-    others: impl Iterator<Item = Value>,
-    follows: impl Fn(Value) -> bool,
-) -> Vec<bool> {
-    let mut marked = Vec::from_iter(block.insts.iter().map(|it| matches!(it.op, Op::Assume(_))));
-    others.for_each(|value| marked[value.index()] = true);
-    for (value, inst) in block.values().rev() {
-        if marked[value.index()] {
-            inst.op.for_each_operand(|operand| marked[operand.index()] |= follows(operand));
-        }
-    }
-    marked
-}
-
-/// For each ballot in turn, whether the trace's path rests on it.
-fn steering_ballots(block: &Block) -> Vec<bool> {
-    let steers =
-        leading_to_assumptions(block, [].into_iter(), |it| block[it].shape == Shape::Uniform);
-    let ballots = block.values().filter(|(_, inst)| matches!(inst.op, Op::Ballot(_)));
-    ballots.map(|(value, _)| steers[value.index()]).collect()
 }
 
 struct Planner<'a> {
@@ -95,29 +78,42 @@ struct Planner<'a> {
     history: &'a mut History,
     direct: Vec<(Value, Direct)>,
     mixed: Vec<Value>,
-    steering: std::vec::IntoIter<bool>,
     may_defer: bool,
     /// Writes of early values, which wait until it is known which patterns are assumed.
     deferred: Vec<(VectorRegister, Value)>,
 }
 
 impl Planner<'_> {
+    /// Assumes that a uniform value will be what it is now.
+    fn fix(&mut self, op: &Op, inst: &Inst) -> Option<Value> {
+        let b = self.b;
+        if let Op::Ballot(condition) = *op {
+            let is_tidy = |mask| is_regular(mask, b.wave_size().lanes());
+            let lanes = self.known_lanes(condition);
+            return Some(b.mask(
+                lanes.or_else(|| self.settle(condition, b.wave_size().all_lanes(), is_tidy))?,
+            ));
+        }
+        let value = b.repeat(op, inst);
+        let trusted = |&bits: &u64| {
+            b.known(value).is_none() && self.history.trusts(Guess::Setting, b.pc(), bits)
+        };
+        let Some(bits) = self.patterns.sample.uniform(value).filter(trusted) else {
+            return Some(value);
+        };
+        let constant = b.constant_of(inst.ty, bits);
+        self.patterns.guard(b.is_same(value, constant));
+        Some(constant)
+    }
+
     fn replace(&mut self, op: &Op, ty: Type) -> Option<Value> {
-        let (b, all) = (self.b, self.b.wave_size().all_lanes());
+        let b = self.b;
         match *op {
             Op::Assume(condition) => {
                 self.patterns.guard(condition);
                 Some(condition)
             }
-            Op::Ballot(condition) => {
-                let steers = self.steering.next()?;
-                if let Some(lanes) = self.known_lanes(condition) {
-                    return Some(b.mask(lanes));
-                }
-                steers.then_some(())?;
-                let is_tidy = |mask| is_regular(mask, b.wave_size().lanes());
-                Some(b.mask(self.settle(condition, all, is_tidy)?))
-            }
+            Op::Ballot(condition) => Some(b.mask(self.known_lanes(condition)?)),
             Op::Apply(primitive, ref operands) if ty == Type::Bool => {
                 let condition = b.apply(primitive, operands);
                 Some(

@@ -60,6 +60,11 @@ impl<'a> Ranges<'a> {
     pub fn split(&self, value: Value) -> (Value, u64) {
         let sum = self.b.arguments_of(value, self.by_width(value, P::Add, P::Add64));
         let split = sum.and_then(|[term, constant]| Some((term, self.b.known(constant)?)));
+        let difference = self.b.arguments_of(value, self.by_width(value, P::Sub, P::Sub64));
+        let split = split.or_else(|| {
+            difference
+                .and_then(|[term, constant]| Some((term, self.b.known(constant)?.wrapping_neg())))
+        });
         let whole = self.b.known(value).map(|bits| (self.like(value, 0), bits));
         split.or(whole).unwrap_or((value, 0))
     }
@@ -102,7 +107,7 @@ impl<'a> Ranges<'a> {
         self.b.is_same(value, self.like(value, bits))
     }
 
-    fn masked(&self, value: Value, mask: u64) -> Value {
+    pub fn masked(&self, value: Value, mask: u64) -> Value {
         self.b.apply(self.by_width(value, P::And, P::And64), &[value, self.like(value, mask)])
     }
 
@@ -126,6 +131,12 @@ impl<'a> Ranges<'a> {
         let first = if is_wide && width <= 32 { self.b.low(spread.first) } else { spread.first };
         let lowest = self.plus(first, bias.wrapping_sub(field(spread.lowest_lane()) - least));
         self.at_most(self.masked(lowest, mask), mask - (most - least))
+    }
+
+    /// That each run of like bits in `mask` marks out a field which [stays within](Self::stays_within) itself.
+    pub fn keeps_fields(&mut self, spread: Spread, mask: u64) -> Vec<Value> {
+        let edges = (mask ^ mask << 1) & !1 & self.b.type_of(spread.first).all_ones();
+        lanes_in(edges).map(|at| self.stays_within(spread, at as u32, false)).collect()
     }
 
     /// The first lane's word in 64 bits, and the condition that the others follow it there.

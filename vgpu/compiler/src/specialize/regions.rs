@@ -30,6 +30,8 @@ pub struct Region {
     /// The early, uniform address that `reach` counts from. In LDS the sum wraps.
     pub anchor: Value,
     pub reach: Range<i32>,
+    /// The size of the mapping that held it in the sample.
+    pub mapping_size: u64,
 }
 
 /// An access that needs no checks of its own.
@@ -39,6 +41,21 @@ pub struct Direct {
     pub lanes: Box<[Option<(usize, i32)>]>,
     /// From one word of a lane to its next.
     pub pitch: i32,
+}
+
+impl Direct {
+    /// Whether the lanes are known not to overlap in part, if each has so many `bytes`.
+    pub(super) fn is_apart(&self, bytes: u8) -> bool {
+        let places = self.lanes.iter().flatten();
+        places.clone().all(|it| Some(it.0) == self.lanes[0].map(|first| first.0))
+            && are_apart(places, bytes)
+    }
+}
+
+fn are_apart<'a>(places: impl Iterator<Item = &'a (usize, i32)>, bytes: u8) -> bool {
+    let mut offsets = Vec::from_iter(places.map(|it| it.1));
+    offsets.sort_unstable();
+    offsets.array_windows().all(|[a, b]| a == b || b - a >= bytes.into())
 }
 
 /// An access that is to be placed.
@@ -118,7 +135,7 @@ impl<'a> Regions<'a> {
                 (patterns.guesses(run.pattern), Vec::from_iter(distances))
             };
             let observed = fingerprint(Vec::from_iter(runs.iter().map(shape)));
-            history.trusts(Guess::Values, self.b.pc(), observed).then_some(runs)
+            history.trusts(Guess::Offsets(length), self.b.pc(), observed).then_some(runs)
         })?;
 
         let mut lanes: Box<[_]> = vec![None; wave].into();
@@ -143,9 +160,7 @@ impl<'a> Regions<'a> {
             };
             return request.bytes == 4 && run.offsets.array_windows().all(is_next);
         }
-        let mut offsets = Vec::from_iter(run.offsets.iter().map(|it| it.1));
-        offsets.sort_unstable();
-        offsets.array_windows().all(|[a, b]| a == b || b - a >= request.bytes.into())
+        are_apart(run.offsets.iter(), request.bytes)
     }
 
     fn run(&self, patterns: &mut Patterns, request: Request, pitch: i32) -> Option<Run> {
@@ -209,7 +224,8 @@ impl<'a> Regions<'a> {
             }
         }
         self.latest.insert((domain, anchor), self.all.len());
-        self.all.push(Region { domain, anchor, reach });
+        let mapping_size = mapping_size(patterns, domain, anchor, &reach).unwrap_or(0);
+        self.all.push(Region { domain, anchor, reach, mapping_size });
         self.all.len() - 1
     }
 }
@@ -231,10 +247,21 @@ fn is_in_bounds(
     anchor: Value,
     reach: &Range<i32>,
 ) -> bool {
-    let Some(anchor) = patterns.sample.uniform(anchor) else { return false };
-    let (start, wave) = (anchor.wrapping_add(reach.start as u64), &mut patterns.sample.wave);
+    mapping_size(patterns, domain, anchor, reach).is_some()
+}
+
+/// `None` if no one mapping holds the sample's bytes.
+fn mapping_size(
+    patterns: &mut Patterns,
+    domain: Domain,
+    anchor: Value,
+    reach: &Range<i32>,
+) -> Option<u64> {
+    let start = patterns.sample.uniform(anchor)?.wrapping_add(reach.start as u64);
+    let wave = &mut patterns.sample.wave;
     match domain {
-        Domain::Lds => u64::from(start as u32) + reach.len() as u64 <= wave.lds_size(),
-        Domain::Global { for_writing } => wave.maps(start, reach.len() as u32, for_writing),
+        Domain::Lds => Some(wave.lds_size())
+            .filter(|&size| u64::from(start as u32) + reach.len() as u64 <= size),
+        Domain::Global { for_writing } => wave.mapping_size(start, reach.len() as u32, for_writing),
     }
 }

@@ -13,8 +13,8 @@ pub trait Wave {
     /// `None` for one that changes as the wave runs.
     fn input(&self, input: Input, lane: u32) -> Option<u64>;
     fn lds_size(&self) -> u64;
-    /// Whether one mapping holds all these bytes.
-    fn maps(&mut self, address: u64, size: u32, for_writing: bool) -> bool;
+    /// That of the mapping which holds all these bytes, if one does.
+    fn mapping_size(&mut self, address: u64, size: u32, for_writing: bool) -> Option<u64>;
     /// Reads bytes that one mapping holds.
     fn read(&mut self, address: u64, bytes: &mut [u8]) -> Option<()>;
 }

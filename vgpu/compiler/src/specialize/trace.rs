@@ -72,7 +72,7 @@ impl Tracer<'_> {
         let mut pinned = self.steady_lanes();
         loop {
             if let Some(lanes) = pinned {
-                self.patterns.guard(b.is_same(b.read_mask(ScalarRegister::EXEC_LO), b.mask(lanes)));
+                b.assume(b.is_same(b.read_mask(ScalarRegister::EXEC_LO), b.mask(lanes)));
                 b.write_mask(ScalarRegister::EXEC_LO, b.mask(lanes));
             }
             predicate.begin_block();
@@ -106,7 +106,7 @@ impl Tracer<'_> {
             let Some(found) = block_at(next, if is_full { Lanes::All } else { Lanes::Any }) else {
                 return Some(exit);
             };
-            condition.into_iter().for_each(|condition| self.patterns.guard(condition));
+            condition.into_iter().for_each(|condition| b.assume(condition));
             block = found;
         }
     }

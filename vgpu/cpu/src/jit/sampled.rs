@@ -29,14 +29,14 @@ impl specialize::Wave for Machine<'_> {
         self.memory.lds.len() as u64
     }
 
-    fn maps(&mut self, address: u64, size: u32, for_writing: bool) -> bool {
-        self.memory
-            .host(Site::new(if for_writing { Write } else { Read }, 0), address, size)
-            .is_some()
+    fn mapping_size(&mut self, address: u64, size: u32, for_writing: bool) -> Option<u64> {
+        let site = Site::new(if for_writing { Write } else { Read }, 0);
+        self.memory.host(site, address, size)?;
+        Some(self.memory.translations.windows[site.index()].size)
     }
 
     fn read(&mut self, address: u64, bytes: &mut [u8]) -> Option<()> {
-        self.maps(address, bytes.len() as u32, false).then_some(())?;
+        self.mapping_size(address, bytes.len() as u32, false)?;
         self.memory.read(Site::new(Read, 0), address, bytes, None).ok()
     }
 }

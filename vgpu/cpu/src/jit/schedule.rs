@@ -4,7 +4,7 @@
 //! the phase. A sliced phase ends where one lane needs what another has done: at an operation
 //! across lanes, or between a store and another access to the same kind of memory.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use wavehost_compiler::specialize::Plan;
 use wavehost_isa::ir::{Block, Compound, Op, Shape, Space, Value};
 
@@ -118,7 +118,29 @@ pub fn phases(
                 Traffic { any: Some(phase), store: stores.then_some(phase).or(traffic.store) };
         }
     }
+    phases.iter_mut().step_by(2).for_each(|phase| *phase = on_demand(block, phase));
     phases
+}
+
+/// Puts off each pure operation until another of the phase needs it, so that few values wait.
+fn on_demand(block: &Block, phase: &[Value]) -> Vec<Value> {
+    let mut waiting: FxHashSet<Value> = phase.iter().copied().collect();
+    let is_lazy = |value: Value| matches!(block[value].op, Op::Apply(..) | Op::Constant(_));
+    let (lazy, prompt): (Vec<_>, Vec<_>) = phase.iter().partition(|&&value| is_lazy(value));
+    let (mut order, mut pending) =
+        (Vec::new(), Vec::from_iter(prompt.into_iter().chain(lazy).rev()));
+    while let Some(&value) = pending.last() {
+        let height = pending.len();
+        if waiting.contains(&value) {
+            block[value]
+                .op
+                .for_each_operand(|it| pending.extend(waiting.contains(&it).then_some(it)));
+        }
+        if pending.len() == height {
+            order.extend(pending.pop().filter(|it| waiting.remove(it)));
+        }
+    }
+    order
 }
 
 /// The most per-lane words that one slice of a phase has in use at once.

@@ -1,7 +1,7 @@
 //! Adds a finished block to one in the making, so that registers are forwarded and constants
 //! folded across the seam.
 
-use super::{Block, Builder, Exit, Op, Primitive, Type, Value};
+use super::{Block, Builder, Exit, Inst, Op, Primitive, Type, Value};
 
 impl Block {
     /// For each value, whether anything but [`Primitive::Low`] uses it.
@@ -38,6 +38,15 @@ impl Builder {
         block: &Block,
         mut replace: impl FnMut(&Op, Type) -> Option<Value>,
     ) -> Exit {
+        self.append_each(block, |value, op| replace(op, block[value].ty))
+    }
+
+    /// As [`Self::append_with`], and tells `replace` each operation's name in `block`.
+    pub fn append_each(
+        &self,
+        block: &Block,
+        mut replace: impl FnMut(Value, &Op) -> Option<Value>,
+    ) -> Exit {
         let used_whole = block.used_whole();
         let mut renamed: Vec<Value> = Vec::with_capacity(block.insts.len());
         let mut begun = 0;
@@ -53,8 +62,7 @@ impl Builder {
                 Op::Apply(Primitive::Add64, terms) if !used_whole[value.index()] => {
                     self.pack(self.add(self.low(terms[0]), self.low(terms[1])), 0)
                 }
-                op => (replace(&op, inst.ty).or_else(|| self.repeat(&op)))
-                    .unwrap_or_else(|| self.push(op, inst.ty, inst.shape)),
+                op => replace(value, &op).unwrap_or_else(|| self.repeat(&op, inst)),
             });
         }
         block.instructions[begun..].iter().for_each(|&it| self.begin(it));
@@ -63,25 +71,25 @@ impl Builder {
         self.simplify_exit(exit)
     }
 
-    /// Makes `op` through the method that knows its shortcuts, if there is one.
-    fn repeat(&self, op: &Op) -> Option<Value> {
+    /// Makes `op`, which is otherwise like `inst`, through the method that knows its shortcuts.
+    pub fn repeat(&self, op: &Op, inst: &Inst) -> Value {
         match *op {
-            Op::Apply(primitive, ref arguments) => return Some(self.apply(primitive, arguments)),
-            Op::ReadScalar(register) => return Some(self.read_scalar(register)),
-            Op::ReadVector { register, whole } => return Some(self.read_lanes(register, whole)),
-            Op::Ballot(condition) => return Some(self.ballot(condition)),
-            Op::LaneBit(mask) => return Some(self.lane_bit(mask)),
-            Op::ReadLane { value, lane } => return Some(self.read_lane(value, lane)),
-            Op::Shuffle { value, lane } => return Some(self.shuffle(value, lane)),
+            Op::Apply(primitive, ref arguments) => return self.apply(primitive, arguments),
+            Op::ReadScalar(register) => return self.read_scalar(register),
+            Op::ReadVector { register, whole } => return self.read_lanes(register, whole),
+            Op::Ballot(condition) => return self.ballot(condition),
+            Op::LaneBit(mask) => return self.lane_bit(mask),
+            Op::ReadLane { value, lane } => return self.read_lane(value, lane),
+            Op::Shuffle { value, lane } => return self.shuffle(value, lane),
             Op::Assume(condition) => self.assume(condition),
             Op::WriteScalar(register, value) => self.write_scalar(register, value),
             Op::WriteScalarAt { index, value } => self.write_scalar_at(index, value),
             Op::WriteVector { register, whole, value } => self.write_lanes(register, whole, value),
             Op::WriteVectorAt { index, value } => self.write_vector_at(index, value),
             Op::WriteLane { register, lane, value } => self.write_lane(register, lane, value),
-            _ => return None,
+            _ => return self.push(op.clone(), inst.ty, inst.shape),
         }
         // Nothing refers to a write, so any value can stand for it.
-        Some(self.active())
+        self.active()
     }
 }

@@ -127,6 +127,12 @@ impl Builder {
                 (other == self.active() && matches!(self.op_of(mask), Op::Ballot(_)))
                     .then_some(mask)
             }),
+            // Without swizzling, a buffer's offset is taken apart only to be put together.
+            P::Add => {
+                let [[x, mask], [y, other]] =
+                    [self.arguments_of(a, P::And)?, self.arguments_of(b, P::And)?];
+                (x == y && self.known(mask)? ^ self.known(other)? == u32::MAX.into()).then_some(x)
+            }
             P::Pack => {
                 let [whole] = self.arguments_of(a, P::Low)?;
                 (self.arguments_of(b, P::High)? == [whole]).then_some(whole)

@@ -2,14 +2,22 @@
 //!
 //! Each is emitted in several ways, and the shortest is kept.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
+use iced_x86::Code;
 use smallvec::{SmallVec, smallvec};
 use wavehost_isa::ir::{Access, Value};
 
 use super::state::{Selector, Words};
 use crate::jit::target::{Spot, Vectors};
-use crate::jit::x86::Temp;
+use crate::jit::x86::{Flags, Temp};
+
+const CACHE_LINE: i32 = 64;
+/// A mapping no larger than this is left to the caches.
+const CACHED: u64 = 2 << 20;
+/// How far ahead a larger one is fetched: about what a workgroup reads, and well within L1.
+const AHEAD: i32 = 8 << 10;
 
 type Offsets = SmallVec<[Option<i32>; 16]>;
 
@@ -125,6 +133,25 @@ impl Selector<'_> {
         })
     }
 
+    /// Waves take their turns at stripes of a buffer, in an order that hosts cannot foresee. But
+    /// between them they mostly go through it from end to end.
+    fn prefetch(&mut self, access: Value, bytes: usize) {
+        let lanes = self.plan.direct[&access].lanes.iter().flatten();
+        let lines = BTreeSet::from_iter(lanes.flat_map(|&(region, offset)| {
+            [0, bytes as i32 - 1].map(|it| (region, (offset + it).div_euclid(CACHE_LINE)))
+        }));
+        let is_dense =
+            lines.iter().zip(lines.iter().skip(1)).all(|(a, b)| a.0 != b.0 || b.1 - a.1 <= 2);
+        for (region, line) in lines.into_iter().filter(|_| is_dense) {
+            if self.plan.regions[region].mapping_size > CACHED
+                && self.prefetched.insert((region, line))
+            {
+                let ahead = self.region(region).offset(line * CACHE_LINE + AHEAD);
+                self.x.listing.emit(Code::Prefetcht0_m8, &[ahead.operand()], Flags::Ignored);
+            }
+        }
+    }
+
     pub(super) fn load_direct(
         &mut self,
         load: Value,
@@ -133,6 +160,9 @@ impl Selector<'_> {
         slice: usize,
     ) -> Words {
         let count = bytes.div_ceil(4);
+        if slice == 0 {
+            self.prefetch(load, bytes);
+        }
         let Some(mut place) = self.place(load, slice) else {
             return smallvec![self.x.splat(0); count];
         };
@@ -164,6 +194,9 @@ impl Selector<'_> {
         words: &[Temp],
         slice: usize,
     ) {
+        if slice == 0 {
+            self.prefetch(store, bytes);
+        }
         let Some(mut place) = self.place(store, slice) else { return };
         let enabled = self.enabled(access, slice);
         let is_masked = self.x.known_truth(enabled).is_none();

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use iced_x86::Code;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use wavehost_compiler::specialize::Plan;
 use wavehost_engine::AccessKind;
@@ -48,6 +48,8 @@ pub struct Selector<'a> {
     pub may_have_stored: bool,
     /// The lanes for the next routine.
     pub activated: Option<Temp>,
+    /// Cache lines, counted from the anchor of their region.
+    pub prefetched: FxHashSet<(usize, i32)>,
     pub desk: Desk,
     pub windows: Option<Temp>,
     /// Where calls find their operands and leave their results.
@@ -91,6 +93,7 @@ impl<'a> Selector<'a> {
             may_decline: true,
             may_have_stored: false,
             activated: None,
+            prefetched: FxHashSet::default(),
             windows: None,
             planes: Assignment::default(),
             chains: FxHashMap::default(),

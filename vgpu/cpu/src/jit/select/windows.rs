@@ -24,7 +24,7 @@ impl Selector<'_> {
             return anchor;
         }
         assert!(self.may_decline, "every region is checked before the first effect");
-        let Region { domain, anchor, ref reach } = self.plan.regions[number];
+        let Region { domain, anchor, ref reach, .. } = self.plan.regions[number];
         let (start, size) = (self.plus(anchor, reach.start), reach.end - reach.start);
         let end = match domain {
             Domain::Lds => {

@@ -69,9 +69,11 @@ impl Vectors {
     /// Loads a word for each lane, or fewer bytes and zeros.
     pub fn load_words(&mut self, spots: &Spots, size: usize) -> Temp {
         match start_of(spots, size) {
-            Some(start) if size < 4 => {
-                self.produce(by_size(size, &[VPMOVZXBD, VPMOVZXWD]), &[start.operand()])
+            Some(start) if size == 2 => {
+                let packed = self.load_bytes(start, 2 * spots.len());
+                self.spread_halves(packed)
             }
+            Some(start) if size == 1 => self.produce(VPMOVZXBD, &[start.operand()]),
             _ => self.load_vector(spots, size),
         }
     }

@@ -86,6 +86,7 @@ impl Assembler {
         let mut instruction = match *arguments {
             [] => Ok(Instruction::with(code)),
             [R(a)] => Instruction::with1(code, a),
+            [M(a)] => Instruction::with1(code, a),
             [R(a), R(b)] => Instruction::with2(code, a, b),
             [R(a), M(b)] => Instruction::with2(code, a, b),
             [M(a), R(b)] => Instruction::with2(code, a, b),
