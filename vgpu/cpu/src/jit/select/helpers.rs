@@ -65,6 +65,7 @@ impl Selector<'_> {
                 reads,
                 results: vec![None; addends.len()],
                 overlap: Overlap::OwnAddend,
+                lanes_of_factors: panels[0].0.factor.lanes(),
             };
         }
         let (inst, kind) = (&self.block[call], Kind::of(self.block, call, self.layout));
@@ -75,6 +76,7 @@ impl Selector<'_> {
             reads: self.arguments(call).into_iter().filter_map(per_lane).collect(),
             results: results.filter(|_| inst.shape == Shape::Lanes).collect(),
             overlap: if kind.crosses_lanes() { Overlap::None } else { Overlap::Any },
+            lanes_of_factors: 0,
         }
     }
 
@@ -90,7 +92,9 @@ impl Selector<'_> {
     /// Copies a slice of a value that has just been made to where calls will read it.
     pub(super) fn export(&mut self, value: Value, slice: usize) {
         for word in 0..2 {
-            if let Some(&plane) = self.planes.exports.get(&(value, word)) {
+            if let Some(&(plane, lanes)) = self.planes.exports.get(&(value, word))
+                && slice * self.x.lanes() < lanes
+            {
                 let temp = self.in_words(value, slice)[word];
                 self.x.listing.put(temp, self.slice_of(plane, slice));
             }

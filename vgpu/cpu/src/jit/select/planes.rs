@@ -32,6 +32,8 @@ pub struct Needs {
     /// `None` for a part that nothing uses.
     pub results: Vec<Option<Word>>,
     pub overlap: Overlap,
+    /// Only so many lanes matter in the reads before the addends.
+    pub lanes_of_factors: usize,
 }
 
 /// Which of a call's reads a result may take the place of.
@@ -50,11 +52,15 @@ impl Needs {
         accumulates.then(|| self.reads.len() - self.results.len() + result)
     }
 
+    fn is_factor(&self, read: usize) -> bool {
+        Some(read) < self.addend(0)
+    }
+
     fn may_overlap(&self, result: usize, read: usize) -> bool {
         match self.overlap {
             Overlap::None => false,
             Overlap::Any => true,
-            Overlap::OwnAddend => Some(read) < self.addend(0) || Some(read) == self.addend(result),
+            Overlap::OwnAddend => self.is_factor(read) || Some(read) == self.addend(result),
         }
     }
 }
@@ -71,8 +77,8 @@ pub struct Planes {
 #[derive(Default)]
 pub struct Assignment {
     pub calls: FxHashMap<Value, Planes>,
-    /// The planes to which words are copied as they are made.
-    pub exports: FxHashMap<Word, Slot>,
+    /// The planes to which words are copied as they are made, and how many lanes are wanted there.
+    pub exports: FxHashMap<Word, (Slot, usize)>,
 }
 
 /// Counts the sliced phases, and the operations of the others.
@@ -227,7 +233,7 @@ impl Planner<'_> {
 
     fn call(&mut self, call: Value, needs: &Needs, writes_registers: bool) {
         let (now, mut planes) = (self.made[call.index()], Planes::default());
-        for &word @ (value, _) in &needs.reads {
+        for (read, &word @ (value, _)) in needs.reads.iter().enumerate() {
             let plane = self.home(word).unwrap_or_else(|| {
                 if self.block[value].shape == Shape::Uniform {
                     let plane = self.temporary(Some(word), now);
@@ -235,9 +241,14 @@ impl Planner<'_> {
                     return plane;
                 }
                 let plane = self.temporary(Some(word), self.made[value.index()]);
-                self.assignment.exports.insert(word, plane);
+                self.assignment.exports.insert(word, (plane, 0));
                 plane
             });
+            if let Some((_, lanes)) = self.assignment.exports.get_mut(&word) {
+                let wanted =
+                    if needs.is_factor(read) { needs.lanes_of_factors } else { usize::MAX };
+                *lanes = wanted.max(*lanes);
+            }
             planes.reads.push(plane);
         }
         for (n, &result) in needs.results.iter().enumerate() {
