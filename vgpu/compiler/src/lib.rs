@@ -6,7 +6,9 @@ pub mod specialize;
 mod carries;
 mod legalize;
 mod liveness;
+mod table;
 
 pub use carries::Carries;
 pub use legalize::legalize;
 pub use liveness::liveness;
+pub use table::Table;

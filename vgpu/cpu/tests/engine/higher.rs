@@ -1,4 +1,5 @@
-//! Each back end's way to a higher operation, held against the operation's expansion.
+//! Each back end's way to a higher operation, or to a run of simple ones, held against the plain
+//! interpreter's results for the expansion.
 
 use fastrand::Rng;
 use wavehost_compiler::legalize;
@@ -121,4 +122,46 @@ fn fused_halves() {
     check(Compound::FmaOfHalves, |b, words| {
         b.compound(Compound::FmaOfHalves, &[0, 2, 4].map(|n| b.f16_to_f32(words[n])))[0]
     });
+}
+
+#[test]
+fn chains_of_choices() {
+    let chains: [&[u32]; 5] = [
+        &[9, 0, 1, 2, 3, 4, 5, 6, 7],
+        &[2, 0, 1],
+        &[1, 2, 3],
+        &[0, 1, 1, 2],
+        &[3, 8, 1, 5, 7, 0, 2, 6, 4],
+    ];
+    for keys in chains {
+        check(keys, |b, words| {
+            let index = b.and(words[0], 0x8000_000fu32);
+            keys.iter().zip(100..).fold(words[2], |otherwise, (&key, entry)| match entry % 2 {
+                0 => b.select(b.eq(index, key), entry, otherwise),
+                _ => b.select(b.ne(index, key), otherwise, entry),
+            })
+        });
+    }
+}
+
+/// The JIT joins these, and chooses their forms by which operands are needed again.
+#[test]
+fn runs_of_logic_comparisons_and_multiply_adds() {
+    for seed in 0..8 {
+        check(seed, |b, words| {
+            let (mut rng, mut made) = (Rng::with_seed(seed), vec![b.constant(-1)]);
+            made.extend(words);
+            for _ in 0..12 {
+                let mut operands = [(); 3].map(|()| made[rng.usize(..made.len())]);
+                operands[rng.usize(..2)] = made[made.len() - 1];
+                let [x, y, z] = operands;
+                made.push(match rng.u8(..6) {
+                    0 => b.fma_f32(x, y, z),
+                    1 => b.select(b.and_bool(b.lt_u(x, y), b.not_bool(b.le_f32(y, z))), x, z),
+                    _ => b.apply([P::And, P::Or, P::Xor][rng.usize(..3)], &[x, y]),
+                });
+            }
+            made[made.len() - 1]
+        });
+    }
 }

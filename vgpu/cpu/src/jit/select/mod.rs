@@ -13,6 +13,7 @@ mod planes;
 use std::mem::offset_of;
 use std::sync::atomic::AtomicU32;
 
+use wavehost_compiler::Table;
 use wavehost_compiler::specialize::Plan;
 use wavehost_isa::ir::{Exit, Input, Inst, Op, Primitive, Shape, Value};
 
@@ -147,6 +148,13 @@ impl Selector<'_> {
     fn in_slice(&mut self, value: Value, slice: usize) -> Option<Slice> {
         let first_lane = slice * self.x.lanes();
         let word = match self.block[value].op {
+            Op::Apply(Primitive::Select, _)
+                if let Some(table) = Table::behind(self.block, value, self.x.lanes()) =>
+            {
+                let [index, otherwise] =
+                    [table.index, table.otherwise].map(|it| self.word(it, slice));
+                self.x.entry(&table.entries, index, otherwise)
+            }
             Op::Apply(primitive, ref arguments) => {
                 return Some(self.apply_vector(primitive, arguments, slice));
             }

@@ -48,45 +48,58 @@ impl Vectors {
         })
     }
 
-    /// See [`P::Permute`]. Picks that are constant leave only the shuffles that they need.
+    /// The entry at each index, or `otherwise` beyond the last. They fit in one vector.
+    pub fn entry(&mut self, entries: &[u32], index: Temp, otherwise: Temp) -> Temp {
+        let table = self.table(|n| entries.get(n).copied().unwrap_or(0));
+        let (found, count) = (self.op(VPERMD, index, table), self.splat(entries.len() as u32));
+        let is_inside = self.apply_narrow(P::LtU, &[index, count]);
+        self.select(is_inside, found, otherwise)
+    }
+
+    /// See [`P::Permute`].
     pub(super) fn permute_bytes(&mut self, upper: Temp, lower: Temp, picks: Temp) -> Temp {
-        const LAST: u8 = 13;
-        let known =
-            self.listing.known(picks).map(|it| (it as u32).to_le_bytes().map(|it| it.min(LAST)));
-        let last = self.splat(u32::from_le_bytes([LAST; 4]));
-        let picks = self.op(VPMINUB, picks, last);
-        // What each pick stands for, or `None` if that is known to be `nothing` for all of them.
-        let decode = |x: &mut Self, nothing: u8, meaning: &dyn Fn(u8) -> u8| match known {
-            Some(picks) if picks.map(meaning) == [nothing; 4] => None,
-            Some(picks) => Some(x.splat(u32::from_le_bytes(picks.map(meaning)))),
-            None => Some(x.look_up(picks, meaning)),
-        };
-
-        let mut parts =
-            Vec::from_iter([(lower, 0), (upper, 4)].into_iter().filter_map(|(word, first)| {
-                let place =
-                    |pick: u8| if (8..12).contains(&pick) { pick % 4 * 2 + 1 } else { pick };
-                let in_word = |pick| Some(place(pick).wrapping_sub(first)).filter(|&it| it < 4);
-                let places = decode(self, NO_BYTE, &|pick| in_word(pick).unwrap_or(NO_BYTE))?;
-                Some(self.shuffle_within_words(word, places))
-            }));
-        parts.extend(decode(self, 0, &|pick| if pick == LAST { u8::MAX } else { 0 }));
-        let bytes = parts.into_iter().reduce(|a, b| self.or(a, b)).unwrap_or_else(|| self.splat(0));
-
-        let is_sign = |pick| if (8..12).contains(&pick) { u8::MAX } else { 0 };
-        let Some(signs) = decode(self, 0, &is_sign) else { return bytes };
-        let ones = self.splat(u32::MAX);
-        let positive = self.op(VPSHUFB, ones, bytes);
+        let decoded = self.decoded.get(&picks).copied().unwrap_or_else(|| self.decode(picks));
+        let [from_lower, from_upper, ones, signs] = *self.decoded.entry(picks).or_insert(decoded);
+        let shuffled = [(lower, from_lower), (upper, from_upper)]
+            .map(|(words, places)| Some(self.op(VPSHUFB, words, places?)));
+        let bytes = shuffled.into_iter().chain([ones]).flatten().reduce(|a, b| self.or(a, b));
+        let bytes = bytes.unwrap_or_else(|| self.splat(0));
+        let Some(signs) = signs else { return bytes };
+        let all = self.splat(u32::MAX);
+        let positive = self.op(VPSHUFB, all, bytes);
         let [plain, spread] =
             [(signs, bytes), (positive, signs)].map(|(a, b)| self.op(VPANDN, a, b));
         self.or(plain, spread)
     }
 
-    fn shuffle_within_words(&mut self, words: Temp, places: Temp) -> Temp {
-        let known = self.listing.known(places);
-        let starts = self.table(|n| known.unwrap_or(0) as u32 + 0x0404_0404 * (n % 4) as u32);
-        let places = if known.is_some() { starts } else { self.add(places, starts) };
-        self.op(VPSHUFB, words, places)
+    /// How to shuffle the lower word and the upper, which bytes are to be all ones, and which are
+    /// to be filled with their signs. Each is `None` if constant picks have no use for it.
+    fn decode(&mut self, picks: Temp) -> [Option<Temp>; 4] {
+        const ONES: u8 = 13;
+        const SIGNS: std::ops::Range<u8> = 8..12;
+        fn place(pick: u8, word: u8) -> u8 {
+            let byte = if SIGNS.contains(&pick) { pick % 4 * 2 + 1 } else { pick };
+            if byte / 4 == word { byte % 4 } else { NO_BYTE }
+        }
+        let meanings: [(fn(u8) -> u8, u8); 4] = [
+            (|pick| place(pick, 0), NO_BYTE),
+            (|pick| place(pick, 1), NO_BYTE),
+            (|pick| if pick >= ONES { u8::MAX } else { 0 }, 0),
+            (|pick| if SIGNS.contains(&pick) { u8::MAX } else { 0 }, 0),
+        ];
+        let (known, last) = (self.listing.known(picks), self.splat(u32::from_le_bytes([ONES; 4])));
+        let picks = self.op(VPMINUB, picks, last);
+        meanings.map(|(meaning, nothing)| {
+            // A shuffle counts from the first of every four words.
+            let start =
+                |n: usize| if nothing == NO_BYTE { 0x0404_0404 * (n % 4) as u32 } else { 0 };
+            if let Some(bytes) = known.map(|picks| (picks as u32).to_le_bytes().map(meaning)) {
+                let word = u32::from_le_bytes(bytes);
+                return (bytes != [nothing; 4]).then(|| self.table(|n| word + start(n)));
+            }
+            let (bytes, starts) = (self.look_up(picks, meaning), self.table(start));
+            Some(if nothing == NO_BYTE { self.add(bytes, starts) } else { bytes })
+        })
     }
 }
 

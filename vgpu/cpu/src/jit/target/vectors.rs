@@ -80,6 +80,8 @@ pub struct Vectors {
     deinterleaved: FxHashMap<(Rows, usize), [Temp; 2]>,
     /// For words that were made from packed halves, those.
     packed: FxHashMap<Temp, Temp>,
+    /// What the picks of byte permutes have been turned into.
+    pub(super) decoded: FxHashMap<Temp, [Option<Temp>; 4]>,
 }
 
 macro_rules! shorthand {
@@ -92,7 +94,7 @@ macro_rules! shorthand {
 
 impl Vectors {
     pub(super) fn new(target: &'static dyn Target) -> Self {
-        let (truths, interleaved, deinterleaved, packed) = Default::default();
+        let (truths, interleaved, deinterleaved, packed, decoded) = Default::default();
         Self {
             listing: Listing::new(target.width()),
             target,
@@ -100,6 +102,7 @@ impl Vectors {
             interleaved,
             deinterleaved,
             packed,
+            decoded,
         }
     }
 

@@ -12,6 +12,7 @@ use smallvec::SmallVec;
 use super::assembler::{Argument, Assembler, Label};
 use super::codes::{LOAD_4, LOAD_8, VPBROADCASTD, VPBROADCASTQ, Width};
 use super::detours::{self, Detour};
+use super::fuse::fuse;
 use super::listing::{Class, Condition, Home, Line, Listing, Operand, Temp, Translation, View};
 use super::registers::{self, KEPT_BY_CALLS, Number, Set, in_file};
 use crate::file::Slot;
@@ -41,6 +42,8 @@ impl Allocated {
 
 /// `exit_reads_flags` keeps the listing's last comparison.
 pub fn allocate(mut listing: Listing, exit_reads_flags: bool) -> Allocated {
+    listing.remove_dead_lines(exit_reads_flags);
+    fuse(&mut listing);
     listing.remove_dead_lines(exit_reads_flags);
     let (pool, places) = listing.lay_out_pool();
     let lines = std::mem::take(&mut listing.lines);

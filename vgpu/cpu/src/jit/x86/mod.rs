@@ -1,6 +1,7 @@
 //! x86-64 code: first a [`Listing`] over unlimited temporaries, then registers, then bytes.
 
 mod allocate;
+mod fuse;
 mod detours;
 mod registers;
 mod assembler;

@@ -15,7 +15,7 @@ const ROUNDER: f32 = (3 << (MANTISSA_BITS - 1)) as f32;
 fn polynomial<A: Arithmetic, const N: usize>(b: &A, x: A::Value, terms: [f32; N]) -> A::Value {
     let mut sum = b.constant(terms[N - 1]);
     for degree in (0..N - 1).rev() {
-        sum = b.fma_f32(sum, x, terms[degree]);
+        sum = b.fma_f32(x, sum, terms[degree]);
     }
     sum
 }
