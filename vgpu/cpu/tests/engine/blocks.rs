@@ -147,7 +147,11 @@ fn check(seed: u64, engines: &[Settings]) -> usize {
                     state.difference(model)
                 }
                 (None, None) => None,
-                (got, _) => Some(format!("the way out or the fault: {:?}", got.map(|got| got.1))),
+                (got, _) => Some(format!(
+                    "left by {:?}, not {:?}",
+                    got.map(|it| it.1),
+                    expected.as_ref().map(|it| it.1)
+                )),
             };
             if let Some(difference) = difference {
                 let listing: String =

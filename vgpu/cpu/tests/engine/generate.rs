@@ -109,8 +109,14 @@ impl Generator {
     fn lane_condition(&mut self) -> Twin {
         let (index, small) = (self.index(), self.scalar(ScalarRegister(0)));
         let primitive = [P::LtU, P::LeS, P::Ne, P::Eq][self.rng.usize(..4)];
-        match self.rng.u8(..4) {
+        match self.rng.u8(..6) {
             0 => self.operand(Type::Bool, Reach::ActiveLanes),
+            5 => {
+                let lane = self.twin(self.builder.lane_id(), Reach::EveryLane, |lane| lane as u64);
+                let (first, others) = (self.with(P::LtU, &lane, 8), self.lane_condition());
+                let both = self.apply(P::AndBool, &[&first, &others]);
+                self.apply(P::OrBool, &[&both, &first])
+            }
             1 => self.apply(primitive, &[&index, &self.with(P::Add, &small, 90)]),
             _ => {
                 let limit = [8, 100, 120, 1000][self.rng.usize(..4)];

@@ -199,7 +199,15 @@ impl Selector<'_> {
         }
         let Some(mut place) = self.place(store, slice) else { return };
         let enabled = self.enabled(access, slice);
-        let is_masked = self.x.known_truth(enabled).is_none();
+        let known = self.x.known_truth(enabled);
+        // More may be known of the lanes by now than the plan knew.
+        let absent = place
+            .offsets
+            .iter_mut()
+            .zip(0..)
+            .filter(|(_, lane)| known.is_some_and(|it| it >> lane & 1 == 0));
+        absent.for_each(|(offset, _)| *offset = None);
+        let is_masked = known.is_none();
         let has_gaps = place.offsets.contains(&None) && self.x.target.stores_masks_quickly();
         if let Some(start) =
             place.start(4).filter(|_| (is_masked || has_gaps) && (bytes == 4 || place.pitch != 4))
