@@ -6,7 +6,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use wavehost_compiler::specialize::Plan;
-use wavehost_isa::ir::{Block, Compound, Op, Shape, Space, Value};
+use wavehost_isa::ir::{Block, Op, Shape, Space, Value};
 
 use crate::file::{Layout, Slot};
 
@@ -82,9 +82,7 @@ pub fn phases(
         }
 
         // Memory operations and the clock keep their order. A direct scalar load follows no store.
-        // So do matrix products, which would otherwise want all their factors in the cache at once.
         let ordered = match inst.op {
-            Op::Compound(Compound::Product(_), _) => true,
             Op::LoadScalar { .. } => !plan.direct.contains_key(&value),
             Op::Assume(_) => false,
             _ => register.is_none() && !inst.op.is_pure(),

@@ -148,34 +148,59 @@ impl Run {
         ((first..first + count).map(read).collect(), self.registers[first..][..count].to_vec())
     }
 
-    /// Adds several products to one result, mostly where it is.
-    fn chain(&mut self) {
+    /// Where A, B and the indices start.
+    fn pick_factors(&mut self) -> [usize; 3] {
+        self.factor_words().map(|count| self.pick(0, count))
+    }
+
+    fn factor_words(&self) -> [usize; 3] {
+        let words = |n: usize| self.packed.elements[n].words(self.packed.held()[n]);
+        [words(0), words(1), self.packed.is_sparse.into()]
+    }
+
+    /// Adds a product to the sums that start at a register, or to a constant, and gives where they
+    /// start then: mostly at the same.
+    fn add_product(&mut self, factors: [usize; 3], sums: usize, constant: Option<u32>) -> usize {
         let (packed, count) = (self.packed, self.packed.product.result_words.into());
-        let mut sums = self.pick(FIRST_SUM, count);
-        for link in 0..self.rng.u8(1..5) {
-            let [of_a, of_b] = [0, 1].map(|n| packed.elements[n].words(packed.held()[n]));
-            let [a, b, indices] = [of_a, of_b, packed.is_sparse.into()].map(|count| {
-                let first = self.pick(0, count);
-                self.read(first, count)
-            });
-            let mut c = self.read(sums, count);
-            if link == 0 && self.rng.u8(..5) == 0 {
-                let word = [0, 1f32.to_bits()][self.rng.usize(..2)];
-                c.0.fill(self.builder.constant(word));
-                c.1.iter_mut().for_each(|plane| plane.fill(word));
+        let [a, b, indices] = [0, 1, 2].map(|n| self.read(factors[n], self.factor_words()[n]));
+        let mut c = self.read(sums, count);
+        if let Some(word) = constant {
+            c.0.fill(self.builder.constant(word));
+            c.1.iter_mut().for_each(|plane| plane.fill(word));
+        }
+        let operands = [a.0, b.0, c.0, indices.0].concat();
+        let words = self.builder.compound(Compound::Product(packed), &operands);
+        let planes = multiply(packed, [&a.1, &b.1, &c.1, &indices.1]);
+        let first = match self.rng.u8(..14) {
+            0 => self.pick(FIRST_SUM, count),
+            1 => (sums + 1).min(REGISTERS - count),
+            _ => sums,
+        };
+        for (register, (word, plane)) in (first..).zip(words.into_iter().zip(planes)) {
+            self.builder.write_whole(VectorRegister(register as u16), word);
+            self.registers[register] = plane;
+        }
+        first
+    }
+
+    /// Adds several products to each of a grid of results, whose rows share A and whose columns B.
+    fn grid(&mut self) {
+        let count = usize::from(self.packed.product.result_words);
+        let room = (REGISTERS - FIRST_SUM) / count;
+        let across = self.rng.usize(1..=3);
+        let down = self.rng.usize(1..=(room / across).min(3));
+        let offset = self.rng.usize(..room);
+        let mut sums = Vec::from_iter((0..down * across).map(|n| (offset + n) % room * count));
+        sums.iter_mut().for_each(|first| *first += FIRST_SUM);
+        let mut constant =
+            (self.rng.u8(..5) == 0).then(|| [0, 1f32.to_bits()][self.rng.usize(..2)]);
+        for _ in 0..self.rng.u8(1..4) {
+            let factors = [(); 3].map(|()| self.pick_factors());
+            for (n, sums) in sums.iter_mut().enumerate() {
+                let ([a, _, indices], [_, b, _]) = (factors[n / across], factors[n % across]);
+                *sums = self.add_product([a, b, indices], *sums, constant);
             }
-            let operands = [a.0, b.0, c.0, indices.0].concat();
-            let words = self.builder.compound(Compound::Product(packed), &operands);
-            let planes = multiply(packed, [&a.1, &b.1, &c.1, &indices.1]);
-            sums = match self.rng.u8(..10) {
-                0 => self.pick(FIRST_SUM, count),
-                1 => (sums + 1).min(REGISTERS - count),
-                _ => sums,
-            };
-            for (register, (word, plane)) in (sums..).zip(words.into_iter().zip(planes)) {
-                self.builder.write_whole(VectorRegister(register as u16), word);
-                self.registers[register] = plane;
-            }
+            constant = None;
         }
     }
 
@@ -201,8 +226,11 @@ impl Run {
 /// Words whose elements are mostly near 1, so that every rounding counts and NaNs do not take over.
 fn random_registers(rng: &mut Rng, element: Element, lanes: u32) -> Vec<Plane> {
     let awkward_in_256 = [0, 0, 2, 64][rng.usize(..4)];
+    // Other awkward words would hide a kernel that mishandles only these.
+    let only_nan_factors = rng.u8(..4) == 0;
     let mut word = |is_factor: bool| match element {
-        _ if rng.u8(..) < awkward_in_256 => match rng.u8(..4) {
+        _ if only_nan_factors && is_factor && rng.u8(..) < 4 => rng.u32(..) | 0x7ff0_7f80,
+        _ if !only_nan_factors && rng.u8(..) < awkward_in_256 => match rng.u8(..4) {
             0 => rng.u32(..) | 0x7ff0_7f80,
             1 => rng.u32(..) & 0x807f_83ff,
             2 => awkward_word(rng).rotate_left(8 * rng.u32(..4)),
@@ -257,8 +285,8 @@ fn check(seed: u64) -> [usize; 2] {
     let builder = Builder::new(wave_size, lanes);
     builder.begin(Instruction::plain(START.pc, "random", Class::Matrix));
     let mut run = Run { rng, packed, builder, registers: before.clone(), exec };
-    for _ in 0..run.rng.u8(1..5) {
-        run.chain();
+    for _ in 0..run.rng.u8(1..3) {
+        run.grid();
         (0..run.rng.u8(..3)).for_each(|_| run.copy());
     }
     let block = run.builder.finish(Exit::Jump(Location { pc: 0x200, ..START }));

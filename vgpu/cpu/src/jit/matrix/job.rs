@@ -1,45 +1,15 @@
 //! Where a kernel finds each thing, worked out once so that it need know no matrix layout.
 
+use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
 use wavehost_isa::ir::{Element, Minifloat, PackedProduct};
-use wavehost_isa::routine::Sum;
 
-use super::panel::{Factor, LINE, Packing, Panel, word_of_double, words_in};
-use crate::file::{Area, Layout, Slot};
+use super::panel::{Factor, LINE, Packing, Panel, words_in};
+use super::place::Place;
+use super::tile::{self, Operands, Tile};
+use crate::file::{Layout, Slot};
 use crate::host::Extensions;
-
-/// The start of each [`Area`], as compiled code passes them.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Areas {
-    wave: *mut u32,
-    shared: *mut u32,
-}
-
-impl Areas {
-    #[inline(always)]
-    pub fn pointer(self, Place(place): Place) -> *mut u32 {
-        let shared = self.shared.wrapping_byte_sub(1);
-        std::hint::select_unpredictable(place & 1 == 0, self.wave, shared)
-            .wrapping_byte_add(place as usize)
-    }
-
-    #[inline(always)]
-    pub fn shared(self, offset: u32) -> *mut u32 {
-        self.shared.wrapping_add(offset as usize)
-    }
-}
-
-/// A [`Slot`] in half the space: its offset in bytes, plus one in the shared area.
-#[derive(Clone, Copy, Default)]
-pub struct Place(u32);
-
-impl Place {
-    fn of(plane: Slot, lane: usize) -> Self {
-        Self(4 * (plane.offset + lane as u32) + u32::from(plane.area == Area::Shared))
-    }
-}
 
 /// The bits of each positive minifloat as a `bf16`: all the lower bytes, and then the upper ones.
 #[repr(align(64))]
@@ -94,104 +64,39 @@ impl Widening {
     }
 }
 
-/// The shape of a *tile*, whose sums a kernel keeps in registers for all values of k. Eight are as
-/// few as keep two multipliers busy, with a latency of four cycles. AVX-512 has room for sixteen.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Shape {
-    Low,
-    Wide,
-    Tall,
-}
-
-impl Shape {
-    pub const MOST_VECTORS: usize = 16;
-
-    /// The rows, and the vectors in each.
-    #[inline(always)]
-    pub const fn size(self) -> [usize; 2] {
-        match self {
-            Self::Low => [4, 2],
-            Self::Wide => [8, 2],
-            Self::Tall => [16, 1],
-        }
-    }
-}
-
-pub struct Tile {
-    /// Where its first row of A is in the shared area, and its first column of B.
-    pub factors: [u32; 2],
-    /// Where each row starts in C and in D. A row of doubles has an entry for each of its words.
-    pub sums: [[Place; 2]; Shape::MOST_VECTORS],
-}
-
-/// Fills the panels that are new, adds the product of A's and B's to C, and leaves that in D.
+/// Fills the panels that are new, and then does several products that are alike and independent.
 pub struct Job {
     pub extensions: Extensions,
     pub widenings: Box<[Widening]>,
     pub packed: PackedProduct,
     pub packing: Packing,
-    pub shape: Shape,
     pub tiles: Box<[Tile]>,
-    /// The rows of A's panel, and the words in each.
+    /// The rows of a panel of A, and the words in each.
     pub depth: usize,
     pub pitch: usize,
-    /// From A's panel to that of its indices.
-    pub to_indices: isize,
-    /// Where the notes on A's panel are, and those on B's.
-    pub notes: [u32; 2],
+    /// Where the notes on each panel are.
+    pub notes: Box<[u32]>,
 }
 
 impl Job {
-    /// The panels are those of [`Factor::all_of`]. A word of D may take the place of the same word
-    /// of C, or of any factor, and of no other.
     pub fn new(
         packed: PackedProduct,
-        (panels, widenings): (&[Panel], Vec<Widening>),
-        [c, d]: [&[Slot]; 2],
-        (layout, extensions): (Layout, Extensions),
+        widenings: Vec<Widening>,
+        products: &[Operands],
+        layout: Layout,
+        extensions: Extensions,
     ) -> Self {
-        let (product, words) = (packed.product, words_in(packed.product.sum));
-        let ([a, b, last], size) =
-            ([0, 1, panels.len() - 1].map(|n| panels[n]), product.size.into());
-        let (lanes, shape) = match (extensions, size * words) {
-            (Extensions::Avx2(_), _) => (LINE / 2, Shape::Low),
-            (Extensions::Avx512(_), ..LINE) => (LINE, Shape::Low),
-            (Extensions::Avx512(_), LINE) => (LINE, Shape::Tall),
-            (Extensions::Avx512(_), _) => (LINE, Shape::Wide),
-        };
-
-        // For each row of each block, the plane that has it and the lane at which it starts.
-        let (mut holders, runs) = (vec![(0, 0); a.factor.width()], layout.lanes() as usize / size);
-        for (element, run) in (0..c.len() / words * runs).map(|n| (n / runs, n % runs)) {
-            let (block, row) = product.place(element, run, runs);
-            holders[block * size + row] = (element * words, run * size);
-        }
-        let in_panel = |panel: Panel, lane| match product.sum {
-            Sum::F64 => panel.row(0) + word_of_double(lane, lanes) as u32,
-            _ => panel.row(0) + lane as u32,
-        };
-        // Rows and columns are counted on from one block to the next.
-        let ([rows, vectors], mut tiles) = (shape.size(), Vec::new());
-        for column in (0..a.factor.width()).step_by(vectors * lanes / words) {
-            for row in (column / size * size..).take(size).step_by(rows) {
-                let sums = std::array::from_fn(|n| {
-                    let (plane, lane) = holders[row + n / words % rows];
-                    [c, d].map(|planes| Place::of(planes[plane + n % words], lane + column % size))
-                });
-                tiles.push(Tile { factors: [in_panel(a, row), in_panel(b, column)], sums });
-            }
-        }
+        let Panel { factor, links, .. } = products[0].panels[0];
+        let notes = products.iter().flat_map(|it| it.panels).map(|panel| panel.notes());
         Self {
             extensions,
             widenings: widenings.into(),
             packed,
-            packing: a.factor.packing,
-            shape,
-            tiles: tiles.into(),
-            depth: a.links * a.factor.rows(),
-            pitch: a.factor.pitch(),
-            to_indices: last.at.offset as isize - a.at.offset as isize,
-            notes: [a.notes(), b.notes()],
+            packing: factor.packing,
+            tiles: tile::cover(products, layout, extensions).into(),
+            depth: links * factor.rows(),
+            pitch: factor.pitch(),
+            notes: BTreeSet::from_iter(notes).into_iter().collect(),
         }
     }
 }

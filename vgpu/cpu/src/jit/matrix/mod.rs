@@ -9,10 +9,13 @@
 #[cfg(target_arch = "x86_64")]
 mod kernel;
 mod job;
+mod tile;
 mod panel;
+mod place;
 
 pub use job::{Job, Widening};
 pub use panel::{Factor, Panel};
+pub use tile::Operands;
 
 impl Job {
     /// The address of a function that takes the job, and then the wave's area and the shared one.

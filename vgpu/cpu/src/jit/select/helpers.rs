@@ -3,9 +3,9 @@
 use std::mem::offset_of;
 
 use rustc_hash::FxHashMap;
-use wavehost_isa::ir::{Op, Primitive, Shape, Type, Value};
+use wavehost_isa::ir::{Compound, Op, Primitive, Shape, Type, Value};
 
-use super::chains::{self, Chain};
+use super::chains::{self, Batch};
 use super::planes::{self, Needs, Overlap, Planes, Word, source};
 use super::state::{Selector, Words, class_of};
 use crate::file::Slot;
@@ -24,13 +24,21 @@ impl Selector<'_> {
             return;
         }
         let block = self.block;
-        let order = schedule.iter().flatten().flatten().copied();
-        let chains::Chains { chains, absorbed } =
-            chains::plan(block, order, self.extensions, &mut self.x.listing);
-        self.chains = chains;
-        let whole_of = |value| if let Op::Part(whole, _) = block[value].op { whole } else { value };
+        let phases = schedule.iter().flatten();
+        self.batches = chains::plan(block, phases, self.extensions, &mut self.x.listing);
+        // For the end of each chain, the call that makes it and how many chains come before it there.
+        let ends = FxHashMap::from_iter(self.batches.iter().flat_map(|(&call, batch)| {
+            batch.chains.iter().enumerate().map(move |(n, chain)| (chain.end, (call, n)))
+        }));
+        let words_of = |value: Value| match block[value].op {
+            Op::Compound(product @ Compound::Product(_), _) => product.parts().map(usize::from),
+            _ => None,
+        };
         for values in schedule.iter_mut().flatten() {
-            values.retain(|&value| !absorbed.contains(&whole_of(value)));
+            values.retain(|&value| match block[value].op {
+                Op::Part(whole, _) => words_of(whole).is_none() || ends.contains_key(&whole),
+                _ => words_of(value).is_none() || self.batches.contains_key(&value),
+            });
         }
 
         let mut needs = FxHashMap::default();
@@ -39,9 +47,11 @@ impl Selector<'_> {
                 needs.insert(value, self.needs(value));
             } else if let Op::Part(whole, part) = block[value].op
                 && block[value].shape == Shape::Lanes
-                && let Some(Needs { results, .. }) = needs.get_mut(&whole)
+                && let (call, before) = ends.get(&whole).copied().unwrap_or((whole, 0))
+                && let Some(Needs { results, .. }) = needs.get_mut(&call)
             {
-                results[usize::from(part)] = Some((value, 0));
+                let first = before * words_of(whole).unwrap_or(0);
+                results[first + usize::from(part)] = Some((value, 0));
             }
         }
         self.planes = planes::assign(block, self.layout, schedule, &needs, &mut self.x.listing);
@@ -58,15 +68,8 @@ impl Selector<'_> {
 
     /// Parts are left for the caller to name.
     fn needs(&self, call: Value) -> Needs {
-        if let Some(Chain { panels, addends, .. }) = self.chains.get(&call) {
-            let words = panels.iter().flat_map(|(_, words)| words).chain(addends);
-            let reads = words.map(|&word| source(self.block, word, 0)).collect();
-            return Needs {
-                reads,
-                results: vec![None; addends.len()],
-                overlap: Overlap::OwnAddend,
-                lanes_of_factors: panels[0].0.factor.lanes(),
-            };
+        if let Some(batch) = self.batches.get(&call) {
+            return batch.needs(self.block);
         }
         let (inst, kind) = (&self.block[call], Kind::of(self.block, call, self.layout));
         let per_lane = |(word, shape)| (shape == Shape::Lanes).then_some(word);
@@ -112,19 +115,20 @@ impl Selector<'_> {
             (0..self.slices)
                 .for_each(|slice| self.x.listing.overwrite(self.slice_of(plane, slice)));
         }
-        match self.chains.remove(&call) {
-            Some(chain) => self.multiply(&chain, &planes),
+        match self.batches.remove(&call) {
+            Some(batch) => self.multiply(&batch, &planes),
             None => self.call_step(call, &planes),
-        }
-        if !planes.results.is_empty() {
-            (0..self.slices).for_each(|slice| self.take_results(call, &planes.results, slice));
         }
     }
 
-    fn multiply(&mut self, chain: &Chain, planes: &Planes) {
-        let job = Box::pin(chain.job(planes, self.layout, self.extensions));
+    fn multiply(&mut self, batch: &Batch, planes: &Planes) {
+        let job = Box::pin(batch.job(planes, self.layout, self.extensions));
         self.x.listing.call_kernel(job.kernel(), std::ptr::from_ref(&*job).expose_provenance());
         self.helpers.push(job);
+        let results = planes.results.chunks(planes.results.len() / batch.chains.len());
+        for (chain, planes) in batch.chains.iter().zip(results) {
+            (0..self.slices).for_each(|slice| self.take_results(chain.end, planes, slice));
+        }
     }
 
     fn call_step(&mut self, call: Value, planes: &Planes) {
@@ -160,7 +164,9 @@ impl Selector<'_> {
 
         let mut define = |&slot: &Slot| self.x.listing.define(class_of(inst.ty), Home::File(slot));
         match (inst.shape, inst.ty) {
-            (Shape::Lanes, _) => {}
+            (Shape::Lanes, _) => {
+                (0..self.slices).for_each(|slice| self.take_results(call, &slots, slice));
+            }
             (_, Type::None) => {
                 drop(self.loaded.insert((call, 0), slots.iter().map(define).collect()))
             }

@@ -9,7 +9,7 @@ use wavehost_compiler::specialize::Plan;
 use wavehost_engine::AccessKind;
 use wavehost_isa::ir::{Access, Block, Op, Primitive, Shape, Type, Value};
 
-use super::chains::Chain;
+use super::chains::Batch;
 use super::planes::Assignment;
 use crate::file::{Layout, Slot};
 use crate::host::Extensions;
@@ -54,7 +54,7 @@ pub struct Selector<'a> {
     pub windows: Option<Temp>,
     /// Where calls find their operands and leave their results.
     pub planes: Assignment,
-    pub chains: FxHashMap<Value, Chain>,
+    pub batches: FxHashMap<Value, Batch>,
     pub helpers: Vec<Pinned>,
     sites: FxHashMap<Value, Site>,
     site_numbers: &'a AtomicU32,
@@ -96,7 +96,7 @@ impl<'a> Selector<'a> {
             prefetched: FxHashSet::default(),
             windows: None,
             planes: Assignment::default(),
-            chains: FxHashMap::default(),
+            batches: FxHashMap::default(),
             helpers: Vec::new(),
             sites: FxHashMap::default(),
             site_numbers,

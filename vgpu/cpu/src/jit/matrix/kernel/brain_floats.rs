@@ -12,7 +12,8 @@ use wavehost_isa::ir::Element;
 
 use super::vector::{Vector, in_order};
 use super::walk::{each_tile, fill, unrolled};
-use crate::jit::matrix::job::{Areas, Job, Widening};
+use crate::jit::matrix::job::{Job, Widening};
+use crate::jit::matrix::place::Areas;
 
 type Zmm = __m512i;
 
@@ -29,14 +30,14 @@ pub unsafe fn run(job: &Job, areas: Areas) {
         for widening in &job.widenings {
             widen(widening, areas);
         }
-        let wild_factors = areas.shared(job.notes[0]).read() | areas.shared(job.notes[1]).read();
-        each_tile!(job, areas, 1, |sums| {
+        let has_wild_factor = job.notes.iter().any(|&at| areas.shared(at).read() != 0);
+        each_tile!(job, areas, |sums| {
             let mut wild_sums = 0;
             unrolled(sums.rows * sums.width, |n| {
                 let vector = _mm512_castsi512_ps(sums.vectors[n]);
                 wild_sums |= _mm512_fpclass_ps_mask::<NAN_OR_DENORMAL>(vector);
             });
-            if wild_factors == 0 && wild_sums == 0 {
+            if !has_wild_factor && wild_sums == 0 {
                 return sums.add(|sum, term| dot(sum, term.a(), term.b()));
             }
             sums.add(|sum, term| {

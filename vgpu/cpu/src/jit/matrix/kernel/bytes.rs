@@ -10,7 +10,8 @@ use wavehost_isa::ir::Element;
 
 use super::vector::{Vector, in_order};
 use super::walk::{each_tile, fill, unrolled};
-use crate::jit::matrix::job::{Areas, Job, Widening};
+use crate::jit::matrix::job::{Job, Widening};
+use crate::jit::matrix::place::Areas;
 
 type Zmm = __m512i;
 
@@ -61,7 +62,7 @@ unsafe fn multiply(job: &Job, areas: Areas, add: impl Fn(Zmm, Zmm, Zmm) -> Zmm) 
     // SAFETY: the caller's promise.
     unsafe {
         let zero_of_a = Zmm::splat(if a == b { SIGNS } else { 0 });
-        each_tile!(job, areas, 1, |sums| {
+        each_tile!(job, areas, |sums| {
             let mut excess = sums.one_row(Zmm::splat(0));
             excess.add(|sum, term| add(sum, zero_of_a, term.b()));
             sums.add(|sum, term| add(sum, term.a(), term.b()));

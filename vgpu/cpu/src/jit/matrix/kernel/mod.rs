@@ -15,8 +15,9 @@ mod vector;
 
 use std::arch::x86_64::{__m256i, __m512i};
 
-use super::job::{Areas, Job};
+use super::job::Job;
 use super::panel::Packing;
+use super::place::Areas;
 use crate::host::Extensions;
 
 type Kernel = unsafe extern "C" fn(&Job, Areas);

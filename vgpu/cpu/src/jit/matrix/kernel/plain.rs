@@ -5,8 +5,9 @@ use wavehost_isa::routine::Sum;
 
 use super::vector::Vector;
 use super::walk::{Sums, Term, each_tile, each_vector, fill, load, store, unrolled};
-use crate::jit::matrix::job::{Areas, Job, Widening};
+use crate::jit::matrix::job::{Job, Widening};
 use crate::jit::matrix::panel::{Packing, word_of_double};
+use crate::jit::matrix::place::Areas;
 
 #[inline(always)]
 pub unsafe fn run<V: Vector>(job: &Job, areas: Areas) {
@@ -16,13 +17,13 @@ pub unsafe fn run<V: Vector>(job: &Job, areas: Areas) {
             widen::<V>(widening, areas);
         }
         match job.packed.product.sum {
-            Sum::I32 => each_tile!(job, areas, 1, |sums| {
+            Sum::I32 => each_tile!(job, areas, |sums| {
                 add_words(job, sums, |sum, a, b| V::dot_shorts(sum, a, b));
             }),
-            Sum::F32 => each_tile!(job, areas, 1, |sums| {
+            Sum::F32 => each_tile!(job, areas, |sums| {
                 add_words(job, sums, |sum, a, b| V::fma_floats(sum, a, b));
             }),
-            Sum::F64 => each_tile!(job, areas, 2, |sums| add_doubles::<V>(job, sums)),
+            Sum::F64 => each_tile!(job, areas, |sums| add_doubles::<V>(job, sums)),
         }
     }
 }
@@ -80,7 +81,7 @@ fn has_small_blocks<V>(job: &Job, sums: &Sums<V>) -> bool {
 
 #[inline(always)]
 unsafe fn add_words<V: Vector>(job: &Job, sums: &mut Sums<V>, add: impl Fn(V, V, V) -> V) {
-    let Job { pitch, to_indices, .. } = *job;
+    let (pitch, to_indices) = (job.pitch, sums.to_indices);
     // SAFETY: the caller's promise. If A is sparse, B has twice its rows, and indices are below 4.
     unsafe {
         if job.packed.is_sparse {

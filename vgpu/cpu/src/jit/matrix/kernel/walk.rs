@@ -1,8 +1,10 @@
 //! The loops that all kernels share: over the words of a factor, over tiles, and along K.
 
 use super::vector::Vector;
-use crate::jit::matrix::job::{Areas, Job, Shape, Widening};
+use crate::jit::matrix::job::{Job, Widening};
 use crate::jit::matrix::panel::LINE;
+use crate::jit::matrix::place::Areas;
+use crate::jit::matrix::tile::{Shape, Tile};
 
 /// A loop that is certain to be unrolled, so that the arrays that it indexes can be registers.
 #[inline(always)]
@@ -65,13 +67,14 @@ pub unsafe fn fill<V: Vector, const ROWS: usize>(
 
 /// A tile in registers, and its part of the panels.
 pub struct Sums<V> {
-    /// Row after row. A row of doubles comes and goes as a vector of low words and one of high.
+    /// Row after row. They come and go as [`Tile::sums`] has them.
     pub vectors: [V; Shape::MOST_VECTORS],
     pub rows: usize,
     /// The vectors in a row.
     pub width: usize,
     a: *const u32,
-    b: *const u32,
+    pub to_indices: isize,
+    b: [*const u32; 2],
     depth: usize,
     pitch: usize,
 }
@@ -83,7 +86,7 @@ pub struct Term {
     pub row: usize,
     /// Which of the row's vectors it is.
     pub vector: usize,
-    /// The tile's part of this row of each panel.
+    /// The tile's part of this row of A's panel, and the vector's part of B's.
     pub a: *const u32,
     pub b: *const u32,
 }
@@ -100,7 +103,7 @@ impl Term {
     #[inline(always)]
     pub unsafe fn b<V: Vector>(self) -> V {
         // SAFETY: the caller's promise.
-        unsafe { load(self.b.add(self.vector * V::LANES)) }
+        unsafe { load(self.b) }
     }
 }
 
@@ -114,28 +117,28 @@ impl<V: Vector> Sums<V> {
     /// Adds each term to its sum, in order of k.
     #[inline(always)]
     pub fn add(&mut self, add: impl Fn(V, Term) -> V) {
-        let Self { width, mut a, mut b, .. } = *self;
+        let Self { width, a, b, pitch, .. } = *self;
         for k in 0..self.depth {
             unrolled(
                 self.rows * width,
                 #[inline(always)]
                 |n| {
-                    let term = Term { k, row: n / width, vector: n % width, a, b };
+                    let (row, vector) = (n / width, n % width);
+                    let (a, b) = (a.wrapping_add(k * pitch), b[vector].wrapping_add(k * pitch));
+                    let term = Term { k, row, vector, a, b };
                     self.vectors[n] = add(self.vectors[n], term);
                 },
             );
-            (a, b) = (a.wrapping_add(self.pitch), b.wrapping_add(self.pitch));
         }
     }
 }
 
-/// Takes each tile from C through the closure `work` to D. A sum takes so many `words`.
+/// Takes each tile from C through the closure `work` to D.
 macro_rules! each_tile {
-    ($job:expr, $areas:expr, $words:expr, $work:expr $(,)?) => {
+    ($job:expr, $areas:expr, $work:expr $(,)?) => {
         super::walk::by_shape(
             $job,
             $areas,
-            $words,
             #[inline(always)]
             $work,
         )
@@ -145,48 +148,49 @@ pub(super) use each_tile;
 
 /// Each shape is a constant in code of its own.
 #[inline(always)]
-pub unsafe fn by_shape<V: Vector>(
-    job: &Job,
-    areas: Areas,
-    words: usize,
-    work: impl Fn(&mut Sums<V>),
-) {
-    // SAFETY: the caller's promise.
-    unsafe {
-        match job.shape {
-            Shape::Wide if V::LANES == LINE => tiles(job, areas, Shape::Wide, words, work),
-            Shape::Tall if V::LANES == LINE && words == 1 => {
-                tiles(job, areas, Shape::Tall, words, work);
+pub unsafe fn by_shape<V: Vector>(job: &Job, areas: Areas, work: impl Fn(&mut Sums<V>)) {
+    let is_wide = V::LANES == LINE;
+    for tile in &job.tiles {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match tile.shape {
+                Shape::High if is_wide => run(job, areas, tile, Shape::High, &work),
+                Shape::Narrow if is_wide => run(job, areas, tile, Shape::Narrow, &work),
+                Shape::Middling if !is_wide => run(job, areas, tile, Shape::Middling, &work),
+                _ => run(job, areas, tile, Shape::Low, &work),
             }
-            _ => tiles(job, areas, Shape::Low, words, work),
         }
     }
 }
 
 #[inline(always)]
-unsafe fn tiles<V: Vector>(
+unsafe fn run<V: Vector>(
     job: &Job,
     areas: Areas,
+    tile: &Tile,
     shape: Shape,
-    words: usize,
-    work: impl Fn(&mut Sums<V>),
+    work: &impl Fn(&mut Sums<V>),
 ) {
-    let ([rows, width], Job { depth, pitch, .. }) = (shape.size(), job);
-    for tile in &job.tiles {
-        let place = |n: usize, matrix: usize| {
-            let side_by_side = width / words;
-            areas
-                .pointer(tile.sums[n / side_by_side][matrix])
-                .wrapping_add(n % side_by_side * V::LANES)
+    let [rows, width] = shape.size();
+    let place = |n: usize, matrix: usize| match shape {
+        // These are never paired, nor of doubles, so a row is in one piece.
+        Shape::Middling => areas.pointer(tile.sums[n & !1][matrix]).wrapping_add(n % 2 * V::LANES),
+        _ => areas.pointer(tile.sums[n][matrix]),
+    };
+    // SAFETY: the caller's promise.
+    unsafe {
+        let mut sums = Sums {
+            vectors: [V::splat(0); Shape::MOST_VECTORS],
+            rows,
+            width,
+            a: areas.shared(tile.a),
+            to_indices: tile.to_indices as isize,
+            b: tile.b.map(|it| areas.shared(it).cast_const()),
+            depth: job.depth,
+            pitch: job.pitch,
         };
-        let [a, b] = tile.factors.map(|it| areas.shared(it).cast_const());
-        // SAFETY: the caller's promise.
-        unsafe {
-            let vectors = [V::splat(0); Shape::MOST_VECTORS];
-            let mut sums = Sums { vectors, rows, width, a, b, depth: *depth, pitch: *pitch };
-            unrolled(rows * width, |n| sums.vectors[n] = load(place(n, 0)));
-            work(&mut sums);
-            unrolled(rows * width, |n| store(place(n, 1), sums.vectors[n]));
-        }
+        unrolled(rows * width, |n| sums.vectors[n] = load(place(n, 0)));
+        work(&mut sums);
+        unrolled(rows * width, |n| store(place(n, 1), sums.vectors[n]));
     }
 }
