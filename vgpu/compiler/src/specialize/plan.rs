@@ -15,7 +15,7 @@ use super::sample::{Wave, lanes_in};
 use super::steering::{assumptions, leading_to, worth_fixing};
 
 pub struct Plan {
-    /// The addresses that its direct accesses name mean nothing.
+    /// It has the trace's successors. The addresses that its direct accesses name mean nothing.
     pub block: Block,
     pub regions: Vec<Region>,
     pub direct: FxHashMap<Value, Direct>,

@@ -38,10 +38,11 @@ impl Builder {
         block: &Block,
         mut replace: impl FnMut(&Op, Type) -> Option<Value>,
     ) -> Exit {
-        self.append_each(block, |value, op| replace(op, block[value].ty))
+        self.simplify_exit(self.append_each(block, |value, op| replace(op, block[value].ty)))
     }
 
-    /// As [`Self::append_with`], and tells `replace` each operation's name in `block`.
+    /// As [`Self::append_with`], and tells `replace` each operation's name in `block`. The exit keeps
+    /// its successors, even if it is now known which it takes.
     pub fn append_each(
         &self,
         block: &Block,
@@ -68,7 +69,7 @@ impl Builder {
         block.instructions[begun..].iter().for_each(|&it| self.begin(it));
         let mut exit = block.exit.clone();
         exit.for_each_operand_mut(|operand| *operand = renamed[operand.index()]);
-        self.simplify_exit(exit)
+        exit
     }
 
     /// Makes `op`, which is otherwise like `inst`, through the method that knows its shortcuts.
