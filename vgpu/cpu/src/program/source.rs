@@ -7,7 +7,7 @@ use wavehost_isa::ir::Block;
 use crate::rank;
 
 /// The most code that one block is made from.
-const FETCH_BYTES: u64 = 4096;
+const FETCH_BYTES: u64 = 16 << 10;
 /// No instruction is longer.
 const LONGEST_INSTRUCTION: u64 = 32;
 

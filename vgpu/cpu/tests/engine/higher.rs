@@ -155,9 +155,11 @@ fn runs_of_logic_comparisons_and_multiply_adds() {
                 let mut operands = [(); 3].map(|()| made[rng.usize(..made.len())]);
                 operands[rng.usize(..2)] = made[made.len() - 1];
                 let [x, y, z] = operands;
-                made.push(match rng.u8(..6) {
+                made.push(match rng.u8(..9) {
                     0 => b.fma_f32(x, y, z),
                     1 => b.select(b.and_bool(b.lt_u(x, y), b.not_bool(b.le_f32(y, z))), x, z),
+                    2 => b.select(b.lt_s(x, z), b.add(x, y), z),
+                    3 => b.select(b.lt_s(x, z), b.mul_f32(x, y), 0),
                     _ => b.apply([P::And, P::Or, P::Xor][rng.usize(..3)], &[x, y]),
                 });
             }

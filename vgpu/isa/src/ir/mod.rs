@@ -13,6 +13,7 @@
 //! out by whoever builds the block, which is why a [`Location`] includes the mode.
 
 mod atomic;
+mod binary16;
 mod bits;
 mod block;
 mod builder;

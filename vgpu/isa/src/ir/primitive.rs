@@ -8,7 +8,7 @@
 //! A *derived* primitive's row names a formula in the others instead. It is a higher operation: a
 //! back end that does not claim it gets the formula.
 
-use super::{Builder, Operand, Scalar, Type, Value, exact, formula};
+use super::{Builder, Operand, Scalar, Type, Value, binary16, exact, formula};
 
 /// A primitive as a Rust function of one lane. Arguments that it lacks are `()`.
 pub trait Function: 'static {
@@ -361,9 +361,9 @@ primitives! { simple {
     F32ToF64 f32_to_f64(a: f32) -> f64 = a.into();
     F64ToF32 f64_to_f32(a: f64) -> f32 = a as f32;
     /// Reads the low 16 bits.
-    F16ToF32 f16_to_f32(a: u32) -> f32 = half::f16::from_bits(a as u16).to_f32_const();
+    F16ToF32 f16_to_f32(a: u32) -> f32 = binary16::widen(a);
     /// Leaves the high 16 bits zero.
-    F32ToF16 f32_to_f16(a: f32) -> u32 = half::f16::from_f32_const(a).to_bits().into();
+    F32ToF16 f32_to_f16(a: f32) -> u32 = binary16::narrow(a);
 } derived {
     /// Each byte of `picks` stands for a byte of the two words (0 to 7), the sign of one of their
     /// halves (8 to 11), zero (12) or all ones.

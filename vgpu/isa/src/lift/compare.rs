@@ -69,7 +69,9 @@ fn is_in_class(s: &Step) -> Value {
         _ => (s.or(s.high(bits), s.min_u(s.low(bits), 1)), 20),
     };
     let classes = s.read(1, if ty == Type::F16 { Type::U16 } else { Type::U32 });
-    let wanted = |class| s.field(classes, class, 1, false);
+    // A constant mask is applied at once, so that all the classes in it look alike.
+    let known = s.known(classes).map(|it| it as u32);
+    let wanted = |class: u32| s.constant(known.map_or(1 << class, |it| it >> class & 1));
     let signed = |rank: u32| s.select(s.is_negative(word), wanted(5 - rank), wanted(6 + rank));
 
     let least_normal = 1u32 << mantissa_bits;
@@ -89,5 +91,5 @@ fn is_in_class(s: &Step) -> Value {
         }
         last = class;
     }
-    s.ne(result, 0)
+    s.ne(if known.is_some() { result } else { s.and(result, classes) }, 0)
 }

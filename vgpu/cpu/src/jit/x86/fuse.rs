@@ -7,7 +7,9 @@ use iced_x86::Code::{self, *};
 use smallvec::{SmallVec, smallvec};
 
 use super::codes::*;
-use super::listing::Operand::{self, Immediate, Read, ReadAnywhere, Update, Where, Write};
+use super::listing::Operand::{
+    self, Immediate, Read, ReadAnywhere, Update, Where, Write, ZeroUnless,
+};
 use super::listing::View::{Mask, Vector};
 use super::listing::{Line, Listing, Temp};
 
@@ -21,6 +23,9 @@ const COMPARISONS: [Code; 3] = [
     EVEX_Vpcmpd_kr_k1_zmm_zmmm512b32_imm8,
     EVEX_Vcmpps_kr_k1_zmm_zmmm512b32_imm8_sae,
 ];
+/// Common instructions for which a mask has a bit for each word.
+const BY_WORD: [Opcode; 12] =
+    [VPADDD, VPSUBD, VPAND, VPOR, VPXOR, VPSLLD, VPSRLD, VPSRAD, VPERMD, VADDPS, VSUBPS, VMULPS];
 /// Forms that overwrite `c`, `b` and `a` with `a * b + c`. They all choose among NaNs alike.
 const FMAS: [[Opcode; 3]; 2] =
     [[VFMADD231PS, VFMADD213PS, VFMADD132PS], [VFMADD231PD, VFMADD213PD, VFMADD132PD]];
@@ -106,6 +111,14 @@ impl Fuser<'_> {
                     Some((code, smallvec![result, a, b, Immediate(predicate), Where(other)]))
                 })
             }
+            (
+                EVEX_Vmovups_zmm_k1z_zmmm512,
+                &[result, ReadAnywhere(made, Vector), mask @ ZeroUnless(_)],
+            ) => self.masked(made, result, mask),
+            (
+                EVEX_Vpblendmd_zmm_k1z_zmm_zmmm512b32,
+                &[Write(to, view), Read(from, _), ReadAnywhere(made, _), mask],
+            ) if self.is_spent(from) => self.masked(made, Update { from, to, view }, mask),
             (_, &[Update { from, to, .. }, Read(a, Vector), ReadAnywhere(b, Vector)]) => {
                 (!self.is_spent(from)).then(|| self.without_copy(code, to, [a, b, from]))?
             }
@@ -120,6 +133,16 @@ impl Fuser<'_> {
             return None;
         };
         COMPARISONS.contains(&code).then_some((code, [a, b], predicate))
+    }
+
+    /// The instruction that makes a vector, for the lanes of a mask alone.
+    fn masked(&self, made: Temp, result: Operand, mask: Operand) -> Option<Instruction> {
+        let (code, &[_, a @ Read(..), b @ (ReadAnywhere(..) | Immediate(_))]) = self.maker(made)?
+        else {
+            return None;
+        };
+        let is_by_word = BY_WORD.iter().any(|it| it.encoding(Width::Zmm) == code);
+        is_by_word.then(|| (code, smallvec![result, a, b, mask]))
     }
 
     /// Another form of an instruction that reads `a` and `b` and overwrites `c`.
