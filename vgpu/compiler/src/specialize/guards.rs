@@ -196,6 +196,11 @@ impl<'a> Guards<'a> {
         let mut number = |value| sample.uniform(value).expect("it was sampled before");
         for subject in self.subjects {
             b.assume(match subject {
+                Subject::Number(term, _)
+                    if self.masks.get(&term) == Some(&b.type_of(term).all_ones()) =>
+                {
+                    continue;
+                }
                 Subject::Number(term, width) => {
                     let [below, above] = self.slack[&(term, width)];
                     let from_least = ranges.plus(term, below.wrapping_sub(number(term)));

@@ -16,6 +16,7 @@ mod link;
 mod select;
 mod matrix;
 mod schedule;
+mod order;
 mod misses;
 mod sampled;
 mod target;

@@ -4,10 +4,11 @@
 //! the phase. A sliced phase ends where one lane needs what another has done: at an operation
 //! across lanes, or between a store and another access to the same kind of memory.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use wavehost_compiler::specialize::Plan;
 use wavehost_isa::ir::{Block, Op, Shape, Space, Value};
 
+use super::order;
 use crate::file::{Layout, Slot};
 
 /// How an operation is carried out.
@@ -26,6 +27,18 @@ pub type Phases = Vec<Vec<Value>>;
 fn stays_in_slices(block: &Block, sources: Value, slice: usize) -> bool {
     let Op::LaneTable(ref table) = block[sources].op else { return false };
     table.iter().enumerate().all(|(to, &from)| to / slice == from as usize % table.len() / slice)
+}
+
+/// Where the word that `value` takes from one lane is in the register file, if it is sure to be.
+pub fn lane_in_file(plan: &Plan, layout: Layout, value: Value) -> Option<Slot> {
+    let Op::ReadLane { value: source, lane } = plan.block[value].op else { return None };
+    let Op::Constant(lane) = plan.block[lane].op else { return None };
+    let plane = match plan.block[source].op {
+        Op::ReadVector { register, .. } if plan.early[value.index()] => layout.vector(register),
+        Op::Input(input) => layout.input(input)?,
+        _ => return None,
+    };
+    Some(plane.plus(lane as u32 % layout.lanes()))
 }
 
 /// The last phases in which one kind of memory was used.
@@ -53,6 +66,9 @@ pub fn phases(
     for (value, inst) in block.values().filter(|&(value, _)| wanted(value)) {
         let mut earliest = 0;
         inst.op.for_each_operand(|operand| {
+            if lane_in_file(plan, layout, value).is_some() {
+                return;
+            }
             let needs_every_slice = block[operand].shape == Shape::Uniform
                 || matches!(inst.op, Op::Shuffle { value, lane } if value == operand && !stays_in_slices(block, lane, slice));
             let wait = usize::from(manners[operand.index()] == Manner::Sliced && needs_every_slice);
@@ -116,51 +132,6 @@ pub fn phases(
                 Traffic { any: Some(phase), store: stores.then_some(phase).or(traffic.store) };
         }
     }
-    phases.iter_mut().step_by(2).for_each(|phase| *phase = on_demand(block, phase));
+    phases.iter_mut().step_by(2).for_each(|phase| *phase = order::once(plan, phase));
     phases
-}
-
-/// Puts off each pure operation until another of the phase needs it, so that few values wait.
-fn on_demand(block: &Block, phase: &[Value]) -> Vec<Value> {
-    let mut waiting: FxHashSet<Value> = phase.iter().copied().collect();
-    let is_lazy = |value: Value| matches!(block[value].op, Op::Apply(..) | Op::Constant(_));
-    let (lazy, prompt): (Vec<_>, Vec<_>) = phase.iter().partition(|&&value| is_lazy(value));
-    let (mut order, mut pending) =
-        (Vec::new(), Vec::from_iter(prompt.into_iter().chain(lazy).rev()));
-    while let Some(&value) = pending.last() {
-        let height = pending.len();
-        if waiting.contains(&value) {
-            block[value]
-                .op
-                .for_each_operand(|it| pending.extend(waiting.contains(&it).then_some(it)));
-        }
-        if pending.len() == height {
-            order.extend(pending.pop().filter(|it| waiting.remove(it)));
-        }
-    }
-    order
-}
-
-/// The most per-lane words that one slice of a phase has in use at once.
-pub fn pressure(block: &Block, phase: &[Value]) -> usize {
-    let mut spans = FxHashMap::<Value, [usize; 2]>::default();
-    for (now, &value) in phase.iter().enumerate() {
-        block[value]
-            .op
-            .for_each_operand(|operand| spans.entry(operand).or_insert([now; 2])[1] = now);
-        // A register is not read until it is wanted.
-        if !matches!(block[value].op, Op::ReadVector { .. }) {
-            spans.insert(value, [now; 2]);
-        }
-    }
-    let mut changes = vec![0; phase.len()];
-    for (value, [first, last]) in spans.into_iter().filter(|it| block[it.0].shape == Shape::Lanes) {
-        changes[first] += block[value].ty.words() as isize;
-        changes[last] -= block[value].ty.words() as isize;
-    }
-    let totals = changes.into_iter().scan(0, |total, change| {
-        *total += change;
-        Some(*total as usize)
-    });
-    totals.max().unwrap_or(0)
 }

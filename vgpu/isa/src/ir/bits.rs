@@ -1,6 +1,6 @@
 //! What is known of a value's bits, and how the primitives pass that on.
 
-use super::{Op, Primitive as P, Type, Value};
+use super::{Input, Op, Primitive as P, Type, Value};
 use crate::WaveSize;
 
 /// The bits that are sure to be clear, and those that are sure to be set. A value is taken to be
@@ -103,6 +103,7 @@ impl Bits {
         match *op {
             Op::Constant(bits) => Self::exactly(bits),
             Op::LaneId => Self::within((wave_size.lanes() - 1).into()),
+            Op::Input(Input::WorkItemId(_)) => Self::within(low_bits(10)),
             Op::LaneTable(ref table) => {
                 let words = table.iter().map(|&word| Self::exactly(word.into()));
                 words.reduce(Self::meet).expect("a wave has lanes")

@@ -1,12 +1,11 @@
 //! Operations across lanes.
 
-use iced_x86::Code;
 use wavehost_isa::ir::{Op, Primitive, Type, Value};
 
 use super::scalar;
 use super::state::{Selector, class_of};
 use crate::file::Slot;
-use crate::jit::x86::{Class, Operand, Temp};
+use crate::jit::x86::Temp;
 
 impl Selector<'_> {
     /// The truth that has a slice's bits of a uniform mask.
@@ -59,20 +58,6 @@ impl Selector<'_> {
             let picked = self.shuffle(value, lane, 0);
             return self.x.read_lane(picked, 0);
         };
-        let plane = match self.block[value].op {
-            Op::ReadVector { register, .. } if self.may_decline => {
-                Some(self.layout.vector(register))
-            }
-            Op::Input(input) => self.layout.input(input),
-            _ => None,
-        };
-        if let Some(plane) = plane {
-            return self.x.listing.produce(
-                Code::Mov_r32_rm32,
-                Class::Word,
-                &[Operand::Slot(plane.plus(lane as u32))],
-            );
-        }
         let words = self.word(value, lane / self.x.lanes());
         self.x.read_lane(words, lane % self.x.lanes())
     }

@@ -13,17 +13,22 @@ mod planes;
 use std::mem::offset_of;
 use std::sync::atomic::AtomicU32;
 
+use iced_x86::Code;
 use wavehost_compiler::Table;
 use wavehost_compiler::specialize::Plan;
 use wavehost_isa::ir::{Exit, Input, Inst, Op, Primitive, Shape, Value};
 
+use super::order::{self, Sliced};
 use super::runtime::{Context, Pinned};
 use super::schedule::{self, Manner, Phases};
 use super::target::{Slice, Vectors};
-use super::x86::{Class, Condition, Home, Listing};
+use super::x86::{Class, Condition, Home, Listing, Operand};
 use crate::file::{Layout, Slot};
 use crate::host::Extensions;
 use state::{Selector, class_of};
+
+/// Vector registers that are left for constants, and for the insides of recipes.
+const SPARE_REGISTERS: usize = 4;
 
 pub struct Selected {
     pub listing: Listing,
@@ -78,19 +83,20 @@ fn manner(plan: &Plan, x: &Vectors, value: Value, inst: &Inst) -> Manner {
 
 impl Selector<'_> {
     fn run(&mut self, phases: Phases) {
-        for (phase, values) in phases.iter().enumerate() {
+        for (phase, values) in phases.into_iter().enumerate() {
             if phase % 2 == 0 {
                 values.iter().for_each(|&value| self.once(value));
+                self.copy_scalars();
                 continue;
             }
-            // Slices that go abreast share constants, and hide each other's latencies.
-            let room = self.x.listing.width.registers() - 4;
-            let fitting = room / schedule::pressure(self.block, values).max(1);
-            let abreast = 1 << fitting.clamp(1, self.slices).ilog2();
+            let room = self.x.listing.width.registers() - SPARE_REGISTERS;
+            let Sliced { parts, abreast } = order::sliced(self.block, values, self.slices, room);
             for first in (0..self.slices).step_by(abreast) {
-                self.broadcasts.clear();
-                for &value in values {
-                    for slice in first..first + abreast {
+                for part in &parts {
+                    self.broadcasts.clear();
+                    for (&value, slice) in
+                        part.iter().flat_map(|it| std::iter::repeat(it).zip(first..first + abreast))
+                    {
                         self.sliced[value.index() * self.slices + slice] =
                             self.in_slice(value, slice);
                         self.export(value, slice);
@@ -103,10 +109,13 @@ impl Selector<'_> {
     /// Emits an operation that is done once for the wave.
     fn once(&mut self, value: Value) {
         if self.manners[value.index()] == Manner::Helper {
+            self.copy_scalars();
             return self.call_helper(value);
         }
         let inst = &self.block[value];
         let class = class_of(inst.ty);
+        let is_in_memory =
+            matches!(inst.op, Op::WriteScalar(_, word) if self.in_memory(word).is_some());
         let x = &mut self.x.listing;
         let temp = match inst.op {
             Op::Constant(bits) => x.define(class, Home::Immediate(bits)),
@@ -115,6 +124,9 @@ impl Selector<'_> {
                 x.define(class, Home::File(slot))
             }
             Op::ReadScalar(register) => x.define(class, Home::File(Slot::scalar(register))),
+            Op::WriteScalar(register, word) if is_in_memory => {
+                return self.copies.push((register, word));
+            }
             Op::WriteScalar(register, word) => {
                 let word = self.scalar(word);
                 return self.x.listing.put(word, Slot::scalar(register));
@@ -131,9 +143,12 @@ impl Selector<'_> {
                 let words = self.apply_vector(primitive, arguments, 0);
                 self.x.first_lane(words, inst.ty)
             }
+            _ if let Some(slot) = schedule::lane_in_file(self.plan, self.layout, value) => {
+                x.produce(Code::Mov_r32_rm32, class, &[Operand::Slot(slot)])
+            }
             Op::ReadLane { value, lane } => self.read_lane(value, lane),
             Op::LoadScalar { .. } => return self.load_scalar(value),
-            Op::Part(load, word) => self.loaded[&(load, 0)][usize::from(word)],
+            Op::Part(load, word) => self.scalar_part(load, word.into()),
             ref op => unreachable!("{op:?} is not scalar"),
         };
         self.scalars[value.index()] = Some(temp);

@@ -174,7 +174,7 @@ fn choose(x: &mut Listing, condition: Condition, yes: Temp, no: Temp) -> Temp {
     to
 }
 
-fn first_if(x: &mut Listing, condition: Condition, a: Temp, b: Temp) -> Temp {
+pub fn first_if(x: &mut Listing, condition: Condition, a: Temp, b: Temp) -> Temp {
     compare(x, a, b);
     choose(x, condition, a, b)
 }

@@ -17,10 +17,10 @@ use super::state::{Selector, Words};
 use crate::file::Slot;
 use crate::jit::misses::{Action, Scattered};
 use crate::jit::runtime::Context;
-use crate::jit::target::{Logic, Spot};
+use crate::jit::target::{Logic, Slice, Spot};
 use crate::jit::x86::Operand::{self, At, Field, Read};
 use crate::jit::x86::codes::*;
-use crate::jit::x86::{Class, Flags, Home, Temp, View};
+use crate::jit::x86::{Class, Condition, Flags, Home, Temp, View};
 use crate::memory::{Request, Window};
 
 static ZEROS: [u32; 4] = [0; 4];
@@ -202,32 +202,20 @@ impl Selector<'_> {
         let windows = self.windows();
         let [start, size, host] =
             [offset_of!(Window, start), offset_of!(Window, size), offset_of!(Window, host)].map(
-                |offset| {
-                    let field = match access.space {
-                        Space::Lds => Field(offset_of!(Context, lds) + offset),
-                        _ => At(windows, (site.index() * size_of::<Window>() + offset) as i32),
-                    };
-                    self.x.produce(VPBROADCASTQ, &[field])
+                |offset| match access.space {
+                    Space::Lds => Field(offset_of!(Context, lds) + offset),
+                    _ => At(windows, (site.index() * size_of::<Window>() + offset) as i32),
                 },
             );
-        let distances = self.distances(access, start, slice);
+        let [start, host] = [start, host].map(|field| self.x.produce(VPBROADCASTQ, &[field]));
+        let (distances, limit) =
+            (self.distances(access, start, slice), self.limit(access, size, bytes));
 
-        // A sign is set if the bytes start before the window, or end beyond it.
         let x = &mut self.x;
-        let (length, zero) = (x.splat64(bytes as u64), x.splat(0));
-        let signs = distances.map(|distance| {
-            let end = x.op(VPADDQ, distance, length);
-            let room = x.op(VPSUBQ, size, end);
-            if access.space == Space::Lds {
-                room
-            } else {
-                [distance, end].into_iter().fold(room, |all, it| x.or(all, it))
-            }
-        });
-        let [_, signs] = x.split(signs);
-        let misses = x.apply_narrow(P::LtS, &[signs, zero]);
+        let outside = if access.space == Space::Lds { P::LeU } else { P::LeU64 };
+        let [misses, _] = x.apply(outside, [limit, distances, distances]);
         let misses = x.combine(Logic::And, misses, enabled);
-        let mut rows = distances.map(|distance| x.op(VPADDQ, distance, host));
+        let mut rows = x.join(distances).map(|distance| x.op(VPADDQ, distance, host));
         if known.is_none() {
             let harmless = match action {
                 Action::Load => x.splat64(ZEROS.as_ptr().expose_provenance() as u64),
@@ -274,15 +262,35 @@ impl Selector<'_> {
         pointers
     }
 
-    /// How far each lane's address is from the `start` of its window, in rows.
-    fn distances(&mut self, access: Access, start: Temp, slice: usize) -> [Temp; 2] {
+    /// The least distance into a window of this `size` from which so many bytes do not fit.
+    fn limit(&mut self, access: Access, size: Operand, bytes: usize) -> Slice {
+        if let Some(&limit) = self.lds_limits.get(&bytes).filter(|_| access.space == Space::Lds) {
+            return limit;
+        }
+        let x = &mut self.x.listing;
+        let (size, excess) = (
+            x.produce(Mov_r64_rm64, Class::Quad, &[size]),
+            x.define(Class::Quad, Home::Immediate(bytes as u64 - 1)),
+        );
+        let larger = scalar::first_if(x, Condition::Above, size, excess);
+        let limit = scalar::arithmetic(x, P::Sub, Class::Quad, larger, excess);
+        if access.space == Space::Lds {
+            let limit = scalar::low(x, limit);
+            return *self.lds_limits.entry(bytes).or_insert([x.broadcast(limit); 2]);
+        }
+        let row = x.broadcast(limit);
+        self.x.split([row; 2])
+    }
+
+    /// How far each lane's address is from the `start` of its window.
+    fn distances(&mut self, access: Access, start: Temp, slice: usize) -> Slice {
         let (address, zero) = (self.slice(access.address, slice), self.x.splat(0));
         let (address, mut origin) = match access.space {
             Space::Lds => {
                 let offset = self.x.splat(access.offset as u32);
                 let address =
                     if access.offset == 0 { address[0] } else { self.x.add(address[0], offset) };
-                return self.x.join([address, zero]);
+                return [address, zero];
             }
             Space::GlobalFrom(base) => {
                 let base = self.slice(base, slice);
@@ -295,6 +303,7 @@ impl Selector<'_> {
             let offset = self.x.splat64(access.offset as u64);
             origin = self.x.op(VPSUBQ, origin, offset);
         }
-        self.x.join(address).map(|row| self.x.op(VPSUBQ, row, origin))
+        let rows = self.x.join(address).map(|row| self.x.op(VPSUBQ, row, origin));
+        self.x.split(rows)
     }
 }

@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use wavehost_compiler::specialize::Plan;
 use wavehost_engine::AccessKind;
-use wavehost_isa::ir::{Access, Block, Op, Primitive, Shape, Type, Value};
+use wavehost_isa::ir::{Access, Block, Op, Primitive, ScalarRegister, Shape, Type, Value};
 
 use super::chains::Batch;
 use super::planes::Assignment;
@@ -50,6 +50,10 @@ pub struct Selector<'a> {
     pub activated: Option<Temp>,
     /// Cache lines, counted from the anchor of their region.
     pub prefetched: FxHashSet<(usize, i32)>,
+    /// Writes of words that are in memory, which wait to be done together.
+    pub copies: Vec<(ScalarRegister, Value)>,
+    /// By the size of an access.
+    pub lds_limits: FxHashMap<usize, Slice>,
     pub desk: Desk,
     pub windows: Option<Temp>,
     /// Where calls find their operands and leave their results.
@@ -93,6 +97,8 @@ impl<'a> Selector<'a> {
             may_decline: true,
             may_have_stored: false,
             activated: None,
+            lds_limits: FxHashMap::default(),
+            copies: Vec::new(),
             prefetched: FxHashSet::default(),
             windows: None,
             planes: Assignment::default(),
@@ -128,7 +134,7 @@ impl<'a> Selector<'a> {
     }
 
     /// Where memory still holds a word of a scalar load.
-    fn in_memory(&self, word: Value) -> Option<Spot> {
+    pub fn in_memory(&self, word: Value) -> Option<Spot> {
         let Op::Part(load, part) = self.block[word].op else { return None };
         let spot = self.scalar_spots.get(&load).filter(|_| !self.may_have_stored)?;
         Some(spot.plus(4 * usize::from(part)))

@@ -10,11 +10,13 @@ use wavehost_isa::ir::{Op, Primitive, Value};
 
 use super::scalar;
 use super::state::Selector;
+use crate::file::Slot;
 use crate::interpreter::Step;
 use crate::jit::runtime::Context;
 use crate::jit::target::Spot;
-use crate::jit::x86::Operand::{At, Field, Read};
-use crate::jit::x86::{Class, Condition, Home, Temp, Translation, View};
+use crate::jit::x86::Operand::{self, At, Field, Read};
+use crate::jit::x86::codes::{STORE_8, STORE_16, STORE_32};
+use crate::jit::x86::{Class, Condition, Flags, Home, Temp, Translation, View};
 use crate::memory::{Site, Window};
 
 impl Selector<'_> {
@@ -98,6 +100,7 @@ impl Selector<'_> {
         };
         if bytes >= 4 && self.plan.direct.contains_key(&load) {
             self.scalar_spots.insert(load, spot);
+            return;
         }
         let code = match bytes {
             1 => Movzx_r32_rm8,
@@ -107,5 +110,44 @@ impl Selector<'_> {
         let word = |at| self.x.listing.produce(code, Class::Word, &[spot.plus(at).operand()]);
         let words = (0..bytes.into()).step_by(4).map(word).collect();
         self.loaded.insert((load, 0), words);
+    }
+
+    /// The words of a direct load are fetched one by one, but all before the first store.
+    pub(super) fn scalar_part(&mut self, whole: Value, word: usize) -> Temp {
+        match self.scalar_spots.get(&whole) {
+            Some(spot) => {
+                self.x.listing.produce(Mov_r32_rm32, Class::Word, &[spot.plus(4 * word).operand()])
+            }
+            None => self.loaded[&(whole, 0)][word],
+        }
+    }
+
+    /// Kernels begin by loading their arguments, which mostly go straight to registers.
+    pub(super) fn copy_scalars(&mut self) {
+        let mut copies = std::mem::take(&mut self.copies);
+        copies.sort_by_key(|(register, _)| register.0);
+        let copies = Vec::from_iter(copies.into_iter().map(|(register, word)| {
+            (
+                Slot::scalar(register),
+                self.in_memory(word).expect("nothing has been stored since"),
+                word,
+            )
+        }));
+        for mut run in copies.chunk_by(|a, b| (a.0.plus(1), a.1.plus(4)) == (b.0, b.1)) {
+            while let Some(&(to, from, word)) = run.first() {
+                let words =
+                    run.split_off(..1 << run.len().min(8).ilog2()).expect("no more than there are");
+                if words.len() == 1 {
+                    self.x.listing.put(self.scalar(word), to);
+                    continue;
+                }
+                words.iter().for_each(|&(slot, ..)| self.x.listing.overwrite(slot));
+                let vector = self.x.load_bytes(from, 4 * words.len());
+                let (code, view) =
+                    [(STORE_8, View::Xmm), (STORE_16, View::Xmm), (STORE_32, View::Ymm)]
+                        [words.len().ilog2() as usize - 1];
+                self.x.listing.emit(code, &[Operand::Slot(to), Read(vector, view)], Flags::Ignored);
+            }
+        }
     }
 }

@@ -282,6 +282,13 @@ impl Allocator {
             Line::X86 { code, ref operands, .. } => return self.instruction(line, code, operands),
             Line::Define(temp, home) => self.settle(temp, home),
             Line::Put(temp, slot) if self.state(temp).home == Some(Home::File(slot)) => {}
+            Line::Put(temp, slot)
+                if let (Some(Home::Immediate(bits)), Class::Word) =
+                    (self.state(temp).home, self.listing.class(temp)) =>
+            {
+                self.vacate(slot);
+                self.emit(Code::Mov_rm32_imm32, &[in_file(slot), (bits as i32).into()]);
+            }
             Line::Put(temp, slot) => {
                 self.vacate(slot);
                 let register = self.in_register(temp);

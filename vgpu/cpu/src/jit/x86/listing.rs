@@ -187,7 +187,7 @@ pub(super) enum Line {
         function: usize,
         job: usize,
     },
-    /// The call that follows writes this slice.
+    /// What follows writes this slot by itself.
     Overwrite(Slot),
 }
 
