@@ -6,9 +6,11 @@ pub mod specialize;
 mod carries;
 mod legalize;
 mod liveness;
+mod masks;
 mod table;
 
 pub use carries::Carries;
 pub use legalize::legalize;
 pub use liveness::liveness;
+pub use masks::{Difference, Masks};
 pub use table::Table;

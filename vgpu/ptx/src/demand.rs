@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use wavehost_compiler::liveness;
-use wavehost_isa::ir::{Block, Exit, Location, Op, RegisterSet, ScalarRegister, Value};
+use wavehost_isa::ir::{Block, Exit, Live, Location, Op, RegisterSet, ScalarRegister, Value};
 
 use crate::Assumptions;
 use crate::facts::{Facts, INDEXED_SCALARS};
@@ -32,22 +32,6 @@ pub struct Plan<'a> {
     needs: Vec<Need>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-struct Live {
-    /// Scalar registers as words, and vector registers in the active lanes.
-    whole: RegisterSet,
-    /// Scalar registers as predicates, and vector registers in the inactive lanes.
-    other: RegisterSet,
-}
-
-impl Live {
-    const NONE: Self = Self { whole: RegisterSet::NONE, other: RegisterSet::NONE };
-
-    fn union(self, live: Self) -> Self {
-        Self { whole: self.whole.union(live.whole), other: self.other.union(live.other) }
-    }
-}
-
 /// A plan for each block that can be reached.
 pub fn plan<'a>(graph: &'a Graph, given: &Assumptions) -> BTreeMap<Location, Plan<'a>> {
     let mut plans = BTreeMap::new();
@@ -61,12 +45,10 @@ pub fn plan<'a>(graph: &'a Graph, given: &Assumptions) -> BTreeMap<Location, Pla
     }
     let blocks =
         Vec::from_iter(plans.iter().map(|(&at, plan)| (at, plan.successors.iter().copied())));
-    liveness(blocks, Live::NONE, |at, found| {
+    let none = RegisterSet::NONE.into();
+    liveness(blocks, none, |at, found| {
         let plan = plans.get_mut(&at).expect("each block has a plan");
-        plan.update(
-            plan.successors.iter().map(|next| found[next]).fold(Live::NONE, Live::union),
-            given,
-        )
+        plan.update(plan.successors.iter().map(|next| found[next]).fold(none, Live::union), given)
     });
     plans
 }
@@ -93,13 +75,7 @@ impl<'a> Plan<'a> {
 
     /// Works back from what is live after the block to what is live before it.
     fn update(&mut self, after: Live, given: &Assumptions) -> Live {
-        let mut live = after;
-        if self.facts.masks.exec.may_lack {
-            live.whole = live.whole.union(after.other.only_vectors());
-        }
-        if self.facts.masks.exec.may_add {
-            live.other = live.other.union(after.whole.only_vectors());
-        }
+        let live = self.facts.masks.exec.live_before(after);
         let mut walk = Walk { live, needs: std::mem::take(&mut self.needs), is_masked: false };
         match self.block.exit {
             Exit::GlobalBarrier { .. } => {}
@@ -110,9 +86,9 @@ impl<'a> Plan<'a> {
             walk.step(self, value, &inst.op, left, given);
         }
         if self.all_active {
-            walk.live.other = walk.live.other.only_scalars();
+            walk.live.inactive = walk.live.inactive.only_scalars();
         } else if walk.is_masked {
-            walk.live.other.insert(ScalarRegister::EXEC_LO);
+            walk.live.inactive.insert(ScalarRegister::EXEC_LO);
         }
         self.needs = walk.needs;
         walk.live
@@ -120,6 +96,7 @@ impl<'a> Plan<'a> {
 }
 
 struct Walk {
+    /// Here a scalar register counts as `inactive` if it is wanted as a predicate.
     live: Live,
     needs: Vec<Need>,
     /// Whether anything so far depends on which lanes are active.
@@ -150,7 +127,7 @@ impl Walk {
     }
 
     fn step(&mut self, plan: &Plan, value: Value, op: &Op, need: Need, given: &Assumptions) {
-        let Live { whole, other } = &mut self.live;
+        let Live { active: whole, inactive: other } = &mut self.live;
         let is_kept = match *op {
             Op::ReadScalar(register) => {
                 need.whole.then(|| whole.insert(register));

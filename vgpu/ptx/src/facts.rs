@@ -1,12 +1,12 @@
 //! What is known of each value in a block, given what is known of the registers before it.
 
+use wavehost_compiler::{Difference, Masks};
 use wavehost_isa::ir::{
     Bits, Block, Input, Op, Primitive as P, RegisterSet, ScalarRegister, Type, Value,
 };
 use wavehost_isa::{Kernel, WaveSize};
 
 use crate::Assumptions;
-use crate::masks::{Difference, Masks};
 
 const EXEC: usize = ScalarRegister::EXEC_LO.0 as usize;
 /// The scalar registers that an index can reach.

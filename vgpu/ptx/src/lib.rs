@@ -5,7 +5,7 @@
 //!
 //! - `graph` finds every block that the kernel can reach, calls included.
 //! - `legalize` restates what PTX has no good instruction for, in the IR.
-//! - `facts` and `masks` work out what is known of each value, given the launch's [`Assumptions`].
+//! - `facts` works out what is known of each value, given the launch's [`Assumptions`].
 //! - `recipe` chooses instructions, and `demand` finds which of them are needed.
 //! - `emit` writes the text.
 //!
@@ -21,7 +21,6 @@ mod recipe;
 mod graph;
 mod legalize;
 mod facts;
-mod masks;
 // What they are given.
 mod assumptions;
 mod object;

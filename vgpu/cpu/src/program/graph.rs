@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use wavehost_engine::{FaultKind, Gpu};
 use wavehost_host::sync::Mutex;
 use wavehost_isa::Kernel;
-use wavehost_isa::ir::{Block, Class, Exit, Lanes, Location, RegisterSet};
+use wavehost_isa::ir::{Block, Class, Exit, Lanes, Live, Location};
 
 use super::footprint::Footprint;
 use super::source::{self, Source};
@@ -37,7 +37,7 @@ pub(super) struct Version {
     pub(super) lifted: OnceLock<Lifted>,
     pub(super) interpreted: OnceLock<Interpreted>,
     /// The registers that matter on entry.
-    pub(super) live: OnceLock<RegisterSet>,
+    pub(super) live: OnceLock<Live>,
     pub(super) compiled: Compiled,
 }
 

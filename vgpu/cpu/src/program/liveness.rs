@@ -1,9 +1,9 @@
 //! Finds the registers that later blocks may read, so that a block need not write the others.
 
 use rustc_hash::FxHashMap;
-use wavehost_compiler::liveness;
+use wavehost_compiler::{Masks, liveness};
 use wavehost_engine::Gpu;
-use wavehost_isa::ir::{Exit, Lanes, RegisterSet};
+use wavehost_isa::ir::{Exit, Lanes, Live, RegisterSet};
 
 use super::graph::{Lifted, Program};
 use crate::wave::NodeId;
@@ -21,18 +21,20 @@ impl Program {
         lifted.next.into_iter().take(count).map(move |node| (node, lanes))
     }
 
-    fn live_on_exit(&self, lifted: &Lifted, found: &FxHashMap<Key, RegisterSet>) -> RegisterSet {
+    fn live_on_exit(&self, lifted: &Lifted, found: &FxHashMap<Key, Live>) -> Live {
         if matches!(lifted.block.exit, Exit::JumpTo { .. }) {
-            return RegisterSet::ALL;
+            return RegisterSet::ALL.into();
         }
-        self.successors(lifted).fold(RegisterSet::NONE, |live, key @ (node, lanes)| {
+        let after = self.successors(lifted).map(|key @ (node, lanes)| {
             let known = found.get(&key).or_else(|| self.version(node, lanes).live.get());
-            live.union(known.copied().unwrap_or(RegisterSet::ALL))
-        })
+            known.copied().unwrap_or(RegisterSet::ALL.into())
+        });
+        let change = Masks::of(&lifted.block, &mut { RegisterSet::NONE }).exec;
+        change.live_before(after.fold(RegisterSet::NONE.into(), Live::union))
     }
 
     /// Answers are kept, and later searches stop at them, so all of them together take linear time.
-    pub(super) fn live_after(&self, gpu: &dyn Gpu, start: &Lifted) -> RegisterSet {
+    pub(super) fn live_after(&self, gpu: &dyn Gpu, start: &Lifted) -> Live {
         let (mut blocks, mut in_order) = (FxHashMap::<Key, &Lifted>::default(), Vec::new());
         let mut queue: std::collections::VecDeque<Key> = self.successors(start).collect();
         let mut instructions = 0;
@@ -47,7 +49,7 @@ impl Program {
                 instructions += lifted.block.instructions.len();
             }
         }
-        let found = liveness(in_order, RegisterSet::NONE, |key, found| {
+        let found = liveness(in_order, RegisterSet::NONE.into(), |key, found| {
             blocks[&key].block.live_on_entry(self.live_on_exit(blocks[&key], found))
         });
         for (&(node, lanes), &live) in &found {

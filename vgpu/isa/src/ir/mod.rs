@@ -42,5 +42,6 @@ pub use minifloat::Minifloat;
 pub use op::{Access, Input, LDS_APERTURE, Op, SCRATCH_APERTURE, Space};
 pub(crate) use primitive::Nan;
 pub use primitive::{Function, Primitive, Visitor};
+pub use prune::Live;
 pub use register::{RegisterSet, ScalarRegister, VectorRegister};
 pub use scalar::Scalar;

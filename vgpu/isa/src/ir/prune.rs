@@ -2,15 +2,30 @@
 
 use super::{Block, Exit, Lanes, Op, RegisterSet, ScalarRegister, Value};
 
-/// Which registers matter at a point, walking a block backwards.
-struct Demand {
+/// The registers whose contents matter at some point.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Live {
     /// Scalar registers, and vector registers in the lanes that are active.
-    active: RegisterSet,
+    pub active: RegisterSet,
     /// Vector registers in the other lanes.
-    inactive: RegisterSet,
+    pub inactive: RegisterSet,
 }
 
-impl Demand {
+impl From<RegisterSet> for Live {
+    fn from(registers: RegisterSet) -> Self {
+        Self { active: registers, inactive: registers.only_vectors() }
+    }
+}
+
+impl Live {
+    #[must_use]
+    pub fn union(self, other: Self) -> Self {
+        Self {
+            active: self.active.union(other.active),
+            inactive: self.inactive.union(other.inactive),
+        }
+    }
+
     /// Steps back over `op`, and says whether it must stay. `used` is whether its result is.
     fn keeps(&mut self, op: &Op, used: bool) -> bool {
         match *op {
@@ -62,8 +77,8 @@ impl Demand {
 impl Block {
     /// Which operations must stay if only `live` is read afterwards, and which registers those
     /// operations read or leave untouched.
-    fn demand(&self, live: RegisterSet, wanted: &[Value]) -> (Vec<bool>, RegisterSet) {
-        let mut demand = Demand { active: live, inactive: live };
+    fn demand(&self, live: Live, wanted: &[Value]) -> (Vec<bool>, Live) {
+        let mut demand = live;
         // Engines read EXEC between blocks.
         if self.exit != Exit::End {
             demand.active.insert(ScalarRegister::EXEC_LO);
@@ -79,22 +94,22 @@ impl Block {
             }
         }
         let inactive = if self.lanes == Lanes::Any { demand.inactive } else { RegisterSet::NONE };
-        (kept, demand.active.union(inactive.only_vectors()))
+        (kept, Live { inactive, ..demand })
     }
 
-    /// The registers whose contents matter on entry, if those in `live` matter on exit.
-    pub fn live_on_entry(&self, live: RegisterSet) -> RegisterSet {
+    /// What is live on entry, given what is at the end. Both go by the block's own active lanes.
+    pub fn live_on_entry(&self, live: Live) -> Live {
         self.demand(live, &[]).1
     }
 
     /// Removes all that affects neither memory, the exit nor a register in `live`.
-    pub fn prune(&mut self, live: RegisterSet) {
+    pub fn prune(&mut self, live: impl Into<Live>) {
         self.prune_keeping(live, &[]);
     }
 
     /// As [`Self::prune`], but `wanted` stay too. Gives the new name of each value that stays.
-    pub fn prune_keeping(&mut self, live: RegisterSet, wanted: &[Value]) -> Vec<Value> {
-        let (kept, _) = self.demand(live, wanted);
+    pub fn prune_keeping(&mut self, live: impl Into<Live>, wanted: &[Value]) -> Vec<Value> {
+        let (kept, _) = self.demand(live.into(), wanted);
         let mut renamed = Vec::with_capacity(kept.len());
         let mut count = 0;
         self.insts.retain_mut(|inst| {

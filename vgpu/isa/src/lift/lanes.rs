@@ -2,7 +2,7 @@
 
 use super::{Meaning, Step, bits};
 use crate::WaveSize;
-use crate::decode::{Dpp, Generation, Op, Pattern, Type};
+use crate::decode::{Dpp, Generation, Op, Operand, Pattern, Type};
 use crate::ir::Value;
 use crate::routine::Routine;
 
@@ -22,8 +22,8 @@ pub fn meaning(op: Op) -> Option<Meaning> {
         v_permlane64_b32 => swap_halves,
         ds_swizzle_b32 => swizzle,
         ds_permute_b32 => push,
-        ds_bpermute_b32 => |s| s.write_result_bits(s.fetch(whole(s), addressed_lane(s), false)),
-        ds_bpermute_fi_b32 => |s| s.write_result_bits(s.fetch(whole(s), addressed_lane(s), true)),
+        ds_bpermute_b32 => |s| fetch(s, first(s), addressed_lane(s), false),
+        ds_bpermute_fi_b32 => |s| fetch(s, first(s), addressed_lane(s), true),
         _ => return None,
     })
 }
@@ -67,10 +67,10 @@ impl Step<'_> {
         self.has_bit(self.split(self.shift_right(active, lane))[0], 0)
     }
 
-    /// What `lane` holds; zero if it is inactive, unless `fetch_inactive`.
-    fn fetch(&self, value: Value, lane: Value, fetch_inactive: bool) -> Value {
-        let is_valid = self.or_bool(self.is_active(lane), fetch_inactive);
-        self.select(is_valid, self.shuffle(value, lane), 0)
+    /// A word to be moved between lanes. Unless inactive ones are read, theirs need not be kept.
+    pub fn moved_word(&self, operand: Operand, index: u8, ty: Type, fetch_inactive: bool) -> Value {
+        let read = if fetch_inactive { Self::whole_word } else { Self::typed_word };
+        read(self, operand, index, ty)
     }
 
     /// The lane that each lane reads, and whether it may.
@@ -96,9 +96,20 @@ impl Step<'_> {
     }
 }
 
+fn first(s: &Step) -> Operand {
+    s.instruction.sources[0].operand
+}
+
 /// The first source, in every lane.
 fn whole(s: &Step) -> Value {
-    s.whole_word(s.instruction.sources[0].operand, 0, Type::B32)
+    s.whole_word(first(s), 0, Type::B32)
+}
+
+/// Gives what `lane` holds; zero if it is inactive, unless `fetch_inactive`.
+fn fetch(s: &Step, operand: Operand, lane: Value, fetch_inactive: bool) {
+    let is_valid = s.or_bool(s.is_active(lane), fetch_inactive);
+    let word = s.moved_word(operand, 0, Type::B32, fetch_inactive);
+    s.write_result_bits(s.select(is_valid, s.shuffle(word, lane), 0));
 }
 
 /// With no lane active, reads lane 0.
@@ -143,7 +154,8 @@ fn permute_rows(s: &Step, across: u32, selector: Value) {
     let old = s.word(s.instruction.destination.operand, 0);
     let otherwise = if second.high { s.constant(0) } else { old };
     let is_valid = s.or_bool(s.is_active(lane), first.high);
-    s.write_result_bits(s.select(is_valid, s.shuffle(whole(s), lane), otherwise));
+    let word = s.moved_word(first.operand, 0, Type::B32, first.high);
+    s.write_result_bits(s.select(is_valid, s.shuffle(word, lane), otherwise));
 }
 
 fn swap_halves(s: &Step) {
@@ -168,8 +180,7 @@ fn swizzle(s: &Step) {
         _ => (lane & field(0) | field(5)) ^ field(10),
     };
     let lane = s.lane_table(|lane| lane & 32 | source(lane & 31) & 31);
-    let value = s.whole_word(s.instruction.address.vector, 0, Type::B32);
-    s.write_result_bits(s.fetch(value, lane, false));
+    fetch(s, s.instruction.address.vector, lane, false);
 }
 
 /// The lane that a byte address names. On gfx10 and gfx11 it is in the same half of the wave.
@@ -185,6 +196,7 @@ fn addressed_lane(s: &Step) -> Value {
 }
 
 fn push(s: &Step) {
-    let data = s.instruction.sources[0].operand;
-    s.write_result_bits(s.routine(Routine::Scatter, &[s.word(data, 0), addressed_lane(s)], 1)[0]);
+    s.write_result_bits(
+        s.routine(Routine::Scatter, &[s.word(first(s), 0), addressed_lane(s)], 1)[0],
+    );
 }

@@ -272,7 +272,9 @@ impl<'a> Step<'a> {
     pub fn source_word(&self, index: usize, word: u8, ty: Type) -> Value {
         let operand = self.selected(index).operand;
         match (self.instruction.dpp, self.vector_register(operand, word), self.index_of(index)) {
-            (Some(dpp), ..) if index == 0 => self.permute(dpp, self.whole_word(operand, word, ty)),
+            (Some(dpp), ..) if index == 0 => {
+                self.permute(dpp, self.moved_word(operand, word, ty, dpp.fetch_inactive))
+            }
             (_, Some(register), Some(by)) => {
                 self.read_vector_at(self.add(by, u32::from(register.0)))
             }
