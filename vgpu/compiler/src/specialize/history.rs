@@ -19,6 +19,8 @@ pub enum Guess {
     Setting,
     /// An access's offsets, in runs of so many lanes.
     Offsets(usize),
+    /// How far its anchor is from that of an access to much the same bytes.
+    Distance,
 }
 
 #[derive(Clone, Default)]

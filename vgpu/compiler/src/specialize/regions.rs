@@ -14,6 +14,9 @@ use super::sample::lanes_in;
 
 /// Distances stay below this, so that a sum of two fits a displacement.
 const FURTHEST: i64 = 1 << 29;
+/// A swizzle moves a lane no further than this, and so many addresses are remembered for it.
+const SWIZZLE: i64 = 256;
+const SIBLINGS: usize = 4;
 /// Kept this small and aligned, a private address moves all lanes alike, a row of words at a time.
 const PRIVATE_LIMIT: u64 = 1 << 20;
 
@@ -84,11 +87,16 @@ pub struct Regions<'a> {
     slice: usize,
     pub all: Vec<Region>,
     latest: FxHashMap<(Domain, Value), usize>,
+    /// The first of each set of swizzled LDS addresses, and the bytes that it reached in the sample.
+    swizzled: Vec<(Value, [i64; 2])>,
+    /// The others, as an anchor and a distance from it.
+    siblings: FxHashMap<Value, (Value, i32)>,
 }
 
 impl<'a> Regions<'a> {
     pub fn new(b: &'a Builder, slice: usize) -> Self {
-        Self { b, slice, all: Vec::new(), latest: FxHashMap::default() }
+        let (all, latest, swizzled, siblings) = Default::default();
+        Self { b, slice, all, latest, swizzled, siblings }
     }
 
     /// For a scalar load that is early.
@@ -139,13 +147,51 @@ impl<'a> Regions<'a> {
         })?;
 
         let mut lanes: Box<[_]> = vec![None; wave].into();
-        for run in runs {
+        for mut run in runs {
             patterns.assume(run.pattern);
             patterns.guard(run.guard);
+            if domain == Domain::Lds
+                && let Some((anchor, distance)) = self.sibling(patterns, history, &run, request)
+            {
+                run.offsets.iter_mut().for_each(|(_, offset)| *offset += distance);
+                (run.anchor, run.reach) =
+                    (anchor, run.reach.start + distance..run.reach.end + distance);
+            }
             let region = self.add(patterns, domain, run.anchor, run.reach);
             run.offsets.iter().for_each(|&(lane, offset)| lanes[lane] = Some((region, offset)));
         }
         Some(Direct { lanes, pitch })
+    }
+
+    /// Swizzled addresses into one tile are in different registers, and their lanes' bytes lie
+    /// between one another's. With one anchor, a back end can see that, and take them together.
+    fn sibling(
+        &mut self,
+        patterns: &mut Patterns,
+        history: &mut History,
+        run: &Run,
+        request: Request,
+    ) -> Option<(Value, i32)> {
+        if let Some(&known) = self.siblings.get(&run.anchor) {
+            return Some(known);
+        }
+        let is_thin = run.reach.len() >= 2 * run.offsets.len() * usize::from(request.bytes);
+        (is_thin && matches!(request.bytes, 4 | 8)).then_some(())?;
+        let mut sampled = |anchor| Some(i64::from(patterns.sample.uniform(anchor)? as i32));
+        let own = sampled(run.anchor)?;
+        let ends = [run.reach.start, run.reach.end].map(|end| own + i64::from(end));
+        let is_near = |it: &&(Value, [i64; 2])| (0..2).all(|n| (it.1[n] - ends[n]).abs() < SWIZZLE);
+        let is_new = !self.latest.contains_key(&(Domain::Lds, run.anchor));
+        let first = self.swizzled.iter().rev().take(SIBLINGS).find(is_near).filter(|_| is_new);
+        let Some(&(anchor, _)) = first else {
+            self.swizzled.extend(is_new.then_some((run.anchor, ends)));
+            return None;
+        };
+        let distance = Some(own - sampled(anchor)?).filter(|it| it.abs() < 1 << 20)? as i32;
+        history.trusts(Guess::Distance, self.b.pc(), distance as u64).then_some(())?;
+        let difference = patterns.ranges.minus(run.anchor, anchor);
+        patterns.guard(patterns.ranges.equals(difference, (distance as u32).into()));
+        Some(*self.siblings.entry(run.anchor).or_insert((anchor, distance)))
     }
 
     /// A store's lanes may be taken in any order, so none may overlap another in part. Hosts can

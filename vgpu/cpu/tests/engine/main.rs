@@ -6,6 +6,7 @@ mod higher;
 mod kept;
 mod model;
 mod products;
+mod tiles;
 
 // These two stand alone, and bring their own tests.
 #[expect(dead_code)]

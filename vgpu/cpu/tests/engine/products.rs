@@ -13,10 +13,10 @@ use wavehost_isa::{Kernel, Target, WaveSize};
 
 use crate::model::awkward_word;
 
-const REGISTERS: usize = 128;
+pub const REGISTERS: usize = 128;
 /// Factors are mostly in the registers below this, and sums in those above.
 const FIRST_SUM: usize = 32;
-const START: Location = Location { pc: 0x100, mode: 0 };
+pub const START: Location = Location { pc: 0x100, mode: 0 };
 
 type Plane = Vec<u32>;
 
@@ -256,7 +256,7 @@ fn tiny_registers(rng: &mut Rng, element: Element, lanes: u32) -> Vec<Plane> {
     (0..REGISTERS).map(|n| (0..lanes).map(|_| word(n < FIRST_SUM)).collect()).collect()
 }
 
-struct NoMemory;
+pub struct NoMemory;
 
 impl Gpu for NoMemory {
     fn translate(&self, _: u64, _: AccessKind) -> Option<Mapping> {
@@ -272,6 +272,13 @@ impl Gpu for NoMemory {
     fn clock(&self) -> u64 {
         0
     }
+}
+
+pub fn kernel(wave_size: WaveSize) -> Kernel {
+    let mut descriptor = [0; Kernel::DESCRIPTOR_SIZE];
+    descriptor[48] = (REGISTERS / 4 - 1) as u8;
+    descriptor[57] = u8::from(wave_size == WaveSize::Wave32) << 2;
+    Kernel::new(Target::GFX1100, 0, &descriptor)
 }
 
 /// Gives how many words the block changed, and how many of those are NaNs if taken for floats.
@@ -291,10 +298,6 @@ fn check(seed: u64) -> [usize; 2] {
     }
     let block = run.builder.finish(Exit::Jump(Location { pc: 0x200, ..START }));
 
-    let mut descriptor = [0; Kernel::DESCRIPTOR_SIZE];
-    descriptor[48] = (REGISTERS / 4 - 1) as u8;
-    descriptor[57] = u8::from(wave_size == WaveSize::Wave32) << 2;
-    let kernel = Kernel::new(Target::GFX1100, 0, &descriptor);
     let interpreters = [Backend::Portable, Backend::Interpreter]
         .map(|backend| Settings { backend, ..Settings::default() });
     let compiler = |it| Settings { backend: Backend::Jit, extensions: Some(it), ..interpreters[0] };
@@ -302,7 +305,7 @@ fn check(seed: u64) -> [usize; 2] {
         let (mut scalars, mut after) = ([0; ScalarRegister::COUNT], before.clone());
         scalars[ScalarRegister::EXEC_LO.0.into()..][..2]
             .copy_from_slice(&[exec as u32, (exec >> 32) as u32]);
-        let probe = Probe::new(kernel, settings, START, block.clone());
+        let probe = Probe::new(kernel(wave_size), settings, START, block.clone());
         probe.run(&NoMemory, &mut scalars, &mut after, &mut []).expect("a product cannot fault");
         for (n, (got, model)) in after.iter().zip(&run.registers).enumerate() {
             assert!(

@@ -9,8 +9,9 @@ use iced_x86::Code;
 use smallvec::{SmallVec, smallvec};
 use wavehost_isa::ir::{Access, Value};
 
+use super::families::{Family, Offsets};
 use super::state::{Selector, Words};
-use crate::jit::target::{Spot, Vectors};
+use crate::jit::target::{CHUNK, Spot, Vectors};
 use crate::jit::x86::{Flags, Temp};
 
 const CACHE_LINE: i32 = 64;
@@ -19,11 +20,10 @@ const CACHED: u64 = 2 << 20;
 /// How far ahead a larger one is fetched: about what a workgroup reads, and well within L1.
 const AHEAD: i32 = 8 << 10;
 
-type Offsets = SmallVec<[Option<i32>; 16]>;
-
 /// Where the lanes of one slice are.
 struct Place {
     anchor: Spot,
+    region: usize,
     offsets: Offsets,
     /// All that may be read.
     reach: Range<i32>,
@@ -96,6 +96,48 @@ impl Place {
         Some((0..bytes.div_ceil(4)).map(word).collect())
     }
 
+    fn load(mut self, x: &mut Vectors, bytes: usize) -> Words {
+        let (count, is_whole) = (bytes.div_ceil(4), self.pitch == 4);
+        if is_whole {
+            self.fill_gaps(bytes);
+        }
+        let in_rows = |x: &mut Vectors| {
+            (is_whole && matches!(bytes, 8 | 16)).then(|| x.load_rows(&self.spots(0), bytes))
+        };
+        let by_word = |x: &mut Vectors| {
+            Some((0..count).map(|word| x.load_words(&self.spots(word), bytes.min(4))).collect())
+        };
+        let in_chunks = |x: &mut Vectors| {
+            let alone = Family::new(self.region, &self.offsets, bytes);
+            (is_whole && matches!(bytes, 4 | 8 | 12) && alone.is_scattered())
+                .then(|| self.load_family(x, &alone))
+        };
+        x.shortest(count, &[&in_rows, &by_word, &|x| self.load_and_permute(x, bytes), &in_chunks])
+    }
+
+    /// Loads each lane's whole chunk, which starts early if it would not be in reach otherwise.
+    fn load_family(&self, x: &mut Vectors, family: &Family) -> Words {
+        let start = |lane| {
+            let first = family.start(lane)?;
+            Some(first + (self.reach.end - first - CHUNK as i32).min(0).div_euclid(4) * 4)
+        };
+        let starts = Offsets::from_iter((0..x.lanes()).map(start));
+        let spots = Vec::from_iter(starts.iter().map(|&it| Some(self.anchor.offset(it?))));
+        let order = |lane: usize, word| {
+            Some((family.words.get::<usize>(word)?[lane]? - starts[lane]?) as usize / 4)
+        };
+        x.load_chunks(&spots, &order).into_iter().take(family.words.len()).collect()
+    }
+
+    fn store_family(&self, x: &mut Vectors, family: &Family, words: [Temp; 4]) {
+        let starts = Offsets::from_iter((0..x.lanes()).map(|lane| family.start(lane)));
+        let spots = Vec::from_iter(starts.iter().map(|&it| Some(self.anchor.offset(it?))));
+        x.store_chunks(&spots, words, &|lane, word| {
+            let offset = starts[lane]? + 4 * word as i32;
+            family.words.iter().position(|it| it[lane] == Some(offset))
+        });
+    }
+
     fn store(&self, x: &mut Vectors, bytes: usize, words: &[Temp]) {
         if matches!((bytes, self.pitch), (8 | 16, 4)) {
             return x.store_rows(&self.spots(0), words);
@@ -128,6 +170,7 @@ impl Selector<'_> {
         Some(Place {
             offsets: lanes.iter().map(|&lane| Some(lane?.1)).collect(),
             anchor: self.region(region),
+            region,
             reach: self.plan.regions[region].reach.clone(),
             pitch: self.plan.direct[&access].pitch as usize,
         })
@@ -163,7 +206,7 @@ impl Selector<'_> {
         if slice == 0 {
             self.prefetch(load, bytes);
         }
-        let Some(mut place) = self.place(load, slice) else {
+        let Some(place) = self.place(load, slice) else {
             return smallvec![self.x.splat(0); count];
         };
         let twin = (0..slice).find(|&it| self.lanes_of(load, it) == self.lanes_of(load, slice));
@@ -171,17 +214,16 @@ impl Selector<'_> {
         if let Some(twin) = twin.filter(|_| access.enabled.is_none() && !is_simple) {
             return self.loaded[&(load, twin)].clone();
         }
-        if place.pitch == 4 {
-            place.fill_gaps(bytes);
-        }
-        let in_rows = |x: &mut Vectors| {
-            matches!((bytes, place.pitch), (8 | 16, 4)).then(|| x.load_rows(&place.spots(0), bytes))
+        let words: Words = match self.families.members.get(&(load, slice)) {
+            Some((family, own)) => {
+                let words = self.family_words.entry(*family).or_insert_with(|| {
+                    let words = place.load_family(&mut self.x, &self.families.all[*family]);
+                    std::array::from_fn(|n| words.get(n).copied())
+                });
+                own.iter().filter_map(|&n| words[n]).collect()
+            }
+            None => place.load(&mut self.x, bytes),
         };
-        let by_word = |x: &mut Vectors| {
-            Some((0..count).map(|word| x.load_words(&place.spots(word), bytes.min(4))).collect())
-        };
-        let words: Words =
-            self.x.shortest(count, &[&in_rows, &by_word, &|x| place.load_and_permute(x, bytes)]);
         let enabled = self.enabled(access, slice);
         words.into_iter().map(|word| self.x.zero_unless(enabled, word)).collect()
     }
@@ -198,6 +240,14 @@ impl Selector<'_> {
             self.prefetch(store, bytes);
         }
         let Some(mut place) = self.place(store, slice) else { return };
+        if let Some((family, own)) = self.families.members.get(&(store, slice)) {
+            let waiting = self.family_words.entry(*family).or_default();
+            own.iter().zip(words).for_each(|(&n, &word)| waiting[n] = Some(word));
+            if let [Some(a), Some(b), Some(c), Some(d)] = *waiting {
+                place.store_family(&mut self.x, &self.families.all[*family], [a, b, c, d]);
+            }
+            return;
+        }
         let enabled = self.enabled(access, slice);
         let known = self.x.known_truth(enabled);
         // More may be known of the lanes by now than the plan knew.

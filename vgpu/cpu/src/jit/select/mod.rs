@@ -7,6 +7,7 @@ mod helpers;
 mod lanes;
 mod scalar;
 mod state;
+mod families;
 mod chains;
 mod planes;
 

@@ -10,6 +10,7 @@ use wavehost_engine::AccessKind;
 use wavehost_isa::ir::{Access, Block, Op, Primitive, ScalarRegister, Shape, Type, Value};
 
 use super::chains::Batch;
+use super::families::Families;
 use super::planes::Assignment;
 use crate::file::{Layout, Slot};
 use crate::host::Extensions;
@@ -39,6 +40,10 @@ pub struct Selector<'a> {
     pub broadcasts: FxHashMap<Value, Slice>,
     /// The words of each load, and the parts of each call, by slice.
     pub loaded: FxHashMap<(Value, usize), Words>,
+    /// The accesses that are made together, and each family's words: all of them once it is loaded, or
+    /// those that wait to be stored.
+    pub families: Families,
+    pub family_words: FxHashMap<usize, [Option<Temp>; 4]>,
     /// Where the anchor of each region is on the host, and the bytes of each direct scalar load.
     pub anchors: Vec<Option<Spot>>,
     pub scalar_spots: FxHashMap<Value, Spot>,
@@ -87,6 +92,8 @@ impl<'a> Selector<'a> {
             simd: Simd { avx2: Some(extensions.avx2()), wave_size: layout.wave_size },
             manners,
             desk: Desk::new(|words| x.listing.reserve(words)),
+            families: Families::of(plan, x.lanes()),
+            family_words: FxHashMap::default(),
             x,
             scalars: vec![None; block.insts.len()],
             sliced: vec![None; block.insts.len() * slices],

@@ -169,8 +169,8 @@ impl Target for Avx2 {
 
     fn interleave(&self, x: &mut Vectors, [a, b]: [Temp; 2], unit: usize) -> Rows {
         let codes = match unit {
-            1 => [VEX_Vpunpckldq_ymm_ymm_ymmm256, VEX_Vpunpckhdq_ymm_ymm_ymmm256],
-            _ => [VEX_Vpunpcklqdq_ymm_ymm_ymmm256, VEX_Vpunpckhqdq_ymm_ymm_ymmm256],
+            1 => [VPUNPCKLDQ, VPUNPCKHDQ],
+            _ => [VPUNPCKLQDQ, VPUNPCKHQDQ],
         };
         codes.map(|code| x.op(code, a, b))
     }
@@ -198,7 +198,7 @@ impl Target for Avx2 {
                 let table = x.table(|to| picks[to].unwrap_or(0) as u32 / 4 % LANES as u32);
                 // Staying within each half of the register is quicker.
                 words = match moves().all(|(to, from)| to / 4 == from / 4) {
-                    true => x.op(VEX_Vpermilps_ymm_ymm_ymmm256, words, table),
+                    true => x.op(VPERMILPS, words, table),
                     false => x.op(VPERMD, table, words),
                 };
             }

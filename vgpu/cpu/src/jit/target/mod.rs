@@ -10,7 +10,7 @@ mod transfers;
 mod recipes;
 mod vectors;
 
-pub use transfers::Spot;
+pub use transfers::{CHUNK, Spot};
 pub use vectors::{Logic, Slice, Vectors};
 
 use crate::host::Extensions;

@@ -4,7 +4,8 @@
 //! together, whatever the pattern. Processors' own gathers and scatters are slower than its worst.
 
 use iced_x86::Code::{
-    EVEX_Vextracti32x8_ymmm256_k1z_zmm_imm8, EVEX_Vinserti32x8_zmm_k1z_zmm_ymmm256_imm8,
+    EVEX_Vextracti32x8_ymmm256_k1z_zmm_imm8, EVEX_Vinserti32x4_zmm_k1z_zmm_xmmm128_imm8,
+    EVEX_Vinserti32x8_zmm_k1z_zmm_ymmm256_imm8,
 };
 use smallvec::SmallVec;
 
@@ -12,6 +13,12 @@ use super::vectors::Vectors;
 use crate::jit::x86::Operand::{self, At, Immediate, Read};
 use crate::jit::x86::codes::*;
 use crate::jit::x86::{Flags, Temp, View};
+
+/// The bytes that one instruction can put anywhere in a vector, and within which shuffles are cheap.
+pub const CHUNK: usize = 16;
+
+/// For a lane and one of four words, which word of the other four goes there.
+pub type Order<'a> = &'a dyn Fn(usize, usize) -> Option<usize>;
 
 /// A pointer and a displacement.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -80,12 +87,76 @@ impl Vectors {
 
     /// Loads 8 or 16 bytes for each lane, as words.
     pub fn load_rows(&mut self, spots: &Spots, size: usize) -> SmallVec<[Temp; 4]> {
+        if size == CHUNK {
+            return self.load_chunks(spots, &|_, word| Some(word));
+        }
         let row = |row| {
             let pieces = self.pieces_of_row(spots, size / 4, row);
             self.load_vector(&pieces, size)
         };
         let rows: SmallVec<[Temp; 4]> = (0..size / 4).map(row).collect();
         self.words_of(&rows)
+    }
+
+    /// Loads a chunk for each lane, and gives its words in some `order`.
+    pub fn load_chunks(&mut self, spots: &Spots, order: Order) -> SmallVec<[Temp; 4]> {
+        self.either_way(|x, lanes, is_dealt| {
+            let rows = lanes.each_ref().map(|lanes| {
+                let row = x.load_vector(
+                    &SmallVec::<[_; 4]>::from_iter(lanes.iter().map(|&it| spots[it])),
+                    CHUNK,
+                );
+                x.reorder(row, lanes, order)
+            });
+            if is_dealt { x.transpose(rows).into() } else { x.words_of(&rows) }
+        })
+    }
+
+    /// Stores four words for each lane, in some `order`. No two lanes may overlap.
+    pub fn store_chunks(&mut self, spots: &Spots, words: [Temp; 4], order: Order) {
+        self.either_way(|x, lanes, is_dealt| {
+            let rows = if is_dealt { x.transpose(words).into() } else { x.rows_of(&words) };
+            for (row, lanes) in rows.into_iter().zip(lanes) {
+                let row = x.reorder(row, lanes, order);
+                x.store_part(
+                    &SmallVec::<[_; 4]>::from_iter(lanes.iter().map(|&it| spots[it])),
+                    CHUNK,
+                    row,
+                    0,
+                );
+            }
+        });
+    }
+
+    /// Tells `transfer` the lanes in each of four rows of chunks. The target's own rows may keep
+    /// neighbours together. Lanes that are *dealt* to the rows in turn need only cheap shuffles.
+    fn either_way<T>(
+        &mut self,
+        transfer: impl Fn(&mut Self, &[SmallVec<[usize; 4]>; 4], bool) -> T,
+    ) -> T {
+        let pieces = 0..self.lanes() / 4;
+        let own =
+            [0, 1, 2, 3].map(|row| pieces.clone().map(|n| self.lane_in_row(4, row, n)).collect());
+        let dealt = [0, 1, 2, 3].map(|row| pieces.clone().map(|n| 4 * n + row).collect());
+        let if_dealt = |x: &mut Self| (own != dealt).then(|| transfer(x, &dealt, true));
+        self.shortest(4, &[&|x| Some(transfer(x, &own, false)), &if_dealt])
+    }
+
+    fn reorder(&mut self, row: Temp, lanes: &[usize], order: Order) -> Temp {
+        let pick = |to: usize| order(lanes[to / 4], to % 4).unwrap_or(to % 4);
+        if (0..self.lanes()).all(|to| pick(to) == to % 4) {
+            return row;
+        }
+        let picks = self.table(|to| pick(to) as u32);
+        self.op(VPERMILPS, row, picks)
+    }
+
+    /// Transposes each square of four chunks.
+    fn transpose(&mut self, [a, b, c, d]: [Temp; 4]) -> [Temp; 4] {
+        let pairs = [VPUNPCKLDQ, VPUNPCKHDQ].map(|code| (self.op(code, a, b), self.op(code, c, d)));
+        std::array::from_fn(|n| {
+            self.op([VPUNPCKLQDQ, VPUNPCKHQDQ][n % 2], pairs[n / 2].0, pairs[n / 2].1)
+        })
     }
 
     fn pieces_of_row(
@@ -161,6 +232,12 @@ impl Vectors {
             );
         }
         let lower = Read(self.load_part(lower, size), view_of(bytes));
+        if let (CHUNK, &[Some(third), Some(fourth)], None) = (size, upper, start_of(upper)) {
+            let code = EVEX_Vinserti32x4_zmm_k1z_zmm_xmmm128_imm8;
+            let three =
+                Read(self.produce(code, &[lower, third.operand(), Immediate(2)]), View::Vector);
+            return self.produce(code, &[three, fourth.operand(), Immediate(3)]);
+        }
         let upper = start_of(upper)
             .map_or_else(|| Read(self.load_part(upper, size), view_of(bytes / 2)), Spot::operand);
         let insert =
@@ -176,6 +253,9 @@ impl Vectors {
 
     /// Stores two or four words for each lane. No two lanes may overlap.
     pub fn store_rows(&mut self, spots: &Spots, words: &[Temp]) {
+        if let Ok(words) = words.try_into() {
+            return self.store_chunks(spots, words, &|_, word| Some(word));
+        }
         for (number, row) in self.rows_of(words).into_iter().enumerate() {
             self.store_part(
                 &self.pieces_of_row(spots, words.len(), number),
