@@ -46,7 +46,7 @@ impl Fact {
 
     pub fn bits(self) -> Bits {
         let aligned = |mask: u64, offset: u32| {
-            Bits::within(mask & !15).add(Bits::exactly((offset & 15).into()))
+            Bits::within(mask & !15).plus(Bits::exactly((offset & 15).into()))
         };
         match self {
             Self::Bits(bits) => bits,

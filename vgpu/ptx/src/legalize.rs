@@ -2,13 +2,14 @@
 
 use wavehost_compiler::Carries;
 use wavehost_isa::WaveSize;
-use wavehost_isa::ir::{Block, Builder, Op, Value};
+use wavehost_isa::ir::{Block, Builder, Op, Primitive as P, Value};
 use wavehost_isa::routine::{Product, Routine, Sum};
 
 use crate::LANES;
 
 pub fn legalize(block: &Block) -> Block {
-    let block = &*wavehost_compiler::legalize(block, WaveSize::Wave32, |_| false);
+    let claims = |op: &Op| matches!(op, Op::Apply(P::FmaErrorF32 | P::FmaErrorF64, _));
+    let block = &*wavehost_compiler::legalize(block, WaveSize::Wave32, claims);
     let builder = Builder::new(WaveSize::Wave32, block.lanes);
     let b = &builder;
     // The results of the latest routine, if it has been spelled out.

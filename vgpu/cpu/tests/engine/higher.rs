@@ -79,7 +79,7 @@ fn check(name: impl std::fmt::Debug, operation: impl Fn(&Builder, [Value; WORDS]
 #[test]
 fn primitives_with_shortcuts() {
     let derived = P::ALL.iter().copied().filter(|it| it.is_derived());
-    for primitive in derived.chain([P::MinF32, P::MaxF32, P::FmaErrorF32, P::FmaErrorF64]) {
+    for primitive in derived.chain([P::MinF32, P::MaxF32]) {
         check(primitive, |b, words| {
             let types = primitive.signature().0.into_iter().filter(|&ty| ty != Type::None);
             let arguments = types.zip(words.chunks(2)).map(|(ty, words)| match ty {

@@ -64,7 +64,7 @@ impl Bits {
         Self { zeros: self.zeros & kept, ones: self.ones & kept }
     }
 
-    pub fn add(self, other: Self) -> Self {
+    pub fn plus(self, other: Self) -> Self {
         let greatest = self.greatest().wrapping_add(other.greatest());
         let least = self.ones.wrapping_add(other.ones);
         // A carry is known where the least and the greatest sums agree on it.
@@ -132,8 +132,8 @@ impl Bits {
             (P::Or | P::Or64 | P::OrBool, _) => a.or(b),
             (P::Xor | P::Xor64, _) => a.and(b.not()).or(a.not().and(b)),
             (P::Select | P::Select64, _) => a.value().map_or(b.meet(c), |is| [c, b][is as usize]),
-            (P::Add | P::Add64, _) => a.add(b),
-            (P::Sub | P::Sub64, _) => a.not().add(b).not(),
+            (P::Add | P::Add64, _) => a.plus(b),
+            (P::Sub | P::Sub64, _) => a.not().plus(b).not(),
             (P::Mul | P::MulWideU, _) => {
                 Self::bounded(a.greatest() * b.greatest(), a_zeros + b_zeros)
             }

@@ -18,7 +18,6 @@ mod bits;
 mod block;
 mod builder;
 mod compound;
-mod exact;
 mod fields;
 mod floats;
 mod formula;
@@ -28,8 +27,10 @@ mod primitive;
 mod prune;
 mod register;
 mod replay;
+mod rows;
 mod scalar;
 mod simplify;
+mod two_over_pi;
 
 pub use atomic::AtomicOp;
 pub use bits::Bits;

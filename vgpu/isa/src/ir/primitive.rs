@@ -8,7 +8,8 @@
 //! A *derived* primitive's row names a formula in the others instead. It is a higher operation: a
 //! back end that does not claim it gets the formula.
 
-use super::{Builder, Operand, Scalar, Type, Value, binary16, exact, formula};
+use super::rows::{or_unit, primitives};
+use super::{Builder, Operand, Scalar, Type, Value, binary16, formula, two_over_pi};
 
 /// A primitive as a Rust function of one lane. Arguments that it lacks are `()`.
 pub trait Function: 'static {
@@ -68,8 +69,8 @@ macro_rules! nan {
             #[inline(always)]
             fn lesser(self, other: Self) -> Self {
                 let smaller = if (self < other) | other.is_nan() { self } else { other };
-                let either = <$float>::from_bits(<$float>::to_bits(self) | <$float>::to_bits(other));
-                if self == other { either } else { smaller }
+                let either = <$float>::to_bits(self) | <$float>::to_bits(other);
+                if self == other { <$float>::from_bits(either) } else { smaller }
             }
         }
     )*};
@@ -79,169 +80,6 @@ nan!(f32, f64);
 
 /// The [`Arithmetic`] that works out one lane, on its bits.
 pub struct Lane;
-
-macro_rules! or_unit {
-    () => {
-        ()
-    };
-    ($given:tt) => {
-        $given
-    };
-}
-
-macro_rules! primitives {
-    (simple {$($simple:tt)*} derived {$(
-        $(#[$doc:meta])*
-        $name:ident $method:ident($($argument:ident: $ty:tt),+) -> $output:ty = $formula:ident;
-    )*}) => {
-        primitives! {
-            $($simple)*
-            $(
-                $(#[$doc])*
-                $name $method($($argument: $ty),+) -> $output =
-                    Scalar::from_bits(formula::$formula(&Lane, $(Scalar::to_bits($argument)),+));
-            )*
-        }
-
-        impl Primitive {
-            pub fn is_derived(self) -> bool {
-                matches!(self, $(Self::$name)|*)
-            }
-
-            pub(super) fn expand(self, builder: &Builder, arguments: &[Value]) -> Value {
-                match (self, arguments) {
-                    $((Self::$name, &[$($argument),+]) => formula::$formula(builder, $($argument),+),)*
-                    _ => unreachable!("{self:?} has no formula"),
-                }
-            }
-        }
-    };
-    ($(
-        $(#[$doc:meta])*
-        $name:ident $method:ident($a:ident: $ta:tt $(, $b:ident: $tb:tt $(, $c:ident: $tc:tt)?)?)
-            -> $output:ty = $body:expr;
-    )*) => {
-        /// A function of up to three values, applied once if they are uniform and else per lane.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-        pub enum Primitive {
-            $($(#[$doc])* $name,)*
-        }
-
-        impl Primitive {
-            pub const ALL: &[Self] = &[$(Self::$name),*];
-
-            /// The types of the three arguments, and of the result.
-            pub fn signature(self) -> ([Type; 3], Type) {
-                match self {$(Self::$name => (
-                    [<$ta>::TYPE, <or_unit!($($tb)?)>::TYPE, <or_unit!($($($tc)?)?)>::TYPE],
-                    <$output>::TYPE,
-                ),)*}
-            }
-
-            /// Calls `visitor` with this primitive as a type.
-            pub fn visit<V: Visitor>(self, visitor: V) -> V::Output {
-                match self {$(
-                    Self::$name => {
-                        struct $name;
-                        impl Function for $name {
-                            type A = $ta;
-                            type B = or_unit!($($tb)?);
-                            type C = or_unit!($($($tc)?)?);
-                            type Output = $output;
-
-                            #[inline(always)]
-                            fn call(
-                                $a: Self::A,
-                                or_unit!($($b)?): Self::B,
-                                or_unit!($($($c)?)?): Self::C,
-                            ) -> $output {
-                                $body
-                            }
-                        }
-                        visitor.visit::<$name>()
-                    }
-                )*}
-            }
-        }
-
-        impl Builder {$(
-            $(#[$doc])*
-            pub fn $method(
-                &self,
-                $a: impl Operand $(, $b: impl Operand $(, $c: impl Operand)?)?
-            ) -> Value {
-                let arguments = [$a.value(self) $(, $b.value(self) $(, $c.value(self))?)?];
-                self.apply(Primitive::$name, &arguments)
-            }
-        )*}
-
-        /// The primitives, as a formula uses them.
-        pub trait Arithmetic: Sized {
-            type Value: Operand<Self>;
-
-            fn constant<T: Scalar>(&self, number: T) -> Self::Value;
-
-            /// `primitive` of `arguments`, which on one lane's bits is `function`.
-            fn perform<const N: usize>(
-                &self,
-                primitive: Primitive,
-                arguments: [Self::Value; N],
-                function: impl FnOnce([u64; N]) -> u64,
-            ) -> Self::Value;
-
-            $(
-                #[inline(always)]
-                fn $method(
-                    &self,
-                    $a: impl Operand<Self> $(, $b: impl Operand<Self> $(, $c: impl Operand<Self>)?)?
-                ) -> Self::Value {
-                    let arguments = [$a.value(self) $(, $b.value(self) $(, $c.value(self))?)?];
-                    self.perform(Primitive::$name, arguments, #[inline(always)] |[$a $(, $b $(, $c)?)?]| {
-                        let $a: $ta = Scalar::from_bits($a);
-                        $(let $b: $tb = Scalar::from_bits($b); $(let $c: $tc = Scalar::from_bits($c);)?)?
-                        <$output as Scalar>::to_bits($body)
-                    })
-                }
-            )*
-        }
-    };
-}
-
-impl Arithmetic for Lane {
-    type Value = u64;
-
-    #[inline(always)]
-    fn constant<T: Scalar>(&self, number: T) -> u64 {
-        number.to_bits()
-    }
-
-    #[inline(always)]
-    fn perform<const N: usize>(
-        &self,
-        _: Primitive,
-        arguments: [u64; N],
-        function: impl FnOnce([u64; N]) -> u64,
-    ) -> u64 {
-        function(arguments)
-    }
-}
-
-impl Arithmetic for Builder {
-    type Value = Value;
-
-    fn constant<T: Scalar>(&self, number: T) -> Value {
-        self.constant_of(T::TYPE, number.to_bits())
-    }
-
-    fn perform<const N: usize>(
-        &self,
-        primitive: Primitive,
-        arguments: [Value; N],
-        _: impl FnOnce([u64; N]) -> u64,
-    ) -> Value {
-        self.apply(primitive, &arguments)
-    }
-}
 
 primitives! { simple {
     AndBool and_bool(a: bool, b: bool) -> bool = a & b;
@@ -341,13 +179,8 @@ primitives! { simple {
     LtF64 lt_f64(a: f64, b: f64) -> bool = a < b;
     LeF64 le_f64(a: f64, b: f64) -> bool = a <= b;
     UnorderedF64 unordered_f64(a: f64, b: f64) -> bool = a.is_nan() | b.is_nan();
-    /// The sign of what rounding `a * b + c` to nearest loses: -1, 0 or 1.
-    FmaErrorF32 fma_error_f32(a: f32, b: f32, c: f32) -> i32 =
-        exact::fma_error([a, b, c, a.mul_add(b, c)].map(f64::from));
-    FmaErrorF64 fma_error_f64(a: f64, b: f64, c: f64) -> i32 =
-        exact::fma_error([a, b, c, a.mul_add(b, c)]);
     /// The 53 bits of 2/π that follow the first `skipped`, as a whole number.
-    TwoOverPi two_over_pi(skipped: u32) -> f64 = exact::two_over_pi(skipped);
+    TwoOverPi two_over_pi(skipped: u32) -> f64 = two_over_pi::bits_after(skipped);
 
     I32ToF32 i32_to_f32(a: i32) -> f32 = a as f32;
     U32ToF32 u32_to_f32(a: u32) -> f32 = a as f32;
@@ -375,6 +208,9 @@ primitives! { simple {
     MakeOddF32 make_odd_f32(sum: f32, a: f32, b: f32) -> f32 = make_odd;
     /// Rounds towards zero.
     TruncToF16 trunc_to_f16(a: f32) -> u32 = truncate_to_f16;
+    /// The sign of what rounding `a * b + c` to nearest loses: -1, 0 or 1.
+    FmaErrorF32 fma_error_f32(a: f32, b: f32, c: f32) -> i32 = fma_error_f32;
+    FmaErrorF64 fma_error_f64(a: f64, b: f64, c: f64) -> i32 = fma_error_f64;
     LdexpF32 ldexp_f32(a: f32, exponent: i32) -> f32 = ldexp_f32;
     LdexpF64 ldexp_f64(a: f64, exponent: i32) -> f64 = ldexp_f64;
 

@@ -62,7 +62,7 @@ fn vector(words: &[Register], bytes: u8) -> (String, String) {
 impl Emitter<'_> {
     fn alignment(&self, terms: &[Value], offset: i32) -> u8 {
         let terms = terms.iter().map(|&term| self.plan.facts[term].bits());
-        let sum = terms.fold(Bits::exactly(offset as u64), Bits::add);
+        let sum = terms.fold(Bits::exactly(offset as u64), Bits::plus);
         sum.alignment().min(WIDEST.into()) as u8
     }
 

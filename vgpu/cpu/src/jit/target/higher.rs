@@ -75,13 +75,14 @@ impl Vectors {
     /// How to shuffle the lower word and the upper, which bytes are to be all ones, and which are
     /// to be filled with their signs. Each is `None` if constant picks have no use for it.
     fn decode(&mut self, picks: Temp) -> [Option<Temp>; 4] {
+        type Meaning = fn(u8) -> u8;
         const ONES: u8 = 13;
         const SIGNS: std::ops::Range<u8> = 8..12;
         fn place(pick: u8, word: u8) -> u8 {
             let byte = if SIGNS.contains(&pick) { pick % 4 * 2 + 1 } else { pick };
             if byte / 4 == word { byte % 4 } else { NO_BYTE }
         }
-        let meanings: [(fn(u8) -> u8, u8); 4] = [
+        let meanings: [(Meaning, u8); 4] = [
             (|pick| place(pick, 0), NO_BYTE),
             (|pick| place(pick, 1), NO_BYTE),
             (|pick| if pick >= ONES { u8::MAX } else { 0 }, 0),

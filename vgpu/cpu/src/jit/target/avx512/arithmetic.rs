@@ -18,7 +18,6 @@ const F32: Code = EVEX_Vcmpps_kr_k1_zmm_zmmm512b32_imm8_sae;
 const U64: Code = EVEX_Vpcmpuq_kr_k1_zmm_zmmm512b64_imm8;
 const I64: Code = EVEX_Vpcmpq_kr_k1_zmm_zmmm512b64_imm8;
 const F64: Code = EVEX_Vcmppd_kr_k1_zmm_zmmm512b64_imm8_sae;
-const HAS_NONE: Code = EVEX_Vptestnmd_kr_k1_zmm_zmmm512b32;
 
 pub fn recipe(primitive: P) -> Option<Recipe> {
     Some(match primitive {
@@ -70,7 +69,7 @@ pub fn recipe(primitive: P) -> Option<Recipe> {
         P::Permute => narrow!(|x, upper, lower, picks| permute_bytes(x, upper, lower, picks)),
         P::FlushF32 => narrow!(|x, a| {
             let [exponent, sign] = [f32::INFINITY.to_bits(), SIGN].map(|it| x.splat(it));
-            let is_tiny = test(x, HAS_NONE, a, exponent);
+            let is_tiny = has_none(x, a, exponent);
             let operands = [Read(a, Vector), ReadAnywhere(sign, Vector), Where(is_tiny)];
             x.listing.update(VPAND, Class::Vector, a, &operands)
         }),
@@ -83,31 +82,13 @@ pub fn recipe(primitive: P) -> Option<Recipe> {
             let scale = wide!(|x, a, by| x.op(EVEX_Vscalefpd_zmm_k1z_zmm_zmmm512b64_er, a, by));
             scale(x, [a, exponent, a])
         },
-        P::FmaErrorF32 => narrow!(|x, a, b, c| {
-            let [down, up] = directed(x, VFMADD231PS, [a, b, c]).map(|it| [it; 2]);
-            let nearest = [x.fused(VFMADD231PS, a, b, c); 2];
-            fma_error(x, P::LtF32, [down, nearest, up])
-        }),
-        P::FmaErrorF64 => |x, operands| {
-            let rows = operands.map(|it| x.join(it));
-            let rows = [0, 1].map(|n| directed(x, VFMADD231PD, rows.map(|it| it[n])));
-            let [down, up] = [0, 1].map(|n| x.split(rows.map(|it| it[n])));
-            let nearest = x.apply(P::FmaF64, operands);
-            [fma_error(x, P::LtF64, [down, nearest, up]); 2]
-        },
         _ => return None,
     })
 }
 
 pub fn compound(compound: Compound) -> Option<CompoundRecipe> {
     Some(match compound {
-        Compound::FmaOfHalves => |x, operands| {
-            // If these differ, they are neighbours.
-            let [down, up] = directed(x, VFMADD231PS, [0, 1, 2].map(|n| operands[n]));
-            let one = x.splat(1);
-            let is_even = test(x, HAS_NONE, down, one);
-            x.select(is_even, up, down)
-        },
+        Compound::FmaOfHalves => fma_to_odd,
         Compound::Halves(Halves { primitive, signed, saturates: false }) => {
             match (primitive, signed) {
                 (P::Shl, _) => |x, it| shift_halves(x, EVEX_Vpsllvw_zmm_k1z_zmm_zmmm512, it),
@@ -151,7 +132,8 @@ fn compare_rows(x: &mut Vectors, code: Code, [a, b, _]: [Slice; 3], predicate: i
     [x.listing.produce(VEX_Kunpckbw_kr_kr_kr, Class::Mask, &halves); 2]
 }
 
-fn test(x: &mut Vectors, code: Code, words: Temp, bits: Temp) -> Temp {
+fn has_none(x: &mut Vectors, words: Temp, bits: Temp) -> Temp {
+    let code = EVEX_Vptestnmd_kr_k1_zmm_zmmm512b32;
     x.listing.produce(code, Class::Mask, &[Read(words, Vector), ReadAnywhere(bits, Vector)])
 }
 
@@ -168,22 +150,15 @@ fn extreme(x: &mut Vectors, float: Code, [choose, merge]: [Opcode; 2], a: Temp, 
     })
 }
 
-/// `a * b + c`, rounded down and up.
-fn directed(x: &mut Vectors, fma: Opcode, [a, b, c]: [Temp; 3]) -> [Temp; 2] {
-    [RoundDown, RoundUp].map(|direction| {
-        let operands = [Read(a, Vector), Read(b, Vector), Rounding(direction)];
-        x.listing.update(fma, Class::Vector, c, &operands)
-    })
-}
-
-/// What rounding lost shows in which of the directed results is the nearest one.
-fn fma_error(x: &mut Vectors, less: P, [down, nearest, up]: [Slice; 3]) -> Temp {
-    let [minus_above, minus_below] =
-        [[nearest, up, up], [down, nearest, nearest]].map(|operands| {
-            let truth = x.apply(less, operands)[0];
-            x.target.words_of_truth(x, truth)
-        });
-    x.sub(minus_below, minus_above)
+/// The sums rounded down and up are the same, or neighbours of which one is odd.
+fn fma_to_odd(x: &mut Vectors, operands: &[Temp]) -> Temp {
+    let [down, up] = [RoundDown, RoundUp].map(|direction| {
+        let factors = [Read(operands[0], Vector), Read(operands[1], Vector), Rounding(direction)];
+        x.listing.update(VFMADD231PS, Class::Vector, operands[2], &factors)
+    });
+    let one = x.splat(1);
+    let is_even = has_none(x, down, one);
+    x.select(is_even, up, down)
 }
 
 fn shift_halves(x: &mut Vectors, code: Code, operands: &[Temp]) -> Temp {
