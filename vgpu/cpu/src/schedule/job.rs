@@ -26,6 +26,10 @@ const LONGEST_CLAIM: u64 = 32 << 10;
 /// One claim is at most this many times as long as the last, which may have been no guide.
 const CLAIM_GROWTH: u64 = 4;
 
+/// The turns that a workgroup may poll for before its thread takes up another. They take about as long
+/// as moving it to another core's cache would.
+const TURNS_IN_PLACE: usize = 16;
+
 /// How a thread's slice went.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Slice {
@@ -281,15 +285,19 @@ impl Job {
         let mut started = 0;
         loop {
             let (first, fuel) = (numbers.start, worker.fuel.left);
-            let turn = worker.start(workgroup, numbers);
+            let mut turn = worker.start(workgroup, numbers);
             let (count, spent) = (numbers.start - first, (fuel - worker.fuel.left).max(1) as u64);
             started += count;
+            if let Turn::Waiting { .. } = turn {
+                turn = self.wait_in_place(worker, workgroup);
+            }
             // Workgroups that listen to each other are started one by one, and so in order.
             *claim = match workgroup.has_listened() {
                 true => 1,
                 false => (count * LONGEST_CLAIM / spent).clamp(1, CLAIM_GROWTH * count.max(1)),
             };
             let goes_on = matches!(turn, Turn::Finished)
+                && numbers.is_empty()
                 && worker.fuel.left > 0
                 && !self.needs_attention.load(Relaxed);
             match goes_on.then(|| self.unstarted.claim(*claim)).flatten() {
@@ -297,5 +305,14 @@ impl Job {
                 None => return (turn, started > 1),
             }
         }
+    }
+
+    /// The first to wait probably waits for one that another thread began just before it.
+    fn wait_in_place(&self, worker: &mut Worker, workgroup: &mut Workgroup) -> Turn {
+        let is_first =
+            |_: &usize| !self.needs_attention.load(Relaxed) && self.helpers.load(Relaxed) > 0;
+        let mut turns = (0..TURNS_IN_PLACE).take_while(is_first).map(|_| worker.resume(workgroup));
+        let other = turns.find(|turn| !matches!(turn, Turn::Waiting { .. }));
+        other.unwrap_or(Turn::Waiting { idle: false })
     }
 }

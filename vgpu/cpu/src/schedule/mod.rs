@@ -5,7 +5,8 @@
 //!
 //! Threads work in slices of a fixed number of instructions, and own nothing between slices: a
 //! workgroup that has not finished goes back to its job, for any thread to resume. So does one that
-//! waits, at once. A thread that finds only such workgroups naps, and then leaves.
+//! waits, at once. A thread that finds only such workgroups soon leaves, and the command
+//! processor polls them.
 
 mod running;
 mod pool;

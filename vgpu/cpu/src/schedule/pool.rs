@@ -13,8 +13,6 @@ use super::job::{Job, Slice};
 /// How long a thread looks for something to do before it sleeps: about twice what waking it takes.
 /// Kernels come in runs, and a short one would be over before a sleeper had joined it.
 const SPIN_TIME: Duration = Duration::from_micros(100);
-/// How long a thread stays with workgroups that all wait. The command processor goes on polling them.
-const PATIENCE: Duration = Duration::from_millis(2);
 
 #[derive(Default)]
 struct State {
@@ -116,6 +114,10 @@ impl Pool {
     /// Works on the job for as long as that is of use. Gives it back if another job is due a turn.
     fn help(&'static self, job: Arc<Job>) -> Option<Arc<Job>> {
         let mut quiet_since = None;
+        let is_brief = |since: &mut Option<Instant>| {
+            since.get_or_insert_with(Instant::now).elapsed() < SPIN_TIME
+                && !self.is_wanted.load(Relaxed)
+        };
         loop {
             let goes_on = || {
                 quiet_since = None;
@@ -124,12 +126,9 @@ impl Pool {
             };
             match job.help(goes_on) {
                 Slice::Worked => return Some(job),
-                Slice::NothingToDo => break,
-                Slice::Polled => match quiet_since.get_or_insert_with(Instant::now).elapsed() {
-                    quiet if quiet >= PATIENCE || self.is_wanted.load(Relaxed) => break,
-                    quiet if quiet >= SPIN_TIME => std::thread::sleep(quiet / 2),
-                    _ => std::thread::yield_now(),
-                },
+                Slice::Polled if is_brief(&mut quiet_since) => std::thread::yield_now(),
+                // Whichever thread ends the wait calls for help again.
+                Slice::Polled | Slice::NothingToDo => break,
             }
         }
         job.dismiss();

@@ -14,6 +14,8 @@ const FIRST_ROOM: usize = 4;
 /// The turns for each thread that workgroups may work without finishing, before they are suspected of
 /// waiting in a way that was not recognised.
 const PATIENCE: usize = 16;
+/// So many turns that end in a wait count as one of those, for a workgroup takes a few to settle.
+const WAITS_IN_A_TURN: usize = 8;
 
 /// The workgroups that no thread has claimed. Every claim writes it, so it has its own cache lines.
 #[repr(align(128))]
@@ -67,7 +69,7 @@ pub enum Pause {
 /// Counts of turns, since a workgroup last finished.
 #[derive(Default)]
 struct Streaks {
-    /// Those that did something, since the room last grew.
+    /// Those that did something, since the room last grew. They are counted in waits.
     fruitless: usize,
     /// Those in a row that ended in a wait, since more were last let in.
     waiting: usize,
@@ -168,13 +170,18 @@ impl<T> Roster<T> {
     pub fn pause(&mut self, seat: u32, workgroup: T, pause: Pause) {
         self.paused.push_back((seat, workgroup));
         let (residents, streaks) = (self.residents(), &mut self.streaks);
-        streaks.fruitless += usize::from(pause != Pause::Idles);
+        streaks.fruitless += match pause {
+            Pause::OutOfFuel => WAITS_IN_A_TURN,
+            Pause::Waits => 1,
+            Pause::Idles => 0,
+        };
         streaks.waiting = if pause == Pause::OutOfFuel { 0 } else { streaks.waiting + 1 };
         streaks.idle = if pause == Pause::Idles { streaks.idle + 1 } else { 0 };
 
         // While a thread runs another workgroup, that may be the one that these wait for.
         let is_stuck = streaks.idle >= residents && self.paused.len() == residents;
-        if is_stuck || streaks.fruitless > residents.max(PATIENCE * self.threads) {
+        if is_stuck || streaks.fruitless > WAITS_IN_A_TURN * residents.max(PATIENCE * self.threads)
+        {
             streaks.fruitless = 0;
             self.room = self.room.max(2 * residents);
         } else if streaks.waiting < self.paused.len() {
@@ -278,8 +285,9 @@ mod tests {
         let mut stalls = 0;
         for _ in 0..1000 {
             match roster.take(&unstarted, 1).unwrap() {
-                Task::Start { seat, .. } => roster.pause(seat, (), Pause::Waits),
-                Task::Resume { seat, .. } => roster.pause(seat, (), Pause::Idles),
+                Task::Start { seat, .. } => roster.pause(seat, 1, Pause::Waits),
+                Task::Resume { seat, workgroup: 6 } => roster.pause(seat, 6, Pause::Idles),
+                Task::Resume { seat, workgroup } => roster.pause(seat, workgroup + 1, Pause::Waits),
             }
             stalls += usize::from(roster.is_stalled(&unstarted));
         }
