@@ -128,6 +128,10 @@ impl Interpreter for Aql {
         }
         let began = Instant::now();
         for round in 1..STREAK_ROUNDS {
+            // Each look takes the doorbell's cache line from the producer.
+            if self.completed >= self.announced {
+                self.read_doorbell(context, ring)?;
+            }
             self.round(context, ring)?;
             // Reading the clock would be a tenth of a small kernel.
             let is_late = round.is_power_of_two() && began.elapsed() >= STREAK_TIME;
@@ -149,6 +153,11 @@ impl Interpreter for Aql {
 
 fn slot(ring: &Ring, index: u64) -> u64 {
     index.wrapping_mul(PACKET_SIZE) & (ring.size - 1)
+}
+
+/// The producer stores the header last, with release; this load makes the rest visible.
+fn header_at(ring: &Ring, index: u64) -> Header {
+    Header(ring.packets.u16_at(slot(ring, index)).load(Ordering::Acquire))
 }
 
 impl Aql {
@@ -236,11 +245,11 @@ impl Aql {
         {
             return Ok(Some(Activity::Idle));
         }
-        // The producer stores the header last, with release; this load makes the rest visible.
-        let header = Header(ring.packets.u16_at(slot(ring, index)).load(Ordering::Acquire));
         if index >= self.announced {
-            return Ok(Some(self.while_unannounced(context, ring, header)));
-        } else if header.kind() == kind::INVALID {
+            return Ok(Some(self.while_unannounced(context, ring)));
+        }
+        let header = header_at(ring, index);
+        if header.kind() == kind::INVALID {
             return Ok(Some(self.catch_up(ring).max(Activity::Polling)));
         } else if header.is_barrier() && !drained && !self.can_pipeline(context, header) {
             return Ok(Some(Activity::Idle));
@@ -378,11 +387,11 @@ impl Aql {
         }
     }
 
-    fn while_unannounced(&mut self, context: &Context, ring: &Ring, header: Header) -> Activity {
+    fn while_unannounced(&mut self, context: &Context, ring: &Ring) -> Activity {
         if !context.gpu.is_strict() {
             return Activity::Idle;
         }
-        if header.kind() == kind::INVALID || ring.written() <= self.current {
+        if header_at(ring, self.current).kind() == kind::INVALID || ring.written() <= self.current {
             self.unannounced_since = None;
         } else if self.unannounced_since.get_or_insert_with(Instant::now).elapsed()
             >= context.gpu.machine.settings.patience
