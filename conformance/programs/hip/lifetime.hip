@@ -138,6 +138,33 @@ ISOLATED_CASE(nothing_spins_while_a_kernel_polls) {
     FINISH_LAUNCH();
 }
 
+template <unsigned step> __global__ void recur(unsigned *value) {
+    for (int n = 0; n < 100000; n++) *value = *value * *value + step;
+}
+
+// It runs for long enough to be compiled.
+template <unsigned step> static void check_a_hot_kernel() {
+    DeviceArray<unsigned> value(std::vector<unsigned>{1});
+    recur<step><<<1, 1>>>(value);
+    unsigned expected = 1;
+    for (int n = 0; n < 100000; n++) expected = expected * expected + step;
+    CHECK_EQ(value.read()[0], expected);
+}
+
+ISOLATED_CASE(a_file_that_takes_over_a_descriptor_is_left_alone) {
+    check_a_hot_kernel<1>();
+    int taken = -1;
+    for (int descriptor = 3; descriptor < 256; descriptor++) {
+        char target[64] = {};
+        const std::string link = "/proc/self/fd/" + std::to_string(descriptor);
+        if (readlink(link.c_str(), target, sizeof target - 1) > 0 && contains(target, "wavehost-code")) taken = descriptor;
+    }
+    if (taken < 0) SKIP("nothing has been compiled for the host");
+    CHECK_EQ(dup2(fileno(tmpfile()), taken), taken);
+    check_a_hot_kernel<3>();
+    CHECK_EQ(lseek(taken, 0, SEEK_END), 0);
+}
+
 static void check_that_the_error_sticks(hipError_t error) {
     void *memory;
     HIP_FAILS(hipDeviceSynchronize(), error);

@@ -1,12 +1,12 @@
 //! Memory for compiled code.
 //!
 //! Blocks are appended to a file in memory, which is mapped only to be read and executed. So a block
-//! costs one system call, adding one never disturbs a thread that runs its neighbour, and no address
+//! costs two system calls, adding one never disturbs a thread that runs its neighbour, and no address
 //! can write code. Nothing is ever overwritten, and a forked child begins a file of its own.
 
 use std::fs::File;
 use std::io;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -38,6 +38,10 @@ impl Executable {
     pub fn new(code: &[u8]) -> io::Result<Self> {
         static OPEN: ProcessLocal<Mutex<Option<OpenChunk>>> = ProcessLocal::new();
         let mut open = OPEN.get().lock();
+        // A program that has closed the descriptor may have a file of its own there by now.
+        if let Some(lost) = open.take_if(|open| !open.still_has_its_file()) {
+            std::mem::forget(lost.file);
+        }
         let roomy = open.take().filter(|open| open.used + code.len() <= open.chunk.0.len());
         let appended = roomy
             .map_or_else(|| OpenChunk::new(code.len()), Ok)
@@ -79,8 +83,13 @@ impl Drop for Chunk {
 /// The chunk that is being filled. Only its file is kept open.
 struct OpenChunk {
     file: File,
+    identity: (u64, u64),
     chunk: Arc<Chunk>,
     used: usize,
+}
+
+fn identity(file: &File) -> io::Result<(u64, u64)> {
+    file.metadata().map(|it| (it.dev(), it.ino()))
 }
 
 impl OpenChunk {
@@ -90,7 +99,11 @@ impl OpenChunk {
         file.set_len(size as u64)?;
         // SAFETY: the file has no name, and its bytes change only before anything reads them.
         let pages = unsafe { MmapOptions::new().len(size).map_exec(&file) }?;
-        Ok(Self { file, chunk: Chunk::new(pages), used: 0 })
+        Ok(Self { identity: identity(&file)?, file, chunk: Chunk::new(pages), used: 0 })
+    }
+
+    fn still_has_its_file(&self) -> bool {
+        identity(&self.file).is_ok_and(|now| now == self.identity)
     }
 
     fn append(&mut self, code: &[u8]) -> io::Result<Executable> {
