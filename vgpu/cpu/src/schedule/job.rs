@@ -307,10 +307,10 @@ impl Job {
         }
     }
 
-    /// The first to wait probably waits for one that another thread began just before it.
+    /// The first to wait probably waits for one that another thread began just before it. Or it only
+    /// seems to wait, and may hold a lock.
     fn wait_in_place(&self, worker: &mut Worker, workgroup: &mut Workgroup) -> Turn {
-        let is_first =
-            |_: &usize| !self.needs_attention.load(Relaxed) && self.helpers.load(Relaxed) > 0;
+        let is_first = |_: &usize| !self.needs_attention.load(Relaxed);
         let mut turns = (0..TURNS_IN_PLACE).take_while(is_first).map(|_| worker.resume(workgroup));
         let other = turns.find(|turn| !matches!(turn, Turn::Waiting { .. }));
         other.unwrap_or(Turn::Waiting { idle: false })
