@@ -1,6 +1,8 @@
 //! A thread's cache of the GPU's page tables.
 
+use rustc_hash::FxHashMap;
 use wavehost_engine::{AccessKind, Gpu, Mapping};
+use wavehost_host::sync::Mutex;
 
 /// The windows for reading, and as many again for writing.
 pub const SITES_OF_A_KIND: usize = 128;
@@ -25,6 +27,18 @@ impl Site {
 
     pub fn index(self) -> usize {
         usize::from(self.0) % SITES
+    }
+}
+
+/// Numbers a program's memory instructions as they are compiled, so that few share a site.
+#[derive(Default)]
+pub struct Sites(Mutex<FxHashMap<u64, u32>>);
+
+impl Sites {
+    pub fn at(&self, pc: u64, access: AccessKind) -> Site {
+        let mut numbers = self.0.lock();
+        let next = numbers.len() as u32;
+        Site::new(access, *numbers.entry(pc).or_insert(next))
     }
 }
 

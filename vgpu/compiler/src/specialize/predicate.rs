@@ -42,6 +42,21 @@ impl<'a> Predicate<'a> {
         Access { enabled: Some(enabled).filter(|&it| b.known(it) != Some(1)), ..access }
     }
 
+    /// Looks past the writes that were for other lanes, or for all of these.
+    fn in_active_lanes(&self, mut word: Value) -> Value {
+        let b = self.b;
+        while let Some([chooser, new, old]) = b.arguments_of(word, P::Select)
+            && let Op::LaneBit(written) = b.op_of(chooser)
+        {
+            word = match b.known(written).zip(b.known(self.mask)) {
+                Some((written, active)) if active & written == 0 => old,
+                Some((written, active)) if active & !written == 0 => new,
+                _ => break,
+            };
+        }
+        word
+    }
+
     /// What to build in the place of `op`, if it depends on the active lanes.
     pub fn apply(&mut self, op: &Op, ty: Type) -> Option<Value> {
         let (b, is_active) = (self.b, self.is_active);
@@ -50,7 +65,8 @@ impl<'a> Predicate<'a> {
             Op::Routine { .. } => b.activate(self.mask),
             _ if self.mask == b.active() => {}
             Op::ReadVector { register, whole: false } => {
-                return self.registers.get(&register).copied();
+                let known = self.registers.get(&register).copied();
+                return Some(known.unwrap_or_else(|| self.in_active_lanes(b.read_whole(register))));
             }
             Op::WriteVector { register, whole: false, value } => {
                 let old = b.read_whole(register);

@@ -35,6 +35,8 @@ pub struct Region {
     pub reach: Range<i32>,
     /// The size of the mapping that held it in the sample.
     pub mapping_size: u64,
+    /// The first machine instruction that uses it.
+    pub pc: u64,
 }
 
 /// An access that needs no checks of its own.
@@ -78,7 +80,7 @@ struct Run {
     offsets: SmallVec<[(usize, i32); 64]>,
     reach: Range<i32>,
     pattern: Pattern,
-    guard: Value,
+    guards: [Value; 2],
 }
 
 pub struct Regions<'a> {
@@ -108,7 +110,8 @@ impl<'a> Regions<'a> {
     }
 
     /// Tries one anchor for the whole wave. Workgroups are often narrower than a wave, so it then
-    /// tries one for each run of lanes, if those lie close together.
+    /// tries one for each run of lanes, if those lie close together. Last, it asks only whether
+    /// the lanes that take part are side by side, as in a row of a sparse matrix.
     pub fn place(
         &mut self,
         patterns: &mut Patterns,
@@ -123,12 +126,24 @@ impl<'a> Regions<'a> {
             }
             _ => (Domain::Global { for_writing: request.is_store }, 4),
         };
-        let mut lengths = (self.slice.ilog2()..=wave.ilog2()).rev().map(|bits| 1usize << bits);
-        let runs = lengths.find_map(|length| {
+        let lengths = (self.slice.ilog2()..=wave.ilog2()).rev().map(|bits| 1usize << bits);
+        let mut ways = [false, true]
+            .into_iter()
+            .flat_map(|as_it_comes| lengths.clone().map(move |length| (length, as_it_comes)));
+        let runs = ways.find_map(|(length, as_it_comes)| {
+            let stride = if as_it_comes {
+                Some(self.stride(patterns, history, request, length)?)
+            } else {
+                None
+            };
             let masks =
                 (0..wave).step_by(length).map(|at| u64::MAX >> (64 - length) << at & request.lanes);
             let runs = masks.filter(|&lanes| lanes != 0).map(|lanes| {
-                let run = self.run(patterns, Request { lanes, ..request }, pitch)?;
+                let request = Request { lanes, ..request };
+                let run = match stride {
+                    Some(stride) => self.even_run(patterns, request, stride)?,
+                    None => self.run(patterns, request, pitch)?,
+                };
                 let is_close = length == wave
                     || pitch != 4
                     || run.reach.len() <= 2 * length * usize::from(request.bytes);
@@ -142,14 +157,16 @@ impl<'a> Regions<'a> {
                 let distances = run.offsets.iter().map(|it| it.1 - run.reach.start);
                 (patterns.guesses(run.pattern), Vec::from_iter(distances))
             };
+            let guess =
+                if domain == Domain::Lds { Guess::Swizzle(length) } else { Guess::Offsets(length) };
             let observed = fingerprint(Vec::from_iter(runs.iter().map(shape)));
-            history.trusts(Guess::Offsets(length), self.b.pc(), observed).then_some(runs)
+            (as_it_comes || history.trusts(guess, self.b.pc(), observed)).then_some(runs)
         })?;
 
         let mut lanes: Box<[_]> = vec![None; wave].into();
         for mut run in runs {
             patterns.assume(run.pattern);
-            patterns.guard(run.guard);
+            run.guards.into_iter().for_each(|guard| patterns.guard(guard));
             if domain == Domain::Lds
                 && let Some((anchor, distance)) = self.sibling(patterns, history, &run, request)
             {
@@ -209,6 +226,55 @@ impl<'a> Regions<'a> {
         are_apart(run.offsets.iter(), request.bytes)
     }
 
+    /// A step from lane to lane that fits every run of the sample, leaving out the lanes that are
+    /// not enabled. It is an access's size, or nothing.
+    fn stride(
+        &self,
+        patterns: &mut Patterns,
+        history: &mut History,
+        request: Request,
+        length: usize,
+    ) -> Option<u32> {
+        let (Request { access, lanes, .. }, sample) = (request, &mut patterns.sample);
+        let numbers =
+            sample.of(access.address).filter(|_| !matches!(access.space, Space::Scratch(_)))?;
+        let enabled = access.enabled.and_then(|it| sample.mask(it)).unwrap_or(lanes);
+        let first_of = |lane: usize| {
+            (lanes >> (lane / length * length)).trailing_zeros() as usize + lane / length * length
+        };
+        let fits = |&stride: &u32| {
+            lanes_in(enabled).all(|lane| {
+                numbers[lane].wrapping_sub(numbers[first_of(lane)])
+                    == (lane - first_of(lane)) as u64 * u64::from(stride)
+            })
+        };
+        let stride = [request.bytes.into(), 0].into_iter().find(fits);
+        history.trusts(Guess::Stride(length), self.b.pc(), fingerprint(stride)).then_some(stride)?
+    }
+
+    /// A run that steps evenly from wherever its first lane points, with a check of every lane.
+    fn even_run(&self, patterns: &mut Patterns, mut request: Request, stride: u32) -> Option<Run> {
+        let (b, Access { address, enabled, .. }) = (self.b, request.access);
+        let lowest = request.lanes.trailing_zeros();
+        let steps = b.lane_table(|lane| lane.saturating_sub(lowest) * stride);
+        let expected = match b
+            .split(address)
+            .into_iter()
+            .map(|word| b.read_lane(word, lowest))
+            .collect::<SmallVec<[_; 2]>>()[..]
+        {
+            [low, high] => b.add64(b.pack(low, high), b.pack(steps, 0)),
+            ref first => b.add(first[0], steps),
+        };
+        request.access.address = expected;
+        let mut run = self.run(patterns, request, 4)?;
+        let enabled =
+            enabled.filter(|&it| patterns.sample.of(it).is_some()).unwrap_or(b.constant(true));
+        let matters = b.and_bool(enabled, b.lane_bit(b.mask(request.lanes)));
+        run.guards[1] = b.or_bool(b.is_same(address, expected), b.not_bool(matters));
+        Some(run)
+    }
+
     fn run(&self, patterns: &mut Patterns, request: Request, pitch: i32) -> Option<Run> {
         let (b, Request { access, lanes, bytes, .. }) = (self.b, request);
         let (pattern, numbers) =
@@ -249,7 +315,7 @@ impl<'a> Regions<'a> {
             offsets,
             reach: offset + least as i32..offset + most as i32 + size,
             pattern,
-            guard,
+            guards: [guard, b.constant(true)],
         })
     }
 
@@ -271,7 +337,7 @@ impl<'a> Regions<'a> {
         }
         self.latest.insert((domain, anchor), self.all.len());
         let mapping_size = mapping_size(patterns, domain, anchor, &reach).unwrap_or(0);
-        self.all.push(Region { domain, anchor, reach, mapping_size });
+        self.all.push(Region { domain, anchor, reach, mapping_size, pc: self.b.pc() });
         self.all.len() - 1
     }
 }

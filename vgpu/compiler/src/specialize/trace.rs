@@ -6,7 +6,9 @@
 
 use rustc_hash::FxHashSet;
 use wavehost_isa::WaveSize;
-use wavehost_isa::ir::{Block, Builder, Exit, Lanes, Location, Op, ScalarRegister, Shape, Value};
+use wavehost_isa::ir::{
+    Block, Builder, Exit, Input, Lanes, Location, Op, ScalarRegister, Shape, Value,
+};
 
 use super::history::{Guess, History};
 use super::pattern::{Patterns, is_regular};
@@ -15,9 +17,9 @@ use super::sample::Wave;
 use crate::Carries;
 
 /// In machine instructions. Longer traces save little, and are declined more often.
-const LONG_ENOUGH: usize = 400;
+const LONG_ENOUGH: usize = 1000;
 /// Instructions times lanes, beyond which a loop is not unrolled. Hosts cache few decoded ones.
-const UNROLLED_ENOUGH: usize = 160 * 32;
+const UNROLLED_ENOUGH: usize = 384 * 32;
 
 /// The trace from `first`, which `wave` is about to run at `start`. `block_at` gives the blocks
 /// that may be added. All lanes are active in the result.
@@ -29,6 +31,7 @@ pub fn trace<'a>(
     history: &mut History,
     mut block_at: impl FnMut(Location, Lanes) -> Option<&'a Block>,
 ) -> Block {
+    history.begin_variant(wave.input(Input::WaveInGroup, 0).unwrap_or(0) as u32);
     let mut attempt = |enters_loops, history: &mut History| {
         let lanes = if first.lanes == Lanes::All { Lanes::All } else { Lanes::Explicit };
         let b = Builder::new(wave_size, lanes);

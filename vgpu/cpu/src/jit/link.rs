@@ -1,7 +1,6 @@
 //! The edges of a compiled block: on to the next block or the next wave, and back to Rust.
 
 use std::mem::offset_of;
-use std::sync::atomic::AtomicU32;
 
 use iced_x86::Code;
 use iced_x86::Register::{EAX, ECX, RAX, RCX, RDX};
@@ -11,6 +10,7 @@ use wavehost_isa::ir::{Block, Exit, ScalarRegister};
 use super::runtime::{CONTEXT, Context, Entry, FUEL, SHARED_WORDS_ASSURED, Status, WAVE_AREA};
 use super::x86::{Argument, Assembler, Condition, Label, Listing, allocate};
 use crate::file::{Layout, Row};
+use crate::memory::Sites;
 use crate::wave::{State, Wave};
 
 /// A block's place in its program. The entries must outlive the code, which holds their addresses.
@@ -22,8 +22,7 @@ pub struct Links<'a> {
     pub next: [(u32, [&'a Entry; 2]); 2],
     /// The fuel that the block burns.
     pub cost: u32,
-    /// Numbers the program's memory sites, so that neighbouring blocks do not share windows.
-    pub sites: &'a AtomicU32,
+    pub sites: &'a Sites,
 }
 
 /// Gives the code, and where in it to start. `taken` is set if the listing ends by comparing.

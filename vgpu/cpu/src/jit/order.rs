@@ -4,8 +4,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use wavehost_compiler::specialize::Plan;
 use wavehost_isa::ir::{Block, Op, Shape, Space, Value};
 
-/// The most parts that a sliced phase is cut into. Each fetches anew what they share.
-const MOST_PARTS: usize = 8;
+/// How many parts a sliced phase may be cut into. Each fetches anew what they share.
+const PARTS: [usize; 6] = [1, 2, 3, 4, 6, 8];
 
 /// `roots` in turn, each after those of its operands that are still `waiting`.
 fn on_demand(
@@ -64,7 +64,8 @@ pub fn sliced(block: &Block, phase: Vec<Value>, slices: usize, room: usize) -> S
     };
     let needed = pressure(block, &phase);
     if needed > room && !phase.iter().any(has_order) {
-        let splits = (1..=MOST_PARTS).map(|count| split(block, &phase, count));
+        let ranks = rank(block, &phase);
+        let splits = PARTS.into_iter().map(|count| split(block, &phase, &ranks, count));
         if let Some(parts) =
             { splits }.find(|parts| parts.iter().all(|part| pressure(block, part) <= room))
         {
@@ -74,16 +75,37 @@ pub fn sliced(block: &Block, phase: Vec<Value>, slices: usize, room: usize) -> S
     Sliced { parts: vec![phase], abreast: 1 << (room / needed.max(1)).clamp(1, slices).ilog2() }
 }
 
-/// Shares the phase's results among `count` parts, each with the work that no earlier one needs.
-fn split(block: &Block, phase: &[Value], count: usize) -> Vec<Vec<Value>> {
-    // A result is weighed by the work that it is the first to need.
-    let mut owners = FxHashMap::<Value, Value>::default();
+/// For each value, the first result that needs it, and how long a chain of arithmetic leads to it.
+type Ranks = [FxHashMap<Value, usize>; 2];
+
+fn rank(block: &Block, phase: &[Value]) -> Ranks {
+    let [mut owners, mut depths] = Ranks::default();
     for &value in phase.iter().rev() {
-        let owner = *owners.entry(value).or_insert(value);
+        let owner = *owners.entry(value).or_insert(value.index());
         block[value].op.for_each_operand(|it| {
             _ = owners.entry(it).and_modify(|old| *old = owner.min(*old)).or_insert(owner)
         });
     }
+    for &value in phase {
+        let mut depth = 0;
+        block[value]
+            .op
+            .for_each_operand(|it| depth = depth.max(depths.get(&it).copied().unwrap_or(0)));
+        depths.insert(
+            value,
+            depth + usize::from(matches!(block[value].op, Op::Apply(..) | Op::Compound(..))),
+        );
+    }
+    [owners, depths]
+}
+
+/// Shares the phase's results among `count` parts, each with the work that no earlier one needs.
+fn split(
+    block: &Block,
+    phase: &[Value],
+    [owners, depths]: &Ranks,
+    count: usize,
+) -> Vec<Vec<Value>> {
     let mut by_owner = Vec::from_iter(phase.iter().map(|value| owners[value]));
     by_owner.sort_unstable();
     let part_of =
@@ -94,8 +116,10 @@ fn split(block: &Block, phase: &[Value], count: usize) -> Vec<Vec<Value>> {
         phase.iter().partition(|&&it| matches!(block[it].op, Op::ReadVector { .. }));
     let mut parts = vec![Vec::new(); count];
     rest.iter().for_each(|value| parts[part_of(value)].push(*value));
+    // Compilers stagger their sums to hide latency. In step, sums share what they load.
+    parts.iter_mut().for_each(|part| part.sort_by_key(|value| depths[value]));
     let can_wait = |value: &Value| {
-        owners[value] != *value && matches!(block[*value].op, Op::Load { .. } | Op::Part(..))
+        owners[value] != value.index() && matches!(block[*value].op, Op::Load { .. } | Op::Part(..))
     };
     let mut waiting = FxHashSet::from_iter(rest);
     let mut parts = Vec::from_iter(parts.iter().map(|part| {

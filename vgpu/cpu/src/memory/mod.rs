@@ -13,7 +13,7 @@ use wavehost_isa::routine::{self, Faulted};
 
 pub use address::{Addresses, Region, Request};
 
-pub use crate::translate::{Site, Translations, Window};
+pub use crate::translate::{Site, Sites, Translations, Window};
 
 /// GPU addresses from here up are in no page table.
 const ADDRESS_LIMIT: u64 = 1 << 47;

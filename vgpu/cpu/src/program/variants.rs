@@ -7,6 +7,7 @@ use wavehost_host::sync::Mutex;
 
 use crate::host::Extensions;
 use crate::jit::{Entry, Native};
+use crate::memory::Sites;
 use crate::rank;
 use crate::settings::{Backend, Settings};
 
@@ -32,7 +33,7 @@ impl Compiled {
 pub struct Compiler {
     pub extensions: Extensions,
     pub threshold: u32,
-    pub sites: AtomicU32,
+    pub sites: Sites,
     /// The host would not give executable memory.
     pub refused: AtomicBool,
 }
@@ -47,7 +48,7 @@ impl Compiler {
         Some(Self {
             extensions: settings.extensions?,
             threshold,
-            sites: 0.into(),
+            sites: Sites::default(),
             refused: false.into(),
         })
     }

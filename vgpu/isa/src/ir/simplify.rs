@@ -148,7 +148,7 @@ impl Builder {
             P::Add | P::Add64 | P::Sub | P::Sub64 | P::Xor | P::Xor64 | P::XorBool if bits == 0 => {
                 Some(a)
             }
-            P::Or | P::Or64 | P::OrBool if bits == 0 => Some(a),
+            P::Or | P::Or64 | P::OrBool | P::MaxU if bits == 0 => Some(a),
             P::Or | P::Or64 | P::OrBool if bits == ones => Some(b),
             P::And | P::And64 | P::AndBool if bits == ones => Some(a),
             P::And | P::And64 | P::AndBool | P::Mul if bits == 0 => Some(b),

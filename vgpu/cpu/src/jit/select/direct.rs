@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use iced_x86::Code;
 use smallvec::{SmallVec, smallvec};
-use wavehost_isa::ir::{Access, Value};
+use wavehost_isa::ir::{Access, Space, Value};
 
 use super::families::{Family, Offsets};
 use super::state::{Selector, Words};
@@ -209,6 +209,12 @@ impl Selector<'_> {
         let Some(place) = self.place(load, slice) else {
             return smallvec![self.x.splat(0); count];
         };
+        let is_flat = bytes >= 4 && access.space == Space::Lds && access.enabled.is_none();
+        if let Some(offset) = place.offsets[0]
+            .filter(|_| is_flat && place.offsets.iter().all(|&it| it == place.offsets[0]))
+        {
+            self.flat_loads.insert((load, slice), place.anchor.offset(offset));
+        }
         let twin = (0..slice).find(|&it| self.lanes_of(load, it) == self.lanes_of(load, slice));
         let is_simple = count == 1 && place.start(bytes).is_some();
         if let Some(twin) = twin.filter(|_| access.enabled.is_none() && !is_simple) {

@@ -12,7 +12,6 @@ mod chains;
 mod planes;
 
 use std::mem::offset_of;
-use std::sync::atomic::AtomicU32;
 
 use iced_x86::Code;
 use wavehost_compiler::Table;
@@ -26,6 +25,7 @@ use super::target::{Slice, Vectors};
 use super::x86::{Class, Condition, Home, Listing, Operand};
 use crate::file::{Layout, Slot};
 use crate::host::Extensions;
+use crate::memory::Sites;
 use state::{Selector, class_of};
 
 /// Vector registers that are left for constants, and for the insides of recipes.
@@ -41,7 +41,7 @@ pub struct Selected {
 pub fn select(
     plan: &Plan,
     layout: Layout,
-    sites: &AtomicU32,
+    sites: &Sites,
     x: Vectors,
     extensions: Extensions,
 ) -> Selected {
@@ -95,6 +95,7 @@ impl Selector<'_> {
             for first in (0..self.slices).step_by(abreast) {
                 for part in &parts {
                     self.broadcasts.clear();
+                    self.reloads.clear();
                     for (&value, slice) in
                         part.iter().flat_map(|it| std::iter::repeat(it).zip(first..first + abreast))
                     {
@@ -104,6 +105,7 @@ impl Selector<'_> {
                     }
                 }
             }
+            self.flat_loads.clear();
         }
     }
 

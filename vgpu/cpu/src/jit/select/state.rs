@@ -1,7 +1,5 @@
 //! What is known while a block's instructions are chosen.
 
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-
 use iced_x86::Code;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
@@ -21,7 +19,7 @@ use crate::jit::schedule::Manner;
 use crate::jit::target::{Slice, Spot, Vectors};
 use crate::jit::x86::codes::{VPBROADCASTD, VPBROADCASTQ};
 use crate::jit::x86::{Class, Flags, Home, Operand, Temp};
-use crate::memory::Site;
+use crate::memory::{Site, Sites};
 
 pub type Words = SmallVec<[Temp; 4]>;
 
@@ -47,6 +45,10 @@ pub struct Selector<'a> {
     /// Where the anchor of each region is on the host, and the bytes of each direct scalar load.
     pub anchors: Vec<Option<Spot>>,
     pub scalar_spots: FxHashMap<Value, Spot>,
+    /// Where the phase's loads are that give a whole slice the same words. Nothing stores there in
+    /// the same phase, so a word is fetched when it is wanted, and need not be spilled.
+    pub flat_loads: FxHashMap<(Value, usize), Spot>,
+    pub reloads: FxHashMap<Spot, Temp>,
     /// The block has had no effect yet.
     pub may_decline: bool,
     /// Memory may no longer hold what a scalar load found.
@@ -65,8 +67,7 @@ pub struct Selector<'a> {
     pub planes: Assignment,
     pub batches: FxHashMap<Value, Batch>,
     pub helpers: Vec<Pinned>,
-    sites: FxHashMap<Value, Site>,
-    site_numbers: &'a AtomicU32,
+    pub sites: &'a Sites,
 }
 
 pub fn class_of(ty: Type) -> Class {
@@ -77,7 +78,7 @@ impl<'a> Selector<'a> {
     pub fn new(
         plan: &'a Plan,
         layout: Layout,
-        site_numbers: &'a AtomicU32,
+        sites: &'a Sites,
         mut x: Vectors,
         extensions: Extensions,
         manners: Vec<Manner>,
@@ -104,6 +105,8 @@ impl<'a> Selector<'a> {
             may_decline: true,
             may_have_stored: false,
             activated: None,
+            flat_loads: FxHashMap::default(),
+            reloads: FxHashMap::default(),
             lds_limits: FxHashMap::default(),
             copies: Vec::new(),
             prefetched: FxHashSet::default(),
@@ -111,8 +114,7 @@ impl<'a> Selector<'a> {
             planes: Assignment::default(),
             batches: FxHashMap::default(),
             helpers: Vec::new(),
-            sites: FxHashMap::default(),
-            site_numbers,
+            sites,
         }
     }
 
@@ -124,6 +126,16 @@ impl<'a> Selector<'a> {
     pub fn slice(&mut self, value: Value, slice: usize) -> Slice {
         if self.block[value].shape == Shape::Uniform {
             return self.broadcast(value);
+        }
+        if let Op::Part(load, word) = self.block[value].op
+            && let Some(spot) = self.flat_loads.get(&(load, slice))
+        {
+            let spot = spot.plus(4 * usize::from(word));
+            return [*self
+                .reloads
+                .entry(spot)
+                .or_insert_with(|| self.x.produce(VPBROADCASTD, &[spot.operand()]));
+                2];
         }
         self.sliced[value.index() * self.slices + slice].expect("scheduled")
     }
@@ -206,14 +218,9 @@ impl<'a> Selector<'a> {
         self.x.listing.emit(code, &[to, Operand::Read(temp, class.view())], Flags::Ignored);
     }
 
-    pub fn new_site(&self, kind: AccessKind) -> Site {
-        Site::new(kind, self.site_numbers.fetch_add(1, Relaxed))
-    }
-
-    /// The same for every slice of an access.
-    pub fn site_of(&mut self, access: Value, kind: AccessKind) -> Site {
-        let site = self.sites.get(&access).copied().unwrap_or_else(|| self.new_site(kind));
-        *self.sites.entry(access).or_insert(site)
+    pub fn site_of(&self, access: Value, kind: AccessKind) -> Site {
+        let origin = self.block.instructions.get(self.block[access].origin as usize);
+        self.sites.at(origin.map_or(0, |it| it.pc), kind)
     }
 
     /// Keeps a step for as long as the code, and gives its address. If it fails, `blamed` did.

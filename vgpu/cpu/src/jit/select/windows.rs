@@ -26,7 +26,7 @@ impl Selector<'_> {
             return anchor;
         }
         assert!(self.may_decline, "every region is checked before the first effect");
-        let Region { domain, anchor, ref reach, .. } = self.plan.regions[number];
+        let Region { domain, anchor, ref reach, pc, .. } = self.plan.regions[number];
         let (start, size) = (self.plus(anchor, reach.start), reach.end - reach.start);
         let end = match domain {
             Domain::Lds => {
@@ -38,8 +38,9 @@ impl Selector<'_> {
                 x.update(Add_r64_rm64, Class::Quad, end, &[field(offset_of!(Window, host))])
             }
             Domain::Global { for_writing } => {
-                let site =
-                    self.new_site(if for_writing { AccessKind::Write } else { AccessKind::Read });
+                let site = self
+                    .sites
+                    .at(pc, if for_writing { AccessKind::Write } else { AccessKind::Read });
                 self.translate(start, size, site, self.desk.refill(site, size as u32), None)
             }
         };
@@ -90,7 +91,8 @@ impl Selector<'_> {
         let spot = match self.plan.direct.get(&load).and_then(|direct| direct.lanes[0]) {
             Some((region, offset)) => self.region(region).offset(offset),
             None => {
-                let (start, site) = (self.plus(address, offset), self.new_site(AccessKind::Read));
+                let (start, site) =
+                    (self.plus(address, offset), self.site_of(load, AccessKind::Read));
                 let miss = match self.may_decline {
                     true => self.desk.refill(site, bytes.into()),
                     false => self.desk.load_scalar(site, bytes.into()),

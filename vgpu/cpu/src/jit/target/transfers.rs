@@ -21,7 +21,7 @@ pub const CHUNK: usize = 16;
 pub type Order<'a> = &'a dyn Fn(usize, usize) -> Option<usize>;
 
 /// A pointer and a displacement.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Spot(pub Temp, pub i32);
 
 impl Spot {
