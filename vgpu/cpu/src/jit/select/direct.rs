@@ -283,7 +283,10 @@ impl Selector<'_> {
         }
         let ways = [Place::store, Place::sort_and_store].map(|way| {
             let place = &place;
-            move |x: &mut Vectors| Some(way(place, x, bytes, words))
+            move |x: &mut Vectors| {
+                way(place, x, bytes, words);
+                Some(())
+            }
         });
         self.x.shortest(words.len(), &[&ways[0], &ways[1]]);
     }

@@ -70,6 +70,9 @@ pub trait Target: Sync {
     fn stores_masks_quickly(&self) -> bool;
 }
 
+/// Emits some instructions, unless it does not apply.
+type Way<'a, T> = &'a dyn Fn(&mut Vectors) -> Option<T>;
+
 /// A listing for a target, and what is known of the vectors in it.
 pub struct Vectors {
     pub listing: Listing,
@@ -113,7 +116,7 @@ impl Vectors {
 
     /// Emits each of several `ways` to the same end, and takes back all but the shortest. One that
     /// takes no more than `enough` instructions ends the search.
-    pub fn shortest<T>(&mut self, enough: usize, ways: &[&dyn Fn(&mut Self) -> Option<T>]) -> T {
+    pub fn shortest<T>(&mut self, enough: usize, ways: &[Way<T>]) -> T {
         let mut best: Option<(usize, T, Range<usize>)> = None;
         for way in ways {
             let start = self.listing.length();
