@@ -223,17 +223,6 @@ impl<'a> File<'a> {
         }
     }
 
-    /// Sets every bit of every wave's `EXEC`.
-    #[inline]
-    pub fn activate_all_lanes(&mut self) {
-        let (mut row, word) = ((EXEC[0].offset / ROW) as usize, (EXEC[0].offset % ROW) as usize);
-        let waves = &mut self.rows[..self.starts[Area::Shared as usize]];
-        while let Some(Row(words)) = waves.get_mut(row) {
-            words[word..][..2].fill(u32::MAX);
-            row += self.layout.rows_per_wave();
-        }
-    }
-
     #[inline(always)]
     pub fn exec(&self) -> u64 {
         self.pair(EXEC) & self.layout.wave_size.all_lanes()

@@ -156,8 +156,6 @@ fn begin(machine: &mut Machine, id: [u32; 3], size: [u32; 3], new_wave: Wave) {
     for axis in 0..3 {
         machine.file.set_input(Input::WorkgroupId(axis), id[axis as usize].into());
     }
-    // The entry block runs with every lane active, and sets `EXEC` itself.
-    machine.file.activate_all_lanes();
     machine.waves.fill(new_wave);
     machine.habits.clear();
     if let Some(watch) = &mut machine.watch {

@@ -20,9 +20,13 @@ use crate::Carries;
 const LONG_ENOUGH: usize = 1000;
 /// Instructions times lanes, beyond which a loop is not unrolled. Hosts cache few decoded ones.
 const UNROLLED_ENOUGH: usize = 384 * 32;
+/// How far past a barrier a wave is followed, in the hope that it ends.
+const LONGEST_TAIL: usize = 128;
 
-/// The trace from `first`, which `wave` is about to run at `start`. `block_at` gives the blocks
-/// that may be added. All lanes are active in the result.
+type Blocks<'a, 'b> = &'a mut dyn FnMut(Location, Lanes) -> Option<&'b Block>;
+
+/// The trace from `first`, which `wave` is about to run at `start`, or with no `EXEC` yet as its
+/// first block. `block_at` gives the blocks that may be added. All lanes are active in the result.
 pub fn trace<'a>(
     start: Option<Location>,
     first: &'a Block,
@@ -32,86 +36,130 @@ pub fn trace<'a>(
     mut block_at: impl FnMut(Location, Lanes) -> Option<&'a Block>,
 ) -> Block {
     history.begin_variant(wave.input(Input::WaveInGroup, 0).unwrap_or(0) as u32);
-    let mut attempt = |enters_loops, history: &mut History| {
-        let lanes = if first.lanes == Lanes::All { Lanes::All } else { Lanes::Explicit };
-        let b = Builder::new(wave_size, lanes);
-        let tracer = Tracer {
+    let mut attempt = |enters_loops| {
+        let is_full = first.lanes == Lanes::All && start.is_some();
+        let b = Builder::new(wave_size, if is_full { Lanes::All } else { Lanes::Explicit });
+        if start.is_none() {
+            b.write_mask(ScalarRegister::EXEC_LO, b.active());
+        }
+        let mut tracer = Tracer {
             b: &b,
             patterns: Patterns::new(&b, wave),
-            history,
+            predicate: Predicate::new(&b),
+            carries: Carries::default(),
+            history: history.clone(),
             steady: FxHashSet::default(),
+            length: 0,
         };
-        let exit = tracer.follow(start, first, enters_loops, &mut block_at)?;
-        Some(b.finish(exit))
+        let mut exit = tracer.follow(start, first, enters_loops, &mut block_at)?;
+        if let Exit::Barrier(next) = exit {
+            let (waiting, history) = (b.clone(), tracer.history.clone());
+            if tracer.idle_to_end(next, &mut block_at).is_none() {
+                return Some((waiting.finish(exit), history));
+            }
+            exit = Exit::End;
+        }
+        let history = tracer.history;
+        Some((b.finish(exit), history))
     };
     // A loop that the wave does not soon leave is better compiled by itself.
-    let mut hopeful = history.clone();
-    let block = attempt(true, &mut hopeful).inspect(|_| *history = hopeful);
-    block.or_else(|| attempt(false, history)).expect("only a loop on the way makes it give up")
+    let outcome = attempt(true).or_else(|| attempt(false));
+    let block;
+    (block, *history) = outcome.expect("only a loop on the way makes it give up");
+    block
 }
 
 struct Tracer<'a> {
     b: &'a Builder,
     patterns: Patterns<'a>,
-    history: &'a mut History,
+    predicate: Predicate<'a>,
+    carries: Carries,
+    history: History,
     /// Uniform values that follow from indices.
     steady: FxHashSet<Value>,
+    /// In machine instructions.
+    length: usize,
 }
 
 impl Tracer<'_> {
     /// `None` if it ran out of room in a loop that does not begin at `start`.
-    fn follow<'b>(
-        mut self,
+    fn follow(
+        &mut self,
         start: Option<Location>,
-        first: &'b Block,
+        first: &Block,
         enters_loops: bool,
-        mut block_at: impl FnMut(Location, Lanes) -> Option<&'b Block>,
+        block_at: Blocks,
     ) -> Option<Exit> {
-        let b = self.b;
-        let (mut predicate, mut carries) = (Predicate::new(b), Carries::default());
-        let (mut block, mut length) = (first, 0);
+        let (b, pinned) = (self.b, self.steady_lanes());
         // How long the trace was when it first went back to each place.
         let mut loops: Vec<(Location, usize)> = Vec::from_iter(start.map(|start| (start, 0)));
-        let mut pinned = self.steady_lanes();
-        loop {
-            if let Some(lanes) = pinned {
-                b.assume(b.is_same(b.read_mask(ScalarRegister::EXEC_LO), b.mask(lanes)));
-                b.write_mask(ScalarRegister::EXEC_LO, b.mask(lanes));
-            }
-            predicate.begin_block();
-            let exit = b.append_typed(block, |op, ty| {
-                predicate.apply(op, ty).or_else(|| carries.join(b, op))
-            });
-            length += block.instructions.len();
-
-            let Some((next, condition)) = self.way_on(&exit) else { return Some(exit) };
+        let mut exit = self.append(first, pinned);
+        while let Some((next, condition)) = self.way_on(&exit) {
+            let length = self.length;
             let is_unrolled =
                 |since: usize| (length - since) * b.wave_size().lanes() as usize >= UNROLLED_ENOUGH;
             let goes_back = length > 0 && next.pc <= b.pc();
             if Some(next) == start {
                 if is_unrolled(0) || 2 * length > LONG_ENOUGH {
-                    return Some(exit);
+                    break;
                 }
             } else if goes_back {
                 let since = loops.iter().find(|it| it.0 == next).map(|it| it.1);
                 match since {
-                    _ if !enters_loops => return Some(exit),
+                    _ if !enters_loops => break,
                     Some(since) if is_unrolled(since) || length >= LONG_ENOUGH => return None,
                     Some(_) => {}
                     None => loops.push((next, length)),
                 }
             }
-            if length >= LONG_ENOUGH {
-                return Some(exit);
+            match (length < LONG_ENOUGH).then(|| self.go_to(next, condition, block_at)) {
+                Some(Some(later)) => exit = later,
+                _ => break,
             }
-            pinned = self.steady_lanes();
-            let is_full = pinned == Some(b.wave_size().all_lanes());
-            let Some(found) = block_at(next, if is_full { Lanes::All } else { Lanes::Any }) else {
-                return Some(exit);
-            };
-            condition.into_iter().for_each(|condition| b.assume(condition));
-            block = found;
         }
+        Some(exit)
+    }
+
+    /// Follows a wave from a barrier to its end, if it does nothing on the way, as most waves do at
+    /// the end of a reduction. Such a wave need not wait, for barriers count those that have ended.
+    fn idle_to_end(&mut self, next: Location, block_at: Blocks) -> Option<()> {
+        let (b, limit) = (self.b, self.length + LONGEST_TAIL);
+        let mut way = (next, None);
+        while self.length < limit {
+            let (length, before) = (self.length, b.values_from(0).len());
+            let exit = self.go_to(way.0, way.1, block_at)?;
+            let is_idle = b.values_from(before).all(|it| b.with_op(it, |op| is_private(b, op)));
+            way = match exit {
+                _ if !is_idle || self.length == length => return None,
+                Exit::End => return Some(()),
+                Exit::Barrier(next) => (next, None),
+                exit => self.way_on(&exit)?,
+            };
+        }
+        None
+    }
+
+    /// Adds the block at `next`, to which a wave comes on a `condition`.
+    fn go_to(&mut self, next: Location, condition: Option<Value>, block_at: Blocks) -> Option<Exit> {
+        let pinned = self.steady_lanes();
+        let is_full = pinned == Some(self.b.wave_size().all_lanes());
+        let block = block_at(next, if is_full { Lanes::All } else { Lanes::Any })?;
+        condition.into_iter().for_each(|condition| self.b.assume(condition));
+        Some(self.append(block, pinned))
+    }
+
+    /// Adds a block, and assumes that it has the `pinned` lanes.
+    fn append(&mut self, block: &Block, pinned: Option<u64>) -> Exit {
+        let b = self.b;
+        if let Some(lanes) = pinned {
+            b.assume(b.is_same(b.read_mask(ScalarRegister::EXEC_LO), b.mask(lanes)));
+            b.write_mask(ScalarRegister::EXEC_LO, b.mask(lanes));
+        }
+        self.predicate.begin_block();
+        self.length += block.instructions.len();
+        b.append_typed(block, |op, ty| {
+            self.predicate.apply(op, ty).or_else(|| self.carries.join(b, op))
+        })
     }
 
     /// Where the sampled wave goes, and the condition under which others do.
@@ -160,5 +208,15 @@ impl Tracer<'_> {
         }
         self.steady.extend(seen);
         Some(bits)
+    }
+}
+
+/// Whether an operation touches nothing but the wave's registers.
+fn is_private(b: &Builder, op: &Op) -> bool {
+    match op {
+        Op::ReadScalar(_) | Op::WriteScalar(..) | Op::ReadVector { .. } => true,
+        Op::WriteVector { .. } | Op::Assume(_) => true,
+        _ if let Some(access) = op.access() => access.enabled.and_then(|it| b.known(it)) == Some(0),
+        _ => op.is_pure(),
     }
 }

@@ -28,7 +28,9 @@ impl Program {
     ) -> bool {
         let Some(compiler) = &self.compiler else { return false };
         let heat = compiled.heat.load(Relaxed);
-        if heat < compiler.threshold {
+        // A workgroup's first wave often has a job of its own, so the next is a better sample.
+        let is_early = heat == compiler.threshold && heat > 0 && machine.file.selected_wave() == 0;
+        if heat < compiler.threshold || is_early {
             compiled.heat.store(heat + 1, Relaxed);
             return false;
         }

@@ -64,23 +64,24 @@ impl Program {
         machine.wave().at = at;
         if self.compiler.is_some() && !matches!(pause, Pause::Ended) {
             machine.wave().entry =
-                self.version(at, self.begin_block(machine)).compiled.entry().address();
+                self.version(at, self.begin_block(machine, at)).compiled.entry().address();
         }
         pause
     }
 
-    /// Takes the active lanes from `EXEC`.
+    /// Takes the active lanes from `EXEC`. The entry block has them all, and sets `EXEC` itself.
     #[inline]
-    fn begin_block(&self, machine: &mut Machine) -> Lanes {
-        machine.active = machine.file.exec();
-        if machine.active == self.layout.wave_size.all_lanes() { Lanes::All } else { Lanes::Any }
+    fn begin_block(&self, machine: &mut Machine, at: NodeId) -> Lanes {
+        let all = self.layout.wave_size.all_lanes();
+        machine.active = if at == NodeId::ENTRY { all } else { machine.file.exec() };
+        if machine.active == all { Lanes::All } else { Lanes::Any }
     }
 
     /// Runs compiled code for as far as it goes, and then the block that it stopped at.
     #[inline]
     fn advance(&self, machine: &mut Machine, at: &mut NodeId, fuel: &mut i64) -> Flow {
         profile::spent(Activity::Scheduling);
-        let lanes = self.begin_block(machine);
+        let lanes = self.begin_block(machine, *at);
         let version = self.version(*at, lanes);
         if !version.compiled.entry().is_set() || machine.is_suspect() {
             return self.interpret(version, lanes, machine, at, fuel);
@@ -97,7 +98,7 @@ impl Program {
         }
         match outcome {
             Return::Interpret(_) if *fuel > 0 && !machine.must_yield => {
-                let lanes = self.begin_block(machine);
+                let lanes = self.begin_block(machine, *at);
                 return self.interpret(self.version(*at, lanes), lanes, machine, at, fuel);
             }
             Return::Interpret(_) | Return::Retry(_) => {}

@@ -44,6 +44,7 @@ struct Contents {
 /// In inactive lanes, the results of [`read_vector`](Self::read_vector),
 /// [`lane_bit`](Self::lane_bit) and memory operations are unspecified. All else is computed in
 /// every lane.
+#[derive(Clone)]
 pub struct Builder {
     wave_size: WaveSize,
     lanes: Lanes,
@@ -103,7 +104,7 @@ impl Builder {
     }
 
     /// The values so far, in order, without the first `skipped`.
-    pub fn values_from(&self, skipped: usize) -> impl Iterator<Item = Value> + use<> {
+    pub fn values_from(&self, skipped: usize) -> impl ExactSizeIterator<Item = Value> + use<> {
         (skipped as u32..self.insts.borrow().len() as u32).map(Value)
     }
 

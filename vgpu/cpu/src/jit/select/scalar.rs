@@ -110,7 +110,14 @@ fn with_second(x: &Listing, codes: [[Code; 2]; 2], class: Class, b: Temp) -> (Co
 /// A two-operand primitive. Words given to a quad operation are extended with zeros.
 pub fn arithmetic(x: &mut Listing, primitive: P, class: Class, a: Temp, b: Temp) -> Temp {
     let (code, second) = with_second(x, two_operand(primitive).expect("in the table"), class, b);
-    x.update(code, class, a, &[second])
+    match second {
+        // This leaves `a` as it is, and so needs no copy.
+        Immediate(number) if primitive == P::Add || primitive == P::Add64 => {
+            let code = if class == Class::Quad { Lea_r64_m } else { Lea_r32_m };
+            x.produce(code, class, &[Operand::At(a, number)])
+        }
+        _ => x.update(code, class, a, &[second]),
+    }
 }
 
 pub fn shift_left(x: &mut Listing, class: Class, a: Temp, count: i32) -> Temp {
@@ -162,7 +169,8 @@ fn compare(x: &mut Listing, a: Temp, b: Temp) {
     let class = x.class(a);
     let (code, second) =
         with_second(x, [[Cmp_r32_rm32, Cmp_rm32_imm32], [Cmp_r64_rm64, Cmp_rm64_imm32]], class, b);
-    x.compare(code, &[Read(a, class.view()), second]);
+    let first = if let Immediate(_) = second { ReadAnywhere } else { Read };
+    x.compare(code, &[first(a, class.view()), second]);
 }
 
 fn choose(x: &mut Listing, condition: Condition, yes: Temp, no: Temp) -> Temp {
@@ -192,6 +200,15 @@ impl Selector<'_> {
         debug_assert_eq!(self.block[value].shape, Shape::Uniform);
         match self.block[value].op {
             Op::Apply(P::NotBool, ref operand) => !self.test(operand[0]),
+            Op::Apply(primitive @ (P::Eq | P::Ne), ref operands)
+                if self.block[operands[1]].op == Op::Constant(0)
+                    && let Op::Apply(P::And, ref masked) = self.block[operands[0]].op
+                    && let Op::Constant(bits) = self.block[masked[1]].op =>
+            {
+                let word = ReadAnywhere(self.scalar(masked[0]), View::Word);
+                self.x.listing.compare(Test_rm32_imm32, &[word, Immediate(bits as i32)]);
+                if primitive == P::Eq { Condition::Equal } else { Condition::NotEqual }
+            }
             Op::Apply(primitive, ref operands) if let Some(condition) = comparison(primitive) => {
                 let [a, b] = [0, 1].map(|n| self.scalar(operands[n]));
                 compare(&mut self.x.listing, a, b);
@@ -218,7 +235,12 @@ impl Selector<'_> {
             return choose(&mut self.x.listing, condition, b, c);
         }
         let x = &mut self.x.listing;
-        if let Some(condition) = comparison(primitive) {
+        if primitive == P::Pack
+            && let Op::Apply(P::Sar, ref shifted) = self.block[arguments[1]].op
+            && (shifted[0], &self.block[shifted[1]].op) == (arguments[0], &Op::Constant(31))
+        {
+            x.produce(Movsxd_r64_rm32, class, &[ReadAnywhere(a, View::Word)])
+        } else if let Some(condition) = comparison(primitive) {
             compare(x, a, b);
             truth(x, condition)
         } else if let Some([by_register, by_immediate]) = shift(primitive) {

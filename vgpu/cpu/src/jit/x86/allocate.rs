@@ -369,8 +369,9 @@ impl Allocator {
             Detour { exchange: Some((exchange, [address, end])), ..self.detour(helper, failed) };
         let field = |offset: usize| Argument::at(windows, (window + offset) as i64);
         self.emit(Code::Mov_r64_rm64, &[end.into(), address.into()]);
+        // An address before the window wraps, and then fails one check or the other.
+        self.emit(Code::Sub_r64_rm64, &[end.into(), field(offset_of!(Window, start))]);
         for (code, operand, outside) in [
-            (Code::Sub_r64_rm64, field(offset_of!(Window, start)), Condition::Below),
             (Code::Add_rm64_imm32, size.into(), Condition::Below),
             (Code::Cmp_r64_rm64, field(offset_of!(Window, size)), Condition::Above),
         ] {
