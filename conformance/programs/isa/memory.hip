@@ -147,6 +147,26 @@ CASE(barriers_in_a_loop) {
     CHECK_EACH(sums, (i % 1024 + 1) * (i % 1024 + i / 1024 * 2) / 2);
 }
 
+// Waves that have nothing left to do need not wait for the others, and the rest must.
+CASE(waves_leave_a_reduction_in_turn) {
+    constexpr u32 groups = 700;
+    DeviceArray<u32> sums(groups);
+    for (u32 reporter : {0u, threads - 1, threads / 2}) {
+        for_each_thread(groups, threads, [=, out = sums.data()] __device__(u32 i) {
+            __shared__ u32 partial[threads];
+            partial[threadIdx.x] = i + reporter;
+#pragma unroll
+            for (u32 span = threads / 2; span != 0; span /= 2) {
+                __syncthreads();
+                if (threadIdx.x < span) partial[threadIdx.x] += partial[threadIdx.x + span];
+            }
+            __syncthreads();
+            if (threadIdx.x == (blockIdx.x < 600 ? reporter : blockIdx.x % threads)) out[blockIdx.x] = partial[0];
+        });
+        CHECK_EACH(sums, threads * (threads * i + reporter) + threads * (threads - 1) / 2);
+    }
+}
+
 // Within a wave, a load sees the stores of the instructions before it.
 CASE(lanes_share_lds_without_a_barrier) {
     DeviceArray<u32> sums(4);

@@ -8,12 +8,12 @@ use smallvec::SmallVec;
 /// A block is compiled anew for waves that its code keeps declining, the last time assuming nothing.
 pub const VARIANTS: usize = STAGES + WAVES - 1;
 /// Each variant is a stage further, unless it is for another of a workgroup's waves.
-const STAGES: usize = 6;
+const STAGES: usize = 8;
 const WAVES: usize = 8;
 /// These stages assume all that their waves show. Later ones leave out what has varied.
-const BOLD: usize = 2;
+const BOLD: usize = 4;
 /// These follow branches.
-const TRACED: usize = 4;
+const TRACED: usize = 6;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Guess {
@@ -23,11 +23,11 @@ pub enum Guess {
     Setting,
     /// An access's offsets, in runs of so many lanes.
     Offsets(usize),
-    /// How far its anchor is from that of an access to much the same bytes.
-    Distance,
     /// The same in LDS, where each wave of a workgroup may have its own.
     Swizzle(usize),
-    /// That they step evenly, however they are made.
+    /// How far its anchor is from that of an access to much the same bytes.
+    Distance,
+    /// That its addresses step evenly, however they are made.
     Stride(usize),
 }
 
@@ -61,11 +61,10 @@ impl History {
     }
 
     pub fn finish_variant(&mut self) {
-        *if std::mem::take(&mut self.is_for_another) {
-            &mut self.others
-        } else {
-            &mut self.stage
-        } += 1;
+        match std::mem::take(&mut self.is_for_another) {
+            true => self.others += 1,
+            false => self.stage += 1,
+        }
         self.visits = FxHashMap::default();
     }
 

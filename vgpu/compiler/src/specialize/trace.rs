@@ -140,7 +140,12 @@ impl Tracer<'_> {
     }
 
     /// Adds the block at `next`, to which a wave comes on a `condition`.
-    fn go_to(&mut self, next: Location, condition: Option<Value>, block_at: Blocks) -> Option<Exit> {
+    fn go_to(
+        &mut self,
+        next: Location,
+        condition: Option<Value>,
+        block_at: Blocks,
+    ) -> Option<Exit> {
         let pinned = self.steady_lanes();
         let is_full = pinned == Some(self.b.wave_size().all_lanes());
         let block = block_at(next, if is_full { Lanes::All } else { Lanes::Any })?;

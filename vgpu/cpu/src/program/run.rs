@@ -50,7 +50,7 @@ impl Program {
 
     /// Runs the machine's wave for about `fuel` machine instructions. Compiled code may pass on to
     /// later waves: the pause is that of whichever is selected afterwards.
-    #[inline]
+    #[inline(always)]
     pub fn run(&self, machine: &mut Machine, fuel: &mut i64) -> Pause {
         let mut at = machine.wave().at;
         let mut pause = Pause::Yielded;
