@@ -6,6 +6,7 @@ wavehost_host::ranks! {
     Job,
     /// Held while programs are compared with memory.
     Programs,
+    Compiling,
     /// Held while a block is compiled.
     Variants,
     /// Addresses are translated under it.

@@ -45,6 +45,10 @@ pub struct History {
     others: usize,
     is_for_another: bool,
     wave: u32,
+    /// Whether traces stop where a loop goes round, which makes them far quicker to compile.
+    pub is_thrifty: bool,
+    /// Whether one has.
+    pub has_stopped_short: bool,
     /// By the machine instruction and how many such guesses it had had before.
     seen: FxHashMap<(Guess, u64, u32), Seen>,
     visits: FxHashMap<(Guess, u64), u32>,
@@ -66,6 +70,11 @@ impl History {
             false => self.stage += 1,
         }
         self.visits = FxHashMap::default();
+    }
+
+    pub(super) fn may_unroll(&mut self) -> bool {
+        self.has_stopped_short |= self.is_thrifty;
+        !self.is_thrifty
     }
 
     pub(super) fn allows(&self, guess: Guess) -> bool {

@@ -99,6 +99,9 @@ impl Tracer<'_> {
             let is_unrolled =
                 |since: usize| (length - since) * b.wave_size().lanes() as usize >= UNROLLED_ENOUGH;
             let goes_back = length > 0 && next.pc <= b.pc();
+            if goes_back && !self.history.may_unroll() {
+                break;
+            }
             if Some(next) == start {
                 if is_unrolled(0) || 2 * length > LONG_ENOUGH {
                     break;

@@ -39,6 +39,10 @@ impl Entry {
         std::ptr::from_ref(self).expose_provenance()
     }
 
+    pub fn clear(&self) {
+        self.0.store(0, Ordering::Release);
+    }
+
     /// # Safety
     /// `code` must be the address of a compiled block that outlives every use of this entry, as
     /// must all that its links point to.
@@ -150,11 +154,10 @@ pub extern "C" fn run_helper(context: &mut Context, helper: &Helper) -> bool {
     succeeded
 }
 
-/// Runs the machine's wave from `entry`, which must be set, burning `fuel`.
+/// Runs the machine's wave from `entry`, burning `fuel`. `None` if there is no code there.
 #[inline]
-pub fn enter(entry: &Entry, machine: &mut Machine, fuel: &mut i64) -> Return {
-    let code = entry.0.load(Ordering::Acquire);
-    assert_ne!(code, 0);
+pub fn enter(entry: &Entry, machine: &mut Machine, fuel: &mut i64) -> Option<Return> {
+    let code = Some(entry.0.load(Ordering::Acquire)).filter(|&code| code != 0)?;
     machine.file.reserve_shared(SHARED_WORDS_ASSURED);
     let areas = [Area::Wave, Area::Shared].map(|area| machine.file.area_pointer(area));
     let (waves, first) = (machine.waves.as_mut_ptr_range(), machine.file.selected_wave());
@@ -187,7 +190,7 @@ pub fn enter(entry: &Entry, machine: &mut Machine, fuel: &mut i64) -> Return {
     if let Some(panic) = context.panic {
         resume_unwind(panic);
     }
-    match status {
+    Some(match status {
         Status::Interpret => Return::Interpret(number),
         Status::Barrier => Return::Barrier(number),
         Status::Sleep => Return::Sleep(number),
@@ -201,7 +204,7 @@ pub fn enter(entry: &Entry, machine: &mut Machine, fuel: &mut i64) -> Return {
             machine.file.reserve_shared(context.shared_words);
             Return::Retry(number)
         }
-    }
+    })
 }
 
 /// # Safety

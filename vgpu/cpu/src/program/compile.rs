@@ -7,7 +7,7 @@ use wavehost_compiler::specialize::{VARIANTS, trace};
 use wavehost_isa::ir::{Block, Exit, Lanes};
 
 use super::graph::{Lifted, Program};
-use super::variants::{Compiled, Compiler};
+use super::variants::{Compiled, Compiler, Variants};
 use crate::jit::{Links, Native};
 use crate::machine::Machine;
 use crate::wave::NodeId;
@@ -17,6 +17,14 @@ fn can_compile(block: &Block) -> bool {
 }
 
 impl Program {
+    /// Notes that the kernel has run this many more instructions, or is about to.
+    #[inline]
+    pub fn add_work(&self, instructions: u64) {
+        if self.compiler.as_ref().is_some_and(|compiler| compiler.add_work(instructions)) {
+            self.versions().for_each(|version| version.compiled.reconsider());
+        }
+    }
+
     /// Counts a run of the block that the machine's wave is at. True if there is now new code for it.
     #[inline]
     pub(super) fn compile_if_hot(
@@ -28,9 +36,7 @@ impl Program {
     ) -> bool {
         let Some(compiler) = &self.compiler else { return false };
         let heat = compiled.heat.load(Relaxed);
-        // A workgroup's first wave often has a job of its own, so the next is a better sample.
-        let is_early = heat == compiler.threshold && heat > 0 && machine.file.selected_wave() == 0;
-        if heat < compiler.threshold || is_early {
+        if !compiler.is_hot(heat, machine) {
             compiled.heat.store(heat + 1, Relaxed);
             return false;
         }
@@ -50,16 +56,23 @@ impl Program {
         machine: &mut Machine,
     ) -> bool {
         // Rather than wait for another thread to compile it, go on interpreting.
-        let Some(mut variants) = compiled.variants.try_lock().filter(|it| it.0.len() < VARIANTS)
+        let turn = (!compiler.is_proven()).then(|| compiler.turn.try_lock());
+        if let Some(None) = turn {
+            return false;
+        }
+        let Some(mut variants) = compiled.variants.try_lock().filter(|it| it.count < VARIANTS)
         else {
             return false;
         };
         let (started, gpu) = (Instant::now(), machine.memory.gpu);
-        let (variants, history) = &mut *variants;
-        let (variant, start) =
-            (variants.len(), (at != NodeId::ENTRY).then(|| self.node(at).location));
+        let Variants { count, code, history } = &mut *variants;
+        history.is_thrifty = !compiler.is_proven();
+        let (variant, start) = (*count, (at != NodeId::ENTRY).then(|| self.node(at).location));
+        let mut covered = vec![compiled];
         let block_at = |location, lanes| {
-            let block = &self.lifted(gpu, self.node_at(location), lanes).ok()?.block;
+            let node = self.node_at(location);
+            covered.push(&self.version(node, lanes).compiled);
+            let block = &self.lifted(gpu, node, lanes).ok()?.block;
             can_compile(block).then_some(block)
         };
         let mut lifted = self.link(trace(
@@ -88,9 +101,10 @@ impl Program {
             Ok(native) => {
                 // SAFETY: the code and the entries that it links to all live as long as the program.
                 unsafe { compiled.entries[variant].set(native.address()) };
-                variants.push(native);
+                code.push(native);
+                *count += 1;
                 history.finish_variant();
-                compiled.heat.store(0, Relaxed);
+                covered.iter().for_each(|block| block.heat.store(0, Relaxed));
                 let (count, time) = (block.instructions.len(), started.elapsed().as_nanos());
                 let pc = self.node(at).location.pc;
                 log::debug!(

@@ -121,6 +121,10 @@ impl Program {
         &self.node(id).versions[lanes as usize]
     }
 
+    pub(super) fn versions(&self) -> impl Iterator<Item = &Version> {
+        self.nodes.iter().flat_map(|(_, node)| &node.versions)
+    }
+
     pub(super) fn node_at(&self, location: Location) -> NodeId {
         let guess = &self.recent_targets[(location.pc / 4) as usize % RECENT_TARGETS];
         let id = guess.load(Relaxed);

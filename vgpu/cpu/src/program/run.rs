@@ -83,10 +83,10 @@ impl Program {
         profile::spent(Activity::Scheduling);
         let lanes = self.begin_block(machine, *at);
         let version = self.version(*at, lanes);
-        if !version.compiled.entry().is_set() || machine.is_suspect() {
+        let entry = Some(version.compiled.entry()).filter(|_| !machine.is_suspect());
+        let Some(outcome) = entry.and_then(|entry| jit::enter(entry, machine, fuel)) else {
             return self.interpret(version, lanes, machine, at, fuel);
-        }
-        let outcome = jit::enter(version.compiled.entry(), machine, fuel);
+        };
         profile::spent(Activity::Compiled);
         if let Return::Interpret(node)
         | Return::Retry(node)

@@ -20,7 +20,7 @@ use crate::turns::Turn;
 use crate::workgroup::Workgroup;
 
 /// In instructions.
-const SLICE: i64 = 128 << 10;
+pub const SLICE: i64 = 128 << 10;
 /// About how many instructions' worth of workgroups a thread claims at once, at most.
 const LONGEST_CLAIM: u64 = 32 << 10;
 /// One claim is at most this many times as long as the last, which may have been no guide.

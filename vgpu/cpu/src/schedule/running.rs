@@ -7,7 +7,7 @@ use std::task::Waker;
 
 use wavehost_engine::{Dispatch, Gpu, Progress, Run};
 
-use super::job::{Job, Slice};
+use super::job::{Job, SLICE, Slice};
 use super::pool::Pool;
 use super::worker::{Launch, Worker};
 use crate::global_barrier::GlobalBarriers;
@@ -80,7 +80,10 @@ impl Running {
         });
         match paused {
             Err(fault) => Progress::Faulted(fault),
-            Ok(None) if numbers.is_empty() => self.finish(numbers.end, executed),
+            Ok(None) if numbers.is_empty() => {
+                self.launch.program.add_work(executed);
+                self.finish(numbers.end, executed)
+            }
             Ok(paused) => {
                 let expected = executed.saturating_mul(numbers.end) / numbers.start;
                 self.share(numbers, paused, executed, expected);
@@ -98,6 +101,7 @@ impl Running {
         executed: u64,
         expected: u64,
     ) {
+        self.launch.program.add_work(expected);
         let (launch, waker) = (self.launch.clone(), self.waker.clone());
         let job = Job::new(launch, self.shared.threads, waker, numbers, paused, executed);
         let job = self.job.insert(Arc::new(job));
@@ -126,6 +130,7 @@ impl Run for Running {
             Break(Ok(executed)) => self.finish(self.launch.grid.workgroups(), executed),
             Break(Err(fault)) => Progress::Faulted(fault),
             Continue(Slice::Worked) => {
+                self.launch.program.add_work(SLICE as u64);
                 self.shared.pool.offer(job, usize::MAX);
                 Progress::Working
             }
