@@ -71,7 +71,7 @@ impl Program {
         let mut covered = vec![compiled];
         let block_at = |location, lanes| {
             let node = self.node_at(location);
-            covered.push(&self.version(node, lanes).compiled);
+            covered.extend(turn.is_some().then(|| &self.version(node, lanes).compiled));
             let block = &self.lifted(gpu, node, lanes).ok()?.block;
             can_compile(block).then_some(block)
         };
