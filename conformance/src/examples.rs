@@ -32,23 +32,25 @@ impl ExampleSuite {
         let all = groups.flat_map(|group| group.executables.iter().map(move |name| (name, group)));
         let wanted = Vec::from_iter(all.filter(|(name, _)| options.selects(name)));
 
-        let run_one = |name: &str, group: &Group, gpu: &str| {
+        let run_one = |name: &str, group: &Group, configuration: &Configuration| {
             if let Some(why) = options.obstacle() {
                 return Ok(Outcome::skipped(name, why));
             }
             let Some(executable) = files.iter().find(|file| file.ends_with(name)) else {
                 return Ok(Outcome::skipped(name, "not in the folder"));
             };
-            let mut invocation = options.invocation(executable, gpu, group.gpus.unwrap_or(1));
+            let mut invocation =
+                options.invocation(executable, configuration, group.gpus.unwrap_or(1));
             invocation.environment.extend(group.environment.clone());
             invocation.needs_sysroot = group.sysroot;
             let finished = launcher.run(&invocation, &[])?;
             let verdict = examples.judge(group, &finished)?;
             Ok(Outcome { name: name.to_owned(), verdict, time: finished.time })
         };
-        options.on_each_gpu(Report::default(), None, |Configuration { gpu, .. }, _| {
+        options.on_each_gpu(Report::default(), None, |configuration, _| {
             Ok(parallel_map(&wanted, options.jobs, |(name, group)| {
-                run_one(name, group, gpu).unwrap_or_else(|error| Outcome::not_run(name, &error))
+                run_one(name, group, configuration)
+                    .unwrap_or_else(|error| Outcome::not_run(name, &error))
             }))
         })
     }

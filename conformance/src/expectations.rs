@@ -14,6 +14,7 @@ use crate::{Stack, Vendor};
 #[derive(Clone, Debug)]
 pub struct Configuration {
     pub gpu: String,
+    pub profile: Option<String>,
     pub stack: Stack,
     /// How the program was compiled, unless it came ready-made.
     pub build: Option<BuildFacts>,
@@ -26,9 +27,17 @@ pub struct BuildFacts {
     pub wave64: bool,
 }
 
+impl Configuration {
+    /// Whether the machine has all that the cases take for granted.
+    pub fn is_usual_machine(&self) -> bool {
+        self.profile.is_none() && !self.stack.kfd
+    }
+}
+
 impl std::fmt::Display for Configuration {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&self.gpu)?;
+        self.profile.iter().try_for_each(|profile| write!(f, " ({profile})"))?;
         if let Some(BuildFacts { hip_major, optimisation, wave64 }) = self.build {
             write!(f, " -O{optimisation}{}, HIP {hip_major}", if wave64 { " wave64" } else { "" })?;
         }
@@ -45,6 +54,7 @@ pub struct KnownFailure {
     cases: Vec<String>,
     pub cause: String,
     gpus: Option<Vec<String>>,
+    profiles: Option<Vec<String>>,
     hip: Option<Vendor>,
     hsa: Option<Vendor>,
     hip_majors: Option<Vec<u32>>,
@@ -69,6 +79,10 @@ impl KnownFailure {
             |majors: &Vec<u32>| run.build.is_some_and(|build| majors.contains(&build.hip_major));
         self.cases.iter().any(|name| name == case)
             && self.gpus.as_ref().is_none_or(|gpus| gpus.contains(&run.gpu))
+            && self
+                .profiles
+                .as_ref()
+                .is_none_or(|all| run.profile.as_ref().is_some_and(|it| all.contains(it)))
             && self.hip_majors.as_ref().is_none_or(built_by)
             && holds(self.hip, Some(run.stack.hip))
             && holds(self.hsa, Some(run.stack.hsa))

@@ -97,7 +97,7 @@ fn name_of(path: &Path) -> String {
 impl Run<'_> {
     fn start(&self, path: &Path, argument: &str) -> Result<Finished> {
         let folder = tempfile::tempdir()?;
-        let invocation = self.suite.options.invocation(path, &self.configuration.gpu, 1);
+        let invocation = self.suite.options.invocation(path, self.configuration, 1);
         self.launcher.run(&Invocation { folder: folder.path(), ..invocation }, &[argument])
     }
 

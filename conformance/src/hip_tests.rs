@@ -7,12 +7,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use regex::bytes::Regex;
 
-use crate::expectations::Configuration;
 use crate::options::RunOptions;
 use crate::report::{Outcome, Verdict};
 use crate::stack::Launcher;
 use crate::workspace::executables_below;
-use crate::{Ending, Finished, Report, Stack, Toolchain, Vendor, parallel_map};
+use crate::{Ending, Finished, Report, Toolchain, parallel_map};
 
 const LIST: &str = "--list-test-names-only";
 /// How the titles of cases begin, unlike the other lines of a list.
@@ -44,15 +43,16 @@ impl HipTestSuite {
         let options = &self.options;
         let toolchain = Toolchain::find()?;
         let launcher = options.launcher(options.stack, Some(&toolchain))?;
-        let referee = options.launcher(Stack::of(Vendor::Amd), Some(&toolchain))?;
+        let referee = options.launcher(options.stack.referee(), Some(&toolchain))?;
         let mut executables = executables_below(&self.folder)?;
         let lists_cases = Regex::new(LIST)?;
         executables.retain(|path| fs::read(path).is_ok_and(|bytes| lists_cases.is_match(&bytes)));
 
-        options.on_each_gpu(Report::default(), None, |Configuration { gpu, .. }, _| {
+        options.on_each_gpu(Report::default(), None, |configuration, _| {
             let [ours, amds] = [&launcher, &referee].map(|launcher: &Launcher<'_>| {
                 move |executable: &Path, argument: &str| {
-                    launcher.run(&options.invocation(executable, gpu, GPU_COUNT), &[argument])
+                    launcher
+                        .run(&options.invocation(executable, configuration, GPU_COUNT), &[argument])
                 }
             });
             let mut cases = Vec::new();

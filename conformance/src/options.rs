@@ -15,6 +15,22 @@ use crate::{Report, Stack, Toolchain, built_libraries, cores, has_nvidia_gpu};
 pub const ALL_GPUS: [&str; 7] =
     ["gfx906", "gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1151", "gfx1201"];
 
+/// Each machine that `WAVEHOST_PROFILE` can describe.
+const ALL_PROFILES: [&str; 12] = [
+    "small-bar",
+    "no-peer",
+    "no-atomics",
+    "no-svm",
+    "xgmi",
+    "igpu",
+    "sleep",
+    "reset",
+    "linux-5.15",
+    "linux-6.1",
+    "linux-6.8",
+    "linux-6.12",
+];
+
 pub fn expand(gpus: &[String]) -> Vec<String> {
     if gpus == ["all"] { ALL_GPUS.map(str::to_owned).into() } else { gpus.to_vec() }
 }
@@ -26,8 +42,14 @@ pub struct RunOptions {
     /// The GPUs to run on, one after another, or `all` for one of each family
     #[arg(long = "gpu", value_delimiter = ',', default_value = "gfx1100")]
     pub gpus: Vec<String>,
+    /// Run on a machine with this WAVEHOST_PROFILE. Repeat it for several, or give `all`
+    #[arg(long = "profile", conflicts_with = "kfd")]
+    profiles: Vec<String>,
     #[command(flatten)]
     pub stack: Stack,
+    /// A library to load into each program, such as another emulator of /dev/kfd
+    #[arg(long, requires = "kfd")]
+    preload: Option<String>,
     /// The folder with our libraries [default: this checkout's, built first]
     #[arg(long)]
     libraries: Option<PathBuf>,
@@ -43,7 +65,7 @@ pub struct RunOptions {
 }
 
 impl RunOptions {
-    /// Adds to `report` what `run` gives on each GPU in turn.
+    /// Adds to `report` what `run` gives on each GPU and profile in turn.
     pub fn on_each_gpu(
         &self,
         mut report: Report,
@@ -51,8 +73,15 @@ impl RunOptions {
         mut run: impl FnMut(&Configuration, &Expectations) -> Result<Vec<Outcome>>,
     ) -> Result<Report> {
         let expectations = Expectations::read(&self.expectations)?;
-        for gpu in expand(&self.gpus) {
-            let this = Configuration { gpu, stack: self.stack, build };
+        let profiles = match &self.profiles[..] {
+            [] => vec![None],
+            [all] if all == "all" => ALL_PROFILES.map(|it| Some(it.to_owned())).into(),
+            some => some.iter().cloned().map(Some).collect(),
+        };
+        let on_each_machine =
+            |gpu: String| profiles.iter().map(move |it| (gpu.clone(), it.clone()));
+        for (gpu, profile) in expand(&self.gpus).into_iter().flat_map(on_each_machine) {
+            let this = Configuration { gpu, profile, stack: self.stack, build };
             eprintln!("Running {this}");
             let known_failure = |name: &str| expectations.known_failure(name, &this);
             report.add(this.to_string(), run(&this, &expectations)?, known_failure);
@@ -83,7 +112,19 @@ impl RunOptions {
         self.selects(program) || programs.any(|(end, _)| program.ends_with(end))
     }
 
-    pub fn invocation<'a>(&self, executable: &'a Path, gpu: &str, count: usize) -> Invocation<'a> {
-        Invocation::new(executable, gpu, count, Duration::from_secs(self.time_limit))
+    pub fn invocation<'a>(
+        &self,
+        executable: &'a Path,
+        run: &Configuration,
+        count: usize,
+    ) -> Invocation<'a> {
+        let mut invocation =
+            Invocation::new(executable, &run.gpu, count, Duration::from_secs(self.time_limit));
+        let settings = [("WAVEHOST_PROFILE", &run.profile), ("LD_PRELOAD", &self.preload)];
+        let given = settings
+            .into_iter()
+            .filter_map(|(name, value)| Some((name.to_owned(), value.clone()?)));
+        invocation.environment.extend(given);
+        invocation
     }
 }

@@ -16,7 +16,7 @@ use crate::program::Program;
 use crate::report::{Outcome, Verdict};
 use crate::stack::Launcher;
 use crate::workspace::beside_manifest;
-use crate::{Report, Stack, Toolchain, Vendor, parallel_map};
+use crate::{Report, Toolchain, parallel_map};
 
 #[derive(clap::Args)]
 pub struct ProgramSuite {
@@ -34,6 +34,9 @@ pub struct ProgramSuite {
     /// Also link each executable and code object from this folder, for other tools to read
     #[arg(long, value_name = "DIR")]
     collect: Option<PathBuf>,
+    /// Let no failure be excused by AMD's libraries failing too
+    #[arg(long)]
+    no_referee: bool,
     /// The folder of programs
     #[arg(long, default_value_os_t = beside_manifest("programs"), hide_default_value = true)]
     programs: PathBuf,
@@ -43,8 +46,8 @@ struct ProgramRun<'a> {
     suite: &'a ProgramSuite,
     compiler: Compiler<'a>,
     launcher: Launcher<'a>,
-    /// AMD's two libraries, if the stack has either.
-    referee: Option<Launcher<'a>>,
+    /// AMD's two libraries, which are asked if the stack has either or the machine is unusual.
+    referee: Launcher<'a>,
 }
 
 impl ProgramSuite {
@@ -61,11 +64,7 @@ impl ProgramSuite {
             suite: self,
             compiler: Compiler::new(&toolchain, options.libraries()?)?,
             launcher: launcher(options.stack)?,
-            referee: options
-                .stack
-                .has_amds()
-                .then(|| launcher(Stack::of(Vendor::Amd)))
-                .transpose()?,
+            referee: launcher(options.stack.referee())?,
         };
         let mut programs = Program::all(folder)?;
         programs.retain(|program| options.selects_part_of(&program.name));
@@ -86,7 +85,10 @@ impl ProgramSuite {
                         .unwrap_or_else(|error| vec![Outcome::not_run(&program.name, &error)])
                 });
                 let mut outcomes = Vec::from_iter(outcomes.into_iter().flatten());
-                outcomes.extend(too_many_without_referee(&outcomes));
+                outcomes.extend(
+                    too_many_without_referee(&outcomes)
+                        .filter(|_| configuration.is_usual_machine()),
+                );
                 Ok(outcomes)
             })
         })
@@ -127,7 +129,7 @@ impl ProgramRun<'_> {
             self.collect(&built)?;
             symlink(built, folder.path().join(&code.file_name))?;
         }
-        let mut invocation = options.invocation(&executable, gpu, program.gpu_count);
+        let mut invocation = options.invocation(&executable, configuration, program.gpu_count);
         invocation.folder = folder.path();
         invocation.environment.extend(program.environment.iter().cloned());
         invocation.needs_sysroot = program.needs_sysroot;
@@ -141,16 +143,18 @@ impl ProgramRun<'_> {
             cause_of_skip(name).map(skip).is_none()
         };
         let mut outcomes = run(&self.launcher, &|case| options.selects(case) && is_runnable(case))?;
-        let on_amds = Configuration { stack: Stack::of(Vendor::Amd), ..configuration.clone() };
+        let on_amds = Configuration { stack: options.stack.referee(), ..configuration.clone() };
         for Outcome { name, verdict, .. } in &mut outcomes {
-            if let (Verdict::Failed(why), Some(referee)) = (&verdict, &self.referee)
+            if let Verdict::Failed(why) = &verdict
+                && !self.suite.no_referee
+                && may_be_excused(why, configuration)
                 && expectations.known_failure(name, configuration).is_none()
                 // A case that is not to be run on AMD's libraries cannot be excused by them.
                 && expectations.cause_of_skip(name, &on_amds).is_none()
             {
                 let fails = |again: &Outcome| matches!(again.verdict, Verdict::Failed(_));
-                if options.stack == Stack::of(Vendor::Amd)
-                    || run(referee, &|case| case == name)?.iter().all(fails)
+                if options.stack == on_amds.stack
+                    || run(&self.referee, &|case| case == name)?.iter().all(fails)
                 {
                     *verdict = Verdict::NoReferee(why.clone());
                 }
@@ -159,6 +163,13 @@ impl ProgramRun<'_> {
         outcomes.extend(skipped.take());
         Ok(outcomes)
     }
+}
+
+/// On a profile that lacks what a case needs, our libraries must still neither crash nor hang. On
+/// another device than ours, either may be the device's doing.
+fn may_be_excused(failure: &str, run: &Configuration) -> bool {
+    let is_clean = failure.starts_with("exit status");
+    run.stack.has_amds() || run.stack.kfd || run.profile.is_some() && is_clean
 }
 
 /// AMD's libraries run on our virtual GPU, which is the likelier cause when many cases fail.

@@ -50,6 +50,9 @@ pub struct Stack {
     /// Run kernels on an NVIDIA GPU. Without one, everything is skipped
     #[arg(long, conflicts_with_all = ["emulate", "hsa"])]
     pub nvidia: bool,
+    /// Use the machine's own /dev/kfd, whose GPU --gpu must name
+    #[arg(long, conflicts_with_all = ["emulate", "nvidia"])]
+    pub kfd: bool,
 }
 
 /// Asks the CUDA driver itself, so that no fault of the engine's can pass for a missing card.
@@ -65,7 +68,12 @@ pub fn has_nvidia_gpu() -> bool {
 impl Stack {
     /// Both of one vendor's libraries.
     pub(crate) fn of(vendor: Vendor) -> Self {
-        Self { hip: vendor, hsa: vendor, emulate: false, nvidia: false }
+        Self { hip: vendor, hsa: vendor, emulate: false, nvidia: false, kfd: false }
+    }
+
+    /// AMD's two libraries, on the same driver.
+    pub(crate) fn referee(self) -> Self {
+        Self { kfd: self.kfd, ..Self::of(Vendor::Amd) }
     }
 
     pub(crate) fn has_amds(self) -> bool {
@@ -73,7 +81,7 @@ impl Stack {
     }
 
     pub(crate) fn is_emulated(self) -> bool {
-        self.emulate || self.hsa == Vendor::Amd
+        self.emulate || self.hsa == Vendor::Amd && !self.kfd
     }
 
     fn libraries(self) -> [(&'static str, Vendor); 2] {
@@ -84,7 +92,11 @@ impl Stack {
 impl fmt::Display for Stack {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} HIP over {} HSA", self.hip, self.hsa)?;
-        let remarks = [(self.is_emulated(), "emulated"), (self.nvidia, "on an NVIDIA GPU")];
+        let remarks = [
+            (self.is_emulated(), "emulated"),
+            (self.nvidia, "on an NVIDIA GPU"),
+            (self.kfd, "on /dev/kfd"),
+        ];
         remarks.iter().filter(|remark| remark.0).try_for_each(|(_, text)| write!(f, ", {text}"))
     }
 }
@@ -152,6 +164,7 @@ impl<'a> Launcher<'a> {
         command.args(&words[1..]).args(arguments).current_dir(invocation.folder);
         command.envs(DEFAULTS.into_iter().filter(|(name, _)| settings::exact(name).is_none()));
         command.envs(self.stack.nvidia.then_some(("WAVEHOST_DEVICE", "nvidia")));
+        command.envs(self.stack.kfd.then_some(("WAVEHOST_DEVICE", "kfd")));
         command.env("LD_LIBRARY_PATH", self.search_path.path());
         command.env("LD_DEBUG", "libs").env("LD_DEBUG_OUTPUT", loader_log.path().join("log"));
         command.envs(invocation.environment.iter().cloned());

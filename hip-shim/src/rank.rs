@@ -28,4 +28,6 @@ wavehost_host::ranks! {
     Stock,
     /// The same.
     Staging,
+    /// The same.
+    Engines,
 }

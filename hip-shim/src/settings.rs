@@ -18,7 +18,8 @@ pub struct Settings {
     pub serialize_copies: Serialize,
     /// Whether an image's machine code is passed over in favour of its SPIR-V.
     pub force_spirv: bool,
-    pub device_kernargs: bool,
+    /// Whether kernel arguments go to device memory where that is safe, if the user has said.
+    pub device_kernargs: Option<bool>,
     /// Whether pinned memory is coherent when its flags leave that open.
     pub host_coherent: bool,
     /// Whether a GPU fault becomes an error that every later call returns, and not an abort.
@@ -53,7 +54,7 @@ pub fn settings() -> &'static Settings {
             serialize_kernels,
             serialize_copies: Serialize::from_bits(number("AMD_SERIALIZE_COPY")),
             force_spirv: switch("HIP_FORCE_SPIRV_CODEOBJECT", false),
-            device_kernargs: switch("HIP_FORCE_DEV_KERNARG", false),
+            device_kernargs: number("HIP_FORCE_DEV_KERNARG").map(|value| value != 0),
             host_coherent: switch("HIP_HOST_COHERENT", false),
             sticky_faults: OnFault::from_environment() == Ok(OnFault::Error),
             is_checked: wavehost_host::settings::path(Topic::Findings.variable()).is_some(),

@@ -154,7 +154,7 @@ fn linear_on_engine(
         _ if to_agent == from_agent && !force_sdma => Engine::Shader,
         0 => Engine::Upload,
         _ if number < chip.num_sdma_engines => Engine::Download,
-        _ => Engine::Peer,
+        _ => Engine::Xgmi(number - chip.num_sdma_engines),
     };
     let transfer = Transfer::linear(GpuAddress(to), GpuAddress(from), size);
     Ok(gpu.transfer(engine, transfer, &after, done)?)
@@ -164,11 +164,15 @@ fn linear_on_engine(
 fn usable_engines(to: Agent, from: Agent, engines: Out<u32>) -> Result {
     let gpu = worker(to, from).ok_or(INVALID_AGENT)?;
     let for_host = gpu.properties().num_sdma_engines;
-    engines.put(match gpu.engine_for(to, from) {
-        Engine::Peer => 1 << for_host,
-        _ if for_host > 1 && !may_use_first_engine(gpu, to, from) => HSA_AMD_SDMA_ENGINE_1,
-        _ => (1 << for_host.clamp(1, 2)) - 1,
-    })
+    let for_xgmi = ((1 << gpu.properties().num_sdma_xgmi_engines) - 1) << for_host;
+    engines.put(
+        for_xgmi
+            | match gpu.engine_for(to, from) {
+                Engine::Xgmi(_) => 0,
+                _ if for_host > 1 && !may_use_first_engine(gpu, to, from) => HSA_AMD_SDMA_ENGINE_1,
+                _ => (1 << for_host.clamp(1, 2)) - 1,
+            },
+    )
 }
 
 /// Zero means that any will do. Only CDNA 3's engines differ in their speed over the host link.
@@ -183,6 +187,7 @@ fn preferred_engines(to: Agent, from: Agent, engines: Out<u32>) -> Result {
         Engine::Download if for_host > 1 => HSA_AMD_SDMA_ENGINE_1,
         Engine::Upload | Engine::Download => HSA_AMD_SDMA_ENGINE_0,
         Engine::Peer => 1 << for_host,
+        Engine::Xgmi(number) => 1 << (for_host + number),
     })
 }
 

@@ -31,6 +31,7 @@ mod tools;
 mod image;
 mod copy;
 mod sharing;
+mod svm;
 mod lock;
 mod memory;
 mod pointer;

@@ -1,7 +1,8 @@
 //! Locking the program's own memory, so that GPUs can use it.
 //!
-//! An address may be locked many times, with any sizes. Each size has a mapping at a GPU address of
-//! its own. An unlock does not say which size it means, so all last until the address's last unlock.
+//! An address may be locked many times, with any sizes. Each size has a mapping, which without
+//! shared virtual memory is at a GPU address of its own. An unlock does not say which size it
+//! means, so all last until the address's last unlock.
 
 use std::collections::HashMap;
 use std::ffi::{c_int, c_void};
@@ -67,7 +68,8 @@ impl Locks {
 
 /// The host address and size of the mapping whose GPU address is `address`.
 fn behind_alias(address: u64) -> Result<Option<(u64, u64)>> {
-    let extent = runtime()?.extent_at(address).filter(|extent| extent.address.0 == address);
+    let extent =
+        runtime()?.extent_at(address).filter(|it| it.address.0 == address && !it.is_in_place());
     Ok(extent.and_then(|extent| match extent.origin {
         Origin::Locked { host } => Some((host, extent.size)),
         _ => None,

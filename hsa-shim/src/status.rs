@@ -57,7 +57,7 @@ impl From<Error> for Status {
             Error::InvalidArgument(_) | Error::Setting { .. } | Error::Sharing(_) => {
                 HSA_STATUS_ERROR_INVALID_ARGUMENT
             }
-            Error::OldKernel(..) => HSA_STATUS_ERROR_NOT_SUPPORTED,
+            Error::OldKernel(..) | Error::NoSvm => HSA_STATUS_ERROR_NOT_SUPPORTED,
             Error::Stopped => HSA_STATUS_ERROR_INVALID_QUEUE,
             Error::Faulted => HSA_STATUS_ERROR_MEMORY_FAULT,
             Error::Select(_)

@@ -2,6 +2,7 @@
 
 use std::ffi::{c_char, c_void};
 
+use wavehost_runtime::loader::Feature;
 use wavehost_runtime::{Fault, FaultKind, Handled, system_time};
 
 use crate::agent;
@@ -35,9 +36,11 @@ fn info(attribute: hsa_system_info_t, answer: Answer) -> Result {
         HSA_SYSTEM_INFO_MACHINE_MODEL => answer.is(HSA_MACHINE_MODEL_LARGE),
         HSA_SYSTEM_INFO_EXTENSIONS => answer.is(extension_bits(None)),
         HSA_AMD_SYSTEM_INFO_BUILD_VERSION => answer.is(BUILD.as_ptr()),
-        HSA_AMD_SYSTEM_INFO_SVM_SUPPORTED
-        | HSA_AMD_SYSTEM_INFO_SVM_ACCESSIBLE_BY_DEFAULT
-        | HSA_AMD_SYSTEM_INFO_MWAITX_ENABLED => answer.is(false),
+        HSA_AMD_SYSTEM_INFO_SVM_SUPPORTED => answer.is(runtime()?.has_svm()),
+        HSA_AMD_SYSTEM_INFO_SVM_ACCESSIBLE_BY_DEFAULT => {
+            answer.is(runtime()?.gpus().all(|gpu| gpu.target().xnack == Feature::On))
+        }
+        HSA_AMD_SYSTEM_INFO_MWAITX_ENABLED => answer.is(false),
         HSA_AMD_SYSTEM_INFO_DMABUF_SUPPORTED => answer.is(runtime()?.has_dmabufs()),
         HSA_AMD_SYSTEM_INFO_VIRTUAL_MEM_API_SUPPORTED => answer.is(runtime()?.has_virtual_memory()),
         HSA_AMD_SYSTEM_INFO_XNACK_ENABLED => answer.is(runtime()?.xnack_enabled()),

@@ -85,22 +85,27 @@ pub fn describe(address: u64) -> Option<hsa_amd_pointer_info_t> {
         type_: HSA_EXT_POINTER_TYPE_RESERVED_ADDR,
         hostBaseAddress: range.start().0 as _,
         sizeInBytes: range.size() as usize,
-        registered: true,
+        registered: !range.is_pageable(),
         ..Default::default()
     })
 }
 
-/// The one flag asks that the driver not be told of the range, which it never is.
+/// A range that is not to be registered is how HIP 7 gets the pages of its managed memory.
 fn reserve(
     start: Out<*mut c_void>,
     Size(size): Size,
     wish: u64,
     alignment: u64,
-    _flags: u64,
+    flags: u64,
 ) -> Result {
     let alignment = if alignment == 0 { PAGE_SIZE } else { alignment };
     ensure(alignment >= PAGE_SIZE, HSA_STATUS_ERROR_OUT_OF_RESOURCES)?;
-    let range = runtime()?.reserve(size, alignment, GpuAddress(wish));
+    let runtime = runtime()?;
+    let is_unregistered = flags & u64::from(HSA_AMD_VMEM_ADDRESS_NO_REGISTER) != 0;
+    let range = match is_unregistered && wish == 0 && runtime.has_svm() {
+        true => runtime.reserve_pageable(size, alignment),
+        false => runtime.reserve(size, alignment, GpuAddress(wish)),
+    };
     let range = range.inspect_err(|error| log::info!("{error}")).or(Err(NO_ROOM))?;
     let address = range.start().0;
     HELD.get().lock().ranges.insert(address..address + range.size(), Arc::new(range));

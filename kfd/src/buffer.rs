@@ -7,7 +7,8 @@ use wavehost_host::pages::{self, Advice, PAGE_SIZE, natural_alignment};
 use wavehost_host::sync::Mutex;
 
 use crate::process::insist;
-use crate::uapi::{self, AllocFlags};
+use crate::topology::GfxVersion;
+use crate::uapi::{self, AllocFlags, SvmAttribute, SvmFlags, svm_attribute};
 use crate::{DeviceFile, Errno, Error, Gpu, GpuAddress, Kfd, Result, rank};
 
 impl std::ops::Add<u64> for GpuAddress {
@@ -50,6 +51,13 @@ impl Reservation {
         Ok(Self { kfd, start: start.map_err(Error::of("reserving addresses"))?, size, guard: 0 })
     }
 
+    /// Fills the range with ordinary memory, which is committed when it is touched.
+    pub fn with_host_pages(self) -> Result<Self> {
+        // SAFETY: the range is ours, and nothing is mapped on it while it has one owner.
+        let filled = unsafe { pages::refill(self.start.0, self.size) };
+        filled.map(|()| self).map_err(Error::of("mapping host memory"))
+    }
+
     pub fn contains(&self, start: GpuAddress, size: u64) -> bool {
         let room = start.0.checked_sub(self.start.0).and_then(|lead| self.size.checked_sub(lead));
         room.is_some_and(|room| size <= room)
@@ -85,6 +93,8 @@ pub struct Buffer {
     address: GpuAddress,
     size: u64,
     host_visible: bool,
+    /// Its coherence, if it is the program's own pages at their own address. Those have no handle.
+    in_place: Option<SvmFlags>,
     /// `None` if it has no address, or lies in a reservation that lasts for ever.
     pub(crate) addresses: ManuallyDrop<Option<Reservation>>,
     /// The ids of the GPUs that have it mapped.
@@ -94,7 +104,7 @@ pub struct Buffer {
 impl Buffer {
     /// Allocates VRAM, GTT or the register page, as `flags` say, and maps it for `gpu`.
     pub fn allocate(gpu: &Gpu, size: u64, flags: AllocFlags) -> Result<Self> {
-        let addresses = Reservation::new(gpu.kfd, size, PAGE_SIZE)?;
+        let addresses = Reservation::new(gpu.kfd, size, alignment_on(gpu.version, size))?;
         let (buffer, offset) = Self::create(gpu, addresses, flags, 0)?;
         buffer.finish(gpu, flags, offset)
     }
@@ -144,6 +154,32 @@ impl Buffer {
         Ok(Self::create(gpu, addresses, flags | AllocFlags::USERPTR, host)?.0)
     }
 
+    /// Like [`Self::register`], by shared virtual memory, so that the pages keep their address. They
+    /// may be read-only. As under AMD's runtime, a GPU keeps its access until they are unmapped.
+    ///
+    /// # Safety
+    /// As for [`Self::register`].
+    pub unsafe fn in_place(gpu: &Gpu, host: u64, size: u64, flags: AllocFlags) -> Result<Self> {
+        let mut coherence = SvmFlags::empty();
+        coherence.set(SvmFlags::COHERENT, flags.contains(AllocFlags::COHERENT));
+        coherence.set(SvmFlags::EXT_COHERENT, flags.contains(AllocFlags::EXT_COHERENT));
+        let mut buffer = Self::owning(gpu, 0, GpuAddress(host), size.next_multiple_of(PAGE_SIZE));
+        buffer.in_place = Some(coherence);
+        buffer.describe(coherence, None).map(|()| buffer)
+    }
+
+    fn describe(&self, coherence: SvmFlags, user: Option<&Gpu>) -> Result<()> {
+        let others = (SvmFlags::COHERENT | SvmFlags::EXT_COHERENT) - coherence;
+        let flags = [
+            (svm_attribute::CLEAR_FLAGS, others.bits()),
+            (svm_attribute::SET_FLAGS, coherence.bits()),
+        ];
+        let all = flags.into_iter().chain(user.map(|gpu| (svm_attribute::ACCESS_IN_PLACE, gpu.id)));
+        let attributes = Vec::from_iter(all.map(|(kind, value)| SvmAttribute { kind, value }));
+        // SAFETY: the caller of `in_place` vouched for the pages.
+        unsafe { self.kfd.set_attributes(self.address.0..self.address.0 + self.size, &attributes) }
+    }
+
     /// Maps the doorbells at `offset` in `/dev/kfd`, for the GPU too, whose kernels may ring them.
     pub(crate) fn doorbells(gpu: &Gpu, offset: u64, size: u64) -> Result<Self> {
         let flags = AllocFlags::DOORBELL
@@ -185,7 +221,16 @@ impl Buffer {
 
     pub(crate) fn owning(gpu: &Gpu, handle: u64, address: GpuAddress, size: u64) -> Self {
         let (addresses, mapped) = (ManuallyDrop::new(None), Mutex::default());
-        Self { kfd: gpu.kfd, handle, address, size, host_visible: false, addresses, mapped }
+        Self {
+            kfd: gpu.kfd,
+            handle,
+            address,
+            size,
+            host_visible: false,
+            in_place: None,
+            addresses,
+            mapped,
+        }
     }
 
     fn finish(mut self, gpu: &Gpu, flags: AllocFlags, offset: u64) -> Result<Self> {
@@ -209,7 +254,13 @@ impl Buffer {
     /// Lets `gpu` use the buffer.
     pub fn map(&self, gpu: &Gpu) -> Result<()> {
         let mut mapped = self.mapped.lock();
-        if !mapped.contains(&gpu.id) {
+        if let Some(coherence) = self.in_place {
+            // Even again, for the program may have put other pages at these addresses.
+            gpu.acquire()?;
+            self.describe(coherence, Some(gpu))?;
+            mapped.retain(|&id| id != gpu.id);
+            mapped.push(gpu.id);
+        } else if !mapped.contains(&gpu.id) {
             gpu.acquire()?;
             let (handle, device_ids_array_ptr) = (self.handle, &raw const gpu.id as u64);
             let request =
@@ -223,7 +274,7 @@ impl Buffer {
 
     pub fn unmap(&self, gpu: &Gpu) -> Result<()> {
         let mut mapped = self.mapped.lock();
-        if mapped.contains(&gpu.id) {
+        if mapped.contains(&gpu.id) && self.in_place.is_none() {
             self.unmap_id(gpu.id)?;
             mapped.retain(|&id| id != gpu.id);
         }
@@ -312,6 +363,9 @@ impl Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
+        if self.in_place.is_some() {
+            return;
+        }
         for &id in self.mapped.lock().iter() {
             insist(|| self.unmap_id(id));
         }
@@ -320,6 +374,14 @@ impl Drop for Buffer {
         if freed {
             *self.addresses = None;
         }
+    }
+}
+
+/// One entry of a gfx950's TLB covers up to 1 GiB, if the addresses are aligned to that.
+fn alignment_on(gpu: GfxVersion, size: u64) -> u64 {
+    match gpu.parts() {
+        (9, 5, _) => 1 << size.clamp(PAGE_SIZE, 1 << 30).ilog2(),
+        _ => PAGE_SIZE,
     }
 }
 
@@ -338,4 +400,19 @@ fn back_with_host_pages(range: &Reservation, source: HostPages) -> Result<(), Er
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_gfx950s_memory_is_aligned_to_its_size() {
+        let on = |minor, size| alignment_on(GfxVersion { major: 9, minor, stepping: 0 }, size);
+        assert_eq!(
+            [1, 3 << 20, 700 << 20, 5 << 30].map(|size| on(5, size)),
+            [4096, 2 << 20, 512 << 20, 1 << 30]
+        );
+        assert_eq!(on(4, 5 << 30), PAGE_SIZE);
+    }
 }

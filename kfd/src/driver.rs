@@ -43,13 +43,34 @@ pub struct DeviceFile(pub c_int);
 #[derive(Clone, Copy, Debug)]
 pub enum Note<'a> {
     /// The program was given exactly these bytes. If `is_new`, nobody has had them before.
-    Allocated { start: GpuAddress, size: u64, is_new: bool },
+    Allocated {
+        start: GpuAddress,
+        size: u64,
+        is_new: bool,
+    },
     /// The program gave back the allocation at `start`.
-    Freed { start: GpuAddress },
+    Freed {
+        start: GpuAddress,
+    },
+    /// The program has locked these bytes of its own where they are. Such locks may overlap.
+    Locked {
+        start: GpuAddress,
+        size: u64,
+    },
+    Unlocked {
+        start: GpuAddress,
+        size: u64,
+    },
     /// The code object `elf` was loaded with its address 0 at `base`.
-    CodeLoaded { base: GpuAddress, size: u64, elf: &'a [u8] },
+    CodeLoaded {
+        base: GpuAddress,
+        size: u64,
+        elf: &'a [u8],
+    },
     /// The code object at `base` is gone.
-    CodeUnloaded { base: GpuAddress },
+    CodeUnloaded {
+        base: GpuAddress,
+    },
 }
 
 /// The system calls through which a process uses AMD GPUs.

@@ -103,6 +103,13 @@ impl Event {
         uapi::EventData { payload, event_id: self.id, ..Default::default() }
     }
 
+    /// Whether a fault's event has been set, given its ticket after a wait.
+    pub fn tells_of_fault(&self, ticket: &uapi::EventData) -> bool {
+        let may_be_blank = self.kind == EventKind::Reset && !self.kfd.describes_resets();
+        ticket.payload != [0; 4]
+            || may_be_blank && self.kfd.wait(&mut [self.ticket()], Some(Duration::ZERO)) == Ok(true)
+    }
+
     /// Learns the event's age from a ticket that has been waited on.
     pub fn redeem(&self, ticket: &uapi::EventData) {
         if self.kind == EventKind::Signal {
@@ -119,7 +126,8 @@ impl Drop for Event {
 
 impl Kfd {
     /// Sleeps until any of the events is set, and fills in the tickets of those that were.
-    pub fn wait(&self, tickets: &mut [uapi::EventData], timeout: Option<Duration>) -> Result<()> {
+    /// Says whether one was.
+    pub fn wait(&self, tickets: &mut [uapi::EventData], timeout: Option<Duration>) -> Result<bool> {
         let milliseconds = |time: Duration| time.as_nanos().div_ceil(1_000_000).try_into().ok();
         let request = uapi::WaitEvents {
             events_ptr: tickets.as_mut_ptr() as u64,
@@ -128,6 +136,6 @@ impl Kfd {
             ..Default::default()
         };
         // SAFETY: the pointer leads to that many entries.
-        unsafe { self.call(request) }.map(drop)
+        Ok(unsafe { self.call(request) }?.wait_result == uapi::wait_result::COMPLETE)
     }
 }

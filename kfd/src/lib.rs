@@ -15,6 +15,7 @@ mod queue;
 mod rank;
 mod save_area;
 mod sharing;
+mod svm;
 pub mod topology;
 pub mod uapi;
 
@@ -24,7 +25,7 @@ pub use error::{Error, Result};
 pub use event::{Event, EventKind, EventPage};
 pub use linux::Linux;
 pub use process::{Gpu, Kfd};
-pub use queue::{ComputeQueue, Doorbell, HardwareQueue, Ring};
+pub use queue::{ComputeQueue, Doorbell, HardwareQueue, Ring, SdmaEngine};
 pub use save_area::SaveArea;
 pub use sharing::{DmaBufInfo, Permission, View, Window};
 pub use wavehost_host::pages::PAGE_SIZE;

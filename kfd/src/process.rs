@@ -1,18 +1,23 @@
 //! The process's standing with the driver, and with each GPU.
 
 use std::collections::HashMap;
+use std::ffi::c_void;
 
 use once_cell::sync::OnceCell;
 use wavehost_host::sync::Mutex;
 
-use crate::topology::Node;
+use crate::topology::{GfxVersion, Node};
 use crate::uapi::{self, Ioctl, drm};
 use crate::{Buffer, DeviceFile, DeviceNode, Driver, Errno, Error, GpuAddress, Result, rank};
 
+const MINOR_WITH_SVM: u32 = 5;
+const MINOR_WITH_AVAILABLE_MEMORY: u32 = 9;
 const MINOR_WITH_DMABUF_EXPORT: u32 = 12;
 const MINOR_WITH_RUNTIME_ENABLE: u32 = 13;
 const MINOR_WITH_EVENT_AGES: u32 = 14;
 const MINOR_WITH_VIEWS: u32 = 15;
+const MINOR_WITH_RESET_DATA: u32 = 15;
+const MINOR_WITH_NUMBERED_ENGINES: u32 = 17;
 /// How often a call is made whose failure nobody could act on.
 const ATTEMPTS: usize = 3;
 
@@ -54,6 +59,26 @@ impl Kfd {
         self.minor_version >= MINOR_WITH_VIEWS
     }
 
+    /// Whether the kernel knows of shared virtual memory. Each GPU says whether it was built in.
+    pub fn knows_svm(&self) -> bool {
+        self.minor_version >= MINOR_WITH_SVM
+    }
+
+    /// Whether [`Self::enable_runtime`] works.
+    pub fn has_exception_reporting(&self) -> bool {
+        self.minor_version >= MINOR_WITH_RUNTIME_ENABLE
+    }
+
+    /// Whether a wait is sure to say that a reset's event ended it.
+    pub(crate) fn describes_resets(&self) -> bool {
+        self.minor_version >= MINOR_WITH_RESET_DATA
+    }
+
+    /// Whether [`SdmaEngine::Numbered`](crate::SdmaEngine) works.
+    pub fn has_numbered_engines(&self) -> bool {
+        self.minor_version >= MINOR_WITH_NUMBERED_ENGINES
+    }
+
     /// The address ranges of every GPU that the process may use.
     pub fn apertures(&self, most: usize) -> Result<Vec<uapi::DeviceApertures>> {
         let mut apertures = vec![uapi::DeviceApertures::default(); most];
@@ -73,13 +98,10 @@ impl Kfd {
     }
 
     /// Asks for queue exceptions, and tells debuggers where the list of loaded code is.
-    /// Precedes any queue. An older kernel reports through the queue's inactive signal.
+    /// Precedes any queue. It messages the firmware of every GPU from gfx11 on, and wakes none.
     pub fn enable_runtime(&self, r_debug: u64) -> Result<()> {
-        if self.minor_version >= MINOR_WITH_RUNTIME_ENABLE {
-            let mode_mask = uapi::runtime_mode::ENABLE;
-            self.ask(uapi::RuntimeEnable { r_debug, mode_mask, capabilities_mask: 0 })?;
-        }
-        Ok(())
+        let mode_mask = uapi::runtime_mode::ENABLE;
+        self.ask(uapi::RuntimeEnable { r_debug, mode_mask, capabilities_mask: 0 }).map(drop)
     }
 
     /// For a request that holds no address for the kernel to follow.
@@ -109,13 +131,25 @@ impl Kfd {
         file: DeviceFile,
         arguments: &mut T,
     ) -> Result<()> {
+        // SAFETY: `T` belongs to the request, and the caller answers for pointers inside it.
+        let result = unsafe { self.repeat(file, T::REQUEST, (&raw mut *arguments).cast()) };
+        log::trace!("{arguments:x?}: {result:?}");
+        result.map_err(Error::of(T::NAME))
+    }
+
+    /// # Safety
+    /// As for [`Driver::ioctl`].
+    pub(crate) unsafe fn repeat(
+        &self,
+        file: DeviceFile,
+        request: u32,
+        arguments: *mut c_void,
+    ) -> Result<(), Errno> {
         loop {
-            // SAFETY: `T` belongs to the request, and the caller answers for pointers inside it.
-            let result =
-                unsafe { self.driver.ioctl(file, T::REQUEST, (&raw mut *arguments).cast()) };
-            log::trace!("{arguments:x?}: {result:?}");
-            if !matches!(result, Err(Errno(libc::EINTR | libc::EAGAIN))) {
-                return result.map_err(Error::of(T::NAME));
+            // SAFETY: passed on to the caller.
+            match unsafe { self.driver.ioctl(file, request, arguments) } {
+                Err(Errno(libc::EINTR | libc::EAGAIN)) => {}
+                result => return result,
             }
         }
     }
@@ -144,6 +178,7 @@ pub struct Gpu {
     pub(crate) kfd: &'static Kfd,
     pub(crate) id: u32,
     pub(crate) render: DeviceFile,
+    pub(crate) version: GfxVersion,
     acquired: OnceCell<()>,
     pub(crate) doorbells: OnceCell<Buffer>,
     /// A render file has one handle for a buffer however often it is opened, so we count the uses.
@@ -157,6 +192,7 @@ impl Gpu {
             kfd,
             id: node.gpu_id,
             render: open(kfd.driver, DeviceNode::Render { minor })?,
+            version: node.properties.gfx_version(),
             acquired: OnceCell::new(),
             doorbells: OnceCell::new(),
             gem_users: Mutex::default(),
@@ -167,7 +203,8 @@ impl Gpu {
         self.acquired.get().is_some()
     }
 
-    pub(crate) fn acquire(&self) -> Result<()> {
+    /// Makes its address space the process's. From then on the GPU does not sleep.
+    pub fn acquire(&self) -> Result<()> {
         let acquire = || {
             let policy = uapi::SetMemoryPolicy {
                 gpu_id: self.id,
@@ -181,11 +218,18 @@ impl Gpu {
         self.acquired.get_or_try_init(acquire).copied()
     }
 
-    /// Names the code to which the driver's own trap handler passes traps and exceptions.
-    pub fn set_trap_handler(&self, entry: GpuAddress) -> Result<()> {
+    /// Names the code to which the driver's own trap handler passes traps and exceptions, and the
+    /// address that it is given.
+    pub fn set_trap_handler(&self, entry: GpuAddress, memory: GpuAddress) -> Result<()> {
         let handler =
-            uapi::SetTrapHandler { tba_addr: entry.0, gpu_id: self.id, tma_addr: 0, pad: 0 };
+            uapi::SetTrapHandler { tba_addr: entry.0, gpu_id: self.id, tma_addr: memory.0, pad: 0 };
         self.kfd.ask(handler).map(drop)
+    }
+
+    /// Names the addresses that are set aside for scratch, which start at a multiple of 64 KiB.
+    pub fn set_scratch_base(&self, base: GpuAddress) -> Result<()> {
+        let request = uapi::SetScratchBackingVa { va_addr: base.0 >> 16, gpu_id: self.id, pad: 0 };
+        self.kfd.ask(request).map(drop)
     }
 
     /// The GPU's clock and the system's, read together.
@@ -193,8 +237,11 @@ impl Gpu {
         self.kfd.ask(uapi::GetClockCounters { gpu_id: self.id, ..Default::default() })
     }
 
-    /// The bytes of VRAM that can still be allocated.
-    pub fn available_memory(&self) -> Result<u64> {
+    /// How many of its `total` bytes of VRAM can still be allocated.
+    pub fn available_memory(&self, total: u64) -> Result<u64> {
+        if self.kfd.minor_version < MINOR_WITH_AVAILABLE_MEMORY {
+            return Ok(total.saturating_sub(self.query(drm::query::VRAM_USAGE)?));
+        }
         self.acquire()?;
         let query = uapi::AvailableMemory { gpu_id: self.id, ..Default::default() };
         Ok(self.kfd.ask(query)?.available)
@@ -202,16 +249,16 @@ impl Gpu {
 
     /// What the graphics side of the driver knows about the chip.
     pub fn device_info(&self) -> Result<drm::DeviceInfo> {
-        let mut info = drm::DeviceInfo::default();
-        let mut query = drm::Info {
-            return_pointer: &raw mut info as u64,
-            return_size: size_of_val(&info) as u32,
-            query: drm::query::DEV_INFO,
-            parameters: [0; 4],
-        };
+        self.query(drm::query::DEV_INFO)
+    }
+
+    fn query<T: bytemuck::Pod>(&self, query: u32) -> Result<T> {
+        let mut answer = T::zeroed();
+        let (return_pointer, return_size) = (&raw mut answer as u64, size_of::<T>() as u32);
+        let mut info = drm::Info { return_pointer, return_size, query, parameters: [0; 4] };
         // SAFETY: the pointer has room for `return_size` bytes.
-        unsafe { self.kfd.call_on(self.render, &mut query) }?;
-        Ok(info)
+        unsafe { self.kfd.call_on(self.render, &mut info) }?;
+        Ok(answer)
     }
 }
 

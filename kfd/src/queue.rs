@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicU64;
 use crate::process::insist;
 use crate::topology::Properties;
 use crate::uapi::{self, AllocFlags, queue_type};
-use crate::{Buffer, Driver, Event, Gpu, HostPages, PAGE_SIZE, Result, SaveArea};
+use crate::{Buffer, Driver, Errno, Event, Gpu, HostPages, PAGE_SIZE, Result, SaveArea};
 
 const DOORBELL_PAGES_SIZE: u64 = 0x2000;
 
@@ -45,9 +45,20 @@ impl Doorbell {
     }
 }
 
+/// Which copy engine is to have a queue.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SdmaEngine {
+    /// The driver takes those of each kind in turn.
+    ForHost,
+    ForXgmi,
+    /// The engines for the host link come first.
+    Numbered(u32),
+}
+
 pub struct HardwareQueue {
     registration: Registration,
     doorbell: Doorbell,
+    doorbell_number: usize,
 }
 
 /// A queue that the driver knows of, and the memory that it may use until it forgets.
@@ -59,8 +70,24 @@ struct Registration {
 
 impl HardwareQueue {
     pub const NORMAL_PRIORITY: u32 = 7;
+    /// How many a process has on each GPU.
+    pub const DOORBELLS: usize = DOORBELL_PAGES_SIZE as usize / size_of::<u64>();
 
     pub fn compute(gpu: &'static Gpu, ring: Ring, queue: ComputeQueue<'_>) -> Result<Self> {
+        let layouts = SaveArea::candidates(queue.properties);
+        let attempt = |&layout| Self::compute_with(gpu, ring.clone(), &queue, layout);
+        layouts[1..].iter().fold(attempt(&layouts[0]), |outcome, layout| match outcome {
+            Err(error) if error.errno() == Some(Errno(libc::EINVAL)) => attempt(layout),
+            outcome => outcome,
+        })
+    }
+
+    fn compute_with(
+        gpu: &'static Gpu,
+        ring: Ring,
+        queue: &ComputeQueue<'_>,
+        layout: SaveArea,
+    ) -> Result<Self> {
         let flags = AllocFlags::WRITABLE | AllocFlags::EXECUTABLE | AllocFlags::NO_SUBSTITUTE;
         let mut request = uapi::CreateQueue {
             queue_type: queue_type::COMPUTE_AQL,
@@ -76,7 +103,6 @@ impl HardwareQueue {
             private.push(end_of_pipe);
         }
 
-        let layout = SaveArea::of(queue.properties);
         let coherent = flags | AllocFlags::COHERENT;
         let area = Buffer::allocate_host(gpu, layout.total(), coherent, HostPages::Anywhere)?;
         area.map(gpu)?;
@@ -91,10 +117,16 @@ impl HardwareQueue {
         Self::create(gpu, ring, private, request)
     }
 
-    /// A queue of a copy engine; `xgmi` picks from the engines that serve links between GPUs.
-    pub fn sdma(gpu: &'static Gpu, ring: Ring, xgmi: bool) -> Result<Self> {
+    /// A queue of a copy engine.
+    pub fn sdma(gpu: &'static Gpu, ring: Ring, engine: SdmaEngine) -> Result<Self> {
+        let (queue_type, sdma_engine_id) = match engine {
+            SdmaEngine::ForHost => (queue_type::SDMA, 0),
+            SdmaEngine::ForXgmi => (queue_type::SDMA_XGMI, 0),
+            SdmaEngine::Numbered(number) => (queue_type::SDMA_BY_ENGINE_ID, number),
+        };
         let request = uapi::CreateQueue {
-            queue_type: if xgmi { queue_type::SDMA_XGMI } else { queue_type::SDMA },
+            queue_type,
+            sdma_engine_id,
             queue_priority: uapi::MAX_QUEUE_PRIORITY,
             ..Default::default()
         };
@@ -126,7 +158,12 @@ impl HardwareQueue {
             Buffer::doorbells(gpu, created.doorbell_offset - slot, DOORBELL_PAGES_SIZE)
         })?;
         let doorbell = Doorbell { driver: gpu.kfd.driver(), register: pages.u64_at(slot as usize) };
-        Ok(Self { registration, doorbell })
+        Ok(Self { registration, doorbell, doorbell_number: slot as usize / size_of::<u64>() })
+    }
+
+    /// All that a wave can find out about its queue.
+    pub fn doorbell_number(&self) -> usize {
+        self.doorbell_number
     }
 
     pub fn doorbell(&self) -> Doorbell {

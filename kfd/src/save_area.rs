@@ -7,6 +7,7 @@ use crate::uapi::SaveAreaHeader;
 const CONTROL_STACK_HEADER: u64 = 48;
 const GFX10_CONTROL_STACK_LIMIT: u64 = 0x7000;
 const SCALAR_AND_HARDWARE_REGISTERS_PER_CU: u64 = 0x5000;
+const SMALL_REGISTER_FILE: u64 = 0x40000;
 const LDS_PER_CU: u64 = 0x10000;
 const DEBUGGER_BYTES_PER_WAVE: u64 = 32;
 const DEBUGGER_ALIGNMENT: u64 = 64;
@@ -22,16 +23,24 @@ pub struct SaveArea {
 }
 
 impl SaveArea {
-    /// The sizes that the kernel publishes or, if it is too old to, those that it computes.
-    pub fn of(gpu: &Properties) -> Self {
+    /// The sizes that the kernel publishes or, if it is too old to, those that it may compute.
+    /// Until 6.12.59 it took a gfx1151 to have the smaller register file, and accepted nothing else.
+    pub fn candidates(gpu: &Properties) -> Vec<Self> {
         let computed = Self::computed(gpu);
-        match (gpu.ctl_stack_size, gpu.cwsr_size) {
-            (0, _) | (_, 0) => computed,
-            (control_stack, context) => Self { control_stack, context, ..computed },
+        match (gpu.ctl_stack_size, gpu.cwsr_size, gpu.gfx_version().parts()) {
+            (control_stack @ 1.., context @ 1.., _) => {
+                vec![Self { control_stack, context, ..computed }]
+            }
+            (.., (11, 5, 1)) => vec![computed, Self::with_registers(gpu, SMALL_REGISTER_FILE)],
+            _ => vec![computed],
         }
     }
 
     pub fn computed(gpu: &Properties) -> Self {
+        Self::with_registers(gpu, vector_registers_per_cu(gpu.gfx_version()))
+    }
+
+    fn with_registers(gpu: &Properties, vector_registers: u64) -> Self {
         let version = gpu.gfx_version();
         let units = u64::from(gpu.compute_units() / gpu.xccs());
         // Not `max_waves_per_simd`, which the kernel's own formula ignores.
@@ -45,7 +54,7 @@ impl SaveArea {
             control_stack = control_stack.min(GFX10_CONTROL_STACK_LIMIT);
         }
         let lds = LDS_PER_CU.max(u64::from(gpu.lds_size_in_kb) * 1024);
-        let unit = vector_registers_per_cu(version) + SCALAR_AND_HARDWARE_REGISTERS_PER_CU + lds;
+        let unit = vector_registers + SCALAR_AND_HARDWARE_REGISTERS_PER_CU + lds;
         Self {
             control_stack: control_stack as u32,
             context: (control_stack + (units * unit).next_multiple_of(PAGE_SIZE)) as u32,
@@ -82,6 +91,6 @@ fn vector_registers_per_cu(version: GfxVersion) -> u64 {
     match version.parts() {
         (9, 0, 8 | 10) | (9, 4 | 5, _) => 0x80000,
         (11, 0, 0 | 1) | (11, 5, 1) | (12, 0, _) => 0x60000,
-        _ => 0x40000,
+        _ => SMALL_REGISTER_FILE,
     }
 }

@@ -88,6 +88,8 @@ property_files! {
         max_latency: u32,
         min_bandwidth: u32,
         max_bandwidth: u32,
+        /// A bit for each copy engine that suits the link.
+        recommended_sdma_engine_id_mask: u32,
         flags: u32,
     }
 
@@ -151,6 +153,11 @@ impl Properties {
 
     pub fn has_sram_ecc(&self) -> bool {
         self.capability & 1 << 26 != 0
+    }
+
+    /// Whether the kernel was built with shared virtual memory, and offers it on this GPU.
+    pub fn has_svm(&self) -> bool {
+        self.capability & 1 << 27 != 0
     }
 
     /// Whether the CPU reaches the GPU's memory coherently, as over XGMI.
@@ -260,6 +267,22 @@ impl Node {
         self.properties.simd_count > 0
     }
 
+    /// The node's CPUs, if it has any. Before Linux 6.6, a Raven's GPU may be in the same node.
+    pub fn cpus(&self) -> Option<Self> {
+        let Properties { cpu_cores_count, cpu_core_id_base, max_engine_clk_ccompute, .. } =
+            self.properties;
+        let properties = Properties {
+            cpu_cores_count,
+            cpu_core_id_base,
+            max_engine_clk_ccompute,
+            ..Default::default()
+        };
+        match self.is_gpu() {
+            true => (cpu_cores_count > 0).then(|| Self { gpu_id: 0, properties, ..self.clone() }),
+            false => Some(self.clone()),
+        }
+    }
+
     /// The node's direct links, then those that pass through other nodes.
     pub fn links(&self, files: Files<'_>) -> Vec<Link> {
         let Properties { io_links_count, p2p_links_count, .. } = self.properties;
@@ -281,4 +304,22 @@ impl Node {
 fn entries<T>(files: Files<'_>, node: u32, kind: &str, count: u32, parse: fn(&str) -> T) -> Vec<T> {
     let read = |index| files(&format!("nodes/{node}/{kind}/{index}/properties")).ok();
     (0..count).filter_map(read).map(|text| parse(&text)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_node_may_hold_both_cpus_and_a_gpu() {
+        let node = |text| Node {
+            id: 0,
+            gpu_id: 9,
+            properties: Properties::parse(text),
+            memory: Vec::new(),
+        };
+        let cpus = node("cpu_cores_count 8\nsimd_count 44").cpus().unwrap();
+        assert_eq!((cpus.is_gpu(), cpus.gpu_id, cpus.properties.cpu_cores_count), (false, 0, 8));
+        assert_eq!(node("cpu_cores_count 0\nsimd_count 44").cpus(), None);
+    }
 }

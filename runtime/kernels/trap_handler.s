@@ -1,7 +1,9 @@
 // The second-level trap handler: it tells the host why a wave cannot go on, and halts the wave.
 //
 // The driver's own handler jumps here with the wave's PC and the trap's id in ttmp[0:1], and its
-// status register in ttmp12. ttmp2 and ttmp3 are free. GENERATION is 90, 94, 101, 103, 110 or 120.
+// status register in ttmp12. ttmp2 and ttmp3 are free. ttmp[14:15] is null if the driver
+// passes reports on, and otherwise points to each queue's signal, by its doorbell's number.
+// GENERATION is 90, 94, 101, 103, 110 or 120.
 
 .set TRAP_ABORT, 2
 .set TRAP_BREAKPOINT, 3
@@ -14,6 +16,11 @@
 .set REPORT_ILLEGAL_INSTRUCTION, 1 << 13
 .set REPORT_MEMORY_VIOLATION, 1 << 14
 .set REPORT_APERTURE_VIOLATION, 1 << 15
+
+// The fields of an amd_signal_t.
+.set SIGNAL_VALUE, 8
+.set SIGNAL_MAILBOX, 16
+.set SIGNAL_EVENT, 24
 
 // A debugger expects a stopped wave to have these in ttmp6, and a parked one its PC's high half
 // in ttmp11.
@@ -47,11 +54,56 @@
 .Lskip\@:
 .endm
 
-.macro wait_for_message
+.macro wait_for_scalars
   .if GENERATION >= 120
     s_wait_kmcnt 0
   .else
     s_waitcnt lgkmcnt(0)
+  .endif
+.endm
+
+// Puts the number of the queue's doorbell in ttmp2. It may overwrite ttmp[14:15].
+.macro get_doorbell
+  .if GENERATION >= 110
+    s_sendmsg_rtn_b32 ttmp2, sendmsg(MSG_RTN_GET_DOORBELL)
+    wait_for_scalars
+    s_and_b32 ttmp2, ttmp2, DOORBELL_MASK
+  .else
+    // The answer overwrites EXEC, and has come when the top bit is clear.
+    s_mov_b64 ttmp[14:15], exec
+    s_mov_b32 exec_lo, 1 << 31
+    s_sendmsg sendmsg(MSG_GET_DOORBELL)
+  .Lawait_doorbell\@:
+    s_nop 7
+    s_bitcmp1_b32 exec_lo, 31
+    s_cbranch_scc1 .Lawait_doorbell\@
+    s_and_b32 ttmp2, exec_lo, DOORBELL_MASK
+    s_mov_b64 exec, ttmp[14:15]
+  .endif
+.endm
+
+// Interrupts the host with ttmp3.
+.macro interrupt
+  s_mov_b32 ttmp2, m0
+  s_mov_b32 m0, ttmp3
+  // A message must not directly follow the write to M0.
+  s_nop 0
+  s_sendmsg sendmsg(MSG_INTERRUPT)
+  wait_for_scalars
+  s_mov_b32 m0, ttmp2
+.endm
+
+// Stores ttmp3 as 64 bits. Later chips have no scalar stores.
+.macro store_report base, offset
+  v_mov_b32 v0, ttmp3
+  v_mov_b32 v1, 0
+  global_store_dwordx2 v1, v[0:1], \base offset:\offset
+  .if GENERATION >= 120
+    s_wait_storecnt 0
+  .elseif GENERATION >= 101
+    s_waitcnt_vscnt null, 0
+  .else
+    s_waitcnt vmcnt(0)
   .endif
 .endm
 
@@ -114,32 +166,35 @@ wavehost_trap_handler:
   s_cmp_eq_u32 ttmp3, 0
   report_if_scc REPORT_TRAP
 
-.if GENERATION >= 110
-  s_sendmsg_rtn_b32 ttmp2, sendmsg(MSG_RTN_GET_DOORBELL)
-  wait_for_message
-  s_and_b32 ttmp2, ttmp2, DOORBELL_MASK
-.else
-  // The answer overwrites EXEC, and has come when the top bit is clear. The driver's pointer in
-  // ttmp[14:15] is of no use to us, so EXEC waits there.
-  s_mov_b64 ttmp[14:15], exec
-  s_mov_b32 exec_lo, 1 << 31
-  s_sendmsg sendmsg(MSG_GET_DOORBELL)
-.Lawait_doorbell:
-  s_nop 7
-  s_bitcmp1_b32 exec_lo, 31
-  s_cbranch_scc1 .Lawait_doorbell
-  s_and_b32 ttmp2, exec_lo, DOORBELL_MASK
-  s_mov_b64 exec, ttmp[14:15]
-.endif
+  s_cmp_lg_u64 ttmp[14:15], 0
+  s_cbranch_scc1 .Lthrough_signal
+  get_doorbell
   s_or_b32 ttmp3, ttmp3, ttmp2
-  s_mov_b32 ttmp2, m0
-  s_mov_b32 m0, ttmp3
-  // A message must not directly follow the write to M0.
-  s_nop 0
-  s_sendmsg sendmsg(MSG_INTERRUPT)
-  wait_for_message
-  s_mov_b32 m0, ttmp2
+  interrupt
+  s_branch .Lhalt
 
+  // No debugger works without the driver's reports, and the wave never resumes, so all of its
+  // registers are ours. Signals are never cached.
+.Lthrough_signal:
+  s_mov_b64 ttmp[8:9], ttmp[14:15]
+  get_doorbell
+  s_lshl_b32 ttmp2, ttmp2, 3
+  s_load_dwordx2 ttmp[4:5], ttmp[8:9], ttmp2
+  wait_for_scalars
+  s_cmp_eq_u64 ttmp[4:5], 0
+  s_cbranch_scc1 .Lhalt
+  s_mov_b64 exec, 1
+  s_lshr_b32 ttmp3, ttmp3, 10
+  store_report ttmp[4:5], SIGNAL_VALUE
+  s_load_dwordx2 ttmp[8:9], ttmp[4:5], SIGNAL_MAILBOX
+  s_load_dword ttmp3, ttmp[4:5], SIGNAL_EVENT
+  wait_for_scalars
+  s_cmp_eq_u64 ttmp[8:9], 0
+  s_cbranch_scc1 .Lhalt
+  store_report ttmp[8:9], 0
+  interrupt
+
+.Lhalt:
   // These chips misbehave if a wave halts at an s_endpgm, so it halts in a loop of ours instead.
 .if GENERATION != 94 && GENERATION != 103
   .if GENERATION >= 120

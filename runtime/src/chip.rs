@@ -121,7 +121,8 @@ impl Chip {
         // A read cannot pass the writes that were posted before it.
         match self.registers().map(|page| page.u32_at(0)) {
             Some(flush) => {
-                flush.store(1, Ordering::SeqCst);
+                // A stronger store would lock the bus, on a page that is not cached.
+                flush.store(1, Ordering::Relaxed);
                 std::hint::black_box(flush.load(Ordering::SeqCst));
             }
             None => {

@@ -36,6 +36,8 @@ pub enum Error {
     Sharing(String),
     #[error("{0} needs a newer kernel, with KFD {1}")]
     OldKernel(&'static str, &'static str),
+    #[error("the driver has no shared virtual memory, or HSA_USE_SVM is off")]
+    NoSvm,
     #[error("out of {0}")]
     Exhausted(&'static str),
     #[error("the queue has no room for the packets")]

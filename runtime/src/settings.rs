@@ -7,18 +7,16 @@ use wavehost_kfd::topology::{GfxVersion, Node};
 
 use crate::{Error, Result};
 
-/// Scratch beyond this is given back after the dispatch that needed it.
-const DEFAULT_SCRATCH_BUDGET: u64 = 140 << 20;
-
 pub(crate) struct Settings {
     pub sdma: bool,
     pub interrupts: bool,
     /// Whether small allocations share blocks.
     pub fragments: bool,
+    pub svm: bool,
     pub xnack: Option<bool>,
     pub fine_grain_over_pcie: bool,
     /// The most scratch that a queue keeps between dispatches.
-    pub scratch_budget: u64,
+    pub scratch_budget: Option<u64>,
     /// Whether a fault that nobody handles ends the process.
     pub abort_on_fault: bool,
 }
@@ -32,11 +30,12 @@ impl Settings {
             sdma: switch("HSA_ENABLE_SDMA").unwrap_or(true),
             interrupts: switch("HSA_ENABLE_INTERRUPT").unwrap_or(true),
             fragments: switch("HSA_DISABLE_FRAGMENT_ALLOCATOR") != Some(true),
+            svm: switch("HSA_USE_SVM").unwrap_or(true),
             xnack: switch("HSA_XNACK"),
             fine_grain_over_pcie: switch("HSA_FORCE_FINE_GRAIN_PCIE").unwrap_or(false),
             scratch_budget: match switch("HSA_NO_SCRATCH_RECLAIM") {
-                Some(true) => u64::MAX,
-                _ => budget.unwrap_or(DEFAULT_SCRATCH_BUDGET),
+                Some(true) => Some(u64::MAX),
+                _ => budget,
             },
             abort_on_fault: OnFault::from_environment()? == OnFault::Abort,
         })
@@ -77,9 +76,11 @@ fn overridden(real: GfxVersion, value: &str) -> Result<GfxVersion, String> {
     if wavehost_loader::Processor::with_version(major, minor, stepping).is_none() {
         Err(format!("there is no {wanted}"))
     } else if generation(wanted) != generation(real) {
-        Err(format!(
-            "{wanted} is of another generation than this {real}, whose instructions differ"
-        ))
+        // It is meant for another of the machine's GPUs, as for a card beside a Ryzen's own.
+        log::warn!(
+            "a {real} keeps its version: {wanted} is of another generation, whose instructions differ"
+        );
+        Ok(real)
     } else {
         Ok(wanted)
     }
@@ -132,7 +133,7 @@ mod tests {
             (version(10, 1, 0), "10.3.0"),
             (version(9, 0, 6), "9.4.2"),
         ] {
-            assert!(overridden(real, value).unwrap_err().contains("another generation"));
+            assert_eq!(overridden(real, value), Ok(real));
         }
         assert!(overridden(version(11, 0, 0), "gfx1100").is_err());
         assert!(overridden(version(11, 0, 0), "11.9.9").is_err());

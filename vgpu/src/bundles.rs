@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use wavehost_device::Model;
-use wavehost_host::objects;
+use wavehost_host::{mappings, objects};
 use wavehost_loader::{FatBinarySection, Image};
 
 /// The GPU to use when `WAVEHOST_GPUS` names none. It is one that `suits`, if there is a choice.
@@ -20,16 +20,23 @@ fn choose(lists: impl Iterator<Item = Vec<Model>>, suits: fn(&Model) -> bool) ->
     for list in lists {
         if candidates.is_empty() {
             candidates = list;
-        } else if candidates.iter().any(|model| list.contains(model)) {
-            candidates.retain(|model| list.contains(model));
+        } else {
+            let shared = |model: &Model| list.iter().find_map(|other| model.narrowed_to(other));
+            let narrowed = Vec::from_iter(candidates.iter().filter_map(shared));
+            if !narrowed.is_empty() {
+                candidates = narrowed;
+            }
         }
         if candidates.len() == 1 {
             break;
         }
     }
-    candidates.sort_by_key(|model| !suits(model));
+    // Left to itself, a GPU has XNACK off.
+    candidates.sort_by_key(|model| (!suits(model), model.xnack == Some(true)));
     let preferred = Model::default();
-    candidates.first().copied().filter(|_| !candidates.contains(&preferred)).unwrap_or(preferred)
+    let chosen = candidates.first().filter(|_| !candidates.contains(&preferred));
+    // `HSA_XNACK` still decides for a program that has code for either mode.
+    chosen.map_or(preferred, |&model| model.allowing_xnack())
 }
 
 /// The GPUs that an object's first bundle has code for. Its other bundles are built alike.
@@ -50,19 +57,9 @@ fn gpus_of(path: &Path) -> Option<Vec<Model>> {
 /// The files of the executable and then of its libraries.
 fn loaded_objects() -> Vec<PathBuf> {
     objects::filter_map(|object| match object.name().to_bytes() {
-        [] => file_mapped_at(object.headers_address() as u64),
+        // It is not `/proc/self/exe` when it was started through `ld.so`.
+        [] => mappings::file_at(object.headers_address() as u64),
         name => Some(OsStr::from_bytes(name).into()),
-    })
-}
-
-/// Finds the executable, which is not `/proc/self/exe` when it was started through `ld.so`.
-fn file_mapped_at(address: u64) -> Option<PathBuf> {
-    let maps = std::fs::read("/proc/self/maps").ok()?;
-    maps.split(|&byte| byte == b'\n').find_map(|line| {
-        let (fields, path) = line.split_at(line.iter().position(|&byte| byte == b'/')?);
-        let mut bounds = str::from_utf8(fields).ok()?.split(['-', ' ']);
-        let mut bound = || u64::from_str_radix(bounds.next()?, 16).ok();
-        (bound()?..bound()?).contains(&address).then(|| OsStr::from_bytes(path).into())
     })
 }
 
@@ -72,7 +69,7 @@ mod tests {
 
     fn chosen_if(suits: fn(&Model) -> bool, lists: &[&[&str]]) -> String {
         let models = |names: &&[&str]| names.iter().filter_map(|name| Model::named(name)).collect();
-        choose(lists.iter().map(models), suits).target.to_string()
+        choose(lists.iter().map(models), suits).to_string()
     }
 
     fn chosen(lists: &[&[&str]]) -> String {
@@ -92,6 +89,9 @@ mod tests {
         assert_eq!(chosen(&[&["gfx90a", "gfx1100"]]), "gfx1100");
         assert_eq!(chosen(&[&["gfx906"], &["gfx1100"]]), "gfx906");
         assert_eq!(chosen(&[&["gfx1100", "gfx90a:xnack-"], &["gfx942"], &["gfx90a"]]), "gfx90a");
+        assert_eq!(chosen(&[&["gfx90a:xnack+"], &["gfx90a"]]), "gfx90a:xnack+");
+        assert_eq!(chosen(&[&["gfx90a:xnack+", "gfx90a:xnack-"]]), "gfx90a");
+        assert_eq!(chosen(&[&["gfx906:sramecc+:xnack-"]]), "gfx906:sramecc+");
         assert_eq!(chosen(&[&["gfx803"], &["gfx12-generic"]]), "gfx1201");
     }
 

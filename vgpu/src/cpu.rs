@@ -16,8 +16,7 @@ pub fn parse_gpus(list: &str) -> Result<Vec<Model>, Error> {
 pub(crate) fn device_in_process(is_unasked: bool) -> Result<Device, Error> {
     let device = virtual_device(Doorbells::Rung)?;
     if is_unasked {
-        let gpus: Vec<_> =
-            device.settings().gpus.iter().map(|gpu| gpu.target.to_string()).collect();
+        let gpus: Vec<_> = device.settings().gpus.iter().map(Model::to_string).collect();
         let notice = format!(
             "wavehost: there is no /dev/kfd, so kernels run on the CPU, as a virtual {} \
              (WAVEHOST_DEVICE=cpu hides this line)\n",

@@ -12,10 +12,16 @@ use wavehost_host::ProcessLocal;
 use crate::Error;
 use crate::cpu::virtual_device;
 
+static DEVICE: ProcessLocal<OnceLock<Result<Device, Error>>> = ProcessLocal::new();
+
 /// The virtual device that stands behind this process's emulated system calls.
 pub fn device() -> Result<&'static Device, Error> {
-    static DEVICE: ProcessLocal<OnceLock<Result<Device, Error>>> = ProcessLocal::new();
     DEVICE.get().get_or_init(|| virtual_device(Doorbells::Polled)).as_ref().map_err(Clone::clone)
+}
+
+/// The same, if it has been made.
+pub fn existing_device() -> Option<&'static Device> {
+    DEVICE.peek()?.get()?.as_ref().ok()
 }
 
 /// A temporary folder that only this user can write to, with a path that `LD_PRELOAD` can hold.

@@ -63,7 +63,7 @@ impl Survey {
             let model = Model::named(&name);
             let code = self.targets.entry(name.clone()).or_insert_with(|| TargetCode {
                 target: name.clone(),
-                virtual_gpu: model.map(|model| model.target.to_string()),
+                virtual_gpu: model.map(|model| model.allowing_xnack().to_string()),
                 ..TargetCode::default()
             });
             if let EntryTarget::Gpu(_) = entry.target {

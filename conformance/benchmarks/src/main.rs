@@ -1,6 +1,7 @@
 //! Measures Wavehost against baselines that run beside it. Every program checks its own results.
 
 mod nvidia;
+mod counts;
 mod earlier;
 mod llama;
 mod workloads;
@@ -71,6 +72,8 @@ enum Section {
     Compiler,
     /// Launches, graphs and start-up against AMD's runtime, and copies against memcpy
     Runtime,
+    /// The ioctls, waits and cache operations of steady work, against AMD's runtime
+    Counts,
     /// Ten times the graph nodes and pool allocations
     Scale,
     /// Launches, the interpreter and kernels that run once, against an earlier build
@@ -102,6 +105,7 @@ fn main() -> Result<ExitCode> {
             Section::Rocprim => workloads::rocprim(&bench, sysroot.as_deref(), scale),
             Section::Compiler => kernels::compiler(&bench),
             Section::Runtime => runtime::against_amd(&bench),
+            Section::Counts => counts::against_amd(&bench),
             Section::Scale => scale::all(&bench),
             Section::Earlier => earlier::against(&bench, baseline.as_deref()),
             Section::Footprint => runtime::footprint(&bench),

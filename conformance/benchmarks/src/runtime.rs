@@ -14,17 +14,22 @@ pub const GPU: &str = "gfx1100";
 /// A shell's arguments that run the rest with the time of day added.
 const STAMPED: [&str; 3] = ["-c", r#"exec "$@" "$(date +%s.%N)""#, "sh"];
 
-/// `program` on one vendor's libraries, under `wavehost emulate` with a device that never sleeps.
-pub fn emulated(bench: &Bench, vendor: Vendor, program: &Path, measure: &str) -> Command {
+/// `program` under `wavehost emulate`, started through the `wrapper`'s words.
+pub fn on_libraries_of(bench: &Bench, vendor: Vendor, wrapper: &[&str], program: &Path) -> Command {
     let mut command = bench.command(bench.libraries.join("wavehost"));
-    command.args(["emulate", "--"]).env("WAVEHOST_POLL_US", "0").env("WAVEHOST_GPUS", GPU);
-    if measure == "start" {
-        command.arg("sh").args(STAMPED);
-    }
-    command.arg(bench.toolchain.tool("in-sysroot").get_program()).arg(program).arg(measure);
+    command.args(["emulate", "--"]).args(wrapper);
+    command.arg(bench.toolchain.tool("in-sysroot").get_program()).arg(program);
     if vendor == Vendor::Amd {
         command.env_remove("LD_LIBRARY_PATH");
     }
+    command
+}
+
+/// One measure of `program` on one vendor's libraries, with a device that never sleeps.
+pub fn emulated(bench: &Bench, vendor: Vendor, program: &Path, measure: &str) -> Command {
+    let wrapper = if measure == "start" { [&["sh"][..], &STAMPED].concat() } else { Vec::new() };
+    let mut command = on_libraries_of(bench, vendor, &wrapper, program);
+    command.arg(measure).env("WAVEHOST_POLL_US", "0").env("WAVEHOST_GPUS", GPU);
     command
 }
 

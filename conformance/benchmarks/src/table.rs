@@ -18,6 +18,9 @@ pub struct Table {
 
 /// Three significant digits, or all of the whole ones.
 fn rounded(number: f64) -> String {
+    if number.fract() == 0.0 {
+        return number.to_string();
+    }
     let decimals = (2.0 - number.abs().log10().floor()).clamp(0.0, 6.0) as usize;
     format!("{number:.decimals$}")
 }

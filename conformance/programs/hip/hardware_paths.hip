@@ -72,7 +72,10 @@ CASE(ticks_become_milliseconds) {
     CHECK(elapsed > 25 && elapsed < 2 * most);
 }
 
-CASE(a_wave_interrupts_the_host) { CHECK(PRINTED_BY(greet<<<1, 1>>>()) == "lane 0\n"); }
+CASE(a_wave_interrupts_the_host) {
+    if (!device_attribute(hipDeviceAttributeHostNativeAtomicSupported)) SKIP("the link has no atomics");
+    CHECK(PRINTED_BY(greet<<<1, 1>>>()) == "lane 0\n");
+}
 
 FATAL_CASE(a_trap_ends_the_process, SIGABRT, "HSA_STATUS_ERROR_EXCEPTION") { RUN_KERNEL(trap<<<1, 1>>>()); }
 

@@ -268,7 +268,13 @@ CASE(the_current_pool_is_the_default_until_another_is_chosen) {
     CHECK_EQ(HIP_GET(hipMemPool_t, hipDeviceGetMemPool(&out, 0)), standard);
 }
 
+#define NEEDS_PEERS \
+    if (!HIP_GET(int, hipDeviceCanAccessPeer(&out, 1, 0))) SKIP("the GPUs cannot reach each other")
+#define NEEDS_VIRTUAL_MEMORY \
+    if (!device_attribute(hipDeviceAttributeVirtualMemoryManagementSupported)) SKIP("the driver is too old")
+
 CASE(access_to_a_pool_covers_what_it_has_already_lent) {
+    NEEDS_PEERS;
     Pool pool;
     pool.borrow(nullptr, 2 * SIZE);
     Allocation<int> neighbour = pool.allocate(nullptr), memory = pool.allocate(nullptr);
@@ -282,6 +288,7 @@ CASE(access_to_a_pool_covers_what_it_has_already_lent) {
 }
 
 CASE(access_travels_with_a_pools_file) {
+    NEEDS_PEERS;
     const auto kind = hipMemHandleTypePosixFileDescriptor;
     Pool pool(0, 0, kind);
     hipMemAccessDesc grant = read_write(gpu(1));
@@ -318,6 +325,7 @@ struct Mapped {
 };
 
 CASE(copies_and_fills_cross_the_seams_between_mappings) {
+    NEEDS_VIRTUAL_MEMORY;
     Mapped memory(0, {0});
     int *seam = (int *)(memory.start + SIZE), values[4];
     HIP_OK(hipMemsetD32(seam - 2, 5, 4));
@@ -327,6 +335,7 @@ CASE(copies_and_fills_cross_the_seams_between_mappings) {
 }
 
 CASE(addresses_with_nothing_mapped_are_refused) {
+    NEEDS_VIRTUAL_MEMORY;
     Mapped memory(0, {0}), closed(0, {});
     int value;
     HIP_FAILS(hipMemcpy(&value, memory.start + 2 * SIZE - 2, 4, hipMemcpyDefault), hipErrorInvalidValue);
@@ -337,6 +346,8 @@ CASE(addresses_with_nothing_mapped_are_refused) {
 }
 
 CASE(parts_of_mappings_copy_between_gpus_with_or_without_access) {
+    NEEDS_VIRTUAL_MEMORY;
+    NEEDS_PEERS;
     for (bool is_shared : {true, false}) {
         Mapped from(0, is_shared ? std::vector<int>{0, 1} : std::vector<int>{0});
         Mapped to(1, is_shared ? std::vector<int>{0, 1} : std::vector<int>{1});
@@ -350,6 +361,7 @@ CASE(parts_of_mappings_copy_between_gpus_with_or_without_access) {
 }
 
 CASE(a_retained_handle_maps_the_same_memory_elsewhere) {
+    NEEDS_VIRTUAL_MEMORY;
     Mapped memory(0, {0});
     char *alias = memory.start + 3 * SIZE;
     hipMemAccessDesc grant = read_write(gpu(0));

@@ -19,6 +19,8 @@ pub struct Device {
     /// Says, for the first module only, that the device runs code built for a sibling.
     pub sibling_notice: Once,
     pub(super) options: Mutex<Options>,
+    /// Whether the program has asked for waits that never sleep.
+    pub(super) spins: AtomicBool,
 }
 
 /// What the program can set, and a reset puts back.
@@ -68,6 +70,7 @@ impl Device {
             pools,
             sibling_notice: Once::new(),
             options: Mutex::default(),
+            spins: AtomicBool::new(false),
         })
     }
 
@@ -92,6 +95,18 @@ impl Device {
     /// Whether the host can map all of the device's memory.
     pub fn has_large_bar(&self) -> bool {
         self.cpu.can_reach(self.pools.device)
+    }
+
+    pub fn has_host_atomics(&self) -> Result<bool> {
+        self.facts().map(|facts| facts.has_host_atomics)
+    }
+
+    pub fn is_coherent_with_host(&self) -> bool {
+        self.facts().is_ok_and(|facts| facts.is_coherent_with_host)
+    }
+
+    pub fn reaches_pageable_memory(&self) -> bool {
+        self.facts().is_ok_and(|facts| facts.reaches_pageable_memory)
     }
 
     pub fn free_memory(&self) -> Result<usize> {

@@ -58,7 +58,11 @@ impl Hardware {
         self.version.0 >= 10
     }
 
-    fn is_cdna3_or_later(&self) -> bool {
+    pub fn is_cdna2(&self) -> bool {
+        self.version == (9, 0, 10)
+    }
+
+    pub fn is_cdna3_or_later(&self) -> bool {
         matches!(self.version, (9, 4.., _))
     }
 
@@ -83,6 +87,12 @@ impl Hardware {
             mask.get((bit / u32::BITS) as usize)
                 .is_some_and(|word| word >> (bit % u32::BITS) & 1 != 0)
         })
+    }
+
+    /// Whether every dispatch must acquire at system scope to see its arguments, and whether memory
+    /// is cached unless the driver is told otherwise. Both came with gfx12's scoped caches.
+    pub fn has_scoped_caches(&self) -> bool {
+        self.version.0 >= 12
     }
 
     pub fn has_images(&self) -> bool {

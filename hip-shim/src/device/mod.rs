@@ -12,6 +12,6 @@ mod hardware;
 
 pub use gpu::Device;
 pub use hardware::{Hardware, PITCH_ALIGNMENT};
-pub use options::{check_bank_size, check_cache_preference};
+pub use options::{check_bank_size, check_cache_preference, way_of_waiting};
 pub use properties::{choose, with_pci_id};
 pub use visible::{PerDevice, current_device, device, devices, gpu_agents, started_devices};

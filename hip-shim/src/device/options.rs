@@ -2,7 +2,7 @@
 
 use super::gpu::{Device, Options};
 use super::visible::started_devices;
-use crate::hsa::Attribute;
+use crate::hsa::{Attribute, Waiting};
 use crate::prelude::*;
 
 const STACK_GRANULE: usize = 16;
@@ -11,6 +11,7 @@ impl Device {
     /// Puts back all of them, and ends the device's access to its peers.
     pub fn reset_options(&self) {
         *self.options.lock() = Options::default();
+        self.spins.store(false, Ordering::Relaxed);
         for owner in started_devices() {
             owner.options.lock().peers.retain(|peer| *peer != self);
         }
@@ -20,12 +21,13 @@ impl Device {
         self.options.lock().flags
     }
 
-    /// Every wait spins briefly and then sleeps, whichever way of waiting the flags ask for.
     pub fn set_flags(&self, flags: c_uint) -> Result {
         let schedule = flags & hipDeviceScheduleMask;
         valid(flags & !(hipDeviceScheduleMask | hipDeviceMapHost | hipDeviceLmemResizeToMax) == 0)?;
         valid(schedule.count_ones() <= 1)?;
         self.options.lock().flags = flags;
+        let spins = matches!(schedule, hipDeviceScheduleSpin | hipDeviceScheduleYield);
+        self.spins.store(spins, Ordering::Relaxed);
         Ok(())
     }
 
@@ -77,6 +79,12 @@ impl Device {
         };
         ((1 << size_bits) - 1) * 256 / lanes - 64
     }
+}
+
+/// How a thread waits for the GPUs. It sleeps unless the program has told some device otherwise.
+pub fn way_of_waiting() -> Waiting {
+    let spins = started_devices().iter().any(|device| device.spins.load(Ordering::Relaxed));
+    if spins { Waiting::Spinning } else { Waiting::Asleep }
 }
 
 /// A number past the release's last limit is invalid, and any other at worst unsupported.

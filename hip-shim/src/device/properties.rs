@@ -115,6 +115,8 @@ impl Device {
             memoryPoolsSupported: 1,
             memoryPoolSupportedHandleTypes: hipMemHandleTypePosixFileDescriptor,
             concurrentManagedAccess: 1,
+            pageableMemoryAccess: facts.reaches_pageable_memory.into(),
+            directManagedMemAccessFromHost: facts.has_direct_host_access.into(),
             textureAlignment: PITCH_ALIGNMENT,
             texturePitchAlignment: PITCH_ALIGNMENT,
             surfaceAlignment: PITCH_ALIGNMENT,

@@ -97,13 +97,13 @@ exports! {
     hipMemAdvise_v2(start: Address, size: usize, hint: hipMemoryAdvise, location: hipMemLocation) =>
         about_managed_memory(|| advice::advise(start, size, hint, advice::location_id(location)?));
     hipMemPrefetchAsync(start: Address, size: usize, id: c_int, stream: StreamHandle) =>
-        about_managed_memory(|| stream.get().and_then(|_| advice::prefetch(start, size, id)));
+        about_managed_memory(|| advice::prefetch(start, size, id, &*stream.get()?));
     hipMemPrefetchAsync_v2(
         start: Address, size: usize, location: hipMemLocation, flags: c_uint, stream: StreamHandle
     ) => {
         about_managed_memory(|| {
-            valid(flags == 0).and(stream.get())?;
-            advice::prefetch(start, size, advice::location_id(location)?)
+            let stream = valid(flags == 0).and(stream.get())?;
+            advice::prefetch(start, size, advice::location_id(location)?, &stream)
         })
     };
     hipStreamAttachMemAsync(stream: StreamHandle, start: Address, size: usize, flags: c_uint) =>
@@ -116,7 +116,7 @@ exports! {
         values: In<Out<c_int>>, value_sizes: In<usize>, attributes: In<hipMemRangeAttribute>,
         count: usize, start: Address, size: usize
     ) => {
-        valid(count > 0 && HIP.memory.find_range(start, 1)?.is_shared())?;
+        valid(count > 0 && HIP.memory.find_range(start, 1).ok().is_none_or(|it| it.is_shared()))?;
         (0..count).try_for_each(|at| {
             let (value, value_size) = (values.element(at)?, value_sizes.element(at)?);
             advice::query(start, size, attributes.element(at)?, value, value_size)

@@ -1,8 +1,9 @@
 //! Safe wrappers round the parts of the HSA C ABI that we use.
 
+mod svm;
+mod virtual_memory;
 mod system;
 mod executable;
-mod virtual_memory;
 mod memory;
 mod queue;
 mod signal;
@@ -16,6 +17,7 @@ pub use memory::{
     start_copy,
 };
 pub use queue::{Packet, Queue};
-pub use signal::Signal;
+pub use signal::{Signal, Waiting};
+pub use svm::{PageAdvice, PageRange, has_svm, shares_all_memory};
 pub use system::{initialize, release, ticks_per_second, watch_for_faults};
 pub use virtual_memory::{Mapping, Physical, Reservation, has_virtual_memory};

@@ -17,13 +17,13 @@ const PACKET_WORDS: usize = 16;
 /// What `hsa_queue_create` takes for a segment size that is not known in advance.
 const UNKNOWN_SIZE: u32 = u32::MAX;
 
-/// A packet waits for those before it unless told not to, and sees what the host and other agents have written.
+/// A packet waits for those before it unless told not to.
 #[derive(Clone, Copy)]
 #[repr(C, align(8))]
 pub struct Packet([u32; PACKET_WORDS]);
 
 impl Packet {
-    /// A dispatch whose writes later packets of this GPU see. Others need a barrier first.
+    /// A dispatch that sees this GPU's earlier writes, and whose own its later packets see.
     pub fn dispatch(body: hsa_kernel_dispatch_packet_t) -> Self {
         let header = header(HSA_PACKET_TYPE_KERNEL_DISPATCH, HSA_FENCE_SCOPE_AGENT);
         let packet = hsa_kernel_dispatch_packet_t { header, setup: 3, ..body };
@@ -47,6 +47,13 @@ impl Packet {
         self
     }
 
+    /// The packet, which also sees what the host and other agents have written.
+    pub fn acquiring_system(mut self) -> Self {
+        const SCOPE: u32 = HSA_PACKET_HEADER_SCACQUIRE_FENCE_SCOPE;
+        self.0[0] = self.0[0] & !(3 << SCOPE) | HSA_FENCE_SCOPE_SYSTEM << SCOPE;
+        self
+    }
+
     /// The packet, free to start as soon as the one before it has started.
     pub fn without_barrier(mut self) -> Self {
         self.0[0] &= !(1 << HSA_PACKET_HEADER_BARRIER);
@@ -64,11 +71,11 @@ impl Packet {
     }
 }
 
-fn header(kind: hsa_packet_type_t, release: hsa_fence_scope_t) -> u16 {
+fn header(kind: hsa_packet_type_t, scope: hsa_fence_scope_t) -> u16 {
     (kind << HSA_PACKET_HEADER_TYPE
         | 1 << HSA_PACKET_HEADER_BARRIER
-        | HSA_FENCE_SCOPE_SYSTEM << HSA_PACKET_HEADER_SCACQUIRE_FENCE_SCOPE
-        | release << HSA_PACKET_HEADER_SCRELEASE_FENCE_SCOPE) as u16
+        | scope << HSA_PACKET_HEADER_SCACQUIRE_FENCE_SCOPE
+        | scope << HSA_PACKET_HEADER_SCRELEASE_FENCE_SCOPE) as u16
 }
 
 pub struct Queue {

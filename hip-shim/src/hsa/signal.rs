@@ -13,6 +13,14 @@ use crate::error::Result;
 #[derive(Clone, Copy)]
 pub struct Signal(pub(super) hsa_signal_t);
 
+#[derive(Clone, Copy)]
+#[repr(u32)]
+pub enum Waiting {
+    /// After a brief spin.
+    Asleep = HSA_WAIT_STATE_BLOCKED,
+    Spinning = HSA_WAIT_STATE_ACTIVE,
+}
+
 impl Signal {
     pub fn new(value: i64) -> Result<Self> {
         let mut signal = hsa_signal_t::default();
@@ -42,17 +50,11 @@ impl Signal {
         unsafe { hsa_signal_silent_store_relaxed(self.0, value) }
     }
 
-    /// Sleeps while the value is `value`, for about `ticks` at most, and returns what it last saw.
-    pub fn wait_while(self, value: i64, ticks: u64) -> i64 {
+    /// Waits while the value is `value`, for about `ticks` at most, and returns what it last saw.
+    pub fn wait_while(self, value: i64, ticks: u64, how: Waiting) -> i64 {
         // SAFETY: the signal is live.
         unsafe {
-            hsa_signal_wait_scacquire(
-                self.0,
-                HSA_SIGNAL_CONDITION_NE,
-                value,
-                ticks,
-                HSA_WAIT_STATE_BLOCKED,
-            )
+            hsa_signal_wait_scacquire(self.0, HSA_SIGNAL_CONDITION_NE, value, ticks, how as _)
         }
     }
 

@@ -48,3 +48,9 @@ pub fn ticks_per_second() -> Result<u64> {
     // SAFETY: the attribute is a u64.
     unsafe { query(|rate| hsa_system_get_info(HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY, rate)) }
 }
+
+/// One of the system's attributes that are a `bool`. An old HSA does not know them all.
+pub(super) fn feature(attribute: u32) -> bool {
+    // SAFETY: such an attribute is one byte.
+    unsafe { query::<u8>(|value| hsa_system_get_info(attribute, value)) }.is_ok_and(|it| it != 0)
+}

@@ -4,16 +4,13 @@ use std::ptr;
 
 use wavehost_abi::hsa::*;
 
-use super::agent::{Agent, Pool, query};
+use super::agent::{Agent, Pool};
 use super::status::{check, released_by};
+use super::system::feature;
 use crate::prelude::*;
 
 pub fn has_virtual_memory() -> bool {
-    // SAFETY: the attribute is a bool.
-    let answer: Result<u8> = unsafe {
-        query(|value| hsa_system_get_info(HSA_AMD_SYSTEM_INFO_VIRTUAL_MEM_API_SUPPORTED, value))
-    };
-    answer.is_ok_and(|answer| answer != 0)
+    feature(HSA_AMD_SYSTEM_INFO_VIRTUAL_MEM_API_SUPPORTED)
 }
 
 pub struct Reservation {

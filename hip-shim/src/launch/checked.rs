@@ -1,11 +1,14 @@
 //! A launch that has been checked, and holds its arguments.
 
+use wavehost_loader::KernelKind;
+
 use super::arguments::{Arguments, Source};
 use super::cooperative::Membership;
 use super::occupancy;
 use super::shape::Shape;
 use crate::code::{Builtins, Kernel};
 use crate::prelude::*;
+use crate::services::check_can_call_host;
 
 #[derive(Clone)]
 pub struct Launch {
@@ -27,6 +30,10 @@ impl Launch {
         valid(!matches!(source, Source::Ambiguous))?;
         let shape = shape.checked_for(&kernel)?;
         let arguments = Arguments::pack(&kernel, source)?;
+        // A module's constructors are given a mailbox whether or not they have any use for it.
+        if kernel.host().is_some() && kernel.metadata.kind == KernelKind::Normal {
+            check_can_call_host(kernel.device())?;
+        }
         let mut private_size = kernel.metadata.private_segment_size;
         if kernel.metadata.uses_dynamic_stack {
             private_size = private_size.max(kernel.device().limit(hipLimitStackSize)? as u32);

@@ -2,6 +2,7 @@
 
 use super::access::Grant;
 use super::hints::Hints;
+use super::managed::{ManagedMemory, managed_memory_migrates};
 use super::pages::Pages;
 use super::pool::Lease;
 use crate::device::{Device, started_devices};
@@ -13,7 +14,7 @@ pub enum Kind {
     Device,
     /// Host memory that every device can use.
     Host,
-    /// The same, but the program asked for it as managed memory. It never migrates.
+    /// The same, but the program asked for it as managed memory.
     Managed,
 }
 
@@ -21,6 +22,9 @@ pub enum Kind {
 pub enum Backing {
     Allocated {
         _buffer: Buffer,
+    },
+    Managed {
+        _memory: ManagedMemory,
     },
     Registered(Registration),
     Imported {
@@ -115,6 +119,14 @@ impl Allocation {
 
     pub fn is_registered(&self) -> bool {
         matches!(self.backing, Backing::Registered(_))
+    }
+
+    /// Whether the driver takes advice about its pages.
+    pub fn takes_advice(&self) -> bool {
+        match self.kind {
+            Kind::Managed => managed_memory_migrates(),
+            _ => self.is_registered() && self.gpu_base() == self.base && hsa::has_svm(),
+        }
     }
 
     /// Whether it is host memory that HIP allocated, pinned or managed.

@@ -10,7 +10,7 @@ use crate::prelude::*;
 pub struct Ledger(RwLock<Entries, rank::Ledger>);
 
 struct Entries {
-    /// Registered memory appears twice: at the host's address and at the GPUs'.
+    /// Registered memory appears at the host's address and at the GPUs', which may differ.
     by_start: AddressMap<Address, Arc<Allocation>>,
     /// The size of the largest allocation that another has ever overlapped, and so how far back
     /// one that holds an address can begin. Only registered memory overlaps, and seldom.
@@ -35,7 +35,10 @@ impl Ledger {
     /// Makes the allocation known, and open to the devices that have enabled access to its own.
     pub fn publish(&self, allocation: Allocation) -> Result<Address> {
         let (base, allocation) = (allocation.base, Arc::new(allocation));
-        if matches!(allocation.backing, Backing::Allocated { .. } | Backing::Pooled(_)) {
+        if matches!(
+            allocation.backing,
+            Backing::Allocated { .. } | Backing::Managed { .. } | Backing::Pooled(_)
+        ) {
             journal::allocated(base, allocation.size);
         }
         let mut entries = self.0.write();

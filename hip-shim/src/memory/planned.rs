@@ -38,7 +38,7 @@ pub struct PlannedBlock {
 
 impl PlannedBlock {
     pub fn address(&self) -> Address {
-        self.pages.addresses.start
+        self.pages.start
     }
 
     /// Says whether the claim is the first.
@@ -47,12 +47,12 @@ impl PlannedBlock {
     }
 
     /// Maps `memory` at the block's addresses, unless some is there.
-    pub(super) fn allocate(self: &Arc<Self>, memory: hsa::Physical) -> Result {
+    pub(super) fn allocate(self: &Arc<Self>, memory: Option<hsa::Physical>) -> Result {
         let _changing = self.changing.lock();
         if !self.pages.are_mapped() {
             self.pages.map(memory)?;
             self.owner.allocated.lock().insert(self.address(), self.clone());
-            self.owner.gauges().for_each(|gauge| gauge.add(self.pages.addresses.size));
+            self.owner.gauges().for_each(|gauge| gauge.add(self.pages.size));
         }
         Ok(())
     }
@@ -63,7 +63,7 @@ impl PlannedBlock {
         let was_allocated = self.owner.allocated.lock().remove(&self.address()).is_some();
         if was_allocated {
             self.pages.unmap();
-            self.owner.gauges().for_each(|gauge| gauge.subtract(self.pages.addresses.size));
+            self.owner.gauges().for_each(|gauge| gauge.subtract(self.pages.size));
         }
         was_allocated
     }

@@ -76,10 +76,10 @@ impl Memory {
         if block.pages.are_mapped() {
             return Ok(());
         }
-        let (device, size) = (block.pages.device, block.pages.addresses.size);
-        block.allocate(
-            self.pools.with_room(device, size, || hsa::Physical::new(device.pools.device, size))?,
-        )
+        let (device, size) = (block.pages.device, block.pages.size);
+        let make =
+            || self.pools.with_room(device, size, || hsa::Physical::new(device.pools.device, size));
+        block.allocate(block.pages.need_memory().then(make).transpose()?)
     }
 
     /// Releases all that the program allocated while `device` was current. That must be idle.

@@ -4,9 +4,8 @@ use wavehost_loader::KernelKind;
 
 use crate::code::{Module, Variable};
 use crate::device::current_device;
-use crate::hsa::Buffer;
 use crate::launch::{Launch, Shape};
-use crate::memory::{Kind, Ledger, shared_buffer};
+use crate::memory::{Kind, Ledger, ManagedMemory};
 use crate::prelude::*;
 use crate::stream::Job;
 use crate::transfer::Copier;
@@ -15,18 +14,18 @@ use crate::transfer::Copier;
 pub struct ManagedVariable {
     pub variable: Variable,
     ledger: &'static Ledger,
-    _buffer: Buffer,
+    _memory: ManagedMemory,
 }
 
 impl ManagedVariable {
     pub fn new(ledger: &'static Ledger, first_value: &[u8], alignment: usize) -> Result<Self> {
         let (device, size, alignment) = (current_device()?, first_value.len(), alignment.max(1));
-        let buffer = shared_buffer(device.pools.host_fine, size + alignment)?;
-        let address = Address(buffer.address.0.next_multiple_of(alignment));
-        // SAFETY: the buffer is new host memory, with room for the value once aligned.
+        let memory = ManagedMemory::new(device, size + alignment)?;
+        let address = Address(memory.address().0.next_multiple_of(alignment));
+        // SAFETY: it is new host memory, with room for the value once aligned.
         unsafe { address.pointer::<u8>().copy_from_nonoverlapping(first_value.as_ptr(), size) };
         ledger.borrow(device, Kind::Managed, address, size)?;
-        Ok(Self { variable: Variable { address, size }, ledger, _buffer: buffer })
+        Ok(Self { variable: Variable { address, size }, ledger, _memory: memory })
     }
 
     /// Points `module`'s variable `name` at this memory, which all devices share.

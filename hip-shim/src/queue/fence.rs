@@ -2,7 +2,9 @@
 
 use once_cell::sync::OnceCell;
 
-use crate::hsa::{Agent, Signal};
+use super::coherence::note_outside_write;
+use crate::device::way_of_waiting;
+use crate::hsa::{Agent, Signal, Waiting};
 use crate::prelude::*;
 use crate::settings::settings;
 use crate::{fault, hsa};
@@ -11,6 +13,8 @@ const PENDING: i64 = 1;
 const COMPLETE: i64 = 0;
 /// A faulted GPU completes nothing, so a waiter that is to survive the fault has to look for one.
 const FAULT_CHECKS_PER_SECOND: u64 = 20;
+/// HSA may go to sleep even in an active wait, but not in one this short.
+const SPINS_PER_SECOND: u64 = 10_000;
 
 static UNUSED_SIGNALS: Mutex<Vec<Signal>> = Mutex::new(Vec::new());
 
@@ -20,6 +24,8 @@ pub struct Fence(Arc<State>);
 struct State {
     signal: Signal,
     submitted: AtomicBool,
+    /// Whether it follows a write behind the GPUs' caches that nobody has yet seen finish.
+    ends_outside_write: AtomicBool,
     /// Converted once, because HSA's mapping between the clocks drifts.
     time: OnceCell<u64>,
     followers: Mutex<Vec<Follower>>,
@@ -36,9 +42,14 @@ impl Fence {
         Ok(Self(Arc::new(State {
             signal,
             submitted: AtomicBool::new(false),
+            ends_outside_write: AtomicBool::new(false),
             time: OnceCell::new(),
             followers: Mutex::default(),
         })))
+    }
+
+    pub(super) fn after_outside_write() -> Result<Self> {
+        Self::new().inspect(|fence| fence.0.ends_outside_write.store(true, Ordering::Relaxed))
     }
 
     /// Makes a complete fence pending again, unless somebody else still holds it.
@@ -84,17 +95,31 @@ impl Fence {
     }
 
     pub fn is_complete(&self) -> bool {
-        self.0.signal.load() != PENDING
+        let is_complete = self.0.signal.load() != PENDING;
+        if is_complete {
+            self.note_completion();
+        }
+        is_complete
+    }
+
+    fn note_completion(&self) {
+        if self.0.ends_outside_write.load(Ordering::Acquire) {
+            note_outside_write();
+            self.0.ends_outside_write.store(false, Ordering::Release);
+        }
     }
 
     pub fn wait(&self) -> Result {
-        let patience = match settings().sticky_faults {
-            true => hsa::ticks_per_second()? / FAULT_CHECKS_PER_SECOND,
-            false => u64::MAX,
+        let how = way_of_waiting();
+        let patience = match how {
+            Waiting::Spinning => hsa::ticks_per_second()? / SPINS_PER_SECOND,
+            _ if settings().sticky_faults => hsa::ticks_per_second()? / FAULT_CHECKS_PER_SECOND,
+            Waiting::Asleep => u64::MAX,
         };
-        while self.0.signal.wait_while(PENDING, patience) == PENDING {
+        while self.0.signal.wait_while(PENDING, patience, how) == PENDING {
             fault::check()?;
         }
+        self.note_completion();
         Ok(())
     }
 

@@ -17,7 +17,8 @@ const LEAST_ALIGNMENT: usize = 128;
 /// A ring of chunks. Each is filled in turn, and used again once its kernels have finished.
 pub struct KernargRing {
     memory: Buffer,
-    in_device_memory: bool,
+    /// Where arguments are put together if `memory` is the device's, which is slow to read.
+    draft: Option<Vec<u8>>,
     chunk: usize,
     used: usize,
     last_readers: [Option<Fence>; CHUNKS],
@@ -25,14 +26,18 @@ pub struct KernargRing {
 
 impl KernargRing {
     pub fn new(device: &Device) -> Result<Self> {
-        let in_device_memory = settings().device_kernargs && device.has_large_bar();
+        let (size, in_device_memory) = (CHUNKS * CHUNK_SIZE, belong_in_device_memory(device));
         let memory = match in_device_memory {
-            true => {
-                Buffer::new(device.pools.device, CHUNKS * CHUNK_SIZE, &[device.agent, device.cpu])
-            }
-            false => Buffer::new(device.pools.kernarg, CHUNKS * CHUNK_SIZE, &[device.agent]),
+            true => Buffer::new(device.pools.device, size, &[device.agent, device.cpu]),
+            false => Buffer::new(device.pools.host_coarse, size, &[device.agent]),
         }?;
-        Ok(Self { memory, in_device_memory, chunk: 0, used: 0, last_readers: Default::default() })
+        Ok(Self {
+            memory,
+            draft: in_device_memory.then(Vec::new),
+            chunk: 0,
+            used: 0,
+            last_readers: Default::default(),
+        })
     }
 
     pub fn fits(&self, size: usize, alignment: usize) -> bool {
@@ -60,12 +65,13 @@ impl KernargRing {
         let address = self.memory.address + self.chunk * CHUNK_SIZE + offset;
         // SAFETY: the range lies in our buffer, which the host can write, and no kernel is using it.
         let bytes = unsafe { slice::from_raw_parts_mut(address.pointer::<u8>(), size) };
-        fill(bytes, address);
-        if let Some(last) = bytes.last().filter(|_| self.in_device_memory) {
-            // Writes across PCIe are posted. A read cannot overtake them, so it flushes them.
-            fence(Ordering::SeqCst);
-            // SAFETY: it is a reference.
-            unsafe { std::ptr::read_volatile(last) };
+        match &mut self.draft {
+            Some(draft) => {
+                draft.resize(size, 0);
+                fill(draft, address);
+                send(draft, bytes);
+            }
+            None => fill(bytes, address),
         }
         Ok(address)
     }
@@ -73,4 +79,29 @@ impl KernargRing {
     fn next_offset(&self, alignment: usize) -> usize {
         self.used.next_multiple_of(alignment.max(LEAST_ALIGNMENT))
     }
+}
+
+/// Writes across PCIe are combined and posted. A read cannot overtake a write to its own address, so
+/// the last byte is written again, after the rest, and read back.
+fn send(from: &[u8], to: &mut [u8]) {
+    to.copy_from_slice(from);
+    if let Some((byte, place)) = from.last().zip(to.last_mut()) {
+        fence(Ordering::SeqCst);
+        // SAFETY: it is a reference.
+        unsafe {
+            std::ptr::write_volatile(place, *byte);
+            fence(Ordering::SeqCst);
+            std::ptr::read_volatile(place);
+        }
+    }
+}
+
+/// Kernels read their own memory sooner. Only some GPUs are sure to see the host's writes to it
+/// without an HDP flush, and only the latest of those gain enough to have it by default.
+fn belong_in_device_memory(device: &Device) -> bool {
+    let is_latest = device.hardware.is_cdna3_or_later();
+    let is_safe = is_latest || device.hardware.is_cdna2() || device.is_coherent_with_host();
+    // A checker cannot see the host write device memory.
+    let is_wanted = settings().device_kernargs.unwrap_or(is_latest) && !settings().is_checked;
+    is_wanted && is_safe && device.has_large_bar()
 }

@@ -10,9 +10,11 @@ mod ring;
 mod mailbox;
 mod kernargs;
 mod fence;
+mod coherence;
 mod backoff;
 
 pub use backoff::Backoff;
+pub use coherence::note_outside_write;
 pub use fence::Fence;
 pub use mailbox::{LaneWords, Mailbox};
 pub use pool::{Priority, QueuePool};

@@ -7,6 +7,7 @@ use once_cell::sync::OnceCell;
 use wavehost_abi::hsa::*;
 
 use super::backoff::Backoff;
+use super::coherence::Acquired;
 use super::fence::Fence;
 use super::kernargs::KernargRing;
 use super::mailbox::Mailbox;
@@ -33,6 +34,7 @@ pub(super) struct Ring {
     /// Oldest first. Their fences must not be reused while the GPU may still look at them.
     barriers: VecDeque<Barrier>,
     spare_fences: Vec<Fence>,
+    acquired: Acquired,
     /// Whether there may be work after the last barrier.
     pub open: bool,
 }
@@ -49,6 +51,7 @@ impl Queue {
             kernargs: KernargRing::new(device)?,
             barriers: VecDeque::new(),
             spare_fences: Vec::new(),
+            acquired: Acquired::default(),
             open: false,
         };
         Ok(Self {
@@ -107,6 +110,7 @@ impl Ring {
     pub fn barrier(&mut self, after: Option<&Fence>, done: Option<Fence>) -> Result<Fence> {
         self.retire();
         let done = done.map_or_else(|| self.new_fence(), Ok)?;
+        self.acquired.catch_up();
         self.push(iter::once(Packet::barrier(after.map(Fence::signal), done.signal())))?;
         done.mark_submitted();
         self.barriers.push_back(Barrier { _after: after.cloned(), done: done.clone() });
@@ -141,7 +145,12 @@ impl Writer<'_> {
 
     pub fn dispatch(&mut self, packets: impl ExactSizeIterator<Item = Packet>) -> Result {
         self.ring.open = true;
-        self.ring.push(packets)
+        let always = self.queue.device.hardware.has_scoped_caches();
+        let mut is_behind = self.ring.acquired.catch_up();
+        self.ring.push(packets.map(|packet| match std::mem::take(&mut is_behind) || always {
+            true => packet.acquiring_system(),
+            false => packet,
+        }))
     }
 
     pub fn hardware(&self) -> &hsa::Queue {

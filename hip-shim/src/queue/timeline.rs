@@ -40,8 +40,11 @@ enum Tail {
     Open,
     /// With a barrier in the queue.
     Barrier(Fence),
-    /// With a copy engine's work.
-    Engine(Fence),
+    /// With a copy engine's work, which may be waiting `behind` that of a queue.
+    Engine {
+        done: Fence,
+        behind: Option<Fence>,
+    },
 }
 
 impl Timeline {
@@ -107,7 +110,7 @@ impl Timeline {
             Placement::Shared(priority) => self.shared_writer(priority)?,
             Placement::Fixed(ref queue) => queue.writer(self.id),
         };
-        if let Tail::Engine(copy) = &self.tail
+        if let Tail::Engine { done: copy, .. } = &self.tail
             && !copy.is_complete()
         {
             writer.ring.barrier(Some(copy), None)?;
@@ -137,7 +140,7 @@ impl Timeline {
         match &self.tail {
             Tail::Finished => Ok(None),
             Tail::Open => self.barrier(None, None).map(Some),
-            Tail::Barrier(fence) | Tail::Engine(fence) => Ok(Some(fence.clone())),
+            Tail::Barrier(fence) | Tail::Engine { done: fence, .. } => Ok(Some(fence.clone())),
         }
     }
 
@@ -151,20 +154,23 @@ impl Timeline {
         if fence.is_complete() { Ok(()) } else { self.barrier(Some(fence), None).map(drop) }
     }
 
-    /// Whether a copy could go to an engine now. An engine runs the copies of all streams in order,
-    /// so one that waited there for a kernel would hold up the rest.
-    pub fn can_use_engine(&mut self) -> bool {
-        !self.has_work_in_queue()
+    /// The fence after the timeline's unfinished kernels, which work for an engine would wait for.
+    pub fn obstacle(&mut self) -> Result<Option<Fence>> {
+        match &self.tail {
+            Tail::Engine { behind, .. } => Ok(behind.clone().filter(|it| !it.is_complete())),
+            _ => self.fence(),
+        }
     }
 
     /// Has `start` give an engine a copy that waits for its first signal and completes its second.
     pub fn use_engine(&mut self, start: impl FnOnce(Option<Signal>, Signal) -> Result) -> Result {
-        let (before, done) = (self.fence()?, Fence::new()?);
+        let (behind, before) = (self.obstacle()?, self.fence()?);
+        let done = Fence::after_outside_write()?;
         start(before.as_ref().map(Fence::signal), done.signal())?;
         done.mark_submitted();
         while self.awaited_by_engines.pop_front_if(|(_, copy)| copy.is_complete()).is_some() {}
         self.awaited_by_engines.extend(before.map(|before| (before, done.clone())));
-        self.tail = Tail::Engine(done);
+        self.tail = Tail::Engine { done, behind };
         Ok(())
     }
 
@@ -174,7 +180,7 @@ impl Timeline {
         Ok(done)
     }
 
-    fn has_work_in_queue(&mut self) -> bool {
+    pub fn has_work_in_queue(&mut self) -> bool {
         self.refresh();
         matches!(self.tail, Tail::Open | Tail::Barrier(_))
     }
@@ -183,7 +189,7 @@ impl Timeline {
         let has_finished = match &self.tail {
             Tail::Finished => false,
             Tail::Open => self.lease.is_some_and(Lease::has_ended),
-            Tail::Barrier(fence) | Tail::Engine(fence) => fence.is_complete(),
+            Tail::Barrier(fence) | Tail::Engine { done: fence, .. } => fence.is_complete(),
         };
         if has_finished {
             self.tail = Tail::Finished;

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::host::Services;
 use super::printf;
 use crate::device::Device;
-use crate::hsa::Signal;
+use crate::hsa::{Signal, Waiting};
 use crate::prelude::*;
 use crate::queue::{LaneWords, Mailbox};
 use crate::{process, thread};
@@ -16,6 +16,17 @@ use crate::{process, thread};
 const SERVICE_FUNCTION: u32 = 1;
 const SERVICE_PRINTF: u32 = 2;
 const SERVICE_MEMORY: u32 = 3;
+
+/// A wave and the host hand a mailbox over with atomics, and without them would wait for ever.
+pub fn check_can_call_host(device: &Device) -> Result {
+    ensure(device.has_host_atomics()?, Error::IllegalState).inspect_err(|_| {
+        log::error!(
+            "device {} has no PCIe atomics, so its kernels cannot use printf, assert or malloc; \
+             move it to a slot that has them, or build with -mprintf-kind=buffered and -DNDEBUG",
+            device.id()
+        )
+    })
+}
 
 impl Services {
     /// A new mailbox, which is served for as long as it lasts.
@@ -34,7 +45,7 @@ impl Services {
     fn listen(&self, doorbell: Signal) {
         let (mut messages, mut seen) = (Messages::default(), 0);
         loop {
-            seen = doorbell.wait_while(seen, u64::MAX);
+            seen = doorbell.wait_while(seen, u64::MAX, Waiting::Asleep);
             let open: Vec<_> = self.mailboxes.lock().iter().filter_map(Weak::upgrade).collect();
             for mailbox in open {
                 mailbox.serve(|service, words| {

@@ -8,3 +8,4 @@ mod host;
 
 pub use buffered::{Formats, PrintfBuffer};
 pub use host::Services;
+pub use hostcall::check_can_call_host;

@@ -14,7 +14,7 @@ use crate::error::contain;
 use crate::fault;
 use crate::journal::Cause;
 use crate::prelude::*;
-use crate::queue::{Fence, Timeline};
+use crate::queue::{Fence, Timeline, note_outside_write};
 
 pub(super) struct Sequence {
     pub device: &'static Device,
@@ -88,6 +88,8 @@ impl Sequence {
         let mut state = self.state.lock();
         state.note(waited);
         while let Some(step) = state.backlog.pop_front() {
+            // The step before may have been the host's, or a wait for another process.
+            note_outside_write();
             let outcome = contain(|| self.perform(&mut state, &step));
             if let Step::Signal(fence) = &step {
                 fence.settle();
@@ -103,6 +105,7 @@ impl Sequence {
                 finished => state.note(finished.map(drop)),
             }
         }
+        note_outside_write();
         state.is_parked = false;
     }
 

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::engines::Engines;
 use crate::code::Builtins;
 use crate::memory::Memory;
 use crate::prelude::*;
@@ -13,6 +14,7 @@ pub struct Copier {
     pub builtins: &'static Builtins,
     /// The pages that copies have locked. HSA names a lock by its address, so no two may overlap.
     pub(super) locked: Mutex<Vec<Range<Address>>, rank::LockedPages>,
+    pub(super) engines: Engines,
 }
 
 impl Copier {
@@ -21,6 +23,6 @@ impl Copier {
         memory: &'static Memory,
         builtins: &'static Builtins,
     ) -> Self {
-        Self { streams, memory, builtins, locked: Mutex::new(Vec::new()) }
+        Self { streams, memory, builtins, locked: Mutex::new(Vec::new()), engines: Engines::new() }
     }
 }

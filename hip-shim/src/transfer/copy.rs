@@ -93,7 +93,9 @@ impl Copier {
             false => Survey::new(self.memory, layout, extent, is_device),
         };
         let (to, from) = (survey(to, to_device)?, survey(from, from_device)?);
-        valid(!(to.side.is_pageable() && from.side.is_pageable() && (to_device || from_device)))?;
+        let is_astray =
+            to.side.is_pageable() && from.side.is_pageable() && (to_device || from_device);
+        valid(!is_astray || device.reaches_pageable_memory())?;
         // HSA may give the copy to an engine of either owner.
         let mut users = [Some(device), to.side.owner(), from.side.owner()].into_iter().flatten();
         Ok(Transfer {
@@ -188,7 +190,9 @@ impl Transfer {
     /// Whether the stated direction has device memory where there is only pageable memory.
     pub fn is_misdirected(&self) -> bool {
         let (to_device, from_device) = stated_sides(self.kind).unwrap_or_default();
-        to_device && self.route.to.is_pageable() || from_device && self.route.from.is_pageable()
+        let Route { to, from, device, .. } = self.route;
+        !device.reaches_pageable_memory()
+            && (to_device && to.is_pageable() || from_device && from.is_pageable())
     }
 
     /// The device whose memory the copy is within, or to or from. If the copy is put in another's

@@ -10,6 +10,7 @@ mod route;
 mod side;
 mod sweep;
 mod copier;
+mod engines;
 mod geometry;
 
 pub use copier::Copier;

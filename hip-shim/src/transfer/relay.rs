@@ -10,6 +10,7 @@ use crate::device::Device;
 use crate::hsa::LockedPages;
 use crate::prelude::*;
 use crate::process::PAGE_SIZE;
+use crate::queue::note_outside_write;
 use crate::stream::Job;
 
 /// From this size on, locking pages is quicker than copying them to a staging buffer.
@@ -20,7 +21,7 @@ const MOST_STAGED_AT_ONCE: usize = 4 << 20;
 pub(super) fn run(route: &Route) -> Result {
     let Route { copier, to, from, extent, .. } = *route;
     if to.owner().is_none() && from.owner().is_none() {
-        return hop(copier, to, from, extent);
+        return hop(copier, to, from, extent).inspect(|()| note_outside_write());
     }
     extent.pieces(MOST_LOCKED_AT_ONCE).try_for_each(|piece| {
         let (to, from, extent) = (to.at(piece.origin), from.at(piece.origin), piece.extent);
@@ -41,12 +42,37 @@ pub(super) fn run(route: &Route) -> Result {
     })
 }
 
+/// The pieces take two buffers in turn, so that the host fills or empties one while a GPU has the other.
 fn through_staging(Route { copier, device, to, from, extent }: Route) -> Result {
-    let staging = copier.memory.staging.lend(device, extent.size().min(MOST_STAGED_AT_ONCE))?;
-    extent.pieces(MOST_STAGED_AT_ONCE).try_for_each(|piece| {
-        let staged = Side::staged(&staging, piece.extent);
-        hop(copier, staged, from.at(piece.origin), piece.extent)?;
-        hop(copier, to.at(piece.origin), staged, piece.extent)
+    let lend = || copier.memory.staging.lend(device, extent.size().min(MOST_STAGED_AT_ONCE));
+    let buffers = [Some(lend()?), (extent.size() > MOST_STAGED_AT_ONCE).then(lend).transpose()?];
+    let mut pieces = extent.pieces(MOST_STAGED_AT_ONCE).zip(buffers.iter().flatten().cycle());
+    let mut filled = None;
+    loop {
+        let next = pieces.next().map(|(piece, buffer)| (piece, Side::staged(buffer, piece.extent)));
+        let fill = next.map(|(piece, staged)| (staged, from.at(piece.origin), piece.extent));
+        let empty = std::mem::replace(&mut filled, next)
+            .map(|(piece, staged)| (to.at(piece.origin), staged, piece.extent));
+        match (fill, empty) {
+            (None, None) => return Ok(()),
+            (Some((to, from, extent)), None) | (None, Some((to, from, extent))) => {
+                hop(copier, to, from, extent)?
+            }
+            (Some(fill), Some(empty)) if from.owner().is_some() => overlap(copier, fill, empty)?,
+            (Some(fill), Some(empty)) => overlap(copier, empty, fill)?,
+        }
+    }
+}
+
+/// A destination, a source, and how much to copy.
+type Hop = (Side, Side, Extent);
+
+/// Has a device start the first hop, which involves its memory, and makes the second meanwhile.
+fn overlap(copier: &'static Copier, (to, from, extent): Hop, second: Hop) -> Result {
+    let owner = to.owner().or(from.owner()).expect("one side is device memory");
+    copier.streams.run(owner, |timeline| {
+        Route::new(copier, owner, to, from, extent).submit(timeline)?;
+        hop(copier, second.0, second.1, second.2)
     })
 }
 

@@ -3,6 +3,7 @@
 use wavehost_journal::Purpose;
 
 use super::copier::Copier;
+use super::engines::EngineSet;
 use super::geometry::{Extent, Piece};
 use super::side::Side;
 use super::sweep;
@@ -13,8 +14,8 @@ use crate::launch::Launch;
 use crate::queue::Timeline;
 use crate::stream::{Job, Submission};
 
-/// Up to this size, a copy behind unfinished kernels is made by a kernel too, which is quicker than
-/// having a host thread wait and then start an engine.
+/// Up to this size, a copy across the bus that follows unfinished kernels is made by a kernel too,
+/// which is quicker than handing over to an engine and back.
 const LARGEST_KERNEL_COPY: usize = 1 << 20;
 
 #[derive(Clone, Copy)]
@@ -41,8 +42,10 @@ impl Route {
         self.extent.size() == 0
     }
 
+    /// Whether kernels are the way to make the copy when it follows other kernels.
     pub(super) fn suits_kernels(&self) -> bool {
-        !(self.extent.is_linear() && self.extent.size() > LARGEST_KERNEL_COPY)
+        let crosses_bus = self.to.owner() != self.from.owner();
+        !(crosses_bus && self.extent.is_linear() && self.extent.size() > LARGEST_KERNEL_COPY)
     }
 
     /// Has `take` put in order each of the launches that make the copy. They are independent.
@@ -55,6 +58,18 @@ impl Route {
         self.extent.columns(&[to, from], 1).try_for_each(|(Piece { origin, extent }, element)| {
             take(sweep::copy(kernels, to.at(origin), from.at(origin), extent, element)?)
         })
+    }
+
+    /// Whether an engine took the copy.
+    fn offer_to_engine(&self, timeline: &mut Timeline) -> Result<bool> {
+        if !self.extent.is_linear() || timeline.has_work_in_queue() && self.suits_kernels() {
+            return Ok(false);
+        }
+        let engines = EngineSet::for_copy(self.device, self.to.owner(), self.from.owner());
+        let (id, obstacle) = (timeline.id(), timeline.obstacle()?);
+        let submitted =
+            self.copier.engines.admit(id, engines, obstacle, || self.submit_to_engine(timeline));
+        submitted.transpose().map(|it| it.is_some())
     }
 
     fn submit_to_engine(&self, timeline: &mut Timeline) -> Result {
@@ -73,12 +88,10 @@ impl Job for Route {
             Ok(Submission::Submitted)
         } else if timeline.device != self.device {
             Ok(Submission::NeedsHost)
-        } else if self.extent.is_linear() && timeline.can_use_engine() {
-            self.submit_to_engine(timeline).map(|()| Submission::Submitted)
-        } else if self.suits_kernels() {
-            sweep::submit(self.copier.builtins, timeline, |take| self.each_launch(take))
+        } else if self.offer_to_engine(timeline)? {
+            Ok(Submission::Submitted)
         } else {
-            Ok(Submission::NeedsHost)
+            sweep::submit(self.copier.builtins, timeline, |take| self.each_launch(take))
         }
     }
 

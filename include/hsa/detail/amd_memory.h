@@ -205,6 +205,10 @@ typedef enum {
   MEMORY_TYPE_PINNED = 1
 } hsa_amd_memory_type_t;
 
+typedef enum {
+  HSA_AMD_VMEM_ADDRESS_NO_REGISTER = 1 << 0
+} hsa_amd_vmem_address_reserve_flag_t;
+
 typedef struct hsa_amd_memory_access_desc_s {
   hsa_access_permission_t permissions;
   hsa_agent_t agent_handle;

@@ -8,6 +8,8 @@ pub mod query {
     pub const HW_IP_COUNT: u32 = 0x03;
     /// A `u64` of GPU ticks.
     pub const TIMESTAMP: u32 = 0x05;
+    /// A `u64` of the bytes that all processes hold.
+    pub const VRAM_USAGE: u32 = 0x10;
     pub const READ_MMR_REG: u32 = 0x15;
     /// A [`DeviceInfo`](super::DeviceInfo).
     pub const DEV_INFO: u32 = 0x16;

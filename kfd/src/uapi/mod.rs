@@ -36,11 +36,13 @@ mod event;
 mod memory;
 mod process;
 mod queue;
+mod svm;
 
 pub use event::*;
 pub use memory::*;
 pub use process::*;
 pub use queue::*;
+pub use svm::*;
 
 /// The arguments of one ioctl.
 pub trait Ioctl: bytemuck::Pod + std::fmt::Debug {
@@ -74,6 +76,7 @@ mod tests {
         assert_eq!(AcquireVm::REQUEST, 0x4008_4b15);
         assert_eq!(AllocMemory::REQUEST, 0xc028_4b16);
         assert_eq!(WaitEvents::REQUEST, 0xc018_4b0c);
+        assert_eq!(Svm::REQUEST, 0xc018_4b20);
         assert_eq!(drm::Version::REQUEST, 0xc040_6400);
         assert_eq!(drm::Info::REQUEST, 0x4020_6445);
     }

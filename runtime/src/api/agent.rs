@@ -6,6 +6,7 @@ use wavehost_kfd::topology::{Cache, Files, Link};
 
 use crate::Agent;
 use crate::chip::Chip;
+use crate::memory::Source;
 
 impl Agent {
     /// The path by which this agent reaches `other`'s memory.
@@ -46,6 +47,14 @@ impl Agent {
             Some(gpu) => gpu_name(gpu.state.chip, self.with_files(|files| self.node().name(files))),
             None => cpu_name().unwrap_or_else(|| "CPU".to_owned()),
         })
+    }
+
+    /// Gives back the memory that is kept for reuse.
+    pub(super) fn trim(self) {
+        match self.gpu() {
+            Some(gpu) => gpu.state.queues.trim(),
+            None => self.state().pools.iter().for_each(Source::trim),
+        }
     }
 
     fn with_files<T>(self, read: impl FnOnce(Files<'_>) -> T) -> T {

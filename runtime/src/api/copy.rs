@@ -58,11 +58,24 @@ impl Gpu {
         if to == from {
             Engine::Shader
         } else if in_hive(to) && in_hive(from) && self.properties().num_sdma_xgmi_engines > 0 {
-            Engine::Peer
+            Engine::Xgmi(self.xgmi_engine_for(if to == *self { from } else { to }))
         } else if to == *self {
             Engine::Upload
         } else {
             Engine::Download
+        }
+    }
+
+    /// Each peer has its own, as far as they go round. The driver may know which is nearest its link.
+    fn xgmi_engine_for(self, peer: Agent) -> u32 {
+        let chip = self.properties();
+        let advised = self.link_to(peer).map_or(0, |link| link.recommended_sdma_engine_id_mask);
+        match advised >> chip.num_sdma_engines {
+            one if one.is_power_of_two() => one.ilog2(),
+            _ => {
+                let earlier = self.runtime.gpus().take_while(|gpu| **gpu != peer);
+                earlier.filter(|gpu| *gpu != self).count() as u32 % chip.num_sdma_xgmi_engines
+            }
         }
     }
 

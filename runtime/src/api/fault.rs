@@ -9,7 +9,7 @@ use wavehost_kfd::uapi::{EventData, HwException, MemoryException};
 
 use crate::report::{abort, list_kernels, report};
 use crate::signal::Job;
-use crate::{Fault, FaultKind, Handled, QueueError, Result, Runtime};
+use crate::{Fault, FaultKind, Gpu, Handled, QueueError, Result, Runtime};
 
 impl Runtime {
     /// Adds a handler, which runs on a thread of the runtime after the fault has been reported.
@@ -46,13 +46,15 @@ impl Runtime {
             if self.gpus().any(|gpu| gpu.node().gpu_id != gpu_id && !gpu.has_faulted()) {
                 _ = self.watch_for(kind).inspect_err(|error| log::warn!("{error}"));
             }
-            self.raise(gpu_id, fault);
+            // An old kernel does not say which GPU was reset.
+            let is_meant =
+                |gpu: &Gpu| gpu.node().gpu_id == gpu_id || gpu_id == 0 && gpu.is_in_use();
+            self.gpus().filter(is_meant).for_each(|gpu| self.raise(gpu, fault));
         };
         self.signals.service.post(Job::Event(event, Box::new(handler)))
     }
 
-    fn raise(&'static self, gpu_id: u32, kind: FaultKind) {
-        let Some(gpu) = self.gpus().find(|gpu| gpu.node().gpu_id == gpu_id) else { return };
+    fn raise(&'static self, gpu: Gpu, kind: FaultKind) {
         if gpu.has_faulted() {
             return;
         }
@@ -76,6 +78,9 @@ impl fmt::Display for Fault {
         let gpu = self.gpu;
         let exception = match self.kind {
             FaultKind::Memory(exception) => exception,
+            FaultKind::Reset(HwException { gpu_id: 0, .. }) => {
+                return write!(f, "{gpu} or another GPU was reset");
+            }
             FaultKind::Reset(HwException { reset_cause, .. }) => {
                 let cause = if reset_cause == 0 { "a hang" } else { "an ECC error" };
                 return write!(f, "{gpu} was reset after {cause}");

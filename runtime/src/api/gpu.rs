@@ -5,7 +5,7 @@ use wavehost_kfd::uapi::{DeviceApertures, GetClockCounters, drm};
 use wavehost_kfd::{Buffer, GpuAddress};
 use wavehost_loader::TargetId;
 
-use crate::memory::Source;
+use crate::memory::largest_bank;
 use crate::{Gpu, Result};
 
 impl Gpu {
@@ -39,8 +39,8 @@ impl Gpu {
 
     /// The bytes of its memory that can still be allocated.
     pub fn available_memory(self) -> Result<u64> {
-        let cached: u64 = self.state().pools.iter().map(Source::cached).sum();
-        Ok(self.device().available_memory()? + cached)
+        let total = largest_bank(self.node()).size_in_bytes;
+        Ok(self.device().available_memory(total)? + self.state.queues.cached())
     }
 
     /// Whether the process has set the GPU up, as it does at its first allocation there.

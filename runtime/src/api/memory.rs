@@ -7,7 +7,7 @@ use wavehost_kfd::{Buffer, GpuAddress, Note, PAGE_SIZE, Permission, View};
 
 use super::objects::Grants;
 use crate::error::require;
-use crate::memory::{BLOCK_SIZE, Source};
+use crate::memory::{BLOCK_SIZE, Lock, Source};
 use crate::{
     Agent, Error, Extent, Gpu, MemoryOptions, Origin, PhysicalMemory, Pool, Result, Runtime,
 };
@@ -42,24 +42,36 @@ impl Pool {
     /// If `allocate` fails, gives the owner's cached memory back and tries once more.
     pub(super) fn with_room<T>(self, allocate: impl Fn() -> Result<T>) -> Result<T> {
         allocate().or_else(|_| {
-            self.owner.state().pools.iter().for_each(Source::trim);
+            self.owner.trim();
             allocate()
         })
     }
 
-    /// Gives the program's own memory a GPU address, with this host pool's coherence.
+    /// Gives the program's own memory a GPU address, with this host pool's coherence. That is its
+    /// own address if the driver has shared virtual memory, unless a pool allocated it.
     ///
     /// # Safety
     /// The range must stay mapped until the result is dropped, and GPUs may write it until then.
     pub unsafe fn lock(self, host: u64, size: u64) -> Result<Memory> {
         require(self.is_host(), "only a host pool can lock memory")?;
-        require(size > 0 && host.checked_add(size).is_some(), "the range is empty or wraps")?;
+        require(
+            size > 0 && host.saturating_add(size) < u64::MAX - PAGE_SIZE,
+            "the range is empty or wraps",
+        )?;
         let lead = host % PAGE_SIZE;
         let (gpu, flags) =
             (&self.source().chip.device, self.source().flags(MemoryOptions::empty()));
         // SAFETY: passed on to the caller. The driver works in pages, but nothing is told of the
         // bytes around the range.
-        let buffer = Arc::new(unsafe { Buffer::register(gpu, host - lead, lead + size, flags) }?);
+        let buffer = Arc::new(unsafe {
+            let (start, size) = (host - lead, lead + size);
+            let in_place = self
+                .owner
+                .runtime
+                .use_svm()
+                .and_then(|()| Ok(Buffer::in_place(gpu, start, size, flags)?));
+            in_place.or_else(|_| Buffer::register(gpu, start, size, flags))
+        }?);
         let (address, origin) = (buffer.address() + lead, Origin::Locked { host });
         Ok(Memory::new(Extent::of(address, size, self, origin, buffer)))
     }
@@ -96,7 +108,7 @@ impl Extent {
     /// Where the CPU finds the memory, if it can reach it.
     pub fn host_address(&self) -> Option<u64> {
         let direct = || self.permission(self.pool.owner().nearest_cpu()).map(|_| self.address.0);
-        self.locked_at().or_else(direct)
+        self.lock().map(|lock| lock.host).or_else(direct)
     }
 
     /// The bytes that may be used: an allocation is rounded up to whole pages.
@@ -154,8 +166,14 @@ impl Extent {
         self.pool.owner.runtime
     }
 
-    fn locked_at(&self) -> Option<u64> {
-        if let Origin::Locked { host } = self.origin { Some(host) } else { None }
+    /// Whether it is the program's own memory, which GPUs use at the same address.
+    pub fn is_in_place(&self) -> bool {
+        self.origin == Origin::Locked { host: self.address.0 }
+    }
+
+    fn lock(&self) -> Option<Lock> {
+        let id = Arc::as_ptr(&self.buffer).addr();
+        if let Origin::Locked { host } = self.origin { Some(Lock { host, id }) } else { None }
     }
 
     pub(super) fn offset_in_buffer(&self) -> u64 {
@@ -170,8 +188,11 @@ impl Memory {
     pub(super) fn new(extent: Extent) -> Self {
         let runtime = extent.runtime();
         let (start, size, is_new) = (extent.address, extent.size, extent.origin == Origin::Whole);
-        runtime.kfd.driver().note(Note::Allocated { start, size, is_new });
-        runtime.extents.write().insert(start.0..start.0 + size, extent.locked_at(), extent.clone());
+        runtime.kfd.driver().note(match extent.is_in_place() {
+            true => Note::Locked { start, size },
+            false => Note::Allocated { start, size, is_new },
+        });
+        runtime.extents.write().insert(start.0..start.0 + size, extent.lock(), extent.clone());
         Self(extent)
     }
 }
@@ -187,7 +208,13 @@ impl Deref for Memory {
 impl Drop for Memory {
     fn drop(&mut self) {
         let (runtime, start) = (self.runtime(), self.address.0);
-        runtime.extents.write().remove(start..start + self.size, self.locked_at());
+        runtime.extents.write().remove(start..start + self.size, self.lock());
+        if self.is_in_place() {
+            return runtime
+                .kfd
+                .driver()
+                .note(Note::Unlocked { start: self.address, size: self.size });
+        }
         runtime.tokens.revoke(self.address);
         runtime.kfd.driver().note(Note::Freed { start: self.address });
         if self.origin == Origin::Fragment {

@@ -16,6 +16,7 @@ mod signal;
 mod range;
 mod sharing;
 mod memory;
+mod svm;
 mod pool;
 
 // The machine.
@@ -34,3 +35,4 @@ pub use pool::Access;
 pub use queue::Queue;
 pub use range::AddressRange;
 pub use stream::{Completion, Stream};
+pub use svm::{Advice, PageFlags, Pages, Reach};

@@ -2,7 +2,7 @@
 //! The files above give them their methods.
 
 use std::fmt;
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
@@ -27,7 +27,14 @@ pub struct Runtime {
     /// The CPUs, the visible GPUs, and one hidden GPU if none is visible.
     pub(super) agents: Vec<AgentState>,
     pub(super) visible: usize,
+    /// The GPUs that are no agents, but that the driver still deals with on the process's behalf.
+    pub(super) hidden: Vec<(Node, wavehost_kfd::Gpu)>,
     pub(super) xnack: bool,
+    pub(super) has_svm: bool,
+    /// Whether the driver can report queues' exceptions. It does for all GPUs or for none.
+    pub(super) reports_exceptions: bool,
+    /// Those that are waiting for their turn, the earliest first.
+    pub(super) prefetches: Mutex<Vec<(Range<u64>, Agent)>>,
     pub(super) exceptions_enabled: OnceCell<()>,
     pub(super) times_copies: AtomicBool,
     pub(super) extents: RwLock<Extents<Extent>>,
@@ -80,7 +87,7 @@ pub enum Origin {
     Whole,
     /// It is part of a block that small allocations share.
     Fragment,
-    /// It is the program's own memory, at `host` for the CPU.
+    /// It is the program's own memory, at `host` for the CPU, and for GPUs too if the driver can.
     Locked { host: u64 },
     /// It is a mapping of an [`AddressRange`](crate::AddressRange).
     Mapped,
@@ -161,6 +168,17 @@ impl Runtime {
 
     pub fn gpus(&'static self) -> impl Iterator<Item = Gpu> + Clone {
         self.agents().filter_map(Agent::gpu)
+    }
+
+    /// Sets up each GPU that `is_needed`, be it hidden or not.
+    pub(super) fn acquire_all(
+        &self,
+        is_needed: impl Fn(&Node) -> bool,
+    ) -> wavehost_kfd::Result<()> {
+        let agents =
+            self.agents.iter().filter_map(|it| Some((&it.node, &it.gpu.as_ref()?.chip.device)));
+        let all = agents.chain(self.hidden.iter().map(|(node, device)| (node, device)));
+        all.filter(|(node, _)| is_needed(node)).try_for_each(|(_, device)| device.acquire())
     }
 
     /// The GPU through which memory that belongs to none is allocated.

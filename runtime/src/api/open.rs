@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering;
 
 use once_cell::sync::OnceCell;
-use wavehost_host::sync::RwLock;
+use wavehost_host::sync::{Mutex, RwLock};
 use wavehost_kfd::topology::Node;
 use wavehost_kfd::{Errno, Kfd};
 use wavehost_loader::Processor;
@@ -16,7 +16,7 @@ use crate::memory::{Extents, Source, Tokens, largest_bank};
 use crate::queue::Queues;
 use crate::settings::{self, Settings};
 use crate::signal::Signals;
-use crate::{Error, ProcessLocal, Result, Runtime};
+use crate::{Agent, Error, ProcessLocal, Result, Runtime};
 
 /// The driver stays open when the runtime fails to start, so that another try does not open it again.
 static CURRENT: ProcessLocal<(OnceCell<&'static Kfd>, OnceCell<&'static Runtime>)> =
@@ -34,11 +34,17 @@ impl Runtime {
         let (settings, driver) = (Settings::from_environment()?, kfd.driver());
         let nodes = Node::read_all(&|path| driver.read_topology(path))?;
         let apertures = kfd.apertures(nodes.len())?;
-        let (gpu_nodes, cpu_nodes): (Vec<_>, Vec<_>) = nodes.into_iter().partition(Node::is_gpu);
+        let cpu_nodes = Vec::from_iter(nodes.iter().filter_map(Node::cpus));
+        let gpu_nodes = Vec::from_iter(nodes.into_iter().filter(Node::is_gpu));
+        let reports_exceptions = kfd.has_exception_reporting()
+            && gpu_nodes.iter().all(|node| node.properties.has_exception_reporting());
         let mut gpus = open_gpus(kfd, gpu_nodes)?;
         let all: Vec<_> = gpus.iter().flatten().map(|(node, _)| node).collect();
         let mut processors = all.iter().filter_map(|node| processor(node.properties.gfx_version()));
         let xnack = processors.any(Processor::has_xnack) && choose_xnack(kfd, settings.xnack);
+
+        let has_svm =
+            settings.svm && kfd.knows_svm() && all.iter().all(|node| node.properties.has_svm());
 
         let mut chosen = settings::visible_gpus(&all);
         let visible = cpu_nodes.len() + chosen.len();
@@ -62,7 +68,8 @@ impl Runtime {
         let agent = |(node, chip): (Node, &'static Chip)| {
             let pools = &*Source::all_of(&node, chip, host_memory, &settings).leak();
             let gpu = node.is_gpu().then(|| {
-                let queues = Queues::new(chip, pools, signals, symbols, &settings);
+                let queues =
+                    Queues::new(chip, pools, signals, symbols, &settings, reports_exceptions);
                 GpuState { chip, queues, copiers: OnceCell::new() }
             });
             let (links, caches, product_name) = Default::default();
@@ -74,7 +81,11 @@ impl Runtime {
             agents: nodes.map(agent).collect(),
             settings,
             visible,
+            hidden: gpus.into_iter().flatten().collect(),
             xnack,
+            has_svm,
+            reports_exceptions,
+            prefetches: Mutex::default(),
             exceptions_enabled: OnceCell::new(),
             times_copies: false.into(),
             extents: RwLock::new(Extents::new()),
@@ -94,7 +105,7 @@ impl Runtime {
     pub fn trim(&'static self) {
         self.gpus().filter_map(|gpu| gpu.state.copiers.get()).for_each(Copiers::retire);
         self.times_copies.store(false, Ordering::Relaxed);
-        self.agents().flat_map(|agent| agent.state().pools).for_each(Source::trim);
+        self.agents().for_each(Agent::trim);
     }
 }
 

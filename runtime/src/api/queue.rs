@@ -39,7 +39,8 @@ impl Runtime {
     /// Must precede the process's first queue.
     fn enable_exceptions(&'static self) -> Result<()> {
         let enable = || {
-            if self.gpus().all(|gpu| gpu.properties().has_exception_reporting()) {
+            if self.reports_exceptions {
+                self.acquire_all(|node| node.properties.gfx_version().major >= 11)?;
                 self.kfd.enable_runtime(debugger_rendezvous())?;
             }
             Ok(())
@@ -65,8 +66,9 @@ impl Gpu {
             runtime.signals.share_with(chip)?;
             runtime.watch_for_faults()?;
             chip.clock.start(&chip.device)?;
+            queues.set_scratch_base()?;
             // Last, because the driver keeps the address.
-            chip.device.set_trap_handler(builtins.trap_handler)?;
+            chip.device.set_trap_handler(builtins.trap_handler, queues.trap_memory()?)?;
             let host_link = self.link_to(self.nearest_cpu());
             Ok(Copiers::new(queues, builtins, host_link, runtime.settings.sdma))
         })

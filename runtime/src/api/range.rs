@@ -18,6 +18,8 @@ use crate::{
 /// Reserved addresses. Dropping them unmaps what is mapped there.
 pub struct AddressRange {
     addresses: Arc<Reservation>,
+    /// How much was asked for, if it holds pageable memory and so takes no mappings.
+    pageable: Option<u64>,
     mappings: Mutex<AddressMap<GpuAddress, Mapping>, rank::Mappings>,
 }
 
@@ -45,7 +47,16 @@ impl Runtime {
         whole_pages(size)?;
         require(alignment.is_power_of_two(), "an alignment must be a power of two")?;
         let addresses = Arc::new(Reservation::bare(self.kfd, size, alignment, wish)?);
-        Ok(AddressRange { addresses, mappings: Mutex::default() })
+        Ok(AddressRange { addresses, pageable: None, mappings: Mutex::default() })
+    }
+
+    /// Ordinary host memory, which GPUs may use once they are [advised](Self::advise) to.
+    pub fn reserve_pageable(&self, size: u64, alignment: u64) -> Result<AddressRange> {
+        self.use_svm()?;
+        require(alignment.is_power_of_two(), "an alignment must be a power of two")?;
+        require(size > 0, "the size must not be zero")?;
+        let addresses = Arc::new(Reservation::new(self.kfd, size, alignment)?.with_host_pages()?);
+        Ok(AddressRange { addresses, pageable: Some(size), mappings: Mutex::default() })
     }
 
     /// The memory behind a dma-buf of this process or another. The descriptor may then be closed.
@@ -96,7 +107,11 @@ impl AddressRange {
     }
 
     pub fn size(&self) -> u64 {
-        self.addresses.size()
+        self.pageable.unwrap_or(self.addresses.size())
+    }
+
+    pub fn is_pageable(&self) -> bool {
+        self.pageable.is_some()
     }
 
     pub fn has_mappings(&self) -> bool {
@@ -106,6 +121,7 @@ impl AddressRange {
     /// Puts the first `size` bytes of `memory` at `start`. No agent may use them yet.
     pub fn map(&self, start: GpuAddress, size: u64, memory: Arc<PhysicalMemory>) -> Result<()> {
         whole_pages(size)?;
+        require(!self.is_pageable(), "the range holds pageable memory")?;
         require(start.0.is_multiple_of(PAGE_SIZE), "a mapping starts at a page")?;
         require(self.addresses.contains(start, size), "the addresses are not reserved")?;
         require(size <= memory.size(), "the mapping is larger than the memory")?;

@@ -4,11 +4,11 @@ use std::sync::atomic::Ordering;
 
 use wavehost_host::sync::Mutex;
 use wavehost_kfd::topology::Link;
-use wavehost_kfd::{GpuAddress, HardwareQueue, Ring};
+use wavehost_kfd::{GpuAddress, HardwareQueue, Ring, SdmaEngine};
 
 use crate::chip::Chip;
 use crate::signal::Backoff;
-use crate::{Engine, Error, Result, SignalRef, Surface, Transfer, Wakeup, rank};
+use crate::{Error, Result, SignalRef, Surface, Transfer, Wakeup, rank};
 
 const RING_SIZE: u64 = 1 << 20;
 const DWORD: u64 = size_of::<u32>() as u64;
@@ -80,10 +80,10 @@ pub(super) struct SdmaQueue {
 }
 
 impl SdmaQueue {
-    pub fn new(chip: &'static Chip, quirks: &'static Quirks, engine: Engine) -> Result<Self> {
+    pub fn new(chip: &'static Chip, quirks: &'static Quirks, engine: SdmaEngine) -> Result<Self> {
         // The read index has a cache line of its own, since the engine writes it.
         let ring = chip.ring(RING_SIZE, 0, 64)?;
-        let hardware = HardwareQueue::sdma(&chip.device, ring.clone(), engine == Engine::Peer)?;
+        let hardware = HardwareQueue::sdma(&chip.device, ring.clone(), engine)?;
         Ok(Self { chip, quirks, hardware, ring, submitting: Mutex::new(()) })
     }
 

@@ -41,8 +41,10 @@ pub enum Engine {
     /// A copy engine for each direction over the host link, so that the two can overlap.
     Upload,
     Download,
-    /// A copy engine that serves XGMI.
+    /// The first of the copy engines that serve XGMI.
     Peer,
+    /// Any of those, counted from 0.
+    Xgmi(u32),
     /// Kernels, which are fastest within VRAM, and stand in for a missing copy engine.
     Shader,
 }

@@ -8,7 +8,7 @@ mod extents;
 mod tokens;
 mod courier;
 
-pub(crate) use extents::Extents;
+pub(crate) use extents::{Extents, Lock};
 pub(crate) use heap::BLOCK_SIZE;
 pub use source::{Grain, MemoryOptions, PoolKind};
 pub(crate) use source::{Source, largest_bank};

@@ -29,6 +29,7 @@ impl AqlQueue {
         let queue = Self(Arc::new(Shared {
             owner,
             ring: Ring::new(chip, capacity, kind, HSA_QUEUE_FEATURE_KERNEL_DISPATCH, *doorbell)?,
+            is_cooperative: cooperative,
             doorbell,
             stalled: Signal::new(signals, 0, Wakeup::Interrupt)?,
             exceptions: Signal::new(signals, 0, Wakeup::Interrupt)?,
@@ -38,11 +39,11 @@ impl AqlQueue {
             on_error: ReentrantMutex::new(RefCell::new(on_error)),
             on_scratch,
         }));
-        queue.start(cooperative)?;
+        queue.start()?;
         Ok(queue)
     }
 
-    fn start(&self, cooperative: bool) -> Result<()> {
+    fn start(&self) -> Result<()> {
         let Shared { owner, ring, doorbell, stalled, exceptions, control, .. } = &*self.0;
         ring.u64(field!(queue_inactive_signal)).store(stalled.handle(), Ordering::Relaxed);
         Scratch::describe(None, &owner.chip.properties, ring);
@@ -52,7 +53,8 @@ impl AqlQueue {
             error_event: exceptions.event(),
         };
         let hardware = HardwareQueue::compute(&owner.chip.device, ring.memory.clone(), compute)?;
-        if cooperative {
+        owner.route_traps(&hardware, exceptions);
+        if self.0.is_cooperative {
             hardware.claim_global_wave_sync()?;
         }
         doorbell.attach(hardware.doorbell(), ring.descriptor());
@@ -147,6 +149,7 @@ impl AqlQueue {
         let mut control = control.lock();
         control.hardware = None;
         control.scratch = None;
+        self.0.owner.spares.clear();
         // This lets the service thread see that the queue has stopped, and drop its watches.
         stalled.set(-1);
         exceptions.set(-1);

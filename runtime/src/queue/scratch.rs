@@ -3,17 +3,18 @@
 //! A queue starts with none. When a dispatch needs more than the queue has, firmware lets earlier
 //! work drain, stalls and signals. We allocate a slot for every wave that the GPU can hold, and the
 //! queue keeps that. If it would exceed the budget, the dispatch gets only the slots that it can
-//! fill, and firmware hands them back when it ends.
+//! fill, and firmware hands them back when it ends. They are then kept for any queue's next need.
 
+use std::mem;
 use std::sync::atomic::Ordering;
 
+use wavehost_host::sync::Mutex;
 use wavehost_kfd::Buffer;
 use wavehost_kfd::topology::Properties;
 use wavehost_kfd::uapi::AllocFlags;
 
 use super::ring::field;
 use crate::chip::Chip;
-use crate::memory::Source;
 use crate::{Dispatch, QueueError, Ring};
 
 /// What gfx9's 13-bit field of 1024-byte granules can say. Later chips are held to the same.
@@ -21,6 +22,7 @@ const MOST_BYTES_PER_WAVE: u64 = 8_387_584;
 /// The descriptor's size field has 32 bits.
 const MOST_BYTES_PER_XCC: u64 = u32::MAX as u64;
 const WAVES_FIELD_BITS: u32 = 12;
+const USUAL_BUDGET: u64 = 140 << 20;
 
 /// What a queue does about scratch. `packet` is the index of the dispatch that needs it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,6 +45,56 @@ pub enum ScratchEvent {
 pub(super) struct Scratch {
     memory: Buffer,
     geometry: Geometry,
+}
+
+/// Blocks that served one dispatch. Linux wipes VRAM that is freed, so they are worth keeping.
+#[derive(Default)]
+pub(super) struct Spares(Mutex<Vec<Buffer>>);
+
+impl Spares {
+    pub fn keep(&self, scratch: Scratch) {
+        self.0.lock().push(scratch.memory);
+    }
+
+    /// The smallest that has `size` bytes. If none has, they are all outgrown, and go.
+    fn take(&self, size: u64) -> Option<Buffer> {
+        let mut blocks = self.0.lock();
+        let fitting = (0..blocks.len()).filter(|&index| blocks[index].size() >= size);
+        let best =
+            fitting.min_by_key(|&index| blocks[index].size()).map(|it| blocks.swap_remove(it));
+        drop(blocks);
+        best.is_none().then(|| self.clear());
+        best
+    }
+
+    pub fn clear(&self) {
+        let _dropped_unlocked = mem::take(&mut *self.0.lock());
+    }
+
+    pub fn size(&self) -> u64 {
+        self.0.lock().iter().map(Buffer::size).sum()
+    }
+}
+
+/// A stalled dispatch, and the terms on which it gets scratch.
+pub(super) struct Demand {
+    pub dispatch: Dispatch,
+    pub lanes: u64,
+    pub budget: u64,
+    /// Whether its workgroups wait for each other, so that all must be resident.
+    pub is_cooperative: bool,
+}
+
+/// The most of `groups` workgroups that one shader engine may be sent.
+fn groups_per_engine(chip: &Properties, groups: u64, lanes_per_group: u64) -> u64 {
+    let (units, engines) = (u64::from(chip.compute_units()), u64::from(chip.shader_engines()));
+    // Some engines may have a unit more than others, which gets a workgroup in every round.
+    let (odd_units, rounds) = (units % engines, groups / units);
+    let share = (groups - rounds * odd_units).div_ceil(engines) + rounds * odd_units.min(1);
+    // From gfx10 on, an engine is sent 256 lanes or 16 workgroups before the next gets any.
+    let batch =
+        if chip.gfx_version().major >= 10 { 256u64.div_ceil(lanes_per_group).min(16) } else { 1 };
+    share.max(batch)
 }
 
 /// How scratch is divided among waves.
@@ -105,6 +157,18 @@ pub(crate) fn most_scratch(chip: &Properties) -> u64 {
     (MOST_BYTES_PER_XCC + 1) * u64::from(chip.xccs())
 }
 
+/// The most scratch that a queue keeps, unless the program chooses. With recent firmware, AMD's
+/// runtime lets an MI300's queues keep 3 GiB for each XCC. It can take that back from an idle queue
+/// and we cannot, so we stop at a small part of `vram`.
+pub(super) fn default_budget(chip: &Properties, vram: u64) -> u64 {
+    match (chip.gfx_version().parts(), chip.fw_version) {
+        ((9, 4.., _), 177..) => {
+            (u64::from(chip.xccs()) * (3 << 30)).min(vram / 32).max(USUAL_BUDGET)
+        }
+        _ => USUAL_BUDGET,
+    }
+}
+
 impl Scratch {
     pub fn bytes_per_wave(&self) -> u64 {
         self.geometry.bytes_per_wave
@@ -114,47 +178,49 @@ impl Scratch {
         self.geometry.size(chip)
     }
 
-    /// Also says whether the scratch must be handed back after the dispatch.
+    /// Also says whether the scratch must be handed back after the dispatch. `make_room` is called
+    /// when memory is short.
     pub fn allocate(
         gpu: &Chip,
-        pools: &[Source],
-        budget: u64,
-        dispatch: &Dispatch,
-        lanes: u64,
+        spares: &Spares,
+        demand: Demand,
+        make_room: impl Fn(),
     ) -> Result<(Self, bool), QueueError> {
+        let Demand { dispatch, lanes, budget, is_cooperative } = demand;
         let (chip, failed) = (&gpu.properties, QueueError::Scratch(dispatch.private_size));
         let full = Geometry::full(chip, dispatch.private_size, lanes);
         if full.bytes_per_wave > MOST_BYTES_PER_WAVE {
             return Err(failed);
         }
-        let allocate = |geometry: Geometry| {
+        let fresh = |geometry: Geometry| {
             let flags = AllocFlags::VRAM | AllocFlags::WRITABLE | AllocFlags::NO_SUBSTITUTE;
-            (geometry.size_per_xcc(chip) <= MOST_BYTES_PER_XCC).then_some(())?;
-            let memory = Buffer::allocate(&gpu.device, geometry.size(chip), flags).ok()?;
-            Some(Self { memory, geometry })
+            let allocate = || Buffer::allocate(&gpu.device, geometry.size(chip), flags);
+            allocate().inspect_err(|_| make_room()).or_else(|_| allocate()).ok()
         };
+        let fits = |geometry: &Geometry| geometry.size_per_xcc(chip) <= MOST_BYTES_PER_XCC;
         if full.size(chip) <= budget
-            && let Some(scratch) = allocate(full)
+            && fits(&full)
+            && let Some(memory) = fresh(full)
         {
-            return Ok((scratch, false));
+            return Ok((Self { memory, geometry: full }, false));
         }
 
         // Fewer slots only mean fewer resident waves, as long as every engine can hold a workgroup.
         let sizes = dispatch.workgroup.map(|size| u64::from(size).max(1));
-        let waves_per_group = sizes.iter().product::<u64>().div_ceil(lanes);
+        let lanes_per_group = sizes.iter().product::<u64>();
+        let waves_per_group = lanes_per_group.div_ceil(lanes);
         let counts =
             dispatch.grid.iter().zip(sizes).map(|(&grid, size)| u64::from(grid).div_ceil(size));
-        let groups = counts.fold(1, u64::saturating_mul).div_ceil(chip.shader_engines().into());
-        let mut groups_per_engine = groups.min(full.slots_per_engine / waves_per_group).max(1);
-        while groups_per_engine > 0 {
-            let slots_per_engine = groups_per_engine * waves_per_group;
-            if let Some(scratch) = allocate(Geometry { slots_per_engine, ..full }) {
-                return Ok((scratch, true));
-            }
-            pools.iter().for_each(Source::trim);
-            groups_per_engine /= 2;
-        }
-        Err(failed)
+        let wanted = groups_per_engine(chip, counts.fold(1, u64::saturating_mul), lanes_per_group);
+        let wanted = wanted.min(full.slots_per_engine / waves_per_group).max(1);
+        let halvings = if is_cooperative { 0 } else { wanted.ilog2() };
+        let choices = (0..=halvings)
+            .map(|it| Geometry { slots_per_engine: (wanted >> it) * waves_per_group, ..full });
+        let found = choices.filter(fits).find_map(|geometry| {
+            let memory = spares.take(geometry.size(chip)).or_else(|| fresh(geometry))?;
+            Some((Self { memory, geometry }, true))
+        });
+        found.ok_or(failed)
     }
 
     /// Tells firmware what scratch the queue has.

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 use wavehost_abi::hsa::*;
 use wavehost_kfd::uapi::QueueExceptions;
 
-use super::scratch::Scratch;
+use super::scratch::{Demand, Scratch};
 use super::state::{Queues, Shared};
 use crate::report::{abort, list_kernels, report};
 use crate::{Comparison, Condition, Dispatch, QueueError, Result, ScratchEvent, Signal};
@@ -39,7 +39,7 @@ fn error_of_exceptions(bits: u64) -> QueueError {
     first_of(bits, meanings.map(|(bit, error)| (bit.bits(), error)))
 }
 
-/// Firmware also puts a bad packet's reason in the stall signal.
+/// Where the driver reports no exceptions, they are put in the stall signal.
 fn error_of_stall(bits: u64) -> QueueError {
     use QueueError::*;
     let meanings = [
@@ -49,6 +49,9 @@ fn error_of_stall(bits: u64) -> QueueError {
         (1 << 5 | 1 << 8, Packet),
         (1 << 6, WorkgroupSize),
         (1 << 7, Registers),
+        (1 << 29, ApertureViolation),
+        (1 << 30, IllegalInstruction),
+        (1 << 31, Trap),
     ];
     first_of(bits, meanings)
 }
@@ -81,11 +84,13 @@ impl Shared {
 
     /// The listener is called with no lock held, so the queue may stop at any point before it resumes.
     pub fn on_stall(&self, reason: i64) -> Result<(), QueueError> {
-        let (Queues { chip, pools, scratch_budget, .. }, ring) = (self.owner, &self.ring);
+        let (Queues { chip, spares, scratch_budget, has_reports, .. }, ring) =
+            (self.owner, &self.ring);
         if reason == STALL_AFTER_SINGLE_USE {
             self.announce(ScratchEvent::Freeing);
             Scratch::describe(None, &chip.properties, ring);
-            self.control.lock().scratch = None;
+            let used = self.control.lock().scratch.take();
+            used.into_iter().for_each(|scratch| spares.keep(scratch));
             self.announce(ScratchEvent::Freed);
             self.resume(None);
             // This, and not the signal, is what firmware waits for here.
@@ -93,7 +98,16 @@ impl Shared {
             return Ok(());
         }
         if reason & (STALL_FOR_WAVE32 | STALL_FOR_WAVE64) == 0 {
-            return Err(error_of_stall(reason as u64));
+            return match error_of_stall(reason as u64) {
+                // The driver would tell of an error, so this is none. AMD's emulator says "idle" so.
+                QueueError::Other(_) if *has_reports => {
+                    _ = self.stalled.update(|value| {
+                        value.compare_exchange(reason, 0, Ordering::AcqRel, Ordering::Relaxed)
+                    });
+                    Ok(())
+                }
+                error => Err(error),
+            };
         }
         let lanes = if reason & STALL_FOR_WAVE32 != 0 { 32 } else { 64 };
         let had = self.control.lock().scratch.take().map_or(0, |it| it.bytes_per_wave());
@@ -101,7 +115,9 @@ impl Shared {
             self.stalled_dispatch(lanes, had).ok_or(QueueError::Other(reason as u64))?;
         self.announce(ScratchEvent::Allocating { packet });
         let budget = scratch_budget.load(Ordering::Relaxed);
-        let (scratch, is_single_use) = Scratch::allocate(chip, pools, budget, &dispatch, lanes)?;
+        let demand = Demand { dispatch, lanes, budget, is_cooperative: self.is_cooperative };
+        let (scratch, is_single_use) =
+            Scratch::allocate(chip, spares, demand, || self.owner.trim())?;
         let size = scratch.size(&chip.properties);
         let slots = size / scratch.bytes_per_wave();
         self.announce(ScratchEvent::Allocated { packet, size, slots, is_single_use });

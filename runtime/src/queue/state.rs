@@ -4,11 +4,13 @@ use std::cell::{Cell, RefCell};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
+use once_cell::sync::OnceCell;
+use wavehost_host::pages;
 use wavehost_host::sync::{Mutex, ReentrantMutex};
-use wavehost_kfd::{HardwareQueue, uapi};
+use wavehost_kfd::{Buffer, GpuAddress, HardwareQueue, uapi};
 
-use super::scratch::{Scratch, most_scratch};
-use crate::chip::Chip;
+use super::scratch::{Scratch, Spares, default_budget, most_scratch};
+use crate::chip::{Chip, SHARED_MEMORY};
 use crate::code::SymbolIndex;
 use crate::memory::Source;
 use crate::settings::Settings;
@@ -59,8 +61,13 @@ pub(crate) struct Queues {
     pub chip: &'static Chip,
     pub signals: &'static Signals,
     pub scratch_budget: AtomicU64,
+    pub(super) spares: Spares,
     /// They give back their cached memory when scratch needs it.
-    pub(super) pools: &'static [Source],
+    pools: &'static [Source],
+    /// Whether the driver reports exceptions. If not, firmware and the trap handler do.
+    pub(super) has_reports: bool,
+    /// For that handler: the signal for each queue's exceptions, by the number of its doorbell.
+    trap_table: OnceCell<Buffer>,
     pub(super) symbols: &'static SymbolIndex,
     pub(super) abort_on_fault: bool,
     /// For fault reports.
@@ -74,10 +81,67 @@ impl Queues {
         signals: &'static Signals,
         symbols: &'static SymbolIndex,
         settings: &Settings,
+        has_reports: bool,
     ) -> Self {
-        let scratch_budget = settings.scratch_budget.min(most_scratch(&chip.properties)).into();
-        let (abort_on_fault, live) = (settings.abort_on_fault, Mutex::default());
-        Self { chip, signals, scratch_budget, pools, symbols, abort_on_fault, live }
+        let vram = pools.iter().map(|pool| pool.most).max().unwrap_or(0);
+        let budget = settings.scratch_budget.unwrap_or(default_budget(&chip.properties, vram));
+        Self {
+            chip,
+            signals,
+            scratch_budget: budget.min(most_scratch(&chip.properties)).into(),
+            spares: Spares::default(),
+            pools,
+            has_reports,
+            trap_table: OnceCell::new(),
+            symbols,
+            abort_on_fault: settings.abort_on_fault,
+            live: Mutex::default(),
+        }
+    }
+
+    /// Tells the driver where scratch is, as AMD's runtime does. Silicon takes that from each queue,
+    /// but AMD's emulator asks no queue for any, and uses whatever memory is at this address.
+    pub fn set_scratch_base(&self) -> Result<()> {
+        const SIZE: u64 = 256 << 20;
+        static UNTOUCHED: OnceCell<u64> = OnceCell::new();
+        // A process that is short of addresses does without.
+        let start =
+            UNTOUCHED.get_or_try_init(|| pages::map_aligned(SIZE, 1 << 16, pages::READ_WRITE));
+        Ok(start.map_or(Ok(()), |&start| self.chip.device.set_scratch_base(GpuAddress(start)))?)
+    }
+
+    /// What the trap handler is to be given: null if it reports through the driver.
+    pub fn trap_memory(&self) -> Result<GpuAddress> {
+        let size = HardwareQueue::DOORBELLS * size_of::<u64>();
+        let allocate = || {
+            Buffer::allocate(&self.chip.device, size as u64, SHARED_MEMORY)
+                .inspect(|it| it.zero(0, size))
+        };
+        Ok(if self.has_reports {
+            GpuAddress(0)
+        } else {
+            self.trap_table.get_or_try_init(allocate)?.address()
+        })
+    }
+
+    /// Has the trap handler report `queue`'s exceptions to `signal`, if the driver will not.
+    pub(super) fn route_traps(&self, queue: &HardwareQueue, signal: &Signal) {
+        if let Some(table) = self.trap_table.get() {
+            table
+                .u64_at(queue.doorbell_number() * size_of::<u64>())
+                .store(signal.handle(), Ordering::Release);
+        }
+    }
+
+    /// Gives back the VRAM that is kept for reuse.
+    pub fn trim(&self) {
+        self.spares.clear();
+        self.pools.iter().for_each(Source::trim);
+    }
+
+    /// The bytes that [`Self::trim`] would give back.
+    pub fn cached(&self) -> u64 {
+        self.spares.size() + self.pools.iter().map(Source::cached).sum::<u64>()
     }
 
     pub(super) fn add(&self, queue: &Arc<Shared>) {
@@ -95,6 +159,7 @@ impl Queues {
 pub(super) struct Shared {
     pub owner: &'static Queues,
     pub ring: Ring,
+    pub is_cooperative: bool,
     pub doorbell: Signal,
     /// Firmware stores here why it has stalled, and goes on when the value is zero.
     pub stalled: Signal,

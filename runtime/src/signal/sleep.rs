@@ -18,6 +18,8 @@ pub(super) const SHARED_EVENTS: usize = 128;
 pub(super) const SPIN: Duration = Duration::from_micros(30);
 const SHORTEST_NAP: Duration = Duration::from_micros(20);
 const LONGEST_NAP: Duration = Duration::from_millis(8);
+/// For a sleep that should end with an interrupt, but may miss it.
+const LONGEST_SLEEP: Duration = Duration::from_millis(100);
 /// The driver counts timeouts in these.
 const DRIVER_RESOLUTION: Duration = Duration::from_millis(1);
 
@@ -153,15 +155,18 @@ impl Sleep {
     /// Sleeps for at most `limit`, having already waited for `waited`.
     pub fn take(&mut self, kfd: &Kfd, waited: Duration, limit: Option<Duration>) {
         // Without ages, one of two waiters can take the wake-up that both need.
-        self.bounded |= self.added != 0 && !kfd.has_event_ages();
-        let nap = (self.bounded || self.polled).then(|| nap_after(waited));
+        let may_miss = self.added != 0 && !kfd.has_event_ages();
+        let nap = match self.bounded || self.polled {
+            true => Some(nap_after(waited)),
+            false => may_miss.then(|| (waited / 4).clamp(SHORTEST_NAP, LONGEST_SLEEP)),
+        };
         let timeout = nap.into_iter().chain(limit).min();
         match timeout {
             Some(short) if short < DRIVER_RESOLUTION && (self.polled || timeout == limit) => {
                 thread::sleep(short.min(nap_after(waited)));
             }
             _ => match kfd.wait(&mut self.tickets, timeout) {
-                Ok(()) => {
+                Ok(_) => {
                     self.events.iter().zip(&self.tickets).for_each(|(e, ticket)| e.redeem(ticket))
                 }
                 Err(error) => {

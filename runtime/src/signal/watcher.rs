@@ -112,9 +112,10 @@ impl Watcher {
             } else if self.may_sleep() {
                 sleep.take(self.events.home.kfd, idle_since.elapsed(), None);
                 self.inbox.lock().asleep = false;
-                let tickets = sleep.tickets[..events.len()].iter().enumerate().rev();
-                for (index, ticket) in tickets.filter(|(_, ticket)| ticket.payload != [0; 4]) {
-                    contain(|| events.remove(index).1(ticket));
+                for (index, ticket) in sleep.tickets[..events.len()].iter().enumerate().rev() {
+                    if events[index].0.tells_of_fault(ticket) {
+                        contain(|| events.remove(index).1(ticket));
+                    }
                 }
             }
         }

@@ -1734,6 +1734,8 @@ pub type hsa_amd_vmem_alloc_handle_t = hsa_amd_vmem_alloc_handle_s;
 pub const MEMORY_TYPE_NONE: hsa_amd_memory_type_t = 0;
 pub const MEMORY_TYPE_PINNED: hsa_amd_memory_type_t = 1;
 pub type hsa_amd_memory_type_t = ::core::ffi::c_uint;
+pub const HSA_AMD_VMEM_ADDRESS_NO_REGISTER: hsa_amd_vmem_address_reserve_flag_t = 1;
+pub type hsa_amd_vmem_address_reserve_flag_t = ::core::ffi::c_uint;
 #[repr(C)]
 #[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct hsa_amd_memory_access_desc_s {

@@ -55,6 +55,13 @@ impl<T: Default + Sync + 'static> ProcessLocal<T> {
         }
     }
 
+    /// The value, if this process has asked for it before. It allocates nothing.
+    pub fn peek(&self) -> Option<&'static T> {
+        // SAFETY: as in `get`.
+        let (owner, value) = unsafe { self.0.load(Ordering::Acquire).as_ref() }?;
+        owner.is_current().then_some(value)
+    }
+
     #[cold]
     fn replace(&self, old: *mut (Process, T)) -> &'static T {
         let fresh = Box::into_raw(Box::new((Process::current(), T::default())));

@@ -25,6 +25,7 @@ mod address_map;
 mod clock;
 mod library;
 pub mod logger;
+pub mod mappings;
 mod names;
 pub mod pages;
 mod per_thread;

@@ -9,6 +9,7 @@ use std::ptr::{self, NonNull};
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 use wavehost_engine::CardError;
 use wavehost_ptx::Geometry;
+use wavehost_ptx::protocol::GRANULE;
 
 pub type Result<T = ()> = std::result::Result<T, CardError>;
 
@@ -90,6 +91,18 @@ impl Device {
             if get(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)? < OLDEST_GENERATION {
                 return refuse("the card is older than Volta");
             }
+            if get(Attribute::CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM)? == 0 {
+                return refuse("the card cannot use host memory at the host's addresses");
+            }
+            if get(Attribute::CU_DEVICE_ATTRIBUTE_VIRTUAL_ADDRESS_MANAGEMENT_SUPPORTED)? == 0 {
+                return refuse("the driver offers no virtual memory management for the card");
+            }
+            let least = sys::CUmemAllocationGranularity_flags::CU_MEM_ALLOC_GRANULARITY_MINIMUM;
+            let mut granule = 0;
+            call!(cuMemGetAllocationGranularity(&mut granule, &memory_on(raw), least))?;
+            if !GRANULE.is_multiple_of(granule as u64) {
+                return refuse("the card maps memory in larger pieces than we do");
+            }
             let mut name = [0; 256];
             call!(cuDeviceGetName(name.as_mut_ptr(), 255, raw))?;
             Ok(Self {
@@ -114,12 +127,18 @@ impl Device {
             make!(cuCtxPopCurrent_v2()).map(Context)
         }
     }
+}
 
-    fn location(&self) -> sys::CUmemLocation {
-        sys::CUmemLocation {
+/// Plain memory of a card.
+fn memory_on(card: sys::CUdevice) -> sys::CUmemAllocationProp {
+    sys::CUmemAllocationProp {
+        type_: sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED,
+        location: sys::CUmemLocation {
             type_: sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE,
-            id: self.raw,
-        }
+            id: card,
+        },
+        // SAFETY: zeros are the defaults of the other properties.
+        ..unsafe { std::mem::zeroed() }
     }
 }
 
@@ -339,13 +358,9 @@ impl Entered {
     }
 
     pub fn allocate(&self, device: &Device, size: u64) -> Result<Allocation> {
-        // SAFETY: zeros are the defaults of the other properties.
-        unsafe {
-            let mut properties: sys::CUmemAllocationProp = std::mem::zeroed();
-            properties.type_ = sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
-            properties.location = device.location();
-            Ok(Allocation { handle: make!(cuMemCreate(size as usize, &properties, 0))?, size })
-        }
+        // SAFETY: it only reads the properties.
+        let handle = unsafe { make!(cuMemCreate(size as usize, &memory_on(device.raw), 0)) }?;
+        Ok(Allocation { handle, size })
     }
 
     pub fn map(
@@ -364,7 +379,7 @@ impl Entered {
         } else {
             CU_MEM_ACCESS_FLAGS_PROT_READ
         };
-        let access = sys::CUmemAccessDesc { location: device.location(), flags };
+        let access = sys::CUmemAccessDesc { location: memory_on(device.raw).location, flags };
         // SAFETY: the driver maps only over addresses that it has reserved, and only on the card.
         unsafe {
             call!(cuMemMap(start, size as usize, 0, memory.handle, 0))?;

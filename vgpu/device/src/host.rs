@@ -43,15 +43,22 @@ pub fn memory_file(name: &CStr, size: u64) -> Result<File, Errno> {
 
 /// Whether the whole of a page-aligned range is mapped in the process. `msync` would say so too, but
 /// Valgrind takes that for a read of every byte.
-fn is_mapped(start: u64, size: u64) -> bool {
+pub fn is_mapped(start: u64, size: u64) -> bool {
     advise(start, size, Advice::Normal)
 }
 
-/// Whether the page at `start` may be written. Linux before 5.14 cannot say, and gets a yes.
-fn is_writable(start: u64) -> bool {
+/// Whether the page at `start` may be read, or written. Linux before 5.14 cannot say, and gets a yes.
+pub fn page_allows(start: u64, writing: bool) -> bool {
     static CAN_ASK: OnceLock<bool> = OnceLock::new();
-    advise(start, PAGE_SIZE, Advice::Commit)
+    advise(start, PAGE_SIZE, if writing { Advice::Commit } else { Advice::Populate })
         || !*CAN_ASK.get_or_init(|| advise(0, 0, Advice::Commit))
+}
+
+/// Whether whole pages are mapped, and may be read, or written. Only the first and the last are
+/// tried, because asking commits them.
+pub fn range_allows(start: u64, size: u64, writing: bool) -> bool {
+    is_mapped(start, size)
+        && [start, start + size - PAGE_SIZE].iter().all(|&it| page_allows(it, writing))
 }
 
 /// The pages that back a buffer. The device's own on the host are committed when first touched.
@@ -113,18 +120,19 @@ impl Pages {
         if let Origin::Shared(lease) = &self.origin { lease.as_ref() } else { None }
     }
 
-    /// Borrows the client's pages, if they exist and can be written. Only the first and the last
-    /// are tried for writing, because asking commits them.
+    /// Borrows the client's pages, if they exist and can be written.
     ///
     /// # Safety
     /// The client must mean the GPU to have these pages for as long as they are mapped on it.
     pub unsafe fn borrowed(start: u64, size: u64) -> Option<Arc<Self>> {
-        let last = start.checked_add(size)? - PAGE_SIZE;
-        let usable = is_mapped(start, size) && is_writable(start) && is_writable(last);
-        usable.then(|| Self::lent(start, size))
+        start.checked_add(size)?;
+        // SAFETY: passed on to the caller.
+        range_allows(start, size, true).then(|| unsafe { Self::lent(start, size) })
     }
 
-    fn lent(start: u64, size: u64) -> Arc<Self> {
+    /// # Safety
+    /// As for [`Self::borrowed`], and the pages must allow whatever is done with them.
+    pub unsafe fn lent(start: u64, size: u64) -> Arc<Self> {
         Arc::new(Self { start, size, origin: Origin::Borrowed })
     }
 
@@ -153,8 +161,9 @@ impl Pages {
     /// The caller must own the addresses at `at`, for as long as it uses the view.
     pub unsafe fn alias_at(&self, at: u64, offset: u64, size: u64) -> Result<Span, Errno> {
         // SAFETY: passed on to the caller.
-        unsafe { self.view_at(at, offset, size, READ_WRITE) }?;
-        Ok(Self::lent(at, size).span(0, size))
+        unsafe {
+            self.view_at(at, offset, size, READ_WRITE).map(|()| Self::lent(at, size).span(0, size))
+        }
     }
 
     /// Shows part of shared pages at `at` too.

@@ -9,6 +9,7 @@ use wavehost_monitor::Checker;
 
 use crate::driver::events::Events;
 use crate::gpu::allocations::Allocations;
+use crate::gpu::svm::Svm;
 use crate::processor::Alarm;
 use crate::{Profile, Report, ReportKind, Reporter, Settings};
 
@@ -23,6 +24,7 @@ pub struct Machine {
     pub reporter: Reporter,
     pub events: Events,
     pub allocations: Allocations,
+    pub svm: Svm,
     /// Present under `wavehost check`.
     pub checker: Option<Arc<Checker>>,
     /// Where `wavehost trace` wants the counts of each kernel.
@@ -38,10 +40,17 @@ impl Machine {
         (self.reporter)(&Report { kind, text });
     }
 
-    /// GPUs reach each other through their BARs, unless they are all one card.
+    /// GPUs reach each other through their BARs, unless XGMI joins them or they are all one card.
     pub fn has_peer_access(&self) -> bool {
         let has = |profile| self.settings.profile.contains(profile);
-        !has(Profile::NO_PEER) && (!has(Profile::SMALL_BAR) || self.card.is_some())
+        !has(Profile::NO_PEER)
+            && (!has(Profile::SMALL_BAR) || has(Profile::XGMI) || self.card.is_some())
+    }
+
+    /// Whether the two GPUs at these indices are in one hive. An APU has no such link.
+    pub fn joins(&self, one: usize, other: usize) -> bool {
+        self.settings.profile.contains(Profile::XGMI)
+            && [one, other].iter().all(|&index| !self.settings.gpus[index].is_apu())
     }
 
     /// Tells the processors that are polling memory that it may just have changed.

@@ -9,4 +9,5 @@ wavehost_host::ranks! {
     /// A command processor's, which it holds while it runs them.
     Rings,
     Quarantine,
+    Locks,
 }

@@ -30,15 +30,28 @@ pub struct Settings {
 bitflags::bitflags! {
     /// Ways in which the machine differs from a recent one with everything enabled.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-    pub struct Profile: u8 {
+    pub struct Profile: u16 {
         /// The CPU cannot reach VRAM, and nor can another GPU.
         const SMALL_BAR = 1;
         /// No GPU can reach another's VRAM.
         const NO_PEER = 2;
         /// The links to the host do not carry atomic operations.
         const NO_ATOMICS = 4;
-        /// The topology omits the save area's sizes, and gfx1151 has its older, smaller one.
-        const OLD_KERNEL = 8;
+        /// The kernel was built without shared virtual memory.
+        const NO_SVM = 1 << 3;
+        /// XGMI links join every GPU to every other.
+        const XGMI = 1 << 4;
+        /// A Ryzen 6000's GPU follows the others.
+        const IGPU = 1 << 5;
+        /// A GPU sleeps until the process binds itself to it.
+        const SLEEP = 1 << 6;
+        /// A kernel that runs for long is taken for a hang.
+        const RESET = 1 << 7;
+        const LINUX_5_15 = 1 << 8;
+        const LINUX_6_1 = 1 << 9;
+        const LINUX_6_8 = 1 << 10;
+        const LINUX_6_12 = 1 << 11;
+        const OLD_KERNEL = Self::LINUX_6_12.bits();
     }
 
     /// Checks that cost speed, and behaviour that hardware shows only now and then.
@@ -49,6 +62,44 @@ bitflags::bitflags! {
         const EAGER = 2;
         /// The read index trails by a packet until the queue falls idle.
         const LAG = 4;
+    }
+}
+
+const PROFILES: &str = "small-bar, no-peer, no-atomics, no-svm, xgmi, igpu, sleep, reset, \
+                        linux-5.15, linux-6.1, linux-6.8 or linux-6.12";
+
+/// The kernel whose driver is modelled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Linux {
+    V5_15,
+    V6_1,
+    V6_8,
+    /// Up to 6.12.58.
+    V6_12,
+    Recent,
+}
+
+impl Linux {
+    /// The minor version of its KFD. Nothing that came after 1.17 is modelled.
+    pub fn kfd(self) -> u32 {
+        match self {
+            Self::V5_15 => 6,
+            Self::V6_1 => 11,
+            Self::V6_8 => 14,
+            Self::V6_12 | Self::Recent => 17,
+        }
+    }
+}
+
+impl Profile {
+    fn kernels(self) -> impl Iterator<Item = Linux> {
+        let all = [
+            (Self::LINUX_5_15, Linux::V5_15),
+            (Self::LINUX_6_1, Linux::V6_1),
+            (Self::LINUX_6_8, Linux::V6_8),
+            (Self::LINUX_6_12, Linux::V6_12),
+        ];
+        all.into_iter().filter_map(move |(profile, linux)| self.contains(profile).then_some(linux))
     }
 }
 
@@ -95,7 +146,15 @@ impl Settings {
     pub fn parse_gpus(list: &str) -> Result<Vec<Model>> {
         let variable = Setting::new(GPUS, Some(list));
         let names: Vec<_> = Model::all().map(|model| model.target.to_string()).collect();
-        let gpus = variable.items(&format!("one of {}", names.join(", ")), Model::named)?;
+        let expected = format!(
+            "one of {}, and after it perhaps a feature that it has, as in gfx90a:sramecc-:xnack+",
+            names.join(", ")
+        );
+        let gpus = variable.items(&expected, Model::named)?;
+        // A process has one mode for all its GPUs.
+        if gpus.iter().any(|gpu| gpu.xnack == Some(true)) && !gpus.iter().all(Model::can_retry) {
+            return Err(variable.error(list, "xnack+ only beside GPUs that can have it too"));
+        }
         if gpus.len() > MAX_GPUS {
             return Err(variable.error(list, &format!("at most {MAX_GPUS} GPUs")));
         }
@@ -110,18 +169,21 @@ impl Settings {
         if gpus.is_empty() {
             gpus.push(default_gpu());
         }
+        let words = read("WAVEHOST_PROFILE");
+        let named = |word: &str| Profile::from_name(&word.to_uppercase().replace(['-', '.'], "_"));
+        let profile = Profile::from_iter(words.items(PROFILES, named)?);
+        if profile.kernels().count() > 1 {
+            return Err(words.error(words.verbatim(), "only one version of Linux"));
+        }
+        gpus.extend(Model::named("gfx1035").filter(|_| profile.contains(Profile::IGPU)));
+        gpus.truncate(MAX_GPUS);
         let defaults = Self::new(gpus);
         Ok(Self {
             vram_size: read("WAVEHOST_VRAM")
                 .parse("a size of 1M or more, such as 512M or 1.5G", |text| {
                     parse_size(text).filter(|&size| size >= 1 << 20)
                 })?,
-            profile: Profile::from_iter(
-                read("WAVEHOST_PROFILE")
-                    .items("small-bar, no-peer, no-atomics or old-kernel", |word| {
-                        Profile::from_name(&word.to_uppercase().replace('-', "_"))
-                    })?,
-            ),
+            profile,
             strictness: Strictness::from_iter(
                 read("WAVEHOST_STRICT").items("0, 1, eager or lag", parse_strictness)?,
             ),
@@ -134,6 +196,10 @@ impl Settings {
             )?,
             ..defaults
         })
+    }
+
+    pub(crate) fn linux(&self) -> Linux {
+        self.profile.kernels().next().unwrap_or(Linux::Recent)
     }
 
     pub(crate) fn is_strict(&self) -> bool {
@@ -175,12 +241,16 @@ mod tests {
 
     fn gpus(list: &str) -> Vec<String> {
         let settings = with("WAVEHOST_GPUS", list).unwrap();
-        settings.gpus.iter().map(|gpu| gpu.target.to_string()).collect()
+        settings.gpus.iter().map(Model::to_string).collect()
     }
 
     #[test]
     fn gpu_lists_are_read_forgivingly() {
-        assert_eq!(gpus(" GFX90A:sramecc+:xnack- , gfx942,"), ["gfx90a", "gfx942"]);
+        assert_eq!(gpus(" GFX90A:sramecc+:xnack- , gfx942,"), ["gfx90a:sramecc+:xnack-", "gfx942"]);
+        assert_eq!(
+            gpus("gfx1100:xnack-,gfx942:xnack-:sramecc-"),
+            ["gfx1100", "gfx942:sramecc-:xnack-"]
+        );
         assert_eq!(gpus("gfx1030;gfx1201"), ["gfx1030", "gfx1201"]);
         assert_eq!(gpus("  "), ["gfx1100"]);
     }
@@ -197,6 +267,11 @@ mod tests {
             ("WAVEHOST_VRAM", "16"),
             ("WAVEHOST_VRAM", "99999999999T"),
             ("WAVEHOST_PROFILE", "tiny-bar"),
+            ("WAVEHOST_PROFILE", "linux-6.1,linux-6.8"),
+            ("WAVEHOST_GPUS", "gfx1100:xnack+"),
+            ("WAVEHOST_GPUS", "gfx90a:xnack"),
+            ("WAVEHOST_GPUS", "gfx90a:xnack+,gfx90a:xnack-"),
+            ("WAVEHOST_GPUS", "gfx90a:xnack+,gfx1100"),
             ("WAVEHOST_STRICT", "2"),
             ("WAVEHOST_FAIL_IOCTL", "0:EIO"),
             ("WAVEHOST_FAIL_IOCTL", "MAKE_QUEUE:1:EIO"),

@@ -18,6 +18,9 @@ pub trait Gpu: Send + Sync {
     /// A wave raised an interrupt with `s_sendmsg`, holding `payload` in `m0`.
     fn interrupt(&self, wave: &WaveId, payload: u32);
 
+    /// A wave is about to apply `op` to global memory, in its first lane at `address`.
+    fn note_atomic(&self, _address: u64, _op: AtomicOp) {}
+
     /// The constant-rate clock, in the ticks that signals are stamped with.
     fn clock(&self) -> u64;
 

@@ -1,4 +1,4 @@
-//! Opening files, and the two calls that reach the device.
+//! Opening files, and the calls that reach the device.
 //!
 //! `open` and `ioctl` are variadic in C. On x86-64 and AArch64 Linux, their last argument is passed
 //! just as a named one is.
@@ -9,7 +9,7 @@ use std::ptr::null_mut;
 use libc::{AT_FDCWD, DIR, FILE, mode_t, off_t};
 use wavehost_kfd::{DeviceFile, Driver, Errno};
 
-use crate::device::{device, node_of};
+use crate::device::{device, node_of, note_unmapped, within_device};
 use crate::tree::DriverPath;
 use crate::{export, next, or_errno};
 
@@ -165,7 +165,8 @@ export! {
 
     fn [ioctl] (file: c_int, request: c_ulong, arguments: *mut c_void) -> c_int {
         if GROUPS.contains(&((request >> 8) as u8)) && node_of(file).is_some() {
-            or_errno(-1, || device()?.ioctl(DeviceFile(file), request as u32, arguments).map(|()| 0))
+            let call = || device()?.ioctl(DeviceFile(file), request as u32, arguments);
+            or_errno(-1, || within_device(call).map(|()| 0))
         } else {
             next!(ioctl as fn(c_int, c_ulong, *mut c_void) -> c_int)(file, request, arguments)
         }
@@ -174,10 +175,21 @@ export! {
     fn [mmap mmap64] (
         at: *mut c_void, size: usize, protection: c_int, flags: c_int, file: c_int, offset: off_t
     ) -> *mut c_void {
+        if flags & libc::MAP_FIXED != 0 {
+            note_unmapped(at as u64, size as u64);
+        }
         if flags & libc::MAP_ANONYMOUS == 0 && node_of(file).is_some() {
             or_errno(libc::MAP_FAILED, || map_device(at, size, protection, flags, file, offset))
         } else {
             plain_mmap(at, size, protection, flags, file, offset)
+        }
+    }
+
+    fn [munmap] (start: *mut c_void, size: usize) -> c_int {
+        note_unmapped(start as u64, size as u64);
+        match next!(if known munmap as fn(*mut c_void, usize) -> c_int) {
+            Some(munmap) => munmap(start, size),
+            None => libc::syscall(libc::SYS_munmap, start, size) as c_int,
         }
     }
 }

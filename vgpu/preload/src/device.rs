@@ -1,5 +1,6 @@
 //! The process's virtual device, and the descriptors that are open on it.
 
+use std::cell::Cell;
 use std::ffi::c_int;
 use std::io::Write;
 use std::sync::Once;
@@ -17,6 +18,26 @@ pub fn device() -> Result<&'static Device, Errno> {
         COMPLAINT.call_once(|| drop(writeln!(std::io::stderr(), "wavehost: {error}")));
         Errno(libc::ENODEV)
     })
+}
+
+thread_local! {
+    static IS_IN_DEVICE: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Runs the device's code, whose own unmapping, and its allocator's, it must not be told of.
+pub fn within_device<T>(call: impl FnOnce() -> T) -> T {
+    let before = IS_IN_DEVICE.replace(true);
+    let result = call();
+    IS_IN_DEVICE.set(before);
+    result
+}
+
+/// Linux forgets what it was told about pages when they are unmapped.
+pub fn note_unmapped(start: u64, size: u64) {
+    let device = wavehost_select::emulation::existing_device();
+    if let Some(device) = device.filter(|_| !IS_IN_DEVICE.get()) {
+        within_device(|| device.note_unmapped(start, size));
+    }
 }
 
 /// The device node that a descriptor is open on, if it is one of ours.

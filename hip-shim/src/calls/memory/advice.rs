@@ -1,30 +1,78 @@
-//! Hints about managed memory. It stays on the host, coherent with every device, so a hint moves
-//! nothing: it is checked, and remembered for the program to read back.
+//! Advice about managed and pageable memory, and prefetches.
+//!
+//! The driver is told of pages that it can move. HIP also remembers the advice for its own
+//! allocations, so that a program reads it back the same on a machine without shared virtual memory.
 
 use std::ops::Range;
 
-use crate::device::device;
+use crate::device::{Device, current_device, device, devices};
+use crate::hsa::{self, Agent, PageAdvice, PageRange};
 use crate::memory::{Advice, Allocation, Kind};
 use crate::platform::HIP;
 use crate::prelude::*;
 use crate::process::PAGE_SIZE;
+use crate::queue::Timeline;
+use crate::stream::{Job, Stream, Submission};
 
-/// The allocation that holds a range, and which of its pages that covers.
-fn pages_of(address: Address, size: usize) -> Result<(Arc<Allocation>, Range<usize>)> {
-    valid(size > 0)?;
-    let allocation = HIP.memory.find_range(address, size)?;
-    let start = allocation.offset_of(address);
-    Ok((allocation, start / PAGE_SIZE..(start + size).div_ceil(PAGE_SIZE)))
+/// The memory that a call is about.
+struct Subject {
+    pages: PageRange,
+    /// None if it is pageable.
+    allocation: Option<Arc<Allocation>>,
 }
 
-fn update(address: Address, size: usize, change: impl Fn(&mut Advice)) -> Result {
-    pages_of(address, size)
-        .map(|(allocation, pages)| allocation.advice.lock().change(pages, change))
+impl Subject {
+    fn find(start: Address, size: usize) -> Result<Self> {
+        devices()?;
+        valid(!start.is_null() && size > 0)?;
+        let allocation = HIP.memory.find_spanning(start, size);
+        valid(allocation.as_ref().is_none_or(|it| it.holds(start, size)))?;
+        Ok(Self { pages: PageRange { start, size }, allocation })
+    }
+
+    fn is_the_drivers(&self) -> bool {
+        self.allocation.as_ref().map_or_else(hsa::has_svm, |it| it.takes_advice())
+    }
+
+    fn pages_of(&self, allocation: &Allocation) -> Range<usize> {
+        let start = allocation.offset_of(self.pages.start);
+        start / PAGE_SIZE..(start + self.pages.size).div_ceil(PAGE_SIZE)
+    }
+
+    fn remember(&self, change: impl Fn(&mut Advice)) {
+        if let Some(allocation) = &self.allocation {
+            allocation.advice.lock().change(self.pages_of(allocation), change);
+        }
+    }
+
+    fn advise(&self, advice: PageAdvice, change: impl Fn(&mut Advice)) -> Result {
+        match self.is_the_drivers() {
+            true => self.pages.advise([advice]).or(Err(Error::InvalidValue)),
+            false => valid(self.allocation.is_some()),
+        }
+        .map(|()| self.remember(change))
+    }
+
+    /// MI200's float atomics do nothing to fine-grained memory, so a program that was told that its
+    /// managed memory had become coarse would lose its sums.
+    fn check_can_be_coarse(&self) -> Result {
+        let is_managed = self.allocation.as_ref().is_some_and(|it| it.kind == Kind::Managed);
+        if is_managed && !hsa::has_svm() && current_device()?.hardware.is_cdna2() {
+            log::error!("managed memory cannot be made coarse-grained: this Linux has no SVM");
+            return Err(Error::NotSupported);
+        }
+        Ok(())
+    }
 }
 
-/// A device's id, or the host's.
-fn location(id: c_int) -> Result<c_int> {
-    if id == hipCpuDeviceId { Ok(id) } else { device(id).map(|_| id) }
+/// The agent with a device's id, or the host's.
+fn agent_at(id: c_int) -> Result<Agent> {
+    Ok(if id == hipCpuDeviceId { current_device()?.cpu } else { device(id)?.agent })
+}
+
+fn id_of(agent: Agent) -> Option<c_int> {
+    let device = devices().ok()?.iter().find(|device| device.agent == agent);
+    device.map(|device| device.id()).or(agent.is_cpu().then_some(hipCpuDeviceId))
 }
 
 pub fn location_id(location: hipMemLocation) -> Result<c_int> {
@@ -40,34 +88,58 @@ pub fn location_id(location: hipMemLocation) -> Result<c_int> {
 
 pub fn advise(address: Address, size: usize, advice: hipMemoryAdvise, id: c_int) -> Result {
     valid(!address.is_null() && size > 0 || before_hip_7())?;
-    let is_set = |set| advice == set;
+    let subject = || Subject::find(address, size);
     match advice {
         hipMemAdviseSetReadMostly | hipMemAdviseUnsetReadMostly => {
-            update(address, size, |part| part.read_mostly = is_set(hipMemAdviseSetReadMostly))
+            let is_set = advice == hipMemAdviseSetReadMostly;
+            subject()?.advise(PageAdvice::ReadMostly(is_set), |part| part.read_mostly = is_set)
         }
         hipMemAdviseSetCoarseGrain | hipMemAdviseUnsetCoarseGrain => {
-            update(address, size, |part| part.coarse_grained = is_set(hipMemAdviseSetCoarseGrain))
+            let (subject, is_set) = (subject()?, advice == hipMemAdviseSetCoarseGrain);
+            if is_set {
+                subject.check_can_be_coarse()?;
+            }
+            subject.advise(PageAdvice::CoarseGrained(is_set), |part| part.coarse_grained = is_set)
         }
         hipMemAdviseSetPreferredLocation | hipMemAdviseUnsetPreferredLocation => {
-            let id = is_set(hipMemAdviseSetPreferredLocation).then_some(location(id)?);
-            update(address, size, |part| part.preferred_location = id)
+            let (agent, is_set) = (agent_at(id)?, advice == hipMemAdviseSetPreferredLocation);
+            subject()?.advise(PageAdvice::Prefer(is_set.then_some(agent)), |part| {
+                part.preferred_location = is_set.then_some(id)
+            })
         }
         hipMemAdviseSetAccessedBy | hipMemAdviseUnsetAccessedBy => {
-            let id = location(id)?;
-            update(address, size, |part| {
+            let (agent, is_set) = (agent_at(id)?, advice == hipMemAdviseSetAccessedBy);
+            let access = if is_set { PageAdvice::OpenInPlace } else { PageAdvice::Open };
+            subject()?.advise(access(agent), |part| {
                 part.accessed_by.retain(|other| *other != id);
-                part.accessed_by.extend(is_set(hipMemAdviseSetAccessedBy).then_some(id));
+                part.accessed_by.extend(is_set.then_some(id));
             })
         }
         _ => Err(Error::InvalidValue),
     }
 }
 
-pub fn prefetch(address: Address, size: usize, id: c_int) -> Result {
-    valid(!address.is_null() && size > 0)?;
-    valid(HIP.memory.ledger.find(address).is_none_or(|it| it.holds(address, size)))?;
-    let id = location(id)?;
-    update(address, size, |part| part.last_prefetch = Some(id))
+#[derive(Clone)]
+struct Prefetch(PageRange, Agent);
+
+impl Job for Prefetch {
+    fn submit(&self, timeline: &mut Timeline) -> Result<Submission> {
+        timeline.use_engine(|after, done| self.0.start_prefetch(self.1, after, done))?;
+        Ok(Submission::Submitted)
+    }
+}
+
+pub fn prefetch(address: Address, size: usize, id: c_int, stream: &Stream) -> Result {
+    let (subject, agent) = (Subject::find(address, size)?, agent_at(id)?);
+    let is_reachable =
+        subject.allocation.is_some() || id == hipCpuDeviceId || hsa::shares_all_memory();
+    ensure(is_reachable, Error::NotSupported)?;
+    // A graph has no node for it.
+    if subject.is_the_drivers() && !stream.is_capturing() {
+        stream.append()?.push(&Prefetch(subject.pages, agent))?;
+    }
+    subject.remember(|part| part.last_prefetch = Some(id));
+    Ok(())
 }
 
 /// Every stream can always use managed memory, so attaching it to one only has to be valid.
@@ -97,20 +169,38 @@ pub fn query(
     let count = out_size / size_of::<c_int>();
     valid(count > 0 && out_size.is_multiple_of(size_of::<c_int>()))?;
     valid(count == 1 || attribute == hipMemRangeAttributeAccessedBy)?;
-    let (allocation, pages) = pages_of(address, size)?;
+    let subject = Subject::find(address, size)?;
+    let values = match &subject.allocation {
+        Some(allocation) => recall(allocation, subject.pages_of(allocation), attribute),
+        None => ask_driver(subject.pages, attribute).or(Err(Error::InvalidValue)),
+    }?;
+    let padded = values.into_iter().chain(std::iter::repeat(hipInvalidDeviceId));
+    out.set_all(&padded.take(count).collect::<Vec<_>>())
+}
+
+fn coherency_mode(is_coarse: Option<bool>) -> Vec<c_int> {
+    vec![match is_coarse {
+        None => hipMemRangeCoherencyModeIndeterminate,
+        Some(false) => hipMemRangeCoherencyModeFineGrain,
+        Some(true) => hipMemRangeCoherencyModeCoarseGrain,
+    } as c_int]
+}
+
+fn recall(
+    allocation: &Allocation,
+    pages: Range<usize>,
+    attribute: hipMemRangeAttribute,
+) -> Result<Vec<c_int>> {
+    valid(allocation.kind == Kind::Managed || attribute == hipMemRangeAttributeCoherencyMode)?;
     let parts: Vec<_> = allocation.advice.lock().within(pages).into_iter().map(|it| it.1).collect();
     let common = |of: fn(&Advice) -> Option<c_int>| {
         let first = of(&parts[0]);
         first.filter(|_| parts.iter().all(|part| of(part) == first))
     };
-    valid(allocation.kind == Kind::Managed || attribute == hipMemRangeAttributeCoherencyMode)?;
-    let values = match attribute {
+    Ok(match attribute {
         hipMemRangeAttributeCoherencyMode => {
-            vec![match common(|it| Some(it.coarse_grained.into())) {
-                None => hipMemRangeCoherencyModeIndeterminate,
-                Some(0) if allocation.is_fine_grained() => hipMemRangeCoherencyModeFineGrain,
-                Some(_) => hipMemRangeCoherencyModeCoarseGrain,
-            } as c_int]
+            let is_advised = common(|it| Some(it.coarse_grained.into()));
+            coherency_mode(is_advised.map(|it| it != 0 || !allocation.is_fine_grained()))
         }
         hipMemRangeAttributeReadMostly => vec![parts.iter().all(|part| part.read_mostly).into()],
         hipMemRangeAttributePreferredLocation => Vec::from_iter(common(|it| it.preferred_location)),
@@ -121,7 +211,25 @@ pub fn query(
             ids
         }
         _ => return Err(Error::InvalidValue),
-    };
-    let padded = values.into_iter().chain(std::iter::repeat(hipInvalidDeviceId));
-    out.set_all(&padded.take(count).collect::<Vec<_>>())
+    })
+}
+
+fn ask_driver(pages: PageRange, attribute: hipMemRangeAttribute) -> Result<Vec<c_int>> {
+    Ok(match attribute {
+        hipMemRangeAttributeCoherencyMode => coherency_mode(pages.is_coarse_grained()?),
+        hipMemRangeAttributeReadMostly => vec![pages.is_read_mostly()?.into()],
+        hipMemRangeAttributePreferredLocation => {
+            Vec::from_iter(pages.preferred_location()?.and_then(id_of))
+        }
+        hipMemRangeAttributeLastPrefetchLocation => {
+            Vec::from_iter(pages.last_prefetch()?.and_then(id_of))
+        }
+        hipMemRangeAttributeAccessedBy => {
+            let user = |device: &Device| {
+                pages.is_open_in_place(device.agent).map(|it| it.then(|| device.id())).transpose()
+            };
+            devices()?.iter().filter_map(user).collect::<Result<_>>()?
+        }
+        _ => return Err(Error::InvalidValue),
+    })
 }

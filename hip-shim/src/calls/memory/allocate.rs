@@ -1,11 +1,11 @@
 //! Allocating and freeing.
 
-use wavehost_abi::hsa::HSA_AMD_MEMORY_POOL_CONTIGUOUS_FLAG;
+use wavehost_abi::hsa::{HSA_AMD_MEMORY_POOL_CONTIGUOUS_FLAG, HSA_AMD_MEMORY_POOL_UNCACHED_FLAG};
 
 use crate::device::{Device, PITCH_ALIGNMENT, current_device, devices};
 use crate::fault;
 use crate::hsa::{Buffer, Pool};
-use crate::memory::{Allocation, Backing, Kind, shared_buffer};
+use crate::memory::{Allocation, Backing, Kind, ManagedMemory, shared_buffer};
 use crate::platform::HIP;
 use crate::prelude::*;
 use crate::settings::settings;
@@ -29,7 +29,13 @@ pub fn on_device(size: usize, flags: c_uint) -> Result<Address> {
     match flags {
         hipDeviceMallocDefault => local(None, 0),
         hipDeviceMallocFinegrained => local(pools.device_fine.or(pools.device_uncached), 0),
-        hipDeviceMallocUncached => local(pools.device_uncached.or(pools.device_fine), 0),
+        hipDeviceMallocUncached => {
+            let must_ask = device.hardware.has_scoped_caches();
+            local(
+                pools.device_uncached.or(pools.device_fine),
+                if must_ask { HSA_AMD_MEMORY_POOL_UNCACHED_FLAG } else { 0 },
+            )
+        }
         hipDeviceMallocContiguous => local(None, HSA_AMD_MEMORY_POOL_CONTIGUOUS_FLAG),
         hipMallocSignalMemory if size == size_of::<u64>() => {
             allocate(device, Kind::Host, size, flags, || shared_buffer(pools.kernarg, size))
@@ -65,7 +71,10 @@ pub fn pinned(size: usize, flags: c_uint) -> Result<Address> {
 pub fn managed(size: usize, flags: c_uint) -> Result<Address> {
     valid(size > 0 && (flags == hipMemAttachGlobal || flags == hipMemAttachHost))?;
     let device = current_device()?;
-    allocate(device, Kind::Managed, size, 0, || shared_buffer(device.pools.host_fine, size))
+    publish(device, Kind::Managed, size, 0, || {
+        let memory = ManagedMemory::new(device, size)?;
+        Ok((memory.address(), Backing::Managed { _memory: memory }))
+    })
 }
 
 fn allocate(
@@ -75,13 +84,23 @@ fn allocate(
     flags: c_uint,
     make: impl FnOnce() -> Result<Buffer>,
 ) -> Result<Address> {
+    let backed = |buffer: Buffer| (buffer.address, Backing::Allocated { _buffer: buffer });
+    publish(device, kind, size, flags, || make().map(backed))
+}
+
+fn publish(
+    device: &'static Device,
+    kind: Kind,
+    size: usize,
+    flags: c_uint,
+    make: impl FnOnce() -> Result<(Address, Backing)>,
+) -> Result<Address> {
     fault::check()?;
     HIP.memory.pools.retirement.sweep();
     if size == 0 {
         return Ok(Address::NULL);
     }
-    let buffer = make()?;
-    let (base, backing) = (buffer.address, Backing::Allocated { _buffer: buffer });
+    let (base, backing) = make()?;
     let allocation = Allocation::new(base, size, kind, device, backing);
     HIP.memory.ledger.publish(Allocation { flags, ..allocation })
 }
@@ -98,7 +117,10 @@ pub fn free(address: Address) -> Result {
     }
     let device = release(address, |allocation| {
         use Backing::*;
-        matches!(allocation.backing, Allocated { .. } | Pooled(_) | Imported { origin: None, .. })
+        matches!(
+            allocation.backing,
+            Allocated { .. } | Managed { .. } | Pooled(_) | Imported { origin: None, .. }
+        )
     })?;
     HIP.memory.pools.release_excess(device);
     Ok(())

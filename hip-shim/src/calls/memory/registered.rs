@@ -2,7 +2,7 @@
 
 use super::allocate::release;
 use crate::device::{current_device, gpu_agents};
-use crate::hsa::LockedPages;
+use crate::hsa::{LockedPages, PageAdvice, PageRange};
 use crate::memory::{Allocation, Backing, Kind, Registration};
 use crate::platform::HIP;
 use crate::prelude::*;
@@ -20,18 +20,23 @@ pub fn register(base: Address, size: usize, flags: c_uint) -> Result {
     let earlier = HIP.memory.ledger.find(base);
     valid(earlier.as_ref().is_none_or(|it| it.kind != Kind::Device))?;
     let replaced = earlier.filter(|it| it.base == base);
-    if let Some(earlier) = &replaced {
-        valid(earlier.is_registered())?;
-        // Programs free memory that they never unregistered, and are later given its address again.
-        if size <= earlier.size {
-            return Ok(());
-        }
-    }
+    valid(replaced.as_ref().is_none_or(|it| it.is_registered()))?;
     let pool = match flags {
         _ if flags & hipExtHostRegisterUncached != 0 => device.pools.kernarg,
         _ if flags & hipExtHostRegisterCoarseGrained != 0 => device.pools.host_coarse,
         _ => device.pools.host_fine,
     };
+    // Programs free memory that they never unregistered, and are later given its address again.
+    if let Some(earlier) = replaced.as_ref().filter(|it| size <= it.size) {
+        // The driver has forgotten pages that were unmapped meanwhile.
+        let reopen = gpu_agents()?.into_iter().map(PageAdvice::OpenInPlace);
+        let pages = PageRange { start: base, size };
+        return if earlier.takes_advice() {
+            pages.advise(reopen).or(Err(Error::InvalidValue))
+        } else {
+            Ok(())
+        };
+    }
     let pages =
         LockedPages::new(base, size, &gpu_agents()?, pool).map_err(|_| Error::InvalidValue)?;
     let backing = Backing::Registered(Registration { pages, replaced });

@@ -33,6 +33,8 @@ const APIS: &[Api] = &[
         not_in_amd: &[
             "HSA_STATUS_ERROR_NOT_SUPPORTED",
             "HSA_AMD_MEMORY_POOL_UNCACHED_FLAG",
+            "HSA_AMD_VMEM_ADDRESS_NO_REGISTER",
+            "hsa_amd_vmem_address_reserve_flag",
             "HSA_EXT_POINTER_TYPE_HSA_VMEM",
             "HSA_AMD_AGENT_INFO_CLOCK_COUNTERS",
             "hsa_amd_clock_counters",

@@ -27,6 +27,11 @@ impl Memory<'_> {
         let mut keep = |lane: usize, bits: u64| {
             (old[N - 1].0[lane], old[0].0[lane]) = ((bits >> 32) as u32, bits as u32);
         };
+        if let Some(lane) = lanes_in(at.mask).next()
+            && let Region::Global { origin } = at.region(lane)
+        {
+            self.gpu.note_atomic(origin.wrapping_add(at.low[lane].into()), op);
+        }
         let offsets = &mut Row::default();
         let checked = self.check::<BYTES>(at, offsets).filter(|it| it.pitch == WORD);
         for lane in lanes_in(at.mask) {

@@ -24,6 +24,11 @@ pub struct Buffer {
 }
 
 impl Buffer {
+    /// One that has no handle, and that no file maps.
+    pub fn unlisted(pages: Arc<Pages>, flags: AllocFlags, owner: usize) -> Self {
+        Self { pages, flags, owner, mmap_offset: 0, metadata: Mutex::default(), _charge: None }
+    }
+
     pub fn size(&self) -> u64 {
         self.pages.size()
     }
@@ -36,12 +41,12 @@ impl Buffer {
         self.is_vram() && self.owner == gpu.index
     }
 
-    /// Whether `gpu` may keep the contents in its L2 cache. Linux decides this for each family.
-    pub fn is_cached_by(&self, gpu: &Gpu) -> bool {
+    /// Whether a GPU may keep the contents in its L2 cache. Linux decides this for each family.
+    pub fn is_cached_by(&self, index: usize, family: Family) -> bool {
         let coherent = self.flags.intersects(AllocFlags::COHERENT | AllocFlags::EXT_COHERENT);
-        let bypasses = match gpu.model.family() {
+        let bypasses = match family {
             Family::Vega | Family::Rdna2 | Family::Rdna3 => coherent,
-            Family::Cdna2 => coherent && !self.is_local_to(gpu),
+            Family::Cdna2 => coherent && !(self.is_vram() && self.owner == index),
             Family::Cdna3 => !self.is_vram(),
             Family::Rdna4 => false,
         };

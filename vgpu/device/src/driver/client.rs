@@ -6,13 +6,28 @@ use super::refusal::{Result, require};
 
 /// Proof that the pointers in the current ioctl's arguments may be followed.
 #[derive(Clone, Copy)]
-pub struct Client(());
+pub struct Client {
+    arguments: u64,
+    /// Their size, as the request gives it.
+    pub size: usize,
+}
 
 impl Client {
     /// # Safety
     /// Every address given to this value's methods must be null, or valid for that use.
-    pub unsafe fn new() -> Self {
-        Self(())
+    pub unsafe fn new(request: u32, arguments: u64) -> Self {
+        Self { arguments, size: (request >> 16 & 0x3fff) as usize }
+    }
+
+    /// The address of `count` elements that follow the arguments' fixed part, which is a `T`.
+    pub fn after<T, Element>(self, count: usize) -> Result<u64> {
+        require!(
+            size_of::<T>() + count * size_of::<Element>() <= self.size,
+            EINVAL,
+            "the request's size, {}, leaves out what follows the arguments",
+            self.size
+        );
+        Ok(self.arguments + size_of::<T>() as u64)
     }
 
     pub fn read<T: Pod>(self, address: u64, count: usize) -> Result<Vec<T>> {

@@ -52,6 +52,10 @@ impl Device {
             query::HW_IP_COUNT => vec![0; size_of::<u32>()],
             query::HW_IP_INFO => vec![0; HW_IP_INFO_SIZE],
             query::TIMESTAMP => render.gpu.ticks().to_ne_bytes().to_vec(),
+            query::VRAM_USAGE => {
+                let free = self.nodes[render.gpu.index].vram.free();
+                (render.gpu.vram_size - free).to_ne_bytes().to_vec()
+            }
             // The registers asked for describe tiled image layouts, which are not modelled.
             query::READ_MMR_REG => {
                 vec![0; args.parameters[1].min(MAX_REGISTERS) as usize * size_of::<u32>()]

@@ -16,6 +16,7 @@ use super::client::Client;
 use super::mmap::KfdOffset;
 use super::refusal::{Result, refusal, require};
 use crate::host::Span;
+use crate::settings::Linux;
 
 /// What a mailbox slot holds until a GPU writes to it.
 const IDLE_SLOT: u64 = u64::MAX;
@@ -163,7 +164,10 @@ impl Events {
         entries: &mut [EventData],
         for_all: bool,
         deadline: Option<Instant>,
+        linux: Linux,
     ) -> Result<bool> {
+        // Ages came with KFD 1.14, and what a reset's event carries was not copied out before 6.7.
+        let is_told = linux >= Linux::V6_8;
         let mut state = self.state.lock();
         for entry in entries.iter() {
             state.event(entry.event_id)?;
@@ -173,7 +177,7 @@ impl Events {
         let mut activated = Vec::with_capacity(entries.len());
         for (place, entry) in entries.iter().enumerate() {
             let event = state.event(entry.event_id)?;
-            let last_age = entry.payload[0];
+            let last_age = if is_told { entry.payload[0] } else { 0 };
             let aged = event.kind == event_type::SIGNAL && last_age != 0 && last_age != event.age;
             activated.push(event.signalled || aged);
             event.signalled &= !event.auto_reset;
@@ -199,7 +203,9 @@ impl Events {
             event.waiters.retain(|waiter| waiter.0 != key);
             match event.kind {
                 _ if !(complete && activated) => {}
-                event_type::MEMORY | event_type::HW_EXCEPTION => entry.payload = event.exception,
+                event_type::MEMORY => entry.payload = event.exception,
+                _ if !is_told => {}
+                event_type::HW_EXCEPTION => entry.payload = event.exception,
                 event_type::SIGNAL if entry.payload[0] != 0 => entry.payload[0] = event.age,
                 _ => {}
             }
@@ -299,7 +305,8 @@ impl Device {
         let mut entries = client.read(args.events_ptr, args.num_events as usize)?;
         let deadline = (args.timeout != WAIT_FOREVER)
             .then(|| Instant::now() + Duration::from_millis(args.timeout.into()));
-        if self.machine.events.wait(&mut entries, args.wait_for_all != 0, deadline)? {
+        let (for_all, linux) = (args.wait_for_all != 0, self.settings().linux());
+        if self.machine.events.wait(&mut entries, for_all, deadline, linux)? {
             client.write(args.events_ptr, &entries)?;
             args.wait_result = wait_result::COMPLETE;
         } else {

@@ -8,7 +8,7 @@ use wavehost_kfd::{DeviceFile, DeviceNode, Errno};
 use super::Device;
 use super::client::Client;
 use super::drm::Render;
-use super::refusal::{Result, errno_name};
+use super::refusal::{Result, errno_name, require};
 use crate::ReportKind;
 
 /// The bits of a request that Linux matches on: its group and number, but not its size.
@@ -50,6 +50,7 @@ routes! { route_kfd, KFD_REQUESTS, Client;
     uapi::FreeMemory => free_memory,
     uapi::MapMemory => map_memory,
     uapi::UnmapMemory => unmap_memory,
+    uapi::Svm => svm,
     uapi::AvailableMemory => available_memory,
     uapi::ExportDmabuf => export_dmabuf,
     uapi::ImportDmabuf => import_dmabuf,
@@ -82,6 +83,16 @@ routes! { route_drm, DRM_REQUESTS, Render<'_>;
     drm::GemVa => gem_va,
     drm::GemMetadata => gem_metadata,
     drm::GemOp => gem_op,
+}
+
+/// The minor version of KFD that brought a request, for those that some profile lacks.
+fn first_version(name: &str) -> u32 {
+    match name {
+        uapi::AvailableMemory::NAME => 9,
+        uapi::ExportDmabuf::NAME => 12,
+        uapi::RuntimeEnable::NAME => 13,
+        _ => 0,
+    }
 }
 
 pub fn is_request(name: &str) -> bool {
@@ -124,13 +135,15 @@ impl Device {
         call: Call,
         handler: impl FnOnce(&mut T) -> Result,
     ) -> std::result::Result<(), Errno> {
-        let size = size_of::<T>().min((call.request >> 16 & 0x3fff) as usize);
+        let size = size_of::<T>().min(call.client.size);
         let mut args = T::zeroed();
         let serve = || -> Result {
             if T::REQUEST & COPIES_IN != 0 {
                 let bytes: Vec<u8> = call.client.read(call.arguments, size)?;
                 bytemuck::bytes_of_mut(&mut args)[..size].copy_from_slice(&bytes);
             }
+            let (has, needs) = (self.settings().linux().kfd(), first_version(T::NAME));
+            require!(has >= needs, EINVAL, "it came with KFD 1.{needs}, and this is 1.{has}");
             self.inject_failure(T::NAME)?;
             let result = handler(&mut args);
             if T::REQUEST & COPIES_OUT != 0 {

@@ -1,6 +1,7 @@
 //! The ioctls that allocate buffers and map them on GPUs.
 
 use std::collections::HashMap;
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
 
 use wavehost_kfd::Errno;
@@ -68,8 +69,11 @@ impl Buffers {
     ) -> Arc<Buffer> {
         let mmap_offset = FIRST_MMAP_OFFSET + self.mmap_offsets_used;
         self.mmap_offsets_used += pages.size();
-        let (owner, metadata) = (owner.index, Default::default());
-        let buffer = Arc::new(Buffer { pages, flags, owner, mmap_offset, metadata, _charge });
+        let buffer = Arc::new(Buffer {
+            mmap_offset,
+            _charge,
+            ..Buffer::unlisted(pages, flags, owner.index)
+        });
         self.by_mmap_offset.insert(mmap_offset, Arc::downgrade(&buffer));
         buffer
     }
@@ -98,6 +102,7 @@ impl Device {
         let size = args.size.div_ceil(1 + u64::from(flags.contains(AllocFlags::AQL_QUEUE_MEM)));
         let size = size.checked_next_multiple_of(PAGE_SIZE).ok_or(Errno(libc::ENOMEM))?;
         let node = &self.nodes[gpu.index];
+        node.is_bound.store(true, Ordering::Relaxed);
 
         let budget = match kind {
             AllocFlags::VRAM => Some(&node.vram),
@@ -170,6 +175,7 @@ impl Device {
         buffers.last_serial = buffers.last_serial.wrapping_add(1);
         let handle = u64::from(gpu.id()) << 32 | u64::from(buffers.last_serial);
         if address != 0 {
+            self.note_unmapped(address, buffer.size());
             self.machine.allocations.add(Level::Driver, address, buffer.size());
         }
         buffers.allocations.insert(handle, Allocation { buffer, address, mapped_on: Vec::new() });
@@ -218,7 +224,8 @@ impl Device {
                 readable: true,
                 writable: buffer.flags.contains(AllocFlags::WRITABLE),
                 executable: buffer.flags.contains(AllocFlags::EXECUTABLE),
-                cached: buffer.is_cached_by(gpu),
+                cached: buffer.is_cached_by(gpu.index, gpu.model.family()),
+                is_shared: false,
             };
             self.insert_mapping(gpu, entry).inspect_err(|_| {
                 allocation

@@ -16,10 +16,12 @@ mod queue_buffers;
 mod queues;
 pub mod refusal;
 mod sharing;
+mod svm;
 mod topology;
 
 use std::collections::BTreeMap;
 use std::ffi::c_void;
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
@@ -31,6 +33,7 @@ use wavehost_kfd::{DeviceFile, DeviceNode, Driver, Errno, GpuAddress, Note};
 use wavehost_monitor::Checker;
 
 use crate::gpu::Gpu;
+use crate::gpu::svm::Svm;
 use crate::host::{self, PAGE_SIZE, Pages};
 use crate::machine::Machine;
 use crate::processor::Processor;
@@ -59,6 +62,8 @@ pub struct Device {
     queues: Mutex<Queues, rank::Queues>,
     buffers: Mutex<Buffers, rank::Buffers>,
     quarantine: Mutex<Quarantine, rank::Quarantine>,
+    /// What the program has locked in place, if there is a checker to tell.
+    locks: Mutex<Vec<Range<u64>>, rank::Locks>,
     system_memory: Arc<Budget>,
     topology: OnceLock<BTreeMap<String, String>>,
     /// The ioctls that have counted towards an injected failure.
@@ -74,6 +79,8 @@ struct Node {
     mmio: Arc<Pages>,
     /// The render file whose address space the process computes in.
     vm_file: OnceLock<FileId>,
+    /// Whether the process has made a call that keeps the GPU awake.
+    is_bound: AtomicBool,
 }
 
 impl Device {
@@ -83,13 +90,14 @@ impl Device {
         Self::assemble(settings, new_engine, reporter, None)
     }
 
-    /// A device whose VRAM is on `card`, out of the CPU's reach, and whose GPUs are its size.
+    /// A device whose VRAM is on `card`, out of the CPU's reach, and whose GPUs are its size. Its
+    /// kernels use only addresses that the card has given out.
     pub fn on_card(
         mut settings: Settings,
         new_engine: EngineFactory,
         card: Arc<dyn Card>,
     ) -> Result<Self, Errno> {
-        settings.profile |= Profile::SMALL_BAR;
+        settings.profile |= Profile::SMALL_BAR | Profile::NO_SVM;
         settings.vram_size.get_or_insert(card.vram_size() / settings.gpus.len().max(1) as u64);
         settings.gpus.iter_mut().for_each(|model| model.hold_waves(card.resident_waves()));
         let reporter = report::to_stderr(settings.is_strict());
@@ -108,6 +116,7 @@ impl Device {
             checker: journal(Topic::Findings).map(|journal| Arc::new(Checker::new(journal))),
             counts: journal(Topic::Counts).map(Arc::new),
             alarms: settings.gpus.iter().map(|_| Arc::default()).collect(),
+            svm: Svm::new(settings.gpus.iter().any(|gpu| gpu.xnack == Some(true))),
             settings,
             new_engine,
             card,
@@ -123,6 +132,7 @@ impl Device {
                 vram: Budget::new(gpu.vram_size),
                 mmio: Pages::shared(PAGE_SIZE)?,
                 vm_file: OnceLock::new(),
+                is_bound: false.into(),
                 gpu,
             })
         };
@@ -134,6 +144,7 @@ impl Device {
             queues: Mutex::default(),
             buffers: Mutex::default(),
             quarantine: Mutex::default(),
+            locks: Mutex::default(),
             system_memory: Budget::new(host::memory_size()),
             topology: OnceLock::new(),
             calls_counted: AtomicU64::new(0),
@@ -211,7 +222,12 @@ impl Driver for Device {
         arguments: *mut c_void,
     ) -> Result<(), Errno> {
         // SAFETY: the caller vouches for `arguments` and for the pointers inside.
-        self.route(unsafe { Client::new() }, file, request, arguments as u64)
+        self.route(
+            unsafe { Client::new(request, arguments as u64) },
+            file,
+            request,
+            arguments as u64,
+        )
     }
 
     fn reserve(&self, size: u64, alignment: u64) -> Result<GpuAddress, Errno> {
@@ -236,6 +252,7 @@ impl Driver for Device {
     }
 
     unsafe fn release(&self, start: GpuAddress, size: u64) {
+        self.note_unmapped(start.0, size);
         // SAFETY: the caller gives up a range that `reserve` mapped.
         unsafe {
             match (&self.machine.card, &self.machine.checker) {

@@ -1,5 +1,8 @@
 //! What the device makes of the runtime's notes.
 
+use std::ops::Range;
+
+use rangemap::RangeSet;
 use wavehost_kfd::uapi::AllocFlags;
 use wavehost_kfd::{GpuAddress, Note};
 use wavehost_monitor::{BLANK, Checker, Contents};
@@ -19,6 +22,7 @@ impl Device {
         match note {
             Note::Allocated { start, size, .. } => allocations.add(Level::Program, start.0, size),
             Note::Freed { start } => allocations.free(Level::Program, start.0),
+            Note::Locked { .. } | Note::Unlocked { .. } => {}
             // Kernels' names are read from GPU memory, which works under any runtime.
             Note::CodeLoaded { base, elf, .. } => tell_card(base, Some(elf)),
             Note::CodeUnloaded { base } => tell_card(base, None),
@@ -35,9 +39,31 @@ impl Device {
                 checker.allocated(start..start + size, contents.unwrap_or(Contents::Defined));
             }
             Note::Freed { start } => checker.freed(start.0),
+            // Kernels may then use the memory with or without a lock.
+            Note::Locked { .. } | Note::Unlocked { .. } if self.machine.svm.xnack() => {}
+            Note::Locked { start, size } => self.count_lock(checker, start.0..start.0 + size, true),
+            Note::Unlocked { start, size } => {
+                self.count_lock(checker, start.0..start.0 + size, false)
+            }
             Note::CodeLoaded { base, size, elf } => checker.code_loaded(base.0..base.0 + size, elf),
             Note::CodeUnloaded { base } => checker.code_unloaded(base.0),
         }
+    }
+
+    /// To the checker, locks that overlap are one allocation.
+    fn count_lock(&self, checker: &Checker, mut range: Range<u64>, is_new: bool) {
+        let mut locks = self.locks.lock();
+        let joined = |locks: &[Range<u64>]| RangeSet::from_iter(locks.iter().cloned());
+        if is_new {
+            locks.push(range.clone());
+        } else if let Some(index) = locks.iter().position(|lock| *lock == range) {
+            range = joined(&locks).get(&range.start).cloned().unwrap_or(range);
+            locks.swap_remove(index);
+            checker.freed(range.start);
+        }
+        joined(&locks)
+            .overlapping(&range)
+            .for_each(|it| checker.allocated(it.clone(), Contents::Defined));
     }
 
     /// Readies new memory for the checker, if it is device memory and not for code.

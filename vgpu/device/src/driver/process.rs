@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering;
 
 use wavehost_engine::TrapHandler;
 use wavehost_host::nanoseconds;
+use wavehost_isa::Family;
 use wavehost_kfd::DeviceNode;
 use wavehost_kfd::uapi::{
     AcquireVm, DeviceApertures, GetClockCounters, GetProcessApertures, GetTileConfig, GetVersion,
@@ -12,14 +13,12 @@ use wavehost_kfd::uapi::{
     SetXnackMode, cache_policy, runtime_mode,
 };
 
-use super::Device;
 use super::client::Client;
 use super::file::{FileKind, OpenFile};
 use super::refusal::{Result, refusal, require};
+use super::{Device, Node};
+use crate::Profile;
 use crate::gpu::vm::ADDRESSES;
-
-/// The version that brought queues on a chosen SDMA engine, the newest feature modelled.
-const MINOR_VERSION: u32 = 17;
 
 pub const LDS_APERTURE: u64 = 1 << 48;
 pub const SCRATCH_APERTURE: u64 = 2 << 48;
@@ -27,7 +26,8 @@ const APERTURE_LAST: u64 = u32::MAX as u64;
 
 impl Device {
     pub(super) fn get_version(&self, _: Client, args: &mut GetVersion) -> Result {
-        *args = GetVersion { major_version: KFD_MAJOR_VERSION, minor_version: MINOR_VERSION };
+        let minor_version = self.settings().linux().kfd();
+        *args = GetVersion { major_version: KFD_MAJOR_VERSION, minor_version };
         Ok(())
     }
 
@@ -73,13 +73,12 @@ impl Device {
     }
 
     pub(super) fn set_memory_policy(&self, _: Client, args: &mut SetMemoryPolicy) -> Result {
-        self.acquired_gpu(args.gpu_id)?;
+        self.nodes[self.acquired_gpu(args.gpu_id)?.index].is_bound.store(true, Ordering::Relaxed);
         let highest = args.default_policy.max(args.alternate_policy);
         require!(highest <= cache_policy::NONCOHERENT, EINVAL, "{highest} is no cache policy");
         Ok(())
     }
 
-    /// Faults are never retried here, so XNACK stays off, as on GPUs that lack it.
     pub(super) fn set_xnack_mode(&self, _: Client, args: &mut SetXnackMode) -> Result {
         if args.xnack_enabled >= 0 {
             require!(
@@ -87,9 +86,11 @@ impl Device {
                 EBUSY,
                 "XNACK cannot be set while queues exist"
             );
-            require!(args.xnack_enabled == 0, EPERM);
+            let is_wanted = args.xnack_enabled != 0;
+            require!(!is_wanted || self.gpus().all(|gpu| gpu.model.can_retry()), EPERM);
+            self.machine.svm.set_xnack(is_wanted);
         }
-        args.xnack_enabled = 0;
+        args.xnack_enabled = self.machine.svm.xnack().into();
         Ok(())
     }
 
@@ -103,6 +104,16 @@ impl Device {
                 EEXIST,
                 "the runtime must be enabled before queues are made"
             );
+            // Linux tells the scheduling firmware of every such GPU, whether or not it is in use.
+            for Node { gpu, is_bound, .. } in &self.nodes {
+                let is_asleep = gpu.has(Profile::SLEEP) && !is_bound.load(Ordering::Relaxed);
+                require!(
+                    !is_asleep || gpu.model.family() < Family::Rdna3,
+                    ETIMEDOUT,
+                    "GPU {} is asleep; ACQUIRE_VM and SET_MEMORY_POLICY would have woken it",
+                    gpu.index
+                );
+            }
         }
         enabled.store(enable, Ordering::Release);
         Ok(())

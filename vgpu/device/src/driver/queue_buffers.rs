@@ -1,14 +1,17 @@
 //! The rules for the memory that a queue is made from.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use wavehost_isa::Family;
-use wavehost_kfd::uapi::{AllocFlags, CreateQueue, SaveAreaHeader, queue_type};
+use wavehost_kfd::uapi::{AllocFlags, CreateQueue, SaveAreaHeader, SvmFlags, queue_type};
 
 use super::refusal::{Result, refusal, require};
 use crate::gpu::Gpu;
+use crate::gpu::svm::Window;
 use crate::gpu::vm::Entry;
 use crate::host::{PAGE_SIZE, Span};
+use crate::settings::Linux;
 
 const MIN_RING_SIZE: u32 = 1024;
 const EOP_SIZE: u64 = 4096;
@@ -48,6 +51,20 @@ impl QueueBuffer {
         require!(buffer.entry.writable, EINVAL, "the {role} at {address:#x} is read-only");
         require!(address.is_multiple_of(8), EINVAL, "the {role} at {address:#x} is misaligned");
         Ok(buffer)
+    }
+
+    /// A buffer in shared virtual memory, which firmware cannot wait to have mapped.
+    fn shared(gpu: &Gpu, role: &'static str, range: Range<u64>, window: Window) -> Result<Self> {
+        let address = range.start;
+        require!(
+            window.is_writable
+                && window.flags.contains(SvmFlags::ALWAYS_MAPPED)
+                && address.is_multiple_of(PAGE_SIZE)
+                && range.end <= window.range.end,
+            EINVAL,
+            "the {role} at {address:#x} is not whole pages that are writable and always mapped"
+        );
+        Ok(Self { role, address, entry: gpu.vm.shared_entry(Window { range, ..window }) })
     }
 
     pub fn ring(gpu: &Gpu, address: u64, size: u32) -> Result<Self> {
@@ -208,14 +225,19 @@ fn save_area(gpu: &Gpu, args: &CreateQueue) -> Result<QueueBuffer> {
         sizes.control_stack
     );
     require!(
-        ctx_save_restore_size >= sizes.context,
+        ctx_save_restore_size == sizes.context
+            || ctx_save_restore_size > sizes.context && gpu.linux() != Linux::V6_12,
         EINVAL,
         "ctx_save_restore_size is {ctx_save_restore_size}, but this GPU needs {}",
         sizes.context
     );
     let (context, xccs) = (u64::from(ctx_save_restore_size), u64::from(gpu.model.xccs));
     let total = ((context + u64::from(sizes.debug)) * xccs).next_multiple_of(PAGE_SIZE);
-    let area = QueueBuffer::acquire_writable(gpu, "save area", ctx_save_restore_address, total)?;
+    let (role, address) = ("save area", ctx_save_restore_address);
+    let area = match gpu.vm.shared_window(address) {
+        Some(window) => QueueBuffer::shared(gpu, role, address..address + total, window),
+        None => QueueBuffer::acquire_writable(gpu, role, address, total),
+    }?;
     require!(area.address == area.entry.start, EINVAL, "the save area is not page-aligned");
     if gpu.is_strict() {
         for xcc in 0..xccs {

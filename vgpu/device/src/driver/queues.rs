@@ -1,6 +1,7 @@
 //! The ioctls that make, change and destroy queues.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use wavehost_isa::Family;
 use wavehost_kfd::Errno;
@@ -18,6 +19,7 @@ use crate::ReportKind;
 use crate::gpu::Gpu;
 use crate::gpu::doorbell::{DOORBELL_COUNT, DOORBELL_SIZE};
 use crate::processor::{Format, Ring};
+use crate::settings::Linux;
 
 /// Linux ignores the bits of a CU mask after these.
 const MAX_CU_MASK_BITS: u32 = 1024;
@@ -63,18 +65,12 @@ impl Queues {
         Ok(())
     }
 
-    /// Picks an SDMA engine that has room for another queue.
-    fn choose_sdma_engine(&self, gpu: &Gpu, wanted: Option<u32>) -> Result<u32> {
-        let engines = 0..gpu.model.sdma_engines();
-        require!(
-            wanted.is_none_or(|engine| engines.contains(&engine)),
-            EINVAL,
-            "there is no such SDMA engine"
-        );
+    /// Picks one of `engines` that has room for another queue.
+    fn choose_sdma_engine(&self, gpu: &Gpu, engines: Range<u32>) -> Result<u32> {
         let load = |engine| {
             self.on(gpu.index).filter(|(_, queue)| queue.sdma_engine == Some(engine)).count()
         };
-        let engine = wanted.or_else(|| engines.min_by_key(|&engine| load(engine)));
+        let engine = engines.min_by_key(|&engine| load(engine));
         let limit = gpu.model.facts().sdma_queues_per_engine as usize;
         Ok(engine.filter(|&engine| load(engine) < limit).ok_or(Errno(libc::ENOMEM))?)
     }
@@ -97,17 +93,20 @@ impl Device {
         let gpu = self.acquired_gpu(args.gpu_id)?;
         let active = check_scheduling(args.queue_percentage, args.queue_priority)?;
         let mut queues = self.queues.lock();
-        let (format, sdma_engine) = match args.queue_type {
+        let for_host = gpu.model.sdma_engines();
+        let all = for_host + gpu.model.facts().xgmi_engines;
+        let (format, engines) = match args.queue_type {
             queue_type::COMPUTE_AQL => (Format::Aql, None),
             queue_type::COMPUTE => (Format::Pm4, None),
-            queue_type::SDMA => (Format::Sdma, Some(queues.choose_sdma_engine(gpu, None)?)),
-            queue_type::SDMA_BY_ENGINE_ID => {
-                (Format::Sdma, Some(queues.choose_sdma_engine(gpu, Some(args.sdma_engine_id))?))
+            queue_type::SDMA => (Format::Sdma, Some(0..for_host)),
+            queue_type::SDMA_XGMI => (Format::Sdma, Some(for_host..all)),
+            queue_type::SDMA_BY_ENGINE_ID if gpu.linux() >= Linux::V6_12 => {
+                require!(args.sdma_engine_id < all, EINVAL, "there is no such SDMA engine");
+                (Format::Sdma, Some(args.sdma_engine_id..args.sdma_engine_id + 1))
             }
-            // No GPU here has an XGMI engine, so all of their queues are taken.
-            queue_type::SDMA_XGMI => return Err(Errno(libc::ENOMEM).into()),
             other => return Err(refusal!(EINVAL, "{other} is no queue type")),
         };
+        let sdma_engine = engines.map(|it| queues.choose_sdma_engine(gpu, it)).transpose()?;
         let buffers = QueueBuffers::acquire(gpu, args)?;
         for buffer in buffers.firmware_owned() {
             queues.require_unused(gpu, buffer.entry.start)?;
@@ -131,6 +130,7 @@ impl Device {
             save_area: buffers.save_area.as_ref().map(QueueBuffer::span),
             compute_units: gpu.model.compute_units,
             cooperative: false,
+            sdma_engine,
             active,
         };
         self.nodes[gpu.index].processor.add(format, ring)?;

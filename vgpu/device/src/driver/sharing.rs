@@ -229,7 +229,8 @@ impl Device {
                     readable: flags & va_flags::READABLE != 0,
                     writable: flags & va_flags::WRITABLE != 0,
                     executable: flags & va_flags::EXECUTABLE != 0,
-                    cached: buffer.is_cached_by(gpu),
+                    cached: buffer.is_cached_by(gpu.index, gpu.model.family()),
+                    is_shared: false,
                 };
                 self.insert_mapping(gpu, entry)?;
                 self.machine.allocations.add(Level::Driver, start, size);

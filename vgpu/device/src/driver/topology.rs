@@ -7,10 +7,12 @@ use wavehost_isa::Family;
 use super::Device;
 use crate::gpu::Gpu;
 use crate::gpu::model::{LDS_SIZE, SCRATCH_SLOTS_PER_CU};
+use crate::settings::Linux;
 use crate::{Profile, host};
 
 const CPU_NODE: usize = 0;
 const AMD_VENDOR_ID: u64 = 0x1002;
+const HIVE_ID: u32 = 0x5748_ff00;
 pub const GWS_COUNT: u32 = 64;
 
 mod heap {
@@ -21,11 +23,22 @@ mod heap {
 
 mod link {
     pub const PCI_EXPRESS: u64 = 2;
+    pub const XGMI: u64 = 11;
     pub const ENABLED: u64 = 1;
     pub const NON_COHERENT: u64 = 2;
     pub const NO_ATOMICS: u64 = 4 | 8;
     /// The cost of one hop between the host and a GPU.
     pub const WEIGHT: u64 = 20;
+    pub const XGMI_WEIGHT: u64 = 15;
+}
+
+mod capability {
+    /// Four watch points, and doorbells of type 2.
+    pub const COMMON: u32 = 0x280 | 2 << 12;
+    pub const MEMORY_ECC: u32 = 1 << 20;
+    pub const SRAM_ECC: u32 = 1 << 26;
+    pub const SVM: u32 = 1 << 27;
+    pub const REPORTS_EXCEPTIONS: u32 = 1 << 29;
 }
 
 /// A data cache of a compute unit.
@@ -89,6 +102,9 @@ impl Device {
     fn gpu_node(&self, gpu: &Gpu) -> Node {
         let has_peers = self.machine.has_peer_access();
         let peers = self.gpus().filter(|peer| has_peers && peer.index != gpu.index);
+        let (joined, peers): (Vec<_>, Vec<_>) =
+            peers.partition(|peer| self.machine.joins(gpu.index, peer.index));
+        let to_host = pcie_link(gpu, gpu.node(), CPU_NODE, link::WEIGHT, 0);
         let heap = if gpu.has(Profile::SMALL_BAR) { heap::PRIVATE_VRAM } else { heap::PUBLIC_VRAM };
         let l1_kib = match gpu.model.family() {
             Family::Vega | Family::Cdna2 | Family::Rdna2 => 16,
@@ -100,8 +116,12 @@ impl Device {
             properties: gpu_properties(gpu),
             memory: memory_bank(heap, gpu.vram_size, gpu.model.bus_width),
             caches: vec![cache(gpu, 1, l1_kib), cache(gpu, 2, gpu.model.l2_kib)],
-            io_links: vec![pcie_link(gpu, gpu.node(), CPU_NODE, link::WEIGHT, 0)],
+            io_links: [to_host]
+                .into_iter()
+                .chain(joined.iter().map(|peer| xgmi_link(gpu, peer)))
+                .collect(),
             p2p_links: peers
+                .iter()
                 .map(|peer| {
                     pcie_link(gpu, gpu.node(), peer.node(), 2 * link::WEIGHT, link::NON_COHERENT)
                 })
@@ -167,26 +187,40 @@ fn gpu_properties(gpu: &Gpu) -> Properties {
         ("location_id", (0x10 + gpu.index as u32) << 8),
         ("domain", 0),
         ("drm_render_minor", gpu.render_minor()),
-        ("hive_id", 0),
+        ("hive_id", if gpu.machine.joins(gpu.index, gpu.index) { HIVE_ID } else { 0 }),
         ("num_sdma_engines", model.sdma_engines()),
-        ("num_sdma_xgmi_engines", 0),
+        ("num_sdma_xgmi_engines", facts.xgmi_engines),
         ("num_sdma_queues_per_engine", facts.sdma_queues_per_engine),
         ("num_cp_queues", if model.family() < Family::Rdna2 { 24 } else { 8 }),
         ("max_engine_clk_fcompute", model.engine_mhz),
         ("local_mem_size", 0),
         ("fw_version", facts.firmware_version),
-        ("capability", facts.capability),
+        ("capability", capabilities(gpu)),
         ("debug_prop", 0),
         ("sdma_fw_version", facts.sdma_firmware_version),
         ("unique_id", 0x5748_0000 + gpu.node() as u32),
         ("num_xcc", model.xccs),
         ("max_engine_clk_ccompute", 0),
     ];
-    if !gpu.has(Profile::OLD_KERNEL) {
+    if gpu.linux() == Linux::Recent {
         let sizes = gpu.save_area();
         properties.extend([("cwsr_size", sizes.context), ("ctl_stack_size", sizes.control_stack)]);
     }
     properties.into_iter().map(|(name, value)| (name, value.into())).collect()
+}
+
+fn capabilities(gpu: &Gpu) -> u32 {
+    let (model, has_ecc) = (&gpu.model, gpu.model.facts().has_ecc);
+    // The firmware of a Ryzen 6000's GPU has never learnt to.
+    let reports = gpu.linux() >= Linux::V6_8 && model.target.version() != (10, 3, 5);
+    let bits = [
+        (capability::COMMON, true),
+        (capability::MEMORY_ECC, has_ecc),
+        (capability::SRAM_ECC, model.sramecc.unwrap_or(has_ecc)),
+        (capability::SVM, !gpu.has(Profile::NO_SVM)),
+        (capability::REPORTS_EXCEPTIONS, reports),
+    ];
+    bits.into_iter().filter_map(|(bit, is_set)| is_set.then_some(bit)).sum()
 }
 
 fn memory_bank(heap: u64, size: u64, bus_width: u32) -> Properties {
@@ -216,8 +250,34 @@ fn cache(gpu: &Gpu, level: u64, kib: u32) -> Properties {
 
 fn pcie_link(gpu: &Gpu, from: usize, to: usize, weight: u64, flags: u64) -> Properties {
     let atomics = if gpu.has(Profile::NO_ATOMICS) { link::NO_ATOMICS } else { 0 };
+    link(link::PCI_EXPRESS, [from, to], weight, [312, 32_000], flags | atomics)
+}
+
+/// Of eight MI300Xs, Linux names one engine for each peer. Otherwise any for XGMI will do.
+fn xgmi_link(gpu: &Gpu, peer: &Gpu) -> Properties {
+    let mut properties =
+        link(link::XGMI, [gpu.node(), peer.node()], link::XGMI_WEIGHT, [50_000; 2], 0);
+    let (first, count) = (gpu.model.sdma_engines(), gpu.model.facts().xgmi_engines);
+    let engines = match gpu.machine.settings.gpus.len() {
+        _ if count == 0 => (1 << first) - 1,
+        8 if count >= 14 => 1 << first << (2 * ((7 + gpu.index - peer.index) % 8)),
+        _ => ((1 << count) - 1) << first,
+    };
+    properties.extend(
+        (gpu.linux() >= Linux::V6_12).then_some(("recommended_sdma_engine_id_mask", engines)),
+    );
+    properties
+}
+
+fn link(
+    kind: u64,
+    [from, to]: [usize; 2],
+    weight: u64,
+    bandwidth: [u64; 2],
+    flags: u64,
+) -> Properties {
     vec![
-        ("type", link::PCI_EXPRESS),
+        ("type", kind),
         ("version_major", 0),
         ("version_minor", 0),
         ("node_from", from as u64),
@@ -225,9 +285,9 @@ fn pcie_link(gpu: &Gpu, from: usize, to: usize, weight: u64, flags: u64) -> Prop
         ("weight", weight),
         ("min_latency", 0),
         ("max_latency", 0),
-        ("min_bandwidth", 312),
-        ("max_bandwidth", 32_000),
+        ("min_bandwidth", bandwidth[0]),
+        ("max_bandwidth", bandwidth[1]),
         ("recommended_transfer_size", 0),
-        ("flags", link::ENABLED | flags | atomics),
+        ("flags", link::ENABLED | flags),
     ]
 }

@@ -1,5 +1,7 @@
 //! Which allocations exist and which were freed, so that a report can place an address.
 
+use std::ops::Range;
+
 use wavehost_host::AddressMap;
 use wavehost_host::placement::Freed;
 use wavehost_host::sync::Mutex;
@@ -34,6 +36,15 @@ impl Allocations {
         if let Some((range, ())) = ledger.live.remove(start) {
             ledger.freed.remember(range);
         }
+    }
+
+    /// The addresses round `address` that no buffer of the driver's has. `None` if one has it.
+    pub fn gap_at(&self, address: u64) -> Option<Range<u64>> {
+        let ledger = self.levels[Level::Driver as usize].lock();
+        ledger.live.around(address).try_fold(0..u64::MAX, |gap, (buffer, ())| match address {
+            _ if buffer.end <= address => Some(buffer.end..gap.end),
+            _ => (address < buffer.start).then_some(gap.start..buffer.start),
+        })
     }
 
     /// Where `address` is from the nearest allocation. The program's own are preferred to the blocks

@@ -3,6 +3,7 @@
 pub mod allocations;
 pub mod doorbell;
 pub mod model;
+pub mod svm;
 pub mod symbols;
 pub mod vm;
 
@@ -16,6 +17,7 @@ use wavehost_kfd::uapi::{HwException, MemoryException};
 
 use crate::host::{self, PAGE_SIZE};
 use crate::machine::Machine;
+use crate::settings::Linux;
 use crate::{Model, Profile, ReportKind};
 use doorbell::DoorbellPage;
 use model::SaveAreaSizes;
@@ -49,7 +51,7 @@ impl Gpu {
             index,
             model,
             vram_size: settings.vram_size.unwrap_or(default_size) / PAGE_SIZE * PAGE_SIZE,
-            vm: PageTable::new(settings.is_strict(), machine.card.clone()),
+            vm: PageTable::new(machine, index),
             doorbells: DoorbellPage::new()?,
             trap_handler: Mutex::default(),
             engine: OnceLock::new(),
@@ -83,13 +85,16 @@ impl Gpu {
         self.machine.settings.profile.contains(profile)
     }
 
+    pub fn linux(&self) -> Linux {
+        self.machine.settings.linux()
+    }
+
     pub fn save_area(&self) -> SaveAreaSizes {
-        let sizes = self.model.save_area(self.has(Profile::OLD_KERNEL));
+        let is_old = self.linux() < Linux::Recent;
+        let sizes = self.model.save_area(is_old);
         // No wave is ever saved, and a card would pin every page of the room for them.
         match self.machine.card {
-            Some(_) if !self.has(Profile::OLD_KERNEL) => {
-                SaveAreaSizes { context: sizes.control_stack, ..sizes }
-            }
+            Some(_) if !is_old => SaveAreaSizes { context: sizes.control_stack, ..sizes },
             _ => sizes,
         }
     }
@@ -129,7 +134,7 @@ impl Gpu {
     /// Stops the GPU's queues and tells the client, as Linux does. `culprit` made the access.
     pub fn raise_page_fault(&self, fault: PageFault, culprit: &str) {
         let PageFault { address, access } = fault;
-        let entry = self.vm.entry_at(address);
+        let entry = self.vm.entry_at(address).or(self.vm.locate(address, AccessKind::Read).ok());
         let denied = entry.as_ref().is_some_and(|entry| !entry.allows(access));
         let (verb, permission) = match access {
             AccessKind::Read => ("read", "not readable"),

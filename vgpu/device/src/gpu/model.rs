@@ -1,5 +1,7 @@
 //! The GPUs that the device can be: one row of facts for each family, and one for each chip.
 
+use std::fmt;
+
 use wavehost_isa::{Family, Target};
 
 use crate::host::PAGE_SIZE;
@@ -16,11 +18,12 @@ pub struct FamilyFacts {
     pub waves_per_simd: u32,
     pub arrays_per_engine: u32,
     pub sdma_queues_per_engine: u32,
+    /// The SDMA engines that serve XGMI, whether or not the card has such a link.
+    pub xgmi_engines: u32,
     /// The width of an SDMA linear copy's count.
     pub sdma_count_bits: u32,
     pub scratch: ScratchFormat,
-    /// The topology's `capability`, less the features that are not modelled.
-    pub capability: u32,
+    pub has_ecc: bool,
     pub firmware_version: u32,
     pub sdma_firmware_version: u32,
     /// The rate of the constant clock.
@@ -40,16 +43,13 @@ pub struct ScratchFormat {
     pub descriptor_word_3: u32,
 }
 
-/// Four watch points, doorbell type 2, and firmware that reports queue exceptions.
-const CAPABILITY: u32 = 0x280 | 2 << 12 | 1 << 29;
-const MEMORY_AND_SRAM_ECC: u32 = 1 << 20 | 1 << 26;
-
 const VEGA: FamilyFacts = FamilyFacts {
     wave_size: 64,
     simds_per_cu: 4,
     waves_per_simd: 10,
     arrays_per_engine: 1,
     sdma_queues_per_engine: 8,
+    xgmi_engines: 0,
     sdma_count_bits: 22,
     scratch: ScratchFormat {
         granule: 1024,
@@ -58,7 +58,7 @@ const VEGA: FamilyFacts = FamilyFacts {
         descriptor_word_1: 1 << 31,
         descriptor_word_3: 0x00ea_4fac,
     },
-    capability: CAPABILITY,
+    has_ecc: false,
     firmware_version: 472,
     sdma_firmware_version: 145,
     clock_khz: 25_000,
@@ -66,15 +66,21 @@ const VEGA: FamilyFacts = FamilyFacts {
 
 const CDNA2: FamilyFacts = FamilyFacts {
     waves_per_simd: 8,
+    xgmi_engines: 3,
     sdma_count_bits: 30,
-    capability: CAPABILITY | MEMORY_AND_SRAM_ECC,
+    has_ecc: true,
     firmware_version: 92,
     sdma_firmware_version: 9,
     ..VEGA
 };
 
-const CDNA3: FamilyFacts =
-    FamilyFacts { firmware_version: 150, sdma_firmware_version: 25, clock_khz: 100_000, ..CDNA2 };
+const CDNA3: FamilyFacts = FamilyFacts {
+    xgmi_engines: 14,
+    firmware_version: 150,
+    sdma_firmware_version: 25,
+    clock_khz: 100_000,
+    ..CDNA2
+};
 
 const RDNA2: FamilyFacts = FamilyFacts {
     wave_size: 32,
@@ -82,9 +88,10 @@ const RDNA2: FamilyFacts = FamilyFacts {
     waves_per_simd: 16,
     arrays_per_engine: 2,
     sdma_queues_per_engine: 8,
+    xgmi_engines: 0,
     sdma_count_bits: 30,
     scratch: ScratchFormat { descriptor_word_3: 0x2181_4fac, ..VEGA.scratch },
-    capability: CAPABILITY,
+    has_ecc: false,
     firmware_version: 122,
     sdma_firmware_version: 76,
     clock_khz: 100_000,
@@ -115,6 +122,9 @@ const RDNA4: FamilyFacts = FamilyFacts {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Model {
     pub target: Target,
+    /// What its name says of these features, if anything.
+    pub(crate) sramecc: Option<bool>,
+    pub xnack: Option<bool>,
     pub(crate) device_id: u32,
     /// amdgpu's number for the chip's family.
     pub(crate) drm_family: u32,
@@ -175,6 +185,8 @@ impl Model {
             let [.., vgpr_kib, l2_kib, engine_mhz, bus_width, vram_gib] = row;
             Some(Self {
                 target: Target::new(major, minor, stepping)?,
+                sramecc: None,
+                xnack: None,
                 device_id,
                 drm_family,
                 compute_units,
@@ -191,7 +203,8 @@ impl Model {
 
     /// The model for a name such as `gfx90a:xnack-`. A generic target gets its best-known member.
     pub fn named(name: &str) -> Option<Self> {
-        let name = match name.split(':').next()? {
+        let mut parts = name.split(':').map(str::trim);
+        let name = match parts.next()? {
             "gfx9-generic" => "gfx906",
             "gfx9-4-generic" => "gfx942",
             "gfx10-3-generic" => "gfx1030",
@@ -199,7 +212,43 @@ impl Model {
             "gfx12-generic" => "gfx1201",
             name => name,
         };
-        Self::all().find(|model| model.target.to_string() == name)
+        parts.try_fold(Self::all().find(|model| model.target.to_string() == name)?, Self::with)
+    }
+
+    /// A chip that lacks a feature may be said to have it off.
+    fn with(mut self, feature: &str) -> Option<Self> {
+        let (name, is_on) = match feature.strip_suffix('+') {
+            Some(name) => (name, true),
+            None => (feature.strip_suffix('-')?, false),
+        };
+        let (is_gfx9, has_ecc) = (self.family() < Family::Rdna2, self.facts().has_ecc);
+        let (setting, exists) = match name {
+            "xnack" => (&mut self.xnack, is_gfx9),
+            "sramecc" => (&mut self.sramecc, has_ecc || self.target.version() == (9, 0, 6)),
+            _ => return None,
+        };
+        *setting = exists.then_some(is_on);
+        (exists || !is_on).then_some(self)
+    }
+
+    /// The GPU that fits both names, if one does.
+    pub fn narrowed_to(&self, other: &Self) -> Option<Self> {
+        let both = |other: &Self, one: &Self| Self {
+            sramecc: one.sramecc.or(other.sramecc),
+            xnack: one.xnack.or(other.xnack),
+            ..*one
+        };
+        Some(both(self, other)).filter(|model| *model == both(other, self))
+    }
+
+    /// The same, but that a process may turn XNACK on.
+    pub fn allowing_xnack(self) -> Self {
+        Self { xnack: self.xnack.filter(|&is_on| is_on), ..self }
+    }
+
+    /// Whether a process can have it retry an access that faults. Vega's mode is fixed at boot.
+    pub(crate) fn can_retry(&self) -> bool {
+        self.xnack.unwrap_or(matches!(self.family(), Family::Cdna2 | Family::Cdna3))
     }
 
     pub fn has_wave32(&self) -> bool {
@@ -232,6 +281,7 @@ impl Model {
         self.vram_size.is_none()
     }
 
+    /// Those that serve the host's link.
     pub(crate) fn sdma_engines(&self) -> u32 {
         if self.is_apu() { 1 } else { 2 }
     }
@@ -259,6 +309,17 @@ impl Model {
             context: control_stack + state.next_multiple_of(page),
             debug: (32 * waves).next_multiple_of(64),
         }
+    }
+}
+
+impl fmt::Display for Model {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.target.fmt(f)?;
+        [("sramecc", self.sramecc), ("xnack", self.xnack)].into_iter().try_for_each(
+            |(name, state)| {
+                state.map_or(Ok(()), |is_on| write!(f, ":{name}{}", if is_on { '+' } else { '-' }))
+            },
+        )
     }
 }
 

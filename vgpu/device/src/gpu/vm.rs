@@ -7,9 +7,13 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use wavehost_engine::{AccessKind, Backing, Card, CardError, Mapping};
 use wavehost_host::AddressMap;
 use wavehost_host::sync::RwLock;
+use wavehost_kfd::uapi::{AllocFlags, SvmFlags};
 
+use super::svm::Window;
+use crate::Profile;
 use crate::driver::buffer::Buffer;
-use crate::host::Span;
+use crate::host::{Pages, Span};
+use crate::machine::Machine;
 
 /// The addresses that a process may map.
 pub const ADDRESSES: Range<u64> = 0x1_0000..1 << 47;
@@ -26,6 +30,8 @@ pub struct Entry {
     pub executable: bool,
     /// Whether this GPU's L2 cache may hold the contents.
     pub cached: bool,
+    /// Whether it is shared virtual memory, for which an entry is made up at each look-up.
+    pub is_shared: bool,
 }
 
 impl Entry {
@@ -88,18 +94,18 @@ pub struct PageFault {
     pub access: AccessKind,
 }
 
-#[derive(Default)]
 pub struct PageTable {
     entries: RwLock<AddressMap<u64, Arc<Entry>>>,
     generation: AtomicU64,
-    /// Whether to look for the client's pages behind every userptr, not only behind locked memory.
-    distrusts_userptrs: bool,
-    card: Option<Arc<dyn Card>>,
+    machine: Arc<Machine>,
+    /// Its GPU's place among the machine's.
+    index: usize,
 }
 
 impl PageTable {
-    pub fn new(distrusts_userptrs: bool, card: Option<Arc<dyn Card>>) -> Self {
-        Self { distrusts_userptrs, card, ..Self::default() }
+    pub fn new(machine: &Arc<Machine>, index: usize) -> Self {
+        let (entries, generation) = Default::default();
+        Self { entries, generation, machine: Arc::clone(machine), index }
     }
 
     /// The driver makes one change at a time. The table is not locked while the card maps the entry,
@@ -109,7 +115,7 @@ impl PageTable {
         if let Some((other, _)) = self.entries.read().overlapping(range.clone()).next() {
             return Err(Obstacle::Overlap(other.start));
         }
-        if let Some(card) = &self.card {
+        if let Some(card) = &self.machine.card {
             entry.map_on(card.as_ref()).map_err(Obstacle::Card)?;
         }
         self.entries.write().insert(range, Arc::new(entry));
@@ -119,9 +125,14 @@ impl PageTable {
     pub fn remove(&self, start: u64) {
         let removed = self.entries.write().remove(start);
         if removed.is_some() {
-            self.generation.fetch_add(1, Ordering::Release);
-            self.card.iter().for_each(|card| card.unmap(start));
+            self.invalidate();
+            self.machine.card.iter().for_each(|card| card.unmap(start));
         }
+    }
+
+    /// Has whoever remembers an entry look it up again.
+    pub fn invalidate(&self) {
+        self.generation.fetch_add(1, Ordering::Release);
     }
 
     /// A number that changes whenever an entry is removed.
@@ -142,9 +153,42 @@ impl PageTable {
 
     /// The entry that allows `access` to `address`, on the host or on a card.
     pub fn locate(&self, address: u64, access: AccessKind) -> Result<Arc<Entry>, PageFault> {
-        self.entry_at(address)
-            .filter(|entry| entry.allows(access) && !self.has_lost_pages(entry))
-            .ok_or(PageFault { address, access })
+        let entry = match self.entry_at(address) {
+            Some(entry) => Some(entry).filter(|entry| !self.has_lost_pages(entry)),
+            None => self.shared_window(address).map(|window| self.shared_entry(window)),
+        };
+        entry.filter(|entry| entry.allows(access)).ok_or(PageFault { address, access })
+    }
+
+    /// The shared virtual memory round `address`, which stops short of the driver's buffers.
+    pub fn shared_window(&self, address: u64) -> Option<Window> {
+        let Machine { settings, allocations, svm, .. } = &*self.machine;
+        (!settings.profile.contains(Profile::NO_SVM) && ADDRESSES.contains(&address))
+            .then_some(())?;
+        svm.window(self.index, address, &allocations.gap_at(address)?)
+    }
+
+    pub fn shared_entry(&self, Window { range, flags, is_writable }: Window) -> Arc<Entry> {
+        let (start, size) = (range.start, range.end - range.start);
+        let mut kind = AllocFlags::USERPTR;
+        kind.set(
+            AllocFlags::COHERENT,
+            flags.intersects(SvmFlags::COHERENT | SvmFlags::EXT_COHERENT),
+        );
+        // SAFETY: the client has opened the pages to this GPU, and the window says what they allow.
+        let buffer = Buffer::unlisted(unsafe { Pages::lent(start, size) }, kind, self.index);
+        Arc::new(Entry {
+            start,
+            size,
+            offset: 0,
+            readable: true,
+            writable: is_writable,
+            executable: flags.contains(SvmFlags::EXECUTABLE),
+            cached: buffer
+                .is_cached_by(self.index, self.machine.settings.gpus[self.index].family()),
+            is_shared: true,
+            buffer: Arc::new(buffer),
+        })
     }
 
     /// The bytes from `address` to the end of their mapping, of which there must be `size`.
@@ -159,7 +203,7 @@ impl PageTable {
     /// Reads a value that lies inside one mapping.
     pub fn read<T: bytemuck::Pod>(&self, address: u64) -> Result<T, PageFault> {
         let (size, access) = (size_of::<T>() as u64, AccessKind::Read);
-        if let Some(card) = &self.card
+        if let Some(card) = &self.machine.card
             && self.locate(address, access)?.is_on_card()
         {
             let mut value = T::zeroed();
@@ -173,7 +217,8 @@ impl PageTable {
     /// a system call, so only the strict device looks in both cases.
     pub fn may_lose_pages(&self, entry: &Entry) -> bool {
         let host = entry.buffer.pages.borrowed_from();
-        host.is_some_and(|host| self.distrusts_userptrs || host != entry.start)
+        let is_doubted = entry.is_shared || self.machine.settings.is_strict();
+        host.is_some_and(|host| is_doubted || host != entry.start)
     }
 
     fn has_lost_pages(&self, entry: &Entry) -> bool {

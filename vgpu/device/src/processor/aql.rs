@@ -149,6 +149,10 @@ impl Interpreter for Aql {
     fn reload(&mut self) {
         self.latched_profiling = None;
     }
+
+    fn inactive_signal(&self) -> Option<u64> {
+        Some(self.descriptor.fields.read(field::INACTIVE_SIGNAL)).filter(|&handle| handle != 0)
+    }
 }
 
 fn slot(ring: &Ring, index: u64) -> u64 {
@@ -267,6 +271,7 @@ impl Aql {
         } else {
             Work::start(context, ring, packet)?
         };
+        log::debug!(target: "packet", "{header}");
         let completion_signal = packet.completion_signal;
         self.in_flight.push_back(InFlight { header, completion_signal, started, work });
         Ok(None)
@@ -309,6 +314,9 @@ impl Aql {
                     .map(|()| None);
             }
             scratch::check(&context.gpu, &self.descriptor, &scratch)?;
+            if ring.cooperative {
+                checked.check_residency(&context.gpu, &scratch)?;
+            }
             self.handshake.grant(&self.descriptor);
         }
         let packet_address = ring.address + slot(ring, index);

@@ -1,7 +1,8 @@
 //! Kernel dispatches: checking one, running it, and explaining how it ended.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::time::{Duration, Instant};
 
 use wavehost_engine::{Dispatch, Fault, FaultKind, Monitor, Progress, Run, Scratch};
 use wavehost_host::sync::Mutex;
@@ -15,10 +16,12 @@ use super::packet::DispatchPacket;
 use super::ring::{Activity, Halt, Ring, demand};
 use super::scratch::Need;
 use super::view::WaveView;
+use crate::Profile;
 use crate::gpu::model::LDS_SIZE;
 use crate::gpu::vm::PageFault;
 use crate::gpu::{Gpu, symbols};
 
+const LONGEST_BEFORE_RESET: Duration = Duration::from_secs(5);
 const MAX_WORKGROUP_SIZE: u64 = 1024;
 const LDS_GRANULE: u32 = 512;
 const DESCRIPTOR_ALIGNMENT: u64 = 64;
@@ -140,8 +143,7 @@ impl Checked {
             let why = format!("it wants {lds_size} bytes of LDS, and there are {LDS_SIZE}");
             return reject(QueueExceptions::DISPATCH_GROUP_SEGMENT_SIZE_INVALID, why);
         }
-        let register_size = size_of::<u32>() as u32 * kernel.wave_size().lanes();
-        let available = gpu.model.vgpr_bytes / gpu.model.facts().simds_per_cu / register_size;
+        let available = self.registers_per_simd(gpu);
         let needed =
             self.waves_per_workgroup().div_ceil(SIMDS_PER_WORKGROUP) * kernel.vector_registers();
         if needed > available {
@@ -151,6 +153,37 @@ impl Checked {
             return reject(QueueExceptions::DISPATCH_REGISTERS_INVALID, why);
         }
         Ok(self)
+    }
+
+    fn registers_per_simd(&self, gpu: &Gpu) -> u32 {
+        let register_size = size_of::<u32>() as u32 * self.kernel.wave_size().lanes();
+        gpu.model.vgpr_bytes / gpu.model.facts().simds_per_cu / register_size
+    }
+
+    /// Checks that a grid whose workgroups wait for each other does not lack only the scratch to be
+    /// resident. Each shader engine has an equal share of that, but not always of the compute units.
+    pub fn check_residency(&self, gpu: &Gpu, scratch: &Scratch) -> Result<(), Halt> {
+        let (facts, engines, waves) =
+            (gpu.model.facts(), gpu.model.shader_engines, self.waves_per_workgroup());
+        let units_together = SIMDS_PER_WORKGROUP / facts.simds_per_cu;
+        let by_registers = self.registers_per_simd(gpu) / self.kernel.vector_registers().max(1);
+        let by_lds = (units_together * LDS_SIZE).checked_div(self.lds_size).unwrap_or(u32::MAX);
+        let each =
+            (by_registers.min(facts.waves_per_simd) * SIMDS_PER_WORKGROUP / waves).min(by_lds);
+        let places = gpu.model.compute_units / units_together;
+        let room = |engine: u32| (places + engine) / engines * each;
+        let with_scratch =
+            (0..engines).map(|engine| room(engine).min(scratch.slots / engines / waves));
+        let resident = u64::from(with_scratch.sum::<u32>());
+        let counts = self.grid.iter().zip(self.workgroup).map(|(grid, size)| grid.div_ceil(size));
+        let needed = counts.fold(1, |all: u64, count| all.saturating_mul(count.into()));
+        // A card decides for itself how many are resident.
+        demand!(
+            needed <= resident || needed > u64::from(places * each) || gpu.machine.card.is_some(),
+            "a cooperative dispatch of {needed} workgroups has scratch for only {resident} at once, \
+             so they would wait for each other for ever"
+        );
+        Ok(())
     }
 
     fn waves_per_workgroup(&self) -> u32 {
@@ -217,9 +250,10 @@ impl Checked {
             compute_units: ring.compute_units.max(1),
             resident_waves: gpu.model.compute_units * facts.simds_per_cu * facts.waves_per_simd,
         };
+        let deadline = gpu.has(Profile::RESET).then(|| Instant::now() + LONGEST_BEFORE_RESET);
         if let Some(mut launch) = finished {
             launch.run.restart(dispatch);
-            launch.checked = self;
+            (launch.checked, launch.deadline) = (self, deadline);
             return Ok(launch);
         }
         let monitor = self.monitor(gpu);
@@ -232,9 +266,11 @@ impl Checked {
             samples: Mutex::default(),
             trap: Mutex::default(),
             certainly_trapped: AtomicBool::new(false),
+            has_interrupted: AtomicBool::new(false),
+            atomics_page: AtomicU64::new(0),
         });
         let run = gpu.engine().start(view.clone(), dispatch, context.waker.clone());
-        Ok(Box::new(Launch { checked: self, run, view, outlook }))
+        Ok(Box::new(Launch { checked: self, run, view, outlook, deadline }))
     }
 }
 
@@ -249,6 +285,8 @@ pub struct Launch {
     run: Box<dyn Run>,
     view: Arc<WaveView>,
     outlook: Option<Outlook>,
+    /// When it will be taken for a hang.
+    deadline: Option<Instant>,
 }
 
 impl Launch {
@@ -265,7 +303,13 @@ impl Launch {
         {
             return Err(halt);
         }
+        demand!(
+            self.deadline.is_none_or(|deadline| Instant::now() < deadline),
+            "{} has run for {LONGEST_BEFORE_RESET:?}, which this machine takes for a hang",
+            self.name()
+        );
         match progress {
+            Progress::Waiting if self.deadline.is_some() => Ok(Some(Activity::Watching)),
             Progress::Working => Ok(Some(Activity::Busy)),
             Progress::Polling => Ok(Some(Activity::Polling)),
             Progress::Waiting => Ok(Some(Activity::Idle)),
@@ -364,7 +408,11 @@ impl Launch {
                 format!("{text}\n  while running {}", self.name()),
             ),
             FaultKind::Halted => self.reported_trap().unwrap_or_else(|| {
-                Halt::Exception(QueueExceptions::empty(), format!("a wave halted in {culprit}"))
+                let text = format!("a wave halted in {culprit}");
+                match self.view.has_interrupted.load(Ordering::Acquire) {
+                    true => Halt::Told(text),
+                    false => Halt::Exception(QueueExceptions::empty(), text),
+                }
             }),
         }
     }

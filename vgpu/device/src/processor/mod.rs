@@ -201,9 +201,10 @@ impl Shared {
                 Ok(outcome) => activity = activity.max(outcome),
                 Err(halt) => {
                     let place = format!("{} of queue {}", running.position(), ring.queue_id);
+                    let signal = running.inactive_signal();
                     // The queue's waves must be dead before the client hears, and frees things.
                     *interpreter = None;
-                    halt.announce(&self.gpu, ring, &place);
+                    halt.announce(context, ring, &place, signal);
                     activity = Activity::Busy;
                 }
             }

@@ -1,5 +1,7 @@
 //! The layouts of AQL packets.
 
+use std::fmt;
+
 use bytemuck::{Pod, Zeroable};
 
 pub const PACKET_SIZE: u64 = 64;
@@ -41,6 +43,18 @@ impl Header {
 
     pub fn releases_system(self) -> bool {
         self.0 >> 11 & 3 == SYSTEM_SCOPE
+    }
+}
+
+impl fmt::Display for Header {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = match self.kind() {
+            kind::DISPATCH => "dispatch",
+            kind::VENDOR => "vendor",
+            _ => "barrier",
+        };
+        let scope = |shift: u16| ["none", "agent", "system", "?"][usize::from(self.0 >> shift & 3)];
+        write!(f, "{name} acquire={} release={}", scope(9), scope(11))
     }
 }
 

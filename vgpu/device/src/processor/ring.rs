@@ -1,12 +1,14 @@
 //! What every kind of queue has: a ring, something that interprets it, and ways to stop for good.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use wavehost_engine::AccessKind;
 use wavehost_kfd::uapi::{QueueExceptions, SaveAreaHeader};
 
 use super::context::Context;
+use super::signal::Signal;
 use crate::ReportKind;
-use crate::gpu::Gpu;
 use crate::gpu::vm::PageFault;
 use crate::host::{self, Span};
 
@@ -26,6 +28,8 @@ pub struct Ring {
     pub compute_units: u32,
     /// Whether it has the GPU's GWS.
     pub cooperative: bool,
+    /// The number of its engine, if it is an SDMA queue.
+    pub sdma_engine: Option<u32>,
     pub active: bool,
 }
 
@@ -62,6 +66,11 @@ pub trait Interpreter: Send {
 
     /// Forgets what it has latched, as firmware does when a queue is updated.
     fn reload(&mut self) {}
+
+    /// The handle of the signal through which firmware says why it has stalled, if there is one.
+    fn inactive_signal(&self) -> Option<u64> {
+        None
+    }
 }
 
 /// Why a queue will never go on.
@@ -71,6 +80,8 @@ pub enum Halt {
     PageFault(PageFault, String),
     /// Firmware or a trap handler raises these; with none, the queue stops and nobody is told.
     Exception(QueueExceptions, String),
+    /// A wave has halted after telling the client itself.
+    Told(String),
     /// Real hardware would hang or go wrong.
     Mistake(String),
 }
@@ -99,10 +110,41 @@ impl<T> Blame<T> for Result<T, PageFault> {
     }
 }
 
+/// What a queue's inactive signal is given where the driver passes on no exceptions. Firmware stores
+/// a packet's. A wave's are the trap handler's to store, which engines run only for an `s_trap`.
+fn stall_code(exceptions: QueueExceptions) -> Option<u64> {
+    use QueueExceptions as Bit;
+    let codes = [
+        (Bit::DISPATCH_DIMENSIONS_INVALID, 1),
+        (Bit::DISPATCH_GROUP_SEGMENT_SIZE_INVALID, 2),
+        (Bit::DISPATCH_CODE_INVALID, 3),
+        (Bit::PACKET_UNSUPPORTED, 5),
+        (Bit::DISPATCH_WORKGROUP_SIZE_INVALID, 6),
+        (Bit::DISPATCH_REGISTERS_INVALID, 7),
+        (Bit::VENDOR_PACKET_UNSUPPORTED, 8),
+        (Bit::WAVE_APERTURE_VIOLATION | Bit::WAVE_MEMORY_VIOLATION, 29),
+        (Bit::WAVE_ILLEGAL_INSTRUCTION, 30),
+    ];
+    codes.into_iter().find_map(|(bits, code)| exceptions.intersects(bits).then_some(1 << code))
+}
+
 impl Halt {
     /// Reports this, and lets the client know in the way that hardware would.
-    pub fn announce(self, gpu: &Gpu, ring: &Ring, place: &str) {
+    pub fn announce(self, context: &mut Context, ring: &Ring, place: &str, signal: Option<u64>) {
+        let gpu = &*Arc::clone(&context.gpu);
+        let is_enabled = gpu.machine.runtime_enabled.load(Ordering::Acquire);
         match self {
+            Self::Told(text) => gpu.report(ReportKind::Fault, &format!("{text}\n  in {place}")),
+            Self::Exception(exceptions, text)
+                if !is_enabled && let Some((code, handle)) = stall_code(exceptions).zip(signal) =>
+            {
+                Self::Told(text).announce(context, ring, place, None);
+                let signal =
+                    Signal::at(context, "the queue's inactive signal", handle, AccessKind::Write);
+                if let Err(halt) = signal.and_then(|signal| signal.store(context, code)) {
+                    halt.announce(context, ring, place, None);
+                }
+            }
             Self::PageFault(fault, culprit) => {
                 gpu.raise_page_fault(fault, &format!("{culprit}\n  in {place}"))
             }
@@ -112,9 +154,7 @@ impl Halt {
                 let header = header.filter(|header| header.err_payload_addr != 0);
                 let unheard = match header {
                     _ if exceptions.is_empty() => Some("no trap handler reported it"),
-                    _ if !gpu.machine.runtime_enabled.load(Ordering::Acquire) => {
-                        Some("RUNTIME_ENABLE was never called")
-                    }
+                    _ if !is_enabled => Some("RUNTIME_ENABLE was never called"),
                     None => Some("the queue has no error word"),
                     Some(_) => None,
                 };

@@ -9,6 +9,7 @@ use super::context::Context;
 use super::pm4::{self, address, store, store_each};
 use super::ring::{Activity, Halt, Interpreter, Ring, demand};
 use super::transfer::Transfer;
+use crate::gpu::Gpu;
 use crate::{Profile, ReportKind};
 
 /// The low two bytes of a packet: its opcode and sub-opcode.
@@ -193,8 +194,22 @@ impl Sdma {
                 )));
             }
         }
+        if let Some(source) = self.transfer.as_ref().and_then(Transfer::source) {
+            check_direction(&context.gpu, ring, source)?;
+        }
         Ok(true)
     }
+}
+
+/// A fault in its error correction leaves an MI200's first engine fit only for uploads.
+fn check_direction(gpu: &Gpu, ring: &Ring, source: u64) -> Result<(), Halt> {
+    let is_limited =
+        gpu.is_strict() && gpu.model.family() == Family::Cdna2 && ring.sdma_engine == Some(0);
+    demand!(
+        !is_limited || gpu.vm.entry_at(source).is_none_or(|entry| !entry.buffer.is_vram()),
+        "SDMA engine 0 of this GPU must not copy from VRAM, as it would from {source:#x}"
+    );
+    Ok(())
 }
 
 fn poll(

@@ -152,6 +152,11 @@ impl Transfer {
         Ok(Self::new(Source::Pattern(pattern), Surface::linear(address(low, high)), [size, 1, 1]))
     }
 
+    /// Where a copy begins to read.
+    pub fn source(&self) -> Option<u64> {
+        if let Source::Memory(surface) = self.source { Some(surface.start) } else { None }
+    }
+
     /// Moves a turn's worth of bytes, and says whether that was the last of them.
     pub fn advance(&mut self, context: &Context) -> Result<bool, Halt> {
         // Rows are often short, so each side keeps its mapping for the turn.

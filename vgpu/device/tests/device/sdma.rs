@@ -37,6 +37,7 @@ fn a_whole_submission_runs_in_order_on_every_family() {
     const SIZE: u32 = 3 << 20;
     for gpu in FAMILIES {
         let client = Client::new(strict(gpu));
+        let _uploads = client.queue(SDMA);
         let (queue, dependency, signal) = (client.queue(SDMA), client.signal(), client.signal());
         let [vram, host] = [VRAM, GTT].map(|flags| client.buffer(SIZE.into(), flags).address);
         let (mailbox, end_time) =
@@ -133,6 +134,7 @@ fn a_rectangular_copy_uses_its_familys_fields() {
 fn a_copys_count_must_fit_its_familys_field() {
     for (gpu, fits) in [("gfx906", false), ("gfx90a", true), ("gfx1030", true)] {
         let client = Client::new(strict(gpu));
+        let _uploads = client.queue(SDMA);
         let (queue, buffer) = (client.queue(SDMA), client.buffer(10 << 20, VRAM).address);
         let packet = copy(buffer, buffer + (5 << 20), 5 << 20);
         if fits {
@@ -142,6 +144,16 @@ fn a_copys_count_must_fit_its_familys_field() {
             client.is_reset("overflows its 22 bits");
         }
     }
+}
+
+#[test]
+fn an_mi200s_first_engine_only_uploads() {
+    let client = Client::new(strict("gfx90a"));
+    let queue = client.queue(SDMA);
+    let [vram, host] = [VRAM, GTT].map(|flags| client.buffer(4096, flags).address);
+    run(&queue, &copy(host, vram, 64));
+    queue.submit_sdma(&copy(vram, host, 64));
+    client.is_reset("must not copy from VRAM");
 }
 
 #[test]

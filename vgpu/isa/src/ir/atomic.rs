@@ -40,6 +40,12 @@ pub enum AtomicOp {
 }
 
 impl AtomicOp {
+    /// Whether it does float arithmetic, which PCIe has no atomic operation for.
+    pub fn is_float(self) -> bool {
+        use AtomicOp::*;
+        matches!(self, AddFloat | MinFloat | MaxFloat | AddPackedF16 | AddPackedBf16)
+    }
+
     /// The new contents of memory. 32-bit arguments are zero-extended, and only the low half of
     /// such a result counts.
     #[inline]

@@ -48,7 +48,9 @@ fn scale(s: &Step, value: Value, denominator: Value, numerator: Value) -> (Value
     let gap = s.sub(s.exponent(numerator), s.exponent(denominator));
     let huge_quotient = s.le_s((layout.bias + 1) * 3 / 4, gap);
     let boosted = s.scaled(s.magnitude(numerator), 1.0 / least);
-    let tiny_quotient = s.float_lt(boosted, s.magnitude(denominator));
+    // Cards go by the exponents, and so also scale some quotients that are just normal.
+    let may_be_tiny = s.lt_s(gap, 2 - layout.bias);
+    let tiny_quotient = s.or_bool(may_be_tiny, s.float_lt(boosted, s.magnitude(denominator)));
     let tiny_denominator = s.is_smaller(denominator, least);
     let huge_denominator = s.float_lt(s.float(value, 1.0 / least), s.magnitude(denominator));
     let tiny_numerator = s.le_u(s.exponent(numerator), if s.is_wide(value) { 53 } else { 23 });
@@ -73,7 +75,8 @@ fn scale(s: &Step, value: Value, denominator: Value, numerator: Value) -> (Value
         _ => s.choose(s.float_eq(value, denominator), factor(0), factor(1)),
     };
     let scaled = s.choose(has_zero, s.float(value, f64::NAN), s.float_mul(value, factor));
-    (scaled, s.and_bool(s.or_bool(huge_quotient, tiny_quotient), s.not_bool(has_zero)))
+    // The manuals have a zero operand clear the flag, but cards set it.
+    (scaled, s.or_bool(huge_quotient, tiny_quotient))
 }
 
 /// `a * b + quotient`, scaled back if need be: up if the quotient is large, else down.

@@ -130,8 +130,11 @@ impl Step<'_> {
     }
 
     fn apply_scale(&self, ty: Type, value: Value) -> Value {
-        let is_honoured = self.generation() >= Generation::Gfx11
-            || self.mode.flushes_outputs(ty) && !self.mode.is_ieee();
+        let is_honoured = match self.generation() {
+            Generation::Gfx12 => true,
+            Generation::Gfx11 => !self.mode.is_ieee(),
+            _ => self.mode.flushes_outputs(ty) && !self.mode.is_ieee(),
+        };
         match self.instruction.destination.scale {
             scale @ 1.. if is_honoured => {
                 self.scaled(value, [2.0, 4.0, 0.5][usize::from(scale - 1)])

@@ -67,6 +67,12 @@ impl Checker {
         self.ledger.forget(range);
     }
 
+    /// The program has opened these addresses to GPUs, whatever was freed there before.
+    pub fn revive(&self, range: Range<u64>) {
+        let freed = self.ledger.overlapping(range).into_iter().filter(|region| region.freed);
+        freed.for_each(|region| self.ledger.forget(region.range));
+    }
+
     /// Something other than a kernel has written these bytes.
     pub fn written(&self, range: Range<u64>) {
         for region in self.ledger.overlapping(range.clone()) {

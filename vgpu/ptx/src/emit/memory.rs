@@ -224,7 +224,8 @@ impl Emitter<'_> {
         let distances = (0..).step_by(size.into());
         for (words, distance) in words.chunks(size.div_ceil(WORD).into()).zip(distances) {
             let ((ty, data), at) = (vector(words, size), place.at(distance));
-            let operands = if operation == "st" { [at, data] } else { [data, at] }.join(", ");
+            let operands =
+                if operation.starts_with("st") { [at, data] } else { [data, at] }.join(", ");
             ptx!(self.text, "{}{operation}{}{ty} {operands};", place.prefix(), place.space);
         }
     }
@@ -273,13 +274,16 @@ impl Emitter<'_> {
         let place = self.locate(access, bytes, true);
         let words = Vec::from_iter(words.iter().map(|&word| self.whole(word)));
         self.before_write(access.space);
+        // PTX does not order a weak store against the loads that poll for it.
+        let is_shared = access.coherent && place.space != ".local";
+        let operation = if is_shared { "st.volatile" } else { "st" };
         self.transfer(place, bytes, |this, place, size| match size {
             1 if bytes > 1 => (0..bytes).for_each(|n| {
                 let (word, shift) = (words[usize::from(n / WORD)], 8 * (n % WORD));
                 let (space, at) = (place.space, place.at(n));
-                ptx!(this.text, "shr.u32 $x, {word}, {shift}; st{space}.u8 {at}, $x;");
+                ptx!(this.text, "shr.u32 $x, {word}, {shift}; {operation}{space}.u8 {at}, $x;");
             }),
-            _ => this.move_aligned("st", place, &words, size),
+            _ => this.move_aligned(operation, place, &words, size),
         });
     }
 

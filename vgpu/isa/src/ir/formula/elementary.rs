@@ -8,6 +8,10 @@ use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E, TAU};
 use super::{MANTISSA_BITS, SIGN};
 use crate::ir::primitive::Arithmetic;
 
+/// As on a Radeon, a NaN comes out with this bit set, and an invalid operand gives the default.
+const QUIET: u32 = 1 << (MANTISSA_BITS - 1);
+const DEFAULT_NAN: u32 = 0xffc0_0000;
+
 /// Adding this leaves a small number's nearest integer in the low bits of the sum.
 const ROUNDER: f32 = (3 << (MANTISSA_BITS - 1)) as f32;
 
@@ -35,7 +39,7 @@ pub fn exp2<A: Arithmetic>(b: &A, x: A::Value) -> A::Value {
     let rounded = b.add_f32(limited, ROUNDER);
     let mantissa = polynomial(b, b.sub_f32(limited, b.sub_f32(rounded, ROUNDER)), SERIES);
     let scaled = b.add(mantissa, b.shl(rounded, MANTISSA_BITS));
-    b.select(b.le_f32(-126f32, x), scaled, b.select(b.unordered_f32(x, x), f32::NAN, 0))
+    b.select(b.le_f32(-126f32, x), scaled, b.select(b.unordered_f32(x, x), b.or(x, QUIET), 0))
 }
 
 #[inline(always)]
@@ -60,7 +64,8 @@ pub fn log2<A: Arithmetic>(b: &A, x: A::Value) -> A::Value {
     let finite = b.add_f32(b.i32_to_f32(exponent), fraction);
 
     let positive = b.select(b.lt_f32(x, f32::INFINITY), finite, x);
-    let otherwise = b.select(b.lt_f32(-f32::MIN_POSITIVE, x), f32::NEG_INFINITY, f32::NAN);
+    let invalid = b.select(b.unordered_f32(x, x), b.or(x, QUIET), DEFAULT_NAN);
+    let otherwise = b.select(b.lt_f32(-f32::MIN_POSITIVE, x), f32::NEG_INFINITY, invalid);
     b.select(b.le_f32(f32::MIN_POSITIVE, x), positive, otherwise)
 }
 
