@@ -53,7 +53,7 @@ OPERATION(lock, 6) {
     if (is_new) name(lock.alias, lock.size, "alias");
     pages.locks.push_back(lock);
     call.effect("has a new address", is_new);
-    call.effect("data", read_through(some_gpu(), lock.alias, lock.size));
+    call.effect("data", read_through(count ? agents[0] : some_gpu(), lock.alias, lock.size));
     pages.judge(call);
 }
 

@@ -180,6 +180,12 @@ hsa_amd_pointer_info_t pointer_info(const void *pointer) {
 void compare_pointer(const Call &call, const void *pointer) {
     if (!call) return;
     hsa_amd_pointer_info_t info = pointer_info(pointer);
+    // As one effect, since AMD's may know nothing of a lock.
+    if (info.type == HSA_EXT_POINTER_TYPE_LOCKED) {
+        call.effect("pointer's type", phrase(info.type, info.agentBaseAddress, info.hostBaseAddress, info.sizeInBytes,
+                                             info.agentOwner, info.global_flags, uintptr_t(info.userData)));
+        return;
+    }
     call.effect("pointer's type", info.type);
     if (info.type == HSA_EXT_POINTER_TYPE_UNKNOWN) return;
     call.effect("pointer's base for agents", info.agentBaseAddress);

@@ -21,8 +21,6 @@ enum Ground {
     Promised,
     /// AMD's releases differ, and a program does not say which it means.
     Releases,
-    /// It is only what AMD's runtime falls back on without shared virtual memory.
-    FallBack,
 }
 
 #[derive(Deserialize)]

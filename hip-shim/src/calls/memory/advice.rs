@@ -46,11 +46,15 @@ impl Subject {
     }
 
     fn advise(&self, advice: PageAdvice, change: impl Fn(&mut Advice)) -> Result {
-        match self.is_the_drivers() {
-            true => self.pages.advise([advice]).or(Err(Error::InvalidValue)),
-            false => valid(self.allocation.is_some()),
+        if self.is_the_drivers() {
+            self.pages.advise([advice]).or(Err(Error::InvalidValue))?;
+        } else {
+            // A driver that takes advice refuses it for buffers.
+            let may_ignore = |it: &Arc<Allocation>| it.kind == Kind::Managed || !hsa::has_svm();
+            valid(self.allocation.as_ref().is_some_and(may_ignore))?;
         }
-        .map(|()| self.remember(change))
+        self.remember(change);
+        Ok(())
     }
 
     /// MI200's float atomics do nothing to fine-grained memory, so a program that was told that its
