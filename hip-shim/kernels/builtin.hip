@@ -28,8 +28,11 @@ template <class T> INLINE GLOBAL T *row(Box box, u64 y, u64 z) {
 }
 
 template <class T, class Source> INLINE void store_all(Sweep sweep, Box to, Source source) {
-    const u32 x0 = __builtin_amdgcn_workgroup_id_x() * sweep.block[0] + __builtin_amdgcn_workitem_id_x();
-    const u32 y0 = __builtin_amdgcn_workgroup_id_y() * sweep.block[1] + __builtin_amdgcn_workitem_id_y();
+    // A workgroup is one line of work-items, which cover rows of block[0], a power of two. AMD's
+    // emulator gives gfx11 the wrong ids in any other shape.
+    const u32 item = __builtin_amdgcn_workitem_id_x();
+    const u32 x0 = __builtin_amdgcn_workgroup_id_x() * sweep.block[0] + (item & (sweep.block[0] - 1));
+    const u32 y0 = __builtin_amdgcn_workgroup_id_y() * sweep.block[1] + (item >> __builtin_ctz(sweep.block[0]));
     for (u64 z = __builtin_amdgcn_workgroup_id_z(); z < sweep.extent[2]; z += sweep.grid[2])
         for (u64 y = y0; y < sweep.extent[1]; y += sweep.grid[1])
             for (u64 x = x0; x < sweep.extent[0]; x += sweep.grid[0])

@@ -94,7 +94,8 @@ impl Kfd {
     /// Chooses whether faulting accesses are retried or, given `None`, asks. Precedes any queue.
     pub fn xnack_mode(&self, wanted: Option<bool>) -> Result<bool> {
         let xnack_enabled = wanted.map_or(-1, i32::from);
-        Ok(self.ask(uapi::SetXnackMode { xnack_enabled })?.xnack_enabled > 0)
+        let answer = self.ask(uapi::SetXnackMode { xnack_enabled })?;
+        Ok(wanted.unwrap_or(answer.xnack_enabled > 0))
     }
 
     /// Asks for queue exceptions, and tells debuggers where the list of loaded code is.

@@ -54,7 +54,8 @@ impl Clock {
         let mut chain = self.0.lock();
         if !chain.covers(tick) {
             let now = Point::now(gpu)?;
-            let ahead = ticks_per_second * HORIZON_NANOSECONDS / NANOSECONDS_PER_SECOND;
+            let ahead =
+                chain.rate(now, ticks_per_second) * HORIZON_NANOSECONDS / NANOSECONDS_PER_SECOND;
             chain.push(Point { tick: now.tick + ahead, time: now.time + HORIZON_NANOSECONDS });
         }
         Ok(chain.convert(tick, ticks_per_second))
@@ -68,6 +69,17 @@ struct Chain(Vec<Point>);
 impl Chain {
     fn covers(&self, tick: u64) -> bool {
         self.0.last().is_some_and(|last| tick <= last.tick)
+    }
+
+    /// The ticks in a second. The `nominal` rate is more exact than a measured one, unless it is
+    /// plainly wrong, as it is on AMD's emulator.
+    fn rate(&self, now: Point, nominal: u64) -> u64 {
+        let measure = |first: &Point| {
+            let ticks =
+                u128::from(now.tick.checked_sub(first.tick)?) * u128::from(NANOSECONDS_PER_SECOND);
+            u64::try_from(ticks.checked_div(now.time.checked_sub(first.time)?.into())?).ok()
+        };
+        self.0.first().and_then(measure).filter(|&rate| rate > 4 * nominal).unwrap_or(nominal)
     }
 
     fn push(&mut self, point: Point) {
@@ -98,6 +110,13 @@ mod tests {
     use super::*;
 
     const RATE: u64 = 100_000_000;
+
+    #[test]
+    fn the_nominal_rate_gives_way_only_if_it_is_far_out() {
+        let chain = Chain(vec![Point { tick: 0, time: 0 }]);
+        assert_eq!(chain.rate(Point { tick: 1100, time: 10_000 }, RATE), RATE);
+        assert_eq!(chain.rate(Point { tick: 10_000, time: 10_000 }, RATE), 10 * RATE);
+    }
 
     #[test]
     fn ticks_are_interpolated_between_samples_and_extended_at_the_nominal_rate() {

@@ -65,7 +65,9 @@ fn sweep(
         (blocks * block[axis]) as u32
     });
     let sweep = Sweep { extent, block: block.map(|size| size as u32), grid, element_size };
-    let shape = Shape { grid, block: sweep.block, dynamic_lds: 0 };
+    let rows = sweep.block[1];
+    let (grid, block) = ([grid[0] * rows, grid[1] / rows, grid[2]], [sweep.block[0] * rows, 1, 1]);
+    let shape = Shape { grid, block, dynamic_lds: 0 };
     Launch::internal(
         kernel.clone(),
         shape,

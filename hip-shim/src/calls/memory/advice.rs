@@ -11,8 +11,7 @@ use crate::memory::{Advice, Allocation, Kind};
 use crate::platform::HIP;
 use crate::prelude::*;
 use crate::process::PAGE_SIZE;
-use crate::queue::Timeline;
-use crate::stream::{Job, Stream, Submission};
+use crate::stream::{Job, Stream};
 
 /// The memory that a call is about.
 struct Subject {
@@ -123,13 +122,18 @@ pub fn advise(address: Address, size: usize, advice: hipMemoryAdvise, id: c_int)
     }
 }
 
+/// The host moves the pages, so no queue is made to wait for it.
 #[derive(Clone)]
-struct Prefetch(PageRange, Agent);
+struct Prefetch {
+    pages: PageRange,
+    to: Agent,
+    device: &'static Device,
+}
 
 impl Job for Prefetch {
-    fn submit(&self, timeline: &mut Timeline) -> Result<Submission> {
-        timeline.use_engine(|after, done| self.0.start_prefetch(self.1, after, done))?;
-        Ok(Submission::Submitted)
+    fn run(&self) -> Result {
+        let start = |after, done| self.pages.start_prefetch(self.to, after, done);
+        HIP.streams.run(self.device, |timeline| timeline.use_engine(start))
     }
 }
 
@@ -140,7 +144,11 @@ pub fn prefetch(address: Address, size: usize, id: c_int, stream: &Stream) -> Re
     ensure(is_reachable, Error::NotSupported)?;
     // A graph has no node for it.
     if subject.is_the_drivers() && !stream.is_capturing() {
-        stream.append()?.push(&Prefetch(subject.pages, agent))?;
+        stream.append()?.push(&Prefetch {
+            pages: subject.pages,
+            to: agent,
+            device: stream.device,
+        })?;
     }
     subject.remember(|part| part.last_prefetch = Some(id));
     Ok(())
