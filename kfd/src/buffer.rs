@@ -9,7 +9,7 @@ use wavehost_host::sync::Mutex;
 use crate::process::insist;
 use crate::topology::GfxVersion;
 use crate::uapi::{self, AllocFlags, SvmAttribute, SvmFlags, svm_attribute};
-use crate::{DeviceFile, Errno, Error, Gpu, GpuAddress, Kfd, Result, rank};
+use crate::{DeviceFile, Errno, Error, Gpu, GpuAddress, Kfd, Note, Result, rank};
 
 impl std::ops::Add<u64> for GpuAddress {
     type Output = Self;
@@ -51,11 +51,16 @@ impl Reservation {
         Ok(Self { kfd, start: start.map_err(Error::of("reserving addresses"))?, size, guard: 0 })
     }
 
-    /// Fills the range with ordinary memory, which is committed when it is touched.
+    /// Fills the range with ordinary memory, which is committed when it is touched. So is its guard,
+    /// which only GPUs then heed, so that Linux can join many such ranges into one of the 65,530
+    /// mappings that a process may have.
     pub fn with_host_pages(self) -> Result<Self> {
+        let Self { kfd, start, size, guard } = self;
         // SAFETY: the range is ours, and nothing is mapped on it while it has one owner.
-        let filled = unsafe { pages::refill(self.start.0, self.size) };
-        filled.map(|()| self).map_err(Error::of("mapping host memory"))
+        unsafe { pages::refill(start.0, size + guard) }
+            .map_err(Error::of("mapping host memory"))?;
+        kfd.driver().note(Note::Pageable { start, size });
+        Ok(self)
     }
 
     pub fn contains(&self, start: GpuAddress, size: u64) -> bool {

@@ -61,6 +61,11 @@ pub enum Note<'a> {
         start: GpuAddress,
         size: u64,
     },
+    /// These reserved pages are ordinary memory, and stay so until they are released.
+    Pageable {
+        start: GpuAddress,
+        size: u64,
+    },
     /// The code object `elf` was loaded with its address 0 at `base`.
     CodeLoaded {
         base: GpuAddress,

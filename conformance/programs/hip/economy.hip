@@ -115,8 +115,8 @@ CASE(uncached_memory_is_asked_for_as_such) {
 
 ISOLATED_CASE(each_xgmi_peer_gets_an_engine) {
     constexpr unsigned XGMI = 4;
-    unsigned hops;
-    if (gpu_count() < 3 || HIP_GET(unsigned, hipExtGetLinkTypeAndHopCount(0, 1, &out, &hops)) != XGMI)
+    unsigned link, hops;
+    if (gpu_count() < 3 || hipExtGetLinkTypeAndHopCount(0, 1, &link, &hops) != hipSuccess || link != XGMI)
         SKIP("needs three GPUs that XGMI joins");
     if (device_properties().major != 9) SKIP("only Instinct GPUs have engines for XGMI");
     DeviceArray<char> source(COPIED);

@@ -1,6 +1,8 @@
 // Host memory that kernels use at the host's own addresses, on a machine with shared virtual memory.
 #include <sys/mman.h>
 
+#include <algorithm>
+
 #include "ordering.h"
 
 namespace {
@@ -104,6 +106,20 @@ CASE(prefetches_keep_their_streams_order) {
     HIP_OK(hipMemcpyAsync(copy, words, copy.bytes(), hipMemcpyDefault, stream));
     HIP_OK(hipStreamSynchronize(stream));
     CHECK(words[COUNT - 1] == 10 && copy.read().back() == 10);
+}
+
+// Linux allows a process 65,530 mappings.
+CASE(managed_allocations_do_not_each_take_a_mapping) {
+    auto mappings = [] {
+        std::string maps = read_and_close(fopen("/proc/self/maps", "r"));
+        return int(std::count(maps.begin(), maps.end(), '\n'));
+    };
+    const int before = mappings();
+    std::vector<void *> all(1000);
+    for (void *&it : all) HIP_OK(hipMallocManaged(&it, 100));
+    const int added = mappings() - before;
+    for (void *it : all) HIP_OK(hipFree(it));
+    CHECK(added < 500);
 }
 
 CASE(a_read_only_source_of_many_pieces_is_copied_whole) {

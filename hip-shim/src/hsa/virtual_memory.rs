@@ -3,6 +3,7 @@
 use std::ptr;
 
 use wavehost_abi::hsa::*;
+use wavehost_host::pages;
 
 use super::agent::{Agent, Pool};
 use super::status::{check, released_by};
@@ -21,9 +22,27 @@ pub struct Reservation {
 impl Reservation {
     /// The addresses begin at `hint` if those are free. An alignment of zero asks for none.
     pub fn new(size: usize, alignment: usize, hint: Address) -> Result<Self> {
+        Self::with_flags(size, alignment, hint, 0)
+    }
+
+    /// Whole pages of ordinary host memory, of which the driver knows nothing yet.
+    pub fn pageable(size: usize) -> Result<Self> {
+        let range = Self::with_flags(size, 0, Address::NULL, HSA_AMD_VMEM_ADDRESS_NO_REGISTER)?;
+        let (start, size) = (range.start.0 as u64, size as u64);
+        // SAFETY: the range is new. Before ROCm 7, HSA ignores the flag and leaves it empty.
+        unsafe { pages::refill(start, size) }.or(Err(Error::OutOfMemory))?;
+        if size >= pages::HUGE_PAGE_SIZE {
+            pages::advise(start, size, pages::Advice::HugePages);
+        }
+        Ok(range)
+    }
+
+    fn with_flags(size: usize, alignment: usize, hint: Address, flags: u32) -> Result<Self> {
         let (mut start, hint, alignment) = (ptr::null_mut(), hint.0 as u64, alignment as u64);
         // SAFETY: it writes one pointer.
-        check(unsafe { hsa_amd_vmem_address_reserve_align(&mut start, size, hint, alignment, 0) })?;
+        check(unsafe {
+            hsa_amd_vmem_address_reserve_align(&mut start, size, hint, alignment, flags.into())
+        })?;
         Ok(Self { start: Address::of(start), size })
     }
 }

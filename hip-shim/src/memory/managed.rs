@@ -1,11 +1,10 @@
 //! What holds managed memory: pages that the driver moves, or else pinned host memory.
 
-use wavehost_host::pages::{self, PAGE_SIZE};
-
 use super::staging::shared_buffer;
 use crate::device::{Device, gpu_agents};
-use crate::hsa::{self, Buffer, PageAdvice, PageRange};
+use crate::hsa::{self, Agent, Buffer, PageAdvice, PageRange, Reservation};
 use crate::prelude::*;
+use crate::process::PAGE_SIZE;
 use crate::settings::settings;
 
 /// Whether managed memory takes advice and moves. A checker knows the bounds of allocations only.
@@ -34,32 +33,27 @@ impl ManagedMemory {
     }
 }
 
-/// Pages that every GPU may use. One that nothing may use follows them, so that an overrun faults.
-pub struct SharedPages(PageRange);
+/// Pages that every GPU may use.
+pub struct SharedPages(Reservation);
 
 impl SharedPages {
     fn new(size: usize) -> Result<Self> {
-        let size = (size as u64).checked_next_multiple_of(PAGE_SIZE).ok_or(Error::OutOfMemory)?;
-        let start = pages::map_guarded(size).or(Err(Error::OutOfMemory))?;
-        let pages = Self(PageRange { start: Address(start as usize), size: size as usize });
-        let access = gpu_agents()?.into_iter().map(PageAdvice::Open);
-        // The driver may not yet have forgotten an earlier use of these addresses.
-        let fresh = [
-            PageAdvice::CoarseGrained(false),
-            PageAdvice::ReadMostly(false),
-            PageAdvice::Prefer(None),
-        ];
-        pages.0.advise(access.chain(fresh)).or(Err(Error::OutOfMemory)).map(|()| pages)
+        let size = size.checked_next_multiple_of(PAGE_SIZE).ok_or(Error::OutOfMemory)?;
+        let pages = Self(Reservation::pageable(size)?);
+        pages.advise_each_gpu(PageAdvice::Open).or(Err(Error::OutOfMemory)).map(|()| pages)
+    }
+
+    fn advise_each_gpu(&self, advice: fn(Agent) -> PageAdvice) -> Result {
+        let Reservation { start, size } = self.0;
+        PageRange { start, size }.advise(gpu_agents()?.into_iter().map(advice))
     }
 }
 
 impl Drop for SharedPages {
     fn drop(&mut self) {
         // Without XNACK, Linux stops every queue of a process that unmaps what a GPU may use.
-        if let (false, Ok(gpus)) = (hsa::shares_all_memory(), gpu_agents()) {
-            _ = self.0.advise(gpus.into_iter().map(PageAdvice::Close));
+        if !hsa::shares_all_memory() {
+            _ = self.advise_each_gpu(PageAdvice::Close);
         }
-        // SAFETY: the pages are ours, and their allocation has gone.
-        unsafe { pages::unmap(self.0.start.0 as u64, self.0.size as u64 + PAGE_SIZE) };
     }
 }

@@ -10,4 +10,3 @@ mod texel;
 
 pub use limits::agent_info;
 pub use objects::release_all;
-pub use shape::is_supported_by;

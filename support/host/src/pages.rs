@@ -45,22 +45,6 @@ pub fn map_aligned(size: u64, alignment: u64, access: c_int) -> Result<u64> {
     }
 }
 
-/// Maps whole pages of fresh memory, and one more after them that cannot be used.
-pub fn map_guarded(size: u64) -> Result<u64> {
-    let start =
-        map_aligned(size.saturating_add(PAGE_SIZE), natural_alignment(size), libc::PROT_NONE)?;
-    // Without `MAP_NORESERVE`, Linux refuses a size that it could never provide.
-    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_FIXED;
-    // SAFETY: the range is new.
-    unsafe {
-        map(start, size, READ_WRITE, flags, None).inspect_err(|_| unmap(start, size + PAGE_SIZE))
-    }?;
-    if size >= HUGE_PAGE_SIZE {
-        advise(start, size, Advice::HugePages);
-    }
-    Ok(start)
-}
-
 /// Reserves exactly these pages, if none of them is in use.
 pub fn reserve_at(start: u64, size: u64) -> Result<()> {
     let flags = UNBACKED | libc::MAP_FIXED_NOREPLACE;

@@ -23,6 +23,7 @@ impl Device {
             Note::Allocated { start, size, .. } => allocations.add(Level::Program, start.0, size),
             Note::Freed { start } => allocations.free(Level::Program, start.0),
             Note::Locked { .. } | Note::Unlocked { .. } => {}
+            Note::Pageable { start, size } => self.machine.svm.trust(start.0..start.0 + size),
             // Kernels' names are read from GPU memory, which works under any runtime.
             Note::CodeLoaded { base, elf, .. } => tell_card(base, Some(elf)),
             Note::CodeUnloaded { base } => tell_card(base, None),
@@ -45,6 +46,7 @@ impl Device {
             Note::Unlocked { start, size } => {
                 self.count_lock(checker, start.0..start.0 + size, false)
             }
+            Note::Pageable { .. } => {}
             Note::CodeLoaded { base, size, elf } => checker.code_loaded(base.0..base.0 + size, elf),
             Note::CodeUnloaded { base } => checker.code_unloaded(base.0),
         }

@@ -80,6 +80,7 @@ impl Device {
     }
 
     pub(super) fn set_xnack_mode(&self, _: Client, args: &mut SetXnackMode) -> Result {
+        require!(!self.settings().profile.contains(Profile::NO_SVM), EPERM);
         if args.xnack_enabled >= 0 {
             require!(
                 self.queues.lock().is_empty(),

@@ -1,12 +1,12 @@
 //! Shared virtual memory: which of the client's own pages each GPU may use, and how.
 //!
 //! Linux hears when such pages are unmapped or protected. The device mostly does not, so it asks
-//! the host about them again at each dispatch.
+//! the host about them again at each dispatch, unless the runtime has vouched for them.
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use rangemap::RangeMap;
+use rangemap::{RangeMap, RangeSet};
 use wavehost_host::mappings;
 use wavehost_host::sync::RwLock;
 use wavehost_kfd::uapi::{SvmFlags, svm_location};
@@ -38,6 +38,8 @@ pub struct Window {
 
 pub struct Svm {
     ranges: RwLock<RangeMap<u64, Attributes>>,
+    /// Pages that stay writable until they are forgotten.
+    trusted: RwLock<RangeSet<u64>>,
     /// Whether GPUs retry an access that faults, and so can use pages that nobody has described.
     xnack: AtomicBool,
 }
@@ -48,7 +50,7 @@ fn overlap(one: &Range<u64>, other: &Range<u64>) -> Range<u64> {
 
 impl Svm {
     pub fn new(xnack: bool) -> Self {
-        Self { ranges: RwLock::default(), xnack: xnack.into() }
+        Self { ranges: RwLock::default(), trusted: RwLock::default(), xnack: xnack.into() }
     }
 
     pub fn xnack(&self) -> bool {
@@ -71,6 +73,14 @@ impl Svm {
         }
     }
 
+    pub fn trust(&self, range: Range<u64>) {
+        self.trusted.write().insert(range);
+    }
+
+    fn trusted_round(&self, address: u64) -> Option<Range<u64>> {
+        self.trusted.read().get(&address).cloned()
+    }
+
     /// Those of each part of `range` that has been described.
     pub fn within(&self, range: &Range<u64>) -> Vec<Attributes> {
         self.ranges.read().overlapping(range).map(|(_, attributes)| *attributes).collect()
@@ -78,7 +88,8 @@ impl Svm {
 
     /// Says whether a GPU may have a mapping that is now wrong.
     pub fn change(&self, range: &Range<u64>, change: impl Fn(&mut Attributes)) -> bool {
-        let was_writable = host::range_allows(range.start, range.end - range.start, true);
+        let was_writable = self.trusted_round(range.start).is_some_and(|it| range.end <= it.end)
+            || host::range_allows(range.start, range.end - range.start, true);
         let mut ranges = self.ranges.write();
         let known = ranges.overlapping(range).map(|(part, it)| (overlap(part, range), *it));
         let parts = Vec::from_iter(known.chain(ranges.gaps(range).map(|it| (it, self.defaults()))));
@@ -93,6 +104,9 @@ impl Svm {
 
     /// Says whether there was anything to forget.
     pub fn forget(&self, range: Range<u64>) -> bool {
+        if !range.is_empty() && self.trusted.read().overlaps(&range) {
+            self.trusted.write().remove(range.clone());
+        }
         let is_known = !range.is_empty() && self.ranges.read().overlaps(&range);
         if is_known {
             self.ranges.write().remove(range);
@@ -118,10 +132,16 @@ impl Svm {
         ((access | in_place) >> index & 1 != 0).then_some(())?;
 
         let page = address / PAGE_SIZE * PAGE_SIZE;
-        let is_unchanged = was_writable
-            && host::is_mapped(range.start, range.end - range.start)
-            && host::page_allows(page, true);
-        let (range, is_writable) = if is_unchanged { (range, true) } else { survey(page, &range)? };
+        let is_unchanged = || {
+            was_writable
+                && host::is_mapped(range.start, range.end - range.start)
+                && host::page_allows(page, true)
+        };
+        let (range, is_writable) = match self.trusted_round(address) {
+            Some(trusted) => (overlap(&range, &trusted), true),
+            None if is_unchanged() => (range, true),
+            None => survey(page, &range)?,
+        };
         Some(Window {
             range,
             flags,
