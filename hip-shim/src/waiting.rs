@@ -102,7 +102,7 @@ impl Movement {
         }
     }
 
-    /// Whether the call waits for its stream's earlier work, even if not for its own.
+    /// Whether the call waits for all that its work must follow, even if not for that work.
     pub fn waits_its_turn(self) -> bool {
         matches!(
             self,
