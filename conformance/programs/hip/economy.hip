@@ -86,8 +86,7 @@ CASE_WITH(Steady, a_copy_within_the_gpu_follows_a_kernel_without_the_host) {
 
 CASE_WITH(Steady, a_download_follows_a_kernel_without_the_host) {
     COUNT("download", launch(), HIP_OK(hipMemcpyAsync(host, first, COPIED, hipMemcpyDeviceToHost, stream)));
-    // Signals share events, so some of the copies wake a thread that waits for something else.
-    AT_MOST(counts.ioctls + counts.waits, ROUNDS / 4);
+    AT_MOST(counts.ioctls + counts.waits, FEW);
     CHECK_EQ(*host, 2 * ROUNDS);
 }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::signal::Job;
+use crate::signal::Role;
 use crate::{Result, Runtime, Signal, SignalRef, Token, Wakeup};
 
 impl Runtime {
@@ -12,7 +13,7 @@ impl Runtime {
 
     /// A signal that other processes can attach, given its [`SignalRef::token`]. Waiters poll it.
     pub fn shareable_signal(&'static self, value: i64) -> Result<Signal> {
-        Signal::fresh(self.signals, value, Wakeup::Polling, true)
+        Signal::fresh(self.signals, value, Wakeup::Polling, Role::Shareable)
     }
 
     /// It stays usable when its maker has dropped it, or has ended.

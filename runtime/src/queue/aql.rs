@@ -15,6 +15,7 @@ use super::state::{Queues, Shared};
 use super::units;
 use crate::chip::Chip;
 use crate::signal::Backoff;
+use crate::signal::Role;
 use crate::{Error, MaskOutcome, Packet, Priority, QueueOptions, Result, Ring, Signal, Wakeup};
 
 /// Dropping it abandons unfinished work. Its methods are those of a [`Queue`](crate::Queue).
@@ -31,8 +32,8 @@ impl AqlQueue {
             ring: Ring::new(chip, capacity, kind, HSA_QUEUE_FEATURE_KERNEL_DISPATCH, *doorbell)?,
             is_cooperative: cooperative,
             doorbell,
-            stalled: Signal::new(signals, 0, Wakeup::Interrupt)?,
-            exceptions: Signal::new(signals, 0, Wakeup::Interrupt)?,
+            stalled: Signal::fresh(signals, 0, Wakeup::Interrupt, Role::Queue)?,
+            exceptions: Signal::fresh(signals, 0, Wakeup::Interrupt, Role::Queue)?,
             stopped: AtomicBool::new(false),
             is_owned: Arc::new(ReentrantMutex::new(Cell::new(true))),
             control: Mutex::default(),

@@ -8,7 +8,7 @@ use wavehost_abi::hsa::{AMD_SIGNAL_KIND_DOORBELL, AMD_SIGNAL_KIND_USER, amd_sign
 use wavehost_kfd::{Doorbell, Event, GpuAddress};
 
 use super::sleep::{Condition, Sleeper, Waitable};
-use super::table::{Hook, MAILBOX, Sharing, Signals, Slot, Stamper, VALUE};
+use super::table::{Hook, MAILBOX, Role, Sharing, Signals, Slot, Stamper, VALUE};
 use super::watcher::{Job, Watch, Watcher};
 use crate::chip::Chip;
 use crate::error::require;
@@ -187,7 +187,7 @@ impl SignalRef {
 
 impl Signal {
     pub(crate) fn new(signals: &'static Signals, value: i64, wakeup: Wakeup) -> Result<Self> {
-        Self::fresh(signals, value, wakeup, false)
+        Self::fresh(signals, value, wakeup, Role::Ordinary)
     }
 
     pub(crate) fn attached(signals: &'static Signals, token: &Token) -> Result<Self> {
@@ -198,9 +198,9 @@ impl Signal {
         signals: &'static Signals,
         value: i64,
         wakeup: Wakeup,
-        is_shared: bool,
+        role: Role,
     ) -> Result<Self> {
-        let signal = Self(SignalRef(signals.take_slot(is_shared)?));
+        let signal = Self(SignalRef(signals.take_slot(role)?));
         let slot = signal.slot();
         slot.clear();
         slot.word(offset_of!(amd_signal_t, kind))

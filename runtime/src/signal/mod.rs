@@ -10,6 +10,6 @@ mod sleep;
 pub use handle::{Signal, SignalRef, Wakeup};
 pub(crate) use sleep::Backoff;
 pub use sleep::{Comparison, Condition};
-pub(crate) use table::{Signals, Stamper};
+pub(crate) use table::{Role, Signals, Stamper};
 pub use wait::Wait;
 pub(crate) use watcher::Job;

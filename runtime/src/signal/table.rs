@@ -34,6 +34,9 @@ const HOLDERS: usize = SLOT_SIZE - size_of::<u64>();
 const SLOTS_PER_CHUNK: usize = 512;
 const CHUNK_SIZE: u64 = (SLOT_SIZE * SLOTS_PER_CHUNK) as u64;
 const CHUNKS: usize = 4096;
+/// One private slot in so many is for a queue. Those alone have this event.
+const SLOTS_PER_QUEUE_SLOT: usize = 16;
+const QUEUE_EVENT: usize = 0;
 
 /// The signal's value, or a doorbell's register address.
 pub(super) const VALUE: usize = offset_of!(amd_signal_t, __bindgen_anon_1);
@@ -63,6 +66,7 @@ struct Storage {
 struct Supply {
     /// The longest unused goes first, so that a stale handle stays invalid for as long as can be.
     free: VecDeque<&'static Slot>,
+    for_queues: VecDeque<&'static Slot>,
     /// These have been claimed.
     shareable: VecDeque<&'static Slot>,
     /// Shareable slots that we have done with, and that other processes may still hold.
@@ -75,13 +79,34 @@ struct Supply {
 }
 
 impl Supply {
-    fn unused(&mut self, is_shared: bool) -> &mut VecDeque<&'static Slot> {
-        if is_shared { &mut self.shareable } else { &mut self.free }
+    fn unused(&mut self, role: Role) -> &mut VecDeque<&'static Slot> {
+        match role {
+            Role::Ordinary => &mut self.free,
+            Role::Queue => &mut self.for_queues,
+            Role::Shareable => &mut self.shareable,
+        }
+    }
+
+    fn put_back(&mut self, slot: &'static Slot) {
+        let role = match slot.sharing {
+            Sharing::Private if slot.waitable.event_index == QUEUE_EVENT => Role::Queue,
+            Sharing::Private => Role::Ordinary,
+            Sharing::Offered | Sharing::Attached => Role::Shareable,
+        };
+        self.unused(role).push_back(slot);
     }
 
     fn claim_retired(&mut self) {
         self.shareable.extend(self.retired.extract_if(.., |slot| slot.holders().claim()));
     }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    Ordinary,
+    /// A thread always waits for a queue's signals, and must not be woken by every kernel's.
+    Queue,
+    Shareable,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -169,7 +194,7 @@ impl Slot {
             }
             let supply = &self.signals.supply;
             match self.sharing {
-                Sharing::Private => supply.lock().free.push_back(self),
+                Sharing::Private => supply.lock().put_back(self),
                 Sharing::Offered => supply.lock().retired.push(self),
                 Sharing::Attached => {}
             }
@@ -239,27 +264,27 @@ impl Signals {
     }
 
     /// An unused slot, with one reference.
-    pub(super) fn take_slot(&'static self, is_shared: bool) -> Result<&'static Slot> {
-        let mut supply = self.supply.lock();
-        let is_dry = supply.unused(is_shared).is_empty();
+    pub(super) fn take_slot(&'static self, role: Role) -> Result<&'static Slot> {
+        let (mut supply, is_shared) = (self.supply.lock(), role == Role::Shareable);
+        let is_dry = supply.unused(role).is_empty();
         if is_dry && is_shared {
             supply.claim_retired();
         }
         // A search that finds little is not soon repeated.
-        if is_dry && supply.unused(is_shared).len() < SLOTS_PER_CHUNK / 2 {
+        if is_dry && supply.unused(role).len() < SLOTS_PER_CHUNK / 2 {
             // SAFETY: `add_chunk` gives a part of the range that nothing else has.
             let allocate = |home, range, offset| unsafe {
                 Buffer::allocate_within(home, range, offset, CHUNK_SIZE, SHARED_MEMORY)
             };
             let sharing = if is_shared { Sharing::Offered } else { Sharing::Private };
             let slots = self.add_chunk(&mut supply, sharing, allocate)?.iter();
-            supply
-                .unused(is_shared)
-                .extend(slots.filter(|slot| !is_shared || slot.holders().claim()));
+            slots
+                .filter(|slot| !is_shared || slot.holders().claim())
+                .for_each(|slot| supply.put_back(slot));
         }
-        let slot = self.with_event(supply.unused(is_shared)[0])?;
+        let slot = self.with_event(supply.unused(role)[0])?;
         slot.references.store(1, Ordering::Release);
-        supply.unused(is_shared).pop_front();
+        supply.unused(role).pop_front();
         Ok(slot)
     }
 
@@ -314,6 +339,10 @@ impl Signals {
         let memory = back(&self.events.home.device, &storage.range, number as u64 * CHUNK_SIZE)?;
         supply.gpus.iter().try_for_each(|gpu| memory.map(&gpu.device))?;
         let memory = &*Box::leak(Box::new(Arc::new(memory)));
+        let event_of = |index: usize| match sharing {
+            Sharing::Private if index.is_multiple_of(SLOTS_PER_QUEUE_SLOT) => QUEUE_EVENT,
+            _ => 1 + index % (SHARED_EVENTS - 1),
+        };
         let slot = |index| Slot {
             signals: self,
             memory,
@@ -322,8 +351,8 @@ impl Signals {
             waitable: Waitable {
                 value: memory.i64_at(index * SLOT_SIZE + VALUE),
                 mailbox: memory.u64_at(index * SLOT_SIZE + MAILBOX),
-                event_index: index % SHARED_EVENTS,
-                event: &storage.events[index % SHARED_EVENTS],
+                event_index: event_of(index),
+                event: &storage.events[event_of(index)],
                 sleepers: AtomicU32::new(0),
             },
             references: AtomicU32::new(0),

@@ -5,6 +5,7 @@
 //! register its thread-local destructors, and so these are plain POSIX threads. For the thread-local
 //! values of other crates, see `wavehost_shim_build::link_as_guest`.
 
+use std::cell::Cell;
 use std::ffi::{CString, c_int, c_void};
 use std::mem::{self, MaybeUninit};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -63,6 +64,15 @@ impl Drop for Thread {
     }
 }
 
+thread_local! {
+    static IS_OURS: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether this library started the calling thread.
+pub fn is_ours() -> bool {
+    IS_OURS.get()
+}
+
 struct Start {
     name: CString,
     body: Box<dyn FnOnce() + Send>,
@@ -106,6 +116,7 @@ extern "C" fn run(start: *mut c_void) -> *mut c_void {
         fesetenv(FE_DFL_ENV);
         start
     };
+    IS_OURS.set(true);
     // The panic has been printed already.
     _ = catch_unwind(AssertUnwindSafe(start.body));
     ptr::null_mut()

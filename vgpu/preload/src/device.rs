@@ -35,7 +35,9 @@ pub fn within_device<T>(call: impl FnOnce() -> T) -> T {
 /// Linux forgets what it was told about pages when they are unmapped.
 pub fn note_unmapped(start: u64, size: u64) {
     let device = wavehost_select::emulation::existing_device();
-    if let Some(device) = device.filter(|_| !IS_IN_DEVICE.get()) {
+    if let Some(device) =
+        device.filter(|_| !IS_IN_DEVICE.get() && !wavehost_host::thread::is_ours())
+    {
         within_device(|| device.note_unmapped(start, size));
     }
 }
