@@ -38,6 +38,14 @@ struct Steady {
     DeviceArray<int> first{COPIED / sizeof(int)}, second{COPIED / sizeof(int)};
     Pinned<int> host{COPIED / sizeof(int)};
 
+    // A runtime makes its signals as it needs them, and how many it needs depends on how far the GPU lags.
+    Steady() {
+        std::vector<hipEvent_t> events(4 * ROUNDS);
+        for (hipEvent_t &event : events) HIP_OK(hipEventCreate(&event)), HIP_OK(hipEventRecord(event, stream));
+        HIP_OK(hipStreamSynchronize(stream));
+        for (hipEvent_t event : events) HIP_OK(hipEventDestroy(event));
+    }
+
     void launch() { add_one<<<1, 1, 0, stream>>>(first); }
 
     template <class Round> Counts count(const char *name, Round round) {
