@@ -3,10 +3,11 @@
 use std::borrow::Cow;
 
 use wavehost_isa::WaveSize;
-use wavehost_isa::ir::{Block, Builder, Op, Results, Type};
+use wavehost_isa::ir::{Block, Builder, Op, RegisterSet, Results, Type};
 
 /// `block`, with no [higher](Op::is_higher) operation but those that `claims` is true of. A block
-/// that is so already is not copied.
+/// that is so already is not copied. The exit keeps its successors, which the caller may have
+/// linked, even if an expansion shows which it takes.
 pub fn legalize(
     block: &Block,
     wave_size: WaveSize,
@@ -25,14 +26,16 @@ fn expand(block: &Block, wave_size: WaveSize, is_illegal: impl Fn(&Op) -> bool) 
     let builder = Builder::new(wave_size, block.lanes);
     // What stands for an operation with parts is a constant of no type: its place in this list.
     let mut parts: Vec<Results> = Vec::new();
-    let exit = builder.append_typed(block, |op, ty| match *op {
+    let exit = builder.append_each(block, |value, op| match *op {
         Op::Part(whole, part) => Some(parts[builder.known(whole)? as usize][usize::from(part)]),
         _ if !is_illegal(op) => None,
-        _ if ty != Type::None => Some(builder.expand(op)[0]),
+        _ if block[value].ty != Type::None => Some(builder.expand(op)[0]),
         _ => {
             parts.push(builder.expand(op));
             Some(builder.constant_of(Type::None, parts.len() as u64 - 1))
         }
     });
-    builder.finish(exit)
+    let mut expanded = builder.close(exit);
+    expanded.prune(RegisterSet::ALL);
+    expanded
 }

@@ -190,6 +190,11 @@ fn random_blocks_do_what_the_model_does() {
 }
 
 #[test]
+fn a_branch_that_an_expansion_settles_goes_the_right_way() {
+    assert_ne!(check(46_946, &engines()), 0);
+}
+
+#[test]
 #[ignore = "takes minutes"]
 fn many_more_random_blocks_do_what_the_model_does() {
     check_seeds(1_000..100_000);
