@@ -45,10 +45,10 @@ impl Buffer {
     pub fn is_cached_by(&self, index: usize, family: Family) -> bool {
         let coherent = self.flags.intersects(AllocFlags::COHERENT | AllocFlags::EXT_COHERENT);
         let bypasses = match family {
-            Family::Vega | Family::Rdna2 | Family::Rdna3 => coherent,
+            Family::Vega | Family::Cdna1 | Family::Rdna2 | Family::Rdna3 => coherent,
             Family::Cdna2 => coherent && !(self.is_vram() && self.owner == index),
-            Family::Cdna3 => !self.is_vram(),
-            Family::Rdna4 => false,
+            Family::Cdna3 | Family::Cdna4 => !self.is_vram(),
+            Family::Rdna4 | Family::Cdna5 => false,
         };
         !bypasses && !self.flags.contains(AllocFlags::UNCACHED)
     }

@@ -107,8 +107,8 @@ impl Device {
         let to_host = pcie_link(gpu, gpu.node(), CPU_NODE, link::WEIGHT, 0);
         let heap = if gpu.has(Profile::SMALL_BAR) { heap::PRIVATE_VRAM } else { heap::PUBLIC_VRAM };
         let l1_kib = match gpu.model.family() {
-            Family::Vega | Family::Cdna2 | Family::Rdna2 => 16,
-            Family::Cdna3 | Family::Rdna3 | Family::Rdna4 => 32,
+            Family::Vega | Family::Cdna1 | Family::Cdna2 | Family::Rdna2 => 16,
+            _ => 32,
         };
         Node {
             gpu_id: gpu.id(),

@@ -261,12 +261,12 @@ impl Model {
 
     pub(crate) fn facts(&self) -> &'static FamilyFacts {
         match self.family() {
-            Family::Vega => &VEGA,
+            Family::Vega | Family::Cdna1 => &VEGA,
             Family::Cdna2 => &CDNA2,
-            Family::Cdna3 => &CDNA3,
+            Family::Cdna3 | Family::Cdna4 => &CDNA3,
             Family::Rdna2 => &RDNA2,
             Family::Rdna3 => &RDNA3,
-            Family::Rdna4 => &RDNA4,
+            Family::Rdna4 | Family::Cdna5 => &RDNA4,
         }
     }
 

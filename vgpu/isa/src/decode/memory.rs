@@ -21,7 +21,7 @@ impl Decoder {
 
     /// Data registers, which on CDNA are accumulation registers if `accumulator_bit` is set.
     fn data(&mut self, op: Op, at: u32, shape: Shape, accumulator_bit: u32) -> Result<Operand> {
-        let chosen = self.target.family().has_accumulators() && self.bit(accumulator_bit);
+        let chosen = self.target.family().has_unified_registers() && self.bit(accumulator_bit);
         Ok(self.register(op, self.byte(at), shape)?.accumulator_if(chosen))
     }
 
@@ -41,8 +41,8 @@ impl Decoder {
     /// `glc`, and on gfx942 also `sc1`.
     fn is_coherent(&self, glc: u32, sc1: u32) -> bool {
         match self.target.family() {
-            Family::Rdna4 => self.field(51, 50) != 0,
-            Family::Cdna3 => self.bit(glc) || self.bit(sc1),
+            Family::Rdna4 | Family::Cdna5 => self.field(51, 50) != 0,
+            Family::Cdna3 | Family::Cdna4 => self.bit(glc) || self.bit(sc1),
             _ => self.bit(glc),
         }
     }
@@ -118,8 +118,8 @@ impl Decoder {
         };
 
         // Before gfx942, any load could be sent to LDS by a bit that now enables the vector address.
-        let is_cdna3 = self.target.family() == Family::Cdna3;
-        let to_lds = op.says("lds") || self.generation <= Gfx10 && !is_cdna3 && self.bit(13);
+        let is_gfx94 = self.target.family().is_gfx94();
+        let to_lds = op.says("lds") || self.generation <= Gfx10 && !is_gfx94 && self.bit(13);
         if !to_lds && (!op.is_atomic() || self.bit(self.pick([16, 16, 14, 52]))) {
             // A transposing load spreads a fixed amount of data over the lanes that there are.
             let shape = match op.result_shape() {
@@ -140,7 +140,7 @@ impl Decoder {
             space != Space::Flat && base != 0x7f && base != self.pick([0x7f, 0x7d, 0x7c, 0x7c]);
         let vector_registers = match (space, self.generation) {
             _ if op.says("addtid") => 0,
-            (Space::Scratch, Gfx9) if is_cdna3 => self.bit(13).into(),
+            (Space::Scratch, Gfx9) if is_gfx94 => self.bit(13).into(),
             (Space::Scratch, Gfx9) => (!has_base).into(),
             (Space::Scratch, Gfx10) => (base == 0x7d).into(),
             (Space::Scratch, Gfx11) => self.bit(55).into(),
@@ -195,7 +195,7 @@ impl Decoder {
             return Ok(instruction);
         }
         // The extra result that reports a missing page serves sparse resources only.
-        if !self.target.family().has_accumulators() && self.bit(self.pick([55, 55, 53, 22])) {
+        if !self.target.family().has_unified_registers() && self.bit(self.pick([55, 55, 53, 22])) {
             return Err(DecodeError::Operand(op));
         }
         let to_lds = space == Space::Buffer && self.generation <= Gfx10 && self.bit(16);
@@ -235,7 +235,7 @@ impl Decoder {
         let op = instruction.op;
         let samples = op.says("sample") || op.says("gather4");
         let reports_missing = self.bit(self.pick([16, 16, 53, if samples { 3 } else { 55 }]));
-        if reports_missing && !self.target.family().has_accumulators() {
+        if reports_missing && !self.target.family().has_unified_registers() {
             return Err(DecodeError::Operand(op));
         }
 

@@ -56,15 +56,11 @@ pub(crate) enum Generation {
 impl Family {
     pub(crate) fn generation(self) -> Generation {
         match self {
-            Self::Vega | Self::Cdna2 | Self::Cdna3 => Generation::Gfx9,
+            Self::Vega | Self::Cdna1 | Self::Cdna2 | Self::Cdna3 | Self::Cdna4 => Generation::Gfx9,
             Self::Rdna2 => Generation::Gfx10,
             Self::Rdna3 => Generation::Gfx11,
-            Self::Rdna4 => Generation::Gfx12,
+            Self::Rdna4 | Self::Cdna5 => Generation::Gfx12,
         }
-    }
-
-    pub(crate) fn has_accumulators(self) -> bool {
-        matches!(self, Self::Cdna2 | Self::Cdna3)
     }
 }
 

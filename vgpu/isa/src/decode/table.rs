@@ -167,13 +167,13 @@ include!("opcodes.rs");
 /// RDNA 3.5 has a column of its own, for its scalar floating-point instructions.
 fn column(target: Target) -> usize {
     match target.family() {
-        Family::Vega => 0,
+        Family::Vega | Family::Cdna1 => 0,
         Family::Cdna2 => 1,
-        Family::Cdna3 => 2,
+        Family::Cdna3 | Family::Cdna4 => 2,
         Family::Rdna2 => 3,
         Family::Rdna3 if target.version().1 == 0 => 4,
         Family::Rdna3 => 5,
-        Family::Rdna4 => 6,
+        Family::Rdna4 | Family::Cdna5 => 6,
     }
 }
 

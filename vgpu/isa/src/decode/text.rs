@@ -252,7 +252,7 @@ impl Text<'_> {
         if op.is_mfma() {
             self.number("cbsz", broadcast.group);
             self.number("abid", broadcast.block);
-            if op.says("f64") && self.instruction.target.family() == Family::Cdna3 {
+            if op.says("f64") && self.instruction.target.family().is_gfx94() {
                 return self.bits("neg", (0..3).map(|bit| broadcast.lanes >> bit & 1 != 0), false);
             }
             return self.number("blgp", broadcast.lanes);
@@ -328,8 +328,8 @@ impl Text<'_> {
     fn returning(&mut self) {
         let Instruction { op, target, destination, .. } = *self.instruction;
         let name = match target.family() {
-            Family::Cdna3 if op.space() != Space::Smem => "sc0",
-            Family::Rdna4 => "th:TH_ATOMIC_RETURN",
+            Family::Cdna3 | Family::Cdna4 if op.space() != Space::Smem => "sc0",
+            Family::Rdna4 | Family::Cdna5 => "th:TH_ATOMIC_RETURN",
             _ => "glc",
         };
         self.flag(name, op.is_atomic() && !destination.operand.is_none());

@@ -268,7 +268,7 @@ impl Decoder {
             0x141 => Pattern::RowHalfMirror,
             0x142 if is_gfx9 => Pattern::Broadcast15,
             0x143 if is_gfx9 => Pattern::Broadcast31,
-            0x150..=0x15f if self.target.family() != Family::Vega => Pattern::RowShare(amount),
+            0x150..=0x15f if self.target.family() > Family::Cdna1 => Pattern::RowShare(amount),
             0x160..=0x16f if !is_gfx9 => Pattern::RowXor(amount),
             _ => return None,
         })

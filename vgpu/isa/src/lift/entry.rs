@@ -19,7 +19,7 @@ pub fn entry_block(kernel: &Kernel) -> Block {
     for (value, number) in scalars.into_iter().zip(0..) {
         b.write_scalar(ScalarRegister(number), value);
     }
-    if family == Family::Rdna4 {
+    if family >= Family::Rdna4 {
         let id = |dimension| b.input(Input::WorkgroupId(dimension));
         let temporary = |number| ScalarRegister::TTMP0.plus(number);
         b.write_scalar(temporary(7), b.or(b.and(id(1), 0xffff), b.shl(id(2), 16)));
@@ -34,13 +34,13 @@ pub fn entry_block(kernel: &Kernel) -> Block {
     b.write_pair(ScalarRegister::EXEC_LO, b.input(Input::InitialExec));
 
     let skipped = if kernel.preloaded_arguments().is_empty() { 0 } else { PRELOAD_PROLOGUE_BYTES };
-    let mode = Mode::initial(kernel.rsrc1(), family != Family::Rdna4);
+    let mode = Mode::initial(kernel.rsrc1(), family < Family::Rdna4);
     builder.finish(Exit::Jump(Location { pc: kernel.entry().wrapping_add(skipped), mode: mode.0 }))
 }
 
 /// Whether the hardware points `FLAT_SCRATCH` at the wave's slot. Otherwise the kernel does.
 pub fn sets_flat_scratch(family: Family) -> bool {
-    matches!(family, Family::Cdna3 | Family::Rdna3 | Family::Rdna4)
+    family.is_gfx94() || family >= Family::Rdna3
 }
 
 /// What the command processor passes, in the order of the descriptor's property bits.
@@ -70,7 +70,7 @@ fn user_registers(b: &Builder, kernel: &Kernel) -> Vec<Value> {
 fn system_registers(b: &Builder, kernel: &Kernel) -> Vec<Value> {
     let family = kernel.target().family();
     let mut words = Vec::new();
-    if family != Family::Rdna4 {
+    if family < Family::Rdna4 {
         let wanted = (0..3).filter(|&dimension| kernel.wants_workgroup_id(dimension));
         words.extend(wanted.map(|dimension| b.input(Input::WorkgroupId(dimension))));
     }
@@ -90,7 +90,7 @@ fn system_registers(b: &Builder, kernel: &Kernel) -> Vec<Value> {
 fn work_item_ids(b: &Builder, kernel: &Kernel) {
     let ids =
         (0..kernel.work_item_dimensions()).map(|axis| (axis, b.input(Input::WorkItemId(axis))));
-    if matches!(kernel.target().family(), Family::Vega | Family::Rdna2) {
+    if matches!(kernel.target().family(), Family::Vega | Family::Cdna1 | Family::Rdna2) {
         ids.for_each(|(axis, id)| b.write_vector(VectorRegister(axis.into()), id));
     } else {
         let place = |packed, (axis, id)| b.or(packed, b.shl(id, 10 * u32::from(axis)));

@@ -194,7 +194,7 @@ fn trap(s: &Step) {
     s.write_scalar(temporary(12), s.select(s.read_scc(), 1u32 << scc_at, 0));
     s.write_pair(temporary(14), s.input(Input::TrapMemory));
     // One of these has the bit that says that a debugger is attached.
-    s.write_scalar(temporary(if s.kernel.target().family() == Family::Cdna3 { 13 } else { 11 }), 0);
+    s.write_scalar(temporary(if s.kernel.target().family().is_gfx94() { 13 } else { 11 }), 0);
     s.write_pair(TRAP_PC, s.constant(s.pc));
     s.write_scalar(HALT_REQUEST, 0);
     let handler = s.input(Input::TrapHandler);

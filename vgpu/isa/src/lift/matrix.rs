@@ -4,10 +4,10 @@
 //! Both kinds read and write every lane, whatever `EXEC` says.
 
 use super::{Meaning, Step, convert, dot, integer};
+use crate::WaveSize;
 use crate::decode::{Generation, Op, Operand, Type};
 use crate::ir::{Compound, Element, PackedProduct, Value};
 use crate::routine::{Product, Rows, Sum};
-use crate::{Family, WaveSize};
 
 pub fn meaning(op: Op) -> Option<Meaning> {
     match op.word(1) {
@@ -128,7 +128,7 @@ fn mfma(s: &Step) {
     let (broadcast, ty) = (s.instruction.broadcast, s.op.result_type());
     let is_double = ty == Type::F64;
     // For doubles, gfx942 reads the lane pattern as a negation bit for each matrix.
-    let negates = is_double && s.kernel.target().family() == Family::Cdna3;
+    let negates = is_double && s.kernel.target().family().is_gfx94();
     let negated = |matrix: u8, word, at: usize| {
         let flips = negates && at % 2 == 1 && broadcast.lanes >> matrix & 1 != 0;
         s.xor(word, u32::from(flips) << 31)
