@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
+use wavehost_device::Profile;
 
 use crate::expectations::{BuildFacts, Configuration, Expectations};
 use crate::report::{NO_NVIDIA_GPU, Outcome};
@@ -14,22 +15,6 @@ use crate::{Report, Stack, Toolchain, built_libraries, cores, has_nvidia_gpu};
 /// One GPU of each family.
 pub const ALL_GPUS: [&str; 7] =
     ["gfx906", "gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1151", "gfx1201"];
-
-/// Each machine that `WAVEHOST_PROFILE` can describe.
-const ALL_PROFILES: [&str; 12] = [
-    "small-bar",
-    "no-peer",
-    "no-atomics",
-    "no-svm",
-    "xgmi",
-    "igpu",
-    "sleep",
-    "reset",
-    "linux-5.15",
-    "linux-6.1",
-    "linux-6.8",
-    "linux-6.12",
-];
 
 pub fn expand(gpus: &[String]) -> Vec<String> {
     if gpus == ["all"] { ALL_GPUS.map(str::to_owned).into() } else { gpus.to_vec() }
@@ -75,7 +60,7 @@ impl RunOptions {
         let expectations = Expectations::read(&self.expectations)?;
         let profiles = match &self.profiles[..] {
             [] => vec![None],
-            [all] if all == "all" => ALL_PROFILES.map(|it| Some(it.to_owned())).into(),
+            [all] if all == "all" => Profile::names().into_iter().map(Some).collect(),
             some => some.iter().cloned().map(Some).collect(),
         };
         let on_each_machine =

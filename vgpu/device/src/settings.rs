@@ -65,9 +65,6 @@ bitflags::bitflags! {
     }
 }
 
-const PROFILES: &str = "small-bar, no-peer, no-atomics, no-svm, xgmi, igpu, sleep, reset, \
-                        linux-5.15, linux-6.1, linux-6.8 or linux-6.12";
-
 /// The kernel whose driver is modelled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Linux {
@@ -92,6 +89,12 @@ impl Linux {
 }
 
 impl Profile {
+    /// What `WAVEHOST_PROFILE` calls each one: `LINUX_6_1` is `linux-6.1`.
+    pub fn names() -> Vec<String> {
+        let spell = |name: &str| name.to_lowercase().replacen('_', "-", 1).replace('_', ".");
+        Self::all().iter_names().map(|(name, _)| spell(name)).collect()
+    }
+
     fn kernels(self) -> impl Iterator<Item = Linux> {
         let all = [
             (Self::LINUX_5_15, Linux::V5_15),
@@ -171,7 +174,9 @@ impl Settings {
         }
         let words = read("WAVEHOST_PROFILE");
         let named = |word: &str| Profile::from_name(&word.to_uppercase().replace(['-', '.'], "_"));
-        let profile = Profile::from_iter(words.items(PROFILES, named)?);
+        let profile = Profile::from_iter(
+            words.items(&format!("any of {}", Profile::names().join(", ")), named)?,
+        );
         if profile.kernels().count() > 1 {
             return Err(words.error(words.verbatim(), "only one version of Linux"));
         }

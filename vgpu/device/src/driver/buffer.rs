@@ -44,11 +44,15 @@ impl Buffer {
     /// Whether a GPU may keep the contents in its L2 cache. Linux decides this for each family.
     pub fn is_cached_by(&self, index: usize, family: Family) -> bool {
         let coherent = self.flags.intersects(AllocFlags::COHERENT | AllocFlags::EXT_COHERENT);
+        let is_local = self.is_vram() && self.owner == index;
         let bypasses = match family {
-            Family::Vega | Family::Cdna1 | Family::Rdna2 | Family::Rdna3 => coherent,
-            Family::Cdna2 => coherent && !(self.is_vram() && self.owner == index),
-            Family::Cdna3 | Family::Cdna4 => !self.is_vram(),
-            Family::Rdna4 | Family::Cdna5 => false,
+            Family::Vega | Family::Rdna2 | Family::Rdna3 => coherent,
+            Family::Cdna1 | Family::Cdna2 => coherent && !is_local,
+            Family::Cdna3 => !self.is_vram(),
+            Family::Cdna4 | Family::Cdna5 => {
+                self.flags.contains(AllocFlags::EXT_COHERENT) && !is_local
+            }
+            Family::Rdna4 => false,
         };
         !bypasses && !self.flags.contains(AllocFlags::UNCACHED)
     }

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use wavehost_isa::Family;
 use wavehost_kfd::Errno;
 use wavehost_kfd::uapi::{
     AllocQueueGws, CreateQueue, DestroyQueue, MAX_QUEUE_PERCENTAGE, MAX_QUEUE_PRIORITY, SetCuMask,
@@ -198,10 +197,10 @@ impl Device {
         let node = &self.nodes[queues.get(args.queue_id)?.gpu];
         let model = &node.gpu.model;
         require!(
-            model.family() < Family::Rdna2
+            !model.has_paired_units()
                 || mask.iter().all(|word| (word ^ word >> 1) & 0x5555_5555 == 0),
             EINVAL,
-            "from gfx10 on, compute units are enabled in pairs"
+            "RDNA's compute units are enabled in pairs"
         );
         let is_enabled =
             |cu: &u32| mask.get(*cu as usize / 32).is_some_and(|word| word >> (cu % 32) & 1 != 0);

@@ -6,7 +6,6 @@ use wavehost_isa::Family;
 
 use super::Device;
 use crate::gpu::Gpu;
-use crate::gpu::model::{LDS_SIZE, SCRATCH_SLOTS_PER_CU};
 use crate::settings::Linux;
 use crate::{Profile, host};
 
@@ -106,16 +105,12 @@ impl Device {
             peers.partition(|peer| self.machine.joins(gpu.index, peer.index));
         let to_host = pcie_link(gpu, gpu.node(), CPU_NODE, link::WEIGHT, 0);
         let heap = if gpu.has(Profile::SMALL_BAR) { heap::PRIVATE_VRAM } else { heap::PUBLIC_VRAM };
-        let l1_kib = match gpu.model.family() {
-            Family::Vega | Family::Cdna1 | Family::Cdna2 | Family::Rdna2 => 16,
-            _ => 32,
-        };
         Node {
             gpu_id: gpu.id(),
             name: gpu.name(),
             properties: gpu_properties(gpu),
             memory: memory_bank(heap, gpu.vram_size, gpu.model.bus_width),
-            caches: vec![cache(gpu, 1, l1_kib), cache(gpu, 2, gpu.model.l2_kib)],
+            caches: vec![cache(gpu, 1, gpu.model.facts().l1_kib), cache(gpu, 2, gpu.model.l2_kib)],
             io_links: [to_host]
                 .into_iter()
                 .chain(joined.iter().map(|peer| xgmi_link(gpu, peer)))
@@ -168,7 +163,7 @@ fn gpu_properties(gpu: &Gpu) -> Properties {
         ("cpu_core_id_base", 0),
         ("simd_id_base", first_simd_id(gpu)),
         ("max_waves_per_simd", facts.waves_per_simd),
-        ("lds_size_in_kb", LDS_SIZE >> 10),
+        ("lds_size_in_kb", facts.lds_size >> 10),
         ("gds_size_in_kb", 0),
         ("num_gws", GWS_COUNT),
         ("wave_front_size", facts.wave_size),
@@ -176,7 +171,7 @@ fn gpu_properties(gpu: &Gpu) -> Properties {
         ("simd_arrays_per_engine", facts.arrays_per_engine),
         ("cu_per_simd_array", model.compute_units.div_ceil(arrays)),
         ("simd_per_cu", facts.simds_per_cu),
-        ("max_slots_scratch_cu", SCRATCH_SLOTS_PER_CU),
+        ("max_slots_scratch_cu", facts.scratch.slots_per_cu),
         (
             "gfx_target_version",
             u32::from(major) * 10_000 + u32::from(minor) * 100 + u32::from(stepping),
@@ -239,7 +234,7 @@ fn cache(gpu: &Gpu, level: u64, kib: u32) -> Properties {
         ("processor_id_low", first_simd_id(gpu).into()),
         ("level", level),
         ("size", kib.into()),
-        ("cache_line_size", if gpu.model.family() == Family::Vega { 64 } else { 128 }),
+        ("cache_line_size", gpu.model.facts().cache_line.into()),
         ("cache_lines_per_tag", 0),
         ("association", 0),
         ("latency", 0),

@@ -6,10 +6,6 @@ use wavehost_isa::{Family, Target};
 
 use crate::host::PAGE_SIZE;
 
-/// LDS on each compute unit, and the most that a workgroup may have.
-pub const LDS_SIZE: u32 = 0x1_0000;
-pub const SCRATCH_SLOTS_PER_CU: u32 = 32;
-
 /// What the chips of a family have in common.
 #[derive(Debug)]
 pub struct FamilyFacts {
@@ -17,6 +13,12 @@ pub struct FamilyFacts {
     pub simds_per_cu: u32,
     pub waves_per_simd: u32,
     pub arrays_per_engine: u32,
+    /// LDS on each compute unit, and the most that a workgroup may have.
+    pub lds_size: u32,
+    /// A workgroup gets a multiple of this many bytes of it.
+    pub lds_granule: u32,
+    pub l1_kib: u32,
+    pub cache_line: u32,
     pub sdma_queues_per_engine: u32,
     /// The SDMA engines that serve XGMI, whether or not the card has such a link.
     pub xgmi_engines: u32,
@@ -36,6 +38,8 @@ pub struct ScratchFormat {
     /// The unit of a wave's size in the tmpring register, in bytes.
     pub granule: u32,
     pub size_bits: u32,
+    /// The most waves of a compute unit that can have scratch at once.
+    pub slots_per_cu: u32,
     /// Whether the register counts the slots of one shader engine, not those of one XCC.
     pub counts_per_engine: bool,
     /// What word 1 of the buffer descriptor holds above the address.
@@ -48,12 +52,17 @@ const VEGA: FamilyFacts = FamilyFacts {
     simds_per_cu: 4,
     waves_per_simd: 10,
     arrays_per_engine: 1,
+    lds_size: 64 << 10,
+    lds_granule: 512,
+    l1_kib: 16,
+    cache_line: 64,
     sdma_queues_per_engine: 8,
     xgmi_engines: 0,
     sdma_count_bits: 22,
     scratch: ScratchFormat {
         granule: 1024,
         size_bits: 13,
+        slots_per_cu: 32,
         counts_per_engine: false,
         descriptor_word_1: 1 << 31,
         descriptor_word_3: 0x00ea_4fac,
@@ -64,17 +73,26 @@ const VEGA: FamilyFacts = FamilyFacts {
     clock_khz: 25_000,
 };
 
-const CDNA2: FamilyFacts = FamilyFacts {
-    waves_per_simd: 8,
-    xgmi_engines: 3,
-    sdma_count_bits: 30,
+const CDNA1: FamilyFacts = FamilyFacts {
+    xgmi_engines: 6,
     has_ecc: true,
-    firmware_version: 92,
-    sdma_firmware_version: 9,
+    firmware_version: 67,
+    sdma_firmware_version: 18,
     ..VEGA
 };
 
+const CDNA2: FamilyFacts = FamilyFacts {
+    waves_per_simd: 8,
+    cache_line: 128,
+    xgmi_engines: 3,
+    sdma_count_bits: 30,
+    firmware_version: 92,
+    sdma_firmware_version: 9,
+    ..CDNA1
+};
+
 const CDNA3: FamilyFacts = FamilyFacts {
+    l1_kib: 32,
     xgmi_engines: 14,
     firmware_version: 150,
     sdma_firmware_version: 25,
@@ -82,22 +100,31 @@ const CDNA3: FamilyFacts = FamilyFacts {
     ..CDNA2
 };
 
+const CDNA4: FamilyFacts = FamilyFacts {
+    lds_size: 160 << 10,
+    lds_granule: 1280,
+    // From 24 on it would reclaim scratch asynchronously, which is not modelled.
+    firmware_version: 21,
+    sdma_firmware_version: 12,
+    ..CDNA3
+};
+
 const RDNA2: FamilyFacts = FamilyFacts {
     wave_size: 32,
     simds_per_cu: 2,
     waves_per_simd: 16,
     arrays_per_engine: 2,
-    sdma_queues_per_engine: 8,
-    xgmi_engines: 0,
+    cache_line: 128,
     sdma_count_bits: 30,
     scratch: ScratchFormat { descriptor_word_3: 0x2181_4fac, ..VEGA.scratch },
-    has_ecc: false,
     firmware_version: 122,
     sdma_firmware_version: 76,
     clock_khz: 100_000,
+    ..VEGA
 };
 
 const RDNA3: FamilyFacts = FamilyFacts {
+    l1_kib: 32,
     sdma_queues_per_engine: 6,
     scratch: ScratchFormat {
         granule: 256,
@@ -105,6 +132,7 @@ const RDNA3: FamilyFacts = FamilyFacts {
         counts_per_engine: true,
         descriptor_word_1: 1 << 30,
         descriptor_word_3: 0x2081_4fac,
+        ..VEGA.scratch
     },
     firmware_version: 2140,
     sdma_firmware_version: 20,
@@ -116,6 +144,17 @@ const RDNA4: FamilyFacts = FamilyFacts {
     firmware_version: 3250,
     sdma_firmware_version: 36502,
     ..RDNA3
+};
+
+/// Its compute unit has four SIMDs, as a pair of RDNA's has.
+const CDNA5: FamilyFacts = FamilyFacts {
+    simds_per_cu: 4,
+    lds_size: 320 << 10,
+    lds_granule: 1024,
+    l1_kib: 64,
+    scratch: ScratchFormat { slots_per_cu: 64, ..RDNA4.scratch },
+    has_ecc: true,
+    ..RDNA4
 };
 
 /// A GPU that the device can be, shaped like one card that has the chip.
@@ -146,9 +185,11 @@ const CHIPS: &[([u8; 3], [u32; 10])] = &[
     // version    PCI id  DRM  CUs  SEs XCCs VGPR KiB  L2 KiB  MHz   bus  GiB
     ([ 9, 0,  0], [0x687f, 141,  64,  4, 1, 256, 4096, 1630, 2048,   8]),
     ([ 9, 0,  6], [0x66af, 141,  60,  4, 1, 256, 4096, 1801, 4096,  16]),
+    ([ 9, 0,  8], [0x738c, 141, 120,  8, 1, 512, 8192, 1502, 4096,  32]),
     ([ 9, 0, 10], [0x740f, 141, 104,  8, 1, 512, 8192, 1700, 4096,  64]),
     ([ 9, 0, 12], [0x1638, 142,   8,  1, 1, 256, 1024, 2000,  128,   0]),
     ([ 9, 4,  2], [0x74a1, 141, 304, 32, 8, 512, 4096, 2100, 8192, 192]),
+    ([ 9, 5,  0], [0x75a0, 141, 256, 32, 8, 512, 4096, 2200, 8192, 288]),
     ([10, 3,  0], [0x73bf, 143,  80,  4, 1, 256, 4096, 2250,  256,  16]),
     ([10, 3,  1], [0x73df, 143,  40,  2, 1, 256, 3072, 2581,  192,  12]),
     ([10, 3,  2], [0x73ef, 143,  32,  2, 1, 256, 2048, 2765,  128,   8]),
@@ -166,6 +207,7 @@ const CHIPS: &[([u8; 3], [u32; 10])] = &[
     ([11, 5,  3], [0x1902, 150,   4,  1, 1, 256, 1024, 2800,  128,   0]),
     ([12, 0,  0], [0x7590, 152,  32,  2, 1, 384, 4096, 2530,  128,  16]),
     ([12, 0,  1], [0x7550, 152,  64,  4, 1, 384, 8192, 2400,  256,  16]),
+    ([12, 5,  0], [0x75c1, 152, 256, 32, 8, 512, 4096, 2400, 8192, 288]),
 ];
 
 /// The sizes of a compute queue's context save area, for one XCC.
@@ -210,6 +252,7 @@ impl Model {
             "gfx10-3-generic" => "gfx1030",
             "gfx11-generic" => "gfx1100",
             "gfx12-generic" => "gfx1201",
+            "gfx12-5-generic" => "gfx1250",
             name => name,
         };
         parts.try_fold(Self::all().find(|model| model.target.to_string() == name)?, Self::with)
@@ -221,10 +264,11 @@ impl Model {
             Some(name) => (name, true),
             None => (feature.strip_suffix('-')?, false),
         };
-        let (is_gfx9, has_ecc) = (self.family() < Family::Rdna2, self.facts().has_ecc);
+        let is_gfx9 = self.family() < Family::Rdna2;
+        let can_correct = is_gfx9 && self.facts().has_ecc || self.target.version() == (9, 0, 6);
         let (setting, exists) = match name {
             "xnack" => (&mut self.xnack, is_gfx9),
-            "sramecc" => (&mut self.sramecc, has_ecc || self.target.version() == (9, 0, 6)),
+            "sramecc" => (&mut self.sramecc, can_correct),
             _ => return None,
         };
         *setting = exists.then_some(is_on);
@@ -246,9 +290,9 @@ impl Model {
         Self { xnack: self.xnack.filter(|&is_on| is_on), ..self }
     }
 
-    /// Whether a process can have it retry an access that faults. Vega's mode is fixed at boot.
+    /// Whether a process can have it retry an access that faults. The others' mode is fixed at boot.
     pub(crate) fn can_retry(&self) -> bool {
-        self.xnack.unwrap_or(matches!(self.family(), Family::Cdna2 | Family::Cdna3))
+        self.xnack.unwrap_or((Family::Cdna2..=Family::Cdna4).contains(&self.family()))
     }
 
     pub fn has_wave32(&self) -> bool {
@@ -261,12 +305,15 @@ impl Model {
 
     pub(crate) fn facts(&self) -> &'static FamilyFacts {
         match self.family() {
-            Family::Vega | Family::Cdna1 => &VEGA,
+            Family::Vega => &VEGA,
+            Family::Cdna1 => &CDNA1,
             Family::Cdna2 => &CDNA2,
-            Family::Cdna3 | Family::Cdna4 => &CDNA3,
+            Family::Cdna3 => &CDNA3,
+            Family::Cdna4 => &CDNA4,
             Family::Rdna2 => &RDNA2,
             Family::Rdna3 => &RDNA3,
-            Family::Rdna4 | Family::Cdna5 => &RDNA4,
+            Family::Rdna4 => &RDNA4,
+            Family::Cdna5 => &CDNA5,
         }
     }
 
@@ -275,6 +322,11 @@ impl Model {
     pub(crate) fn hold_waves(&mut self, waves: u32) {
         let facts = self.facts();
         self.compute_units = waves.div_ceil(facts.simds_per_cu * facts.waves_per_simd);
+    }
+
+    /// Whether its compute units come in pairs, as workgroup processors.
+    pub(crate) fn has_paired_units(&self) -> bool {
+        self.facts().simds_per_cu == 2
     }
 
     pub(crate) fn is_apu(&self) -> bool {
@@ -289,13 +341,14 @@ impl Model {
     /// What Linux demands of a save area. Old kernels took gfx1151 for a chip with fewer registers.
     pub(crate) fn save_area(&self, old_kernel: bool) -> SaveAreaSizes {
         const HEADER_AND_SLACK: u32 = 48;
-        const SCALAR_AND_HARDWARE_REGISTERS: u32 = 0x5000;
         let page = PAGE_SIZE as u32;
         let cus = self.compute_units / self.xccs;
-        let (waves, stack_per_wave) = if self.family() < Family::Rdna2 {
-            ((40 * cus).min(512 * self.shader_engines), 8)
-        } else {
-            (32 * cus, 12)
+        let (waves, stack_per_wave, scalar_and_hardware_registers) = match self.family() {
+            family if family < Family::Rdna2 => {
+                ((40 * cus).min(512 * self.shader_engines), 8, 0x5000)
+            }
+            Family::Cdna5 => (64 * cus, 12, 0x1_0000),
+            _ => (32 * cus, 12, 0x5000),
         };
         let mut control_stack = (HEADER_AND_SLACK + waves * stack_per_wave).next_multiple_of(page);
         if self.family() == Family::Rdna2 {
@@ -303,7 +356,7 @@ impl Model {
         }
         let underestimated = old_kernel && self.target.version() == (11, 5, 1);
         let vgpr_bytes = if underestimated { 0x4_0000 } else { self.vgpr_bytes };
-        let state = cus * (vgpr_bytes + SCALAR_AND_HARDWARE_REGISTERS + LDS_SIZE);
+        let state = cus * (vgpr_bytes + scalar_and_hardware_registers + self.facts().lds_size);
         SaveAreaSizes {
             control_stack,
             context: control_stack + state.next_multiple_of(page),

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use wavehost_engine::{Dispatch, Fault, FaultKind, Monitor, Progress, Run, Scratch};
 use wavehost_host::sync::Mutex;
-use wavehost_isa::Kernel;
+use wavehost_isa::{Family, Kernel};
 use wavehost_kfd::uapi::QueueExceptions;
 use wavehost_monitor::{CheckedLaunch, Counter};
 
@@ -17,19 +17,17 @@ use super::ring::{Activity, Halt, Ring, demand};
 use super::scratch::Need;
 use super::view::WaveView;
 use crate::Profile;
-use crate::gpu::model::LDS_SIZE;
 use crate::gpu::vm::PageFault;
 use crate::gpu::{Gpu, symbols};
 
 const LONGEST_BEFORE_RESET: Duration = Duration::from_secs(5);
 const MAX_WORKGROUP_SIZE: u64 = 1024;
-const LDS_GRANULE: u32 = 512;
 const DESCRIPTOR_ALIGNMENT: u64 = 64;
 const ENTRY_ALIGNMENT: u64 = 256;
 const KERNARG_ALIGNMENT: u64 = 16;
 /// Where a kernel descriptor gives the size of the arguments.
 const KERNARG_SIZE_OFFSET: usize = 8;
-/// A workgroup runs on one gfx9 compute unit, or on a later workgroup processor: four SIMDs.
+/// A workgroup runs on one compute unit, or on one of RDNA's pairs: four SIMDs.
 const SIMDS_PER_WORKGROUP: u32 = 4;
 
 /// A dispatch that firmware would accept.
@@ -113,7 +111,7 @@ impl Checked {
         lds_granules: u32,
         kernarg_address: u64,
     ) -> Result<Self, Halt> {
-        let (object, lds_size) = (kernel.entry(), lds_granules * LDS_GRANULE);
+        let (object, lds_size) = (kernel.entry(), lds_granules * gpu.model.facts().lds_granule);
         Self {
             object,
             kernel,
@@ -139,8 +137,9 @@ impl Checked {
             );
             return reject(QueueExceptions::DISPATCH_WORKGROUP_SIZE_INVALID, why);
         }
-        if lds_size > LDS_SIZE {
-            let why = format!("it wants {lds_size} bytes of LDS, and there are {LDS_SIZE}");
+        let most_lds = gpu.model.facts().lds_size;
+        if lds_size > most_lds {
+            let why = format!("it wants {lds_size} bytes of LDS, and there are {most_lds}");
             return reject(QueueExceptions::DISPATCH_GROUP_SEGMENT_SIZE_INVALID, why);
         }
         let available = self.registers_per_simd(gpu);
@@ -157,7 +156,9 @@ impl Checked {
 
     fn registers_per_simd(&self, gpu: &Gpu) -> u32 {
         let register_size = size_of::<u32>() as u32 * self.kernel.wave_size().lanes();
-        gpu.model.vgpr_bytes / gpu.model.facts().simds_per_cu / register_size
+        // Half of a gfx908's are accumulation registers, of which a wave gets as many again.
+        let files = if gpu.model.family() == Family::Cdna1 { 2 } else { 1 };
+        gpu.model.vgpr_bytes / files / gpu.model.facts().simds_per_cu / register_size
     }
 
     /// Checks that a grid whose workgroups wait for each other does not lack only the scratch to be
@@ -167,7 +168,8 @@ impl Checked {
             (gpu.model.facts(), gpu.model.shader_engines, self.waves_per_workgroup());
         let units_together = SIMDS_PER_WORKGROUP / facts.simds_per_cu;
         let by_registers = self.registers_per_simd(gpu) / self.kernel.vector_registers().max(1);
-        let by_lds = (units_together * LDS_SIZE).checked_div(self.lds_size).unwrap_or(u32::MAX);
+        let by_lds =
+            (units_together * facts.lds_size).checked_div(self.lds_size).unwrap_or(u32::MAX);
         let each =
             (by_registers.min(facts.waves_per_simd) * SIMDS_PER_WORKGROUP / waves).min(by_lds);
         let places = gpu.model.compute_units / units_together;
@@ -235,7 +237,7 @@ impl Checked {
             kernel: self.kernel,
             grid: self.grid,
             workgroup: self.workgroup,
-            lds_size: self.lds_size.next_multiple_of(LDS_GRANULE),
+            lds_size: self.lds_size.next_multiple_of(facts.lds_granule),
             private_size: self.private_size,
             kernarg_address: self.kernarg_address,
             kernarg_size: self.kernarg_size,

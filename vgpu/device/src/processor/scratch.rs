@@ -11,7 +11,6 @@ use super::ring::{Halt, demand};
 use super::signal::Signal;
 use crate::ReportKind;
 use crate::gpu::Gpu;
-use crate::gpu::model::SCRATCH_SLOTS_PER_CU;
 
 /// What firmware stores to the queue's inactive signal.
 mod request {
@@ -159,7 +158,7 @@ pub fn decode(gpu: &Gpu, tmpring: u32, base: u64, descriptor: [u32; 4]) -> Scrat
         // Hardware uses no more slots than it can hold waves, whatever the register offers.
         slots: (waves * copies).min(
             gpu.model.compute_units.next_multiple_of(gpu.model.shader_engines)
-                * SCRATCH_SLOTS_PER_CU,
+                * format.slots_per_cu,
         ),
         descriptor,
     }

@@ -126,6 +126,7 @@ impl Sdma {
     /// Runs a packet, or makes it the current transfer. Returns false if it must wait.
     fn execute(&mut self, context: &mut Context, ring: &Ring) -> Result<bool, Halt> {
         let header = ring.dword(self.position);
+        check_scopes(&context.gpu, |index| ring.dword(self.position + index * DWORD))?;
         match header as u16 {
             opcode::NOP => self.measure(context, ring, 1 + u64::from(header >> 16 & 0x3fff))?,
             opcode::LINEAR_COPY if header & BROADCASTS != 0 => {
@@ -177,7 +178,9 @@ impl Sdma {
                 );
                 store(context, destination, 8, context.gpu.ticks())?;
             }
-            opcode::CACHE_CONTROL if context.gpu.model.family() >= Family::Rdna2 => {
+            opcode::CACHE_CONTROL
+                if (Family::Rdna2..=Family::Rdna4).contains(&context.gpu.model.family()) =>
+            {
                 let [_, _, control, _, _] = self.fetch(context, ring)?;
                 if control & L2_WRITE_BACK != 0 {
                     context.caches.write_back();
@@ -199,6 +202,29 @@ impl Sdma {
         }
         Ok(true)
     }
+}
+
+/// A gfx1250 has no packet that controls caches. Each access has a scope instead, and only one of
+/// system scope meets the host's.
+fn check_scopes(gpu: &Gpu, dword: impl Fn(u64) -> u32) -> Result<(), Halt> {
+    const SYSTEM: u32 = 3;
+    if !gpu.is_strict() || gpu.model.family() != Family::Cdna5 {
+        return Ok(());
+    }
+    let header = dword(0);
+    let (index, shifts): (u64, &[u32]) = match header as u16 {
+        opcode::LINEAR_COPY if header & BROADCASTS == 0 => (2, &[18, 26]),
+        opcode::RECTANGULAR_COPY => (12, &[18, 26]),
+        opcode::FENCE | opcode::FILL | opcode::TIMESTAMP => (0, &[24]),
+        opcode::POLL if header & POLLS_MEMORY != 0 => (5, &[28]),
+        opcode::ATOMIC => (0, &[20]),
+        _ => return Ok(()),
+    };
+    demand!(
+        shifts.iter().all(|shift| dword(index) >> shift & 3 == SYSTEM),
+        "dword {index} of the packet does not ask for system scope, so its access may stop at a cache"
+    );
+    Ok(())
 }
 
 /// A fault in its error correction leaves an MI200's first engine fit only for uploads.

@@ -113,7 +113,7 @@ impl Transfer {
 
     pub fn rectangular_copy(context: &Context, packet: [u32; 13]) -> Self {
         let element = 1 << (packet[0] >> 29);
-        let is_gfx12 = context.gpu.model.family() == Family::Rdna4;
+        let is_gfx12 = context.gpu.model.family() >= Family::Rdna4;
         let (xy_bits, z_bits, pitch_shift, slice_bits) =
             if is_gfx12 { (16, 14, 16, 32) } else { (14, 11, 13, 28) };
         let place = |xy, z| [field(xy, 0, xy_bits), field(xy, 16, xy_bits), field(z, 0, z_bits)];

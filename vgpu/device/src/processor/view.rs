@@ -79,7 +79,8 @@ impl wavehost_engine::Gpu for WaveView {
     /// Kernels here lose no atomic. The strict device warns of those that hardware would.
     fn note_atomic(&self, address: u64, op: AtomicOp) {
         let gpu = &self.gpu;
-        let needs_cache = op.is_float() && gpu.model.family() == Family::Cdna2;
+        let needs_cache =
+            op.is_float() && matches!(gpu.model.family(), Family::Cdna1 | Family::Cdna2);
         if !gpu.is_strict() || !needs_cache && !gpu.has(Profile::NO_ATOMICS) {
             return;
         }

@@ -18,14 +18,18 @@ fn a_signal_must_bypass_its_familys_cache() {
     for (gpu, flags, bypasses) in [
         ("gfx906", CACHED_GTT, false),
         ("gfx906", coherent_vram, true),
+        ("gfx908", coherent_vram, false),
         ("gfx90a", COHERENT_GTT, true),
         ("gfx90a", coherent_vram, false),
         ("gfx942", CACHED_GTT, true),
         ("gfx942", coherent_vram, false),
+        ("gfx950", COHERENT_GTT, false),
+        ("gfx950", CACHED_GTT | AllocFlags::EXT_COHERENT, true),
         ("gfx1030", COHERENT_GTT, true),
         ("gfx1100", CACHED_GTT, false),
         ("gfx1201", COHERENT_GTT, false),
         ("gfx1201", GTT, true),
+        ("gfx1250", COHERENT_GTT, false),
     ] {
         let client = Client::new(strict(gpu));
         let (queue, signal) = (client.aql_queue(), client.signal_in(flags));

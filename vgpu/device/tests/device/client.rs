@@ -21,8 +21,10 @@ pub const GTT: AllocFlags = COHERENT_GTT.union(AllocFlags::UNCACHED);
 pub const USERPTR: AllocFlags = GTT.difference(AllocFlags::GTT).union(AllocFlags::USERPTR);
 
 /// One GPU of each family, and the APU.
-pub const FAMILIES: [&str; 7] =
-    ["gfx906", "gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1151", "gfx1201"];
+pub const FAMILIES: [&str; 10] = [
+    "gfx906", "gfx908", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1151", "gfx1201",
+    "gfx1250",
+];
 
 /// Only a failing test waits this long.
 const TIME_LIMIT: Duration = Duration::from_secs(30);

@@ -84,7 +84,7 @@ fn the_rules_that_differ_between_families() {
             EINVAL,
             "no EOP",
         );
-        let before_gfx11 = !["gfx1100", "gfx1151", "gfx1201"].contains(&gpu);
+        let before_gfx11 = !["gfx1100", "gfx1151", "gfx1201", "gfx1250"].contains(&gpu);
         check(
             CreateQueue { write_pointer_address: client.page(USERPTR), ..sdma },
             before_gfx11,
@@ -93,7 +93,7 @@ fn the_rules_that_differ_between_families() {
         );
         check(
             CreateQueue { ring_base_address: client.page(COHERENT_GTT), ..sdma },
-            gpu != "gfx1201",
+            !["gfx950", "gfx1201", "gfx1250"].contains(&gpu),
             EINVAL,
             "caches",
         );

@@ -98,7 +98,7 @@ impl Client {
         let waves = if property("wave_front_size") == 64 {
             (40 * cus).min(512 * engines)
         } else {
-            32 * cus
+            16 * property("simd_per_cu") * cus
         };
         let area = self.buffer(((context + 32 * waves) * xccs).next_multiple_of(4096), GTT).address;
         let err_event_id = self.event().unwrap();

@@ -53,6 +53,14 @@ fn a_whole_submission_runs_in_order_on_every_family() {
             &[6, signal.event],
             &[0, 0],
         ];
+        let mut submission = submission.map(<[u32]>::to_vec);
+        if gpu == "gfx1250" {
+            for (packet, dword, shift) in
+                [(0, 5, 28), (2, 0, 24), (3, 2, 18), (3, 2, 26), (4, 0, 24), (5, 0, 20), (6, 0, 24)]
+            {
+                submission[packet][dword] |= 3 << shift;
+            }
+        }
         queue.submit_sdma(&submission.concat());
         signal.stays_pending();
         dependency.set(0);
@@ -66,6 +74,15 @@ fn a_whole_submission_runs_in_order_on_every_family() {
         );
         assert_eq!(read::<u32>(host + u64::from(SIZE) - 4), 0x0004_0302);
     }
+}
+
+#[test]
+fn a_gfx1250s_packets_need_system_scope() {
+    let client = Client::new(strict("gfx1250"));
+    let mut packet = copy(client.page(VRAM), client.page(GTT), 4);
+    packet[2] = 3 << 26;
+    client.queue(SDMA).submit_sdma(&packet);
+    client.is_reset("does not ask for system scope");
 }
 
 #[test]
