@@ -6,7 +6,6 @@ use crate::uapi::SaveAreaHeader;
 
 const CONTROL_STACK_HEADER: u64 = 48;
 const GFX10_CONTROL_STACK_LIMIT: u64 = 0x7000;
-const SCALAR_AND_HARDWARE_REGISTERS_PER_CU: u64 = 0x5000;
 const SMALL_REGISTER_FILE: u64 = 0x40000;
 const LDS_PER_CU: u64 = 0x10000;
 const DEBUGGER_BYTES_PER_WAVE: u64 = 32;
@@ -44,8 +43,9 @@ impl SaveArea {
         let version = gpu.gfx_version();
         let units = u64::from(gpu.compute_units() / gpu.xccs());
         // Not `max_waves_per_simd`, which the kernel's own formula ignores.
-        let (waves, bytes_per_wave) = match version.major {
-            ..=9 => ((40 * units).min(512 * u64::from(gpu.shader_engines())), 8),
+        let (waves, bytes_per_wave) = match version.parts() {
+            (..=9, ..) => ((40 * units).min(512 * u64::from(gpu.shader_engines())), 8),
+            (12, 5, _) => (64 * units, 12),
             _ => (32 * units, 12),
         };
         let mut control_stack =
@@ -54,7 +54,7 @@ impl SaveArea {
             control_stack = control_stack.min(GFX10_CONTROL_STACK_LIMIT);
         }
         let lds = LDS_PER_CU.max(u64::from(gpu.lds_size_in_kb) * 1024);
-        let unit = vector_registers + SCALAR_AND_HARDWARE_REGISTERS_PER_CU + lds;
+        let unit = vector_registers + other_registers_per_cu(version) + lds;
         Self {
             control_stack: control_stack as u32,
             context: (control_stack + (units * unit).next_multiple_of(PAGE_SIZE)) as u32,
@@ -87,9 +87,14 @@ impl SaveArea {
     }
 }
 
+/// The scalar registers, and those of the hardware's own state.
+fn other_registers_per_cu(version: GfxVersion) -> u64 {
+    if matches!(version.parts(), (12, 5, _)) { 0x8000 + 0x8000 } else { 0x4000 + 0x1000 }
+}
+
 fn vector_registers_per_cu(version: GfxVersion) -> u64 {
     match version.parts() {
-        (9, 0, 8 | 10) | (9, 4 | 5, _) => 0x80000,
+        (9, 0, 8 | 10) | (9, 4 | 5, _) | (12, 5, _) => 0x80000,
         (11, 0, 0 | 1) | (11, 5, 1) | (12, 0, _) => 0x60000,
         _ => SMALL_REGISTER_FILE,
     }

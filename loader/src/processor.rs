@@ -29,6 +29,7 @@ const GFX10_1: &str = "gfx10-1-generic";
 const GFX10_3: &str = "gfx10-3-generic";
 const GFX11: &str = "gfx11-generic";
 const GFX12: &str = "gfx12-generic";
+const GFX12_5: &str = "gfx12-5-generic";
 
 const ROWS: &[Row] = {
     use Features::{Both, Neither, Xnack};
@@ -82,12 +83,15 @@ const ROWS: &[Row] = {
         row("gfx1153", 0x58, Some(GFX11), Neither),
         row("gfx1200", 0x48, Some(GFX12), Neither),
         row("gfx1201", 0x4e, Some(GFX12), Neither),
+        row("gfx1250", 0x49, Some(GFX12_5), Neither),
+        row("gfx1251", 0x5a, Some(GFX12_5), Neither),
         row(GFX9, 0x51, None, Xnack),
         row(GFX9_4, 0x5f, None, Both),
         row(GFX10_1, 0x52, None, Xnack),
         row(GFX10_3, 0x53, None, Neither),
         row(GFX11, 0x54, None, Neither),
         row(GFX12, 0x59, None, Neither),
+        row(GFX12_5, 0x5b, None, Neither),
     ]
 };
 

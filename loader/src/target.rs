@@ -64,15 +64,20 @@ impl TargetId {
     pub(crate) fn from_elf_flags(flags: u32) -> Result<Self> {
         const XNACK_SHIFT: u32 = 8;
         const SRAMECC_SHIFT: u32 = 10;
-        let feature = |shift: u32| match flags >> shift & 3 {
-            2 => Feature::Off,
-            3 => Feature::On,
+        // A gfx1250 has both features, but no target id can choose them, so neither may its flags.
+        let feature = |shift: u32, is_chosen: bool| match flags >> shift & 3 {
+            2 if is_chosen => Feature::Off,
+            3 if is_chosen => Feature::On,
             _ => Feature::Any,
         };
         let machine = flags as u8;
         let processor = Processor::with_machine(machine)
             .ok_or_else(|| Error::Unsupported(format!("processor number {machine:#x}")))?;
-        Ok(Self { processor, sramecc: feature(SRAMECC_SHIFT), xnack: feature(XNACK_SHIFT) })
+        Ok(Self {
+            processor,
+            sramecc: feature(SRAMECC_SHIFT, processor.has_sramecc()),
+            xnack: feature(XNACK_SHIFT, processor.has_xnack()),
+        })
     }
 }
 

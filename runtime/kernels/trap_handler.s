@@ -3,7 +3,7 @@
 // The driver's own handler jumps here with the wave's PC and the trap's id in ttmp[0:1], and its
 // status register in ttmp12. ttmp2 and ttmp3 are free. ttmp[14:15] is null if the driver
 // passes reports on, and otherwise points to each queue's signal, by its doorbell's number.
-// GENERATION is 90, 94, 101, 103, 110 or 120.
+// GENERATION is 90, 94, 101, 103, 110, 120 or 125.
 
 .set TRAP_ABORT, 2
 .set TRAP_BREAKPOINT, 3
@@ -23,8 +23,12 @@
 .set SIGNAL_EVENT, 24
 
 // A debugger expects a stopped wave to have these in ttmp6, and a parked one its PC's high half
-// in ttmp11.
-.set SAVED_TRAP_ID, 25
+// in ttmp11. gfx1250 needs more of ttmp6 for its cluster, and keeps the trap's id in ttmp11.
+.if GENERATION >= 125
+  .set SAVED_TRAP_ID, 28
+.else
+  .set SAVED_TRAP_ID, 25
+.endif
 .set SAVED_HALT, 29
 .set STOPPED, 30
 .set PARKED_PC_HIGH, 7
@@ -33,6 +37,7 @@
 
 .if GENERATION >= 120
   .set TRAP_ID_FIELD, 28 | 4 << 16
+  .set CONDITION_CODE, 9
   .set HALT, 14
   .set CAUSE_APERTURE, 4
   .set CAUSE_ILLEGAL, 6
@@ -62,6 +67,18 @@
   .endif
 .endm
 
+// Leaves the trap's id, from ttmp2, and whether the wave was halted, where a debugger looks.
+.macro save_trap_id place
+  s_andn2_b32 \place, \place, 0xf << SAVED_TRAP_ID
+  s_min_u32 ttmp2, ttmp2, 15
+  s_lshl_b32 ttmp2, ttmp2, SAVED_TRAP_ID
+  s_or_b32 \place, \place, ttmp2
+  s_bitset0_b32 ttmp6, SAVED_HALT
+  s_bfe_u32 ttmp2, ttmp12, HALT | 1 << 16
+  s_lshl_b32 ttmp2, ttmp2, SAVED_HALT
+  s_or_b32 ttmp6, ttmp6, ttmp2
+.endm
+
 // Puts the number of the queue's doorbell in ttmp2. It may overwrite ttmp[14:15].
 .macro get_doorbell
   .if GENERATION >= 110
@@ -80,6 +97,12 @@
     s_and_b32 ttmp2, exec_lo, DOORBELL_MASK
     s_mov_b64 exec, ttmp[14:15]
   .endif
+.endm
+
+// Moves `size` bits of a gfx1250's replay state back from ttmp11.
+.macro restore_replay_field saved_at, place, size
+  s_lshr_b32 ttmp2, ttmp11, \saved_at
+  s_setreg_b32 hwreg(HW_REG_XNACK_STATE_PRIV, \place, \size), ttmp2
 .endm
 
 // Interrupts the host with ttmp3.
@@ -129,12 +152,11 @@ wavehost_trap_handler:
   s_cbranch_scc0 .Lreturn
 
 .Lstop:
-  s_andn2_b32 ttmp6, ttmp6, 0x1f << SAVED_TRAP_ID
-  s_min_u32 ttmp2, ttmp2, 15
-  s_bfe_u32 ttmp3, ttmp12, HALT | 1 << 16
-  s_lshl4_add_u32 ttmp2, ttmp3, ttmp2
-  s_lshl_b32 ttmp2, ttmp2, SAVED_TRAP_ID
-  s_or_b32 ttmp6, ttmp6, ttmp2
+.if GENERATION >= 125
+  save_trap_id ttmp11
+.else
+  save_trap_id ttmp6
+.endif
   s_bitset1_b32 ttmp6, STOPPED
 
   // Which exceptions are enabled and have happened?
@@ -160,7 +182,7 @@ wavehost_trap_handler:
   s_and_b32 ttmp2, ttmp2, 1 << CAUSE_APERTURE | 1 << CAUSE_RETRY_FAILED
   s_cmp_eq_u32 ttmp2, 1 << CAUSE_APERTURE
   report_if_scc REPORT_APERTURE_VIOLATION
-  s_bfe_u32 ttmp2, ttmp6, SAVED_TRAP_ID | 4 << 16
+  s_bfe_u32 ttmp2, ttmp1, TRAP_ID_FIELD
   s_cmp_eq_u32 ttmp2, TRAP_ABORT
   report_if_scc REPORT_ABORT
   s_cmp_eq_u32 ttmp3, 0
@@ -184,6 +206,9 @@ wavehost_trap_handler:
   s_cmp_eq_u64 ttmp[4:5], 0
   s_cbranch_scc1 .Lhalt
   s_mov_b64 exec, 1
+.if GENERATION >= 125
+  s_set_vgpr_msb 0
+.endif
   s_lshr_b32 ttmp3, ttmp3, 10
   store_report ttmp[4:5], SIGNAL_VALUE
   s_load_dwordx2 ttmp[8:9], ttmp[4:5], SIGNAL_MAILBOX
@@ -196,7 +221,7 @@ wavehost_trap_handler:
 
 .Lhalt:
   // These chips misbehave if a wave halts at an s_endpgm, so it halts in a loop of ours instead.
-.if GENERATION != 94 && GENERATION != 103
+.if GENERATION != 94 && GENERATION != 103 && GENERATION != 125
   .if GENERATION >= 120
     s_mov_b32 ttmp10, ttmp0
   .else
@@ -231,15 +256,20 @@ wavehost_trap_handler:
 .if GENERATION <= 101
   s_lshl_b32 ttmp2, ttmp2, 15
   s_setreg_b32 hwreg(HW_REG_IB_STS), ttmp2
+.elseif GENERATION == 125
+  restore_replay_field 22, 18, 1
+  restore_replay_field 21, 16, 1
+  restore_replay_field 14, 0, 7
+  // The rest of the register is the trap's id, which is no part of the address.
+  s_and_b32 ttmp1, ttmp1, (1 << 25) - 1
 .endif
   // Only writing EXEC and VCC refreshes their zero flags.
   s_and_b64 exec, exec, exec
   s_and_b64 vcc, vcc, vcc
 .if GENERATION >= 120
-  // Bit 2 says that a barrier has completed, which it may have done meanwhile.
-  s_lshr_b32 ttmp2, ttmp12, 3
-  s_setreg_b32 hwreg(HW_REG_STATE_PRIV, 0, 2), ttmp12
-  s_setreg_b32 hwreg(HW_REG_STATE_PRIV, 3, 29), ttmp2
+  // The lowest bits say which barriers have completed, as some may have done meanwhile.
+  s_lshr_b32 ttmp2, ttmp12, CONDITION_CODE
+  s_setreg_b32 hwreg(HW_REG_STATE_PRIV, CONDITION_CODE, HALT - CONDITION_CODE + 1), ttmp2
 .else
   s_setreg_b32 hwreg(HW_REG_STATUS), ttmp12
 .endif

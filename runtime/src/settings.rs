@@ -91,7 +91,7 @@ fn generation(version: GfxVersion) -> (u8, u8) {
     match version.parts() {
         (9, 0, 10) => (9, 1),
         (9, 4.., _) => (9, 4),
-        (10, minor, _) => (10, minor),
+        (major @ (10 | 12), minor, _) => (major, minor),
         (major, ..) => (major, 0),
     }
 }

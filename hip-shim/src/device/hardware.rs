@@ -55,15 +55,20 @@ impl Hardware {
     }
 
     fn is_rdna(&self) -> bool {
-        self.version.0 >= 10
+        self.version.0 >= 10 && !self.is_cdna3_or_later()
+    }
+
+    fn is_gfx9(&self) -> bool {
+        self.version.0 == 9
     }
 
     pub fn is_cdna2(&self) -> bool {
         self.version == (9, 0, 10)
     }
 
+    /// gfx942, gfx950, and gfx1250, whose instructions descend from RDNA's.
     pub fn is_cdna3_or_later(&self) -> bool {
-        matches!(self.version, (9, 4.., _))
+        matches!(self.version, (9, 4.., _) | (12, 5.., _))
     }
 
     /// On RDNA, what HIP calls a multiprocessor is a workgroup processor: a pair of compute units.
@@ -110,26 +115,32 @@ impl Hardware {
     }
 
     pub fn waves_per_simd(&self) -> u32 {
-        (self.waves_per_compute_unit / self.simds_per_compute_unit).min(if self.is_rdna() {
-            16
-        } else {
-            8
-        })
+        let most = if self.is_gfx9() { 8 } else { 16 };
+        (self.waves_per_compute_unit / self.simds_per_compute_unit).min(most)
+    }
+
+    /// A workgroup gets a multiple of this many bytes of LDS.
+    pub fn lds_granule(&self) -> u32 {
+        match self.version {
+            (9, 5, _) => 1280,
+            (..=10, ..) => 512,
+            _ => 1024,
+        }
     }
 
     pub fn register_file(&self, wave_size: u32) -> RegisterFile {
         let (registers, granule) = match self.version {
-            (12, ..) | (11, 0, 0 | 1) | (11, 5, 1) => (1536, 24),
-            (11, ..) | (10, 3, _) => (1024, 16),
+            (12, 0, _) | (11, 0, 0 | 1) | (11, 5, 1) => (1536, 24),
+            (11.., ..) | (10, 3, _) => (1024, 16),
             (10, ..) => (1024, 8),
-            (9, 0, 10) | (9, 4.., _) => (512, 8),
+            _ if self.is_cdna2() || self.is_cdna3_or_later() => (512, 8),
             _ => (256, 4),
         };
         let native_waves = (wave_size / self.wave_size).max(1);
         RegisterFile {
             vector_registers: registers / native_waves,
             granule: granule / native_waves,
-            scalar_registers: (!self.is_rdna()).then_some(800),
+            scalar_registers: self.is_gfx9().then_some(800),
         }
     }
 }

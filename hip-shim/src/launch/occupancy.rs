@@ -64,6 +64,6 @@ pub fn available_lds(kernel: &Kernel, blocks: c_int, block_size: c_int) -> Resul
     let resident = blocks.min(active_blocks(kernel, block_size, 0)?).max(1) as u32;
     let hardware = &kernel.device().hardware;
     let share = (hardware.lds_size / resident).saturating_sub(kernel.metadata.group_segment_size);
-    let granule = if hardware.version.0 >= 11 { 1024 } else { 512 };
+    let granule = hardware.lds_granule();
     Ok((share / granule * granule) as usize)
 }

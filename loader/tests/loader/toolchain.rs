@@ -93,19 +93,20 @@ fn plain_bundles_of_older_versions() {
 
 #[test]
 fn the_processor_table_agrees_with_llvm() {
-    // LLVM has withdrawn these.
-    for processor in
-        Processor::all().filter(|processor| !["gfx940", "gfx941"].contains(&processor.name()))
-    {
+    // LLVM 21 has withdrawn the first two, and came before the others.
+    let unknown = ["gfx940", "gfx941", "gfx1251", "gfx12-5-generic"];
+    for processor in Processor::all().filter(|processor| !unknown.contains(&processor.name())) {
         let cpu = format!("-mcpu={processor}");
         let flags =
             ["-triple=amdgcn-amd-amdhsa", "-filetype=obj", "--amdhsa-code-object-version=6", &cpu];
         let object = build("llvm-mc", "/dev/null", &flags);
         let target = Image::parse(&object).unwrap().entries()[0].target.to_string();
         assert_eq!(target.parse(), Ok(TargetId::new(processor)));
-        // Bits 8 and 10 of `e_flags` say that the feature exists and may be on or off.
+        // Bits 8 and 10 of `e_flags` say that the feature exists and may be on or off. A gfx1250's
+        // are set although clang lets no target id name them.
+        let flags = if processor.name() == "gfx1250" { 0 } else { object[49] };
         assert_eq!(
-            (object[49] & 1 != 0, object[49] & 4 != 0),
+            (flags & 1 != 0, flags & 4 != 0),
             (processor.has_xnack(), processor.has_sramecc()),
             "{processor}"
         );

@@ -122,7 +122,7 @@ pub fn why_unsupported(node: &Node) -> Option<String> {
         );
     }
     let supported = processor(version).and_then(builtins_for).is_some();
-    (!supported).then(|| format!("{version} is not supported; gfx9 to gfx12.0 are"))
+    (!supported).then(|| format!("{version} is not supported; gfx9 to gfx12.5 are"))
 }
 
 /// The GPUs that the process may use and we can drive, each in an `Option` to be taken from.

@@ -16,7 +16,7 @@ macro_rules! binaries {
     };
 }
 
-const BINARIES: [(&str, &[u8]); 8] = binaries![
+const BINARIES: [(&str, &[u8]); 10] = binaries![
     "gfx9-generic",
     "gfx908",
     "gfx90a",
@@ -24,12 +24,15 @@ const BINARIES: [(&str, &[u8]); 8] = binaries![
     "gfx10-1-generic",
     "gfx10-3-generic",
     "gfx11-generic",
-    "gfx12-generic"
+    "gfx12-generic",
+    "gfx1250",
+    "gfx1251"
 ];
 
 pub(crate) fn builtins_for(chip: Processor) -> Option<&'static [u8]> {
-    let target = chip.generic().unwrap_or(chip);
-    BINARIES.into_iter().find(|(name, _)| *name == target.name()).map(|(_, binary)| binary)
+    let fits =
+        |name| Processor::named(name).is_some_and(|it| it == chip || Some(it) == chip.generic());
+    BINARIES.into_iter().find(|(name, _)| fits(name)).map(|(_, binary)| binary)
 }
 
 pub(crate) struct Builtins {

@@ -38,6 +38,20 @@ const FLUSH_HOST_PATH: [u32; 6] = [header::POLL_REGISTER, 0, 1 << 31, 0, 0, 0];
 const WRITE_BACK: u32 = 1 << 22 | 1 << 31;
 const INVALIDATE: u32 = 1 << 23 | 1 << 24 | 1 << 25 | 1 << 30;
 
+/// Where each kind of packet has the scope of its access, on chips that have scopes. The bits all
+/// set mean the whole system.
+mod scope {
+    /// In the dword of a copy's options: the destination's and the source's.
+    pub const COPY: u32 = 3 << 18 | 3 << 26;
+    /// In the header of a fill or a timestamp.
+    pub const WRITE: u32 = 3 << 24;
+    /// In the header, with the bit that says that the address is of host memory.
+    pub const FENCE: u32 = WRITE | 1 << 20;
+    pub const ATOMIC: u32 = 3 << 20;
+    /// Beside the retry count.
+    pub const POLL: u32 = 3 << 28;
+}
+
 /// How one chip's engines differ from another's.
 pub(super) struct Quirks {
     most_copy: u64,
@@ -46,10 +60,21 @@ pub(super) struct Quirks {
     /// A poll can end early on these chips, so it is made twice.
     polls: usize,
     flushes_host_path: bool,
-    controls_caches: bool,
+    coherence: Coherence,
     has_atomics: bool,
     /// The width of a window copy's pitch field, which ends at the top of its dword.
     pitch_bits: u32,
+}
+
+/// How an engine comes to see what kernels and the host see.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Coherence {
+    /// It goes round the caches.
+    Uncached,
+    /// It goes through L2, which packets write back and invalidate.
+    Controlled,
+    /// Each access has a scope.
+    Scoped,
 }
 
 impl Quirks {
@@ -63,7 +88,11 @@ impl Quirks {
             polls: if matches!(version, (9, 0, stepping) if stepping != 10) { 2 } else { 1 },
             flushes_host_path: !matches!(version, (10, 1, _))
                 && host_link.is_none_or(|link| link.r#type != Link::XGMI),
-            controls_caches: version.0 >= 10,
+            coherence: match version {
+                (..=9, ..) => Coherence::Uncached,
+                (12, 5.., _) => Coherence::Scoped,
+                _ => Coherence::Controlled,
+            },
             has_atomics: host_link.is_some_and(Link::has_64_bit_atomics),
             pitch_bits: if version.0 >= 12 { 16 } else { 19 },
         })
@@ -142,24 +171,30 @@ fn pieces(size: u64, most: u64) -> impl Iterator<Item = (u64, u64)> {
 }
 
 impl Writer<'_> {
+    fn scoped(&self, dword: u32, scope: u32) -> u32 {
+        if self.queue.quirks.coherence == Coherence::Scoped { dword | scope } else { dword }
+    }
+
     /// The engine polls 32 bits at a time. The high half goes first, because a signal counts down.
     fn wait_for_zero(&mut self, value: GpuAddress) -> Result<()> {
+        let patience = self.scoped(POLL_FOREVER, scope::POLL);
         for half in [value + DWORD, value] {
             for _ in 0..self.queue.quirks.polls {
-                self.push_at(header::POLL_MEMORY_UNTIL_EQUAL, half, &[0, u32::MAX, POLL_FOREVER])?;
+                self.push_at(header::POLL_MEMORY_UNTIL_EQUAL, half, &[0, u32::MAX, patience])?;
             }
         }
         Ok(())
     }
 
     fn stamp(&mut self, place: Option<GpuAddress>) -> Result<()> {
-        place.map_or(Ok(()), |place| self.push_at(header::GLOBAL_TIMESTAMP, place, &[]))
+        let header = self.scoped(header::GLOBAL_TIMESTAMP, scope::WRITE);
+        place.map_or(Ok(()), |place| self.push_at(header, place, &[]))
     }
 
     fn control_caches(&mut self, actions: u32) -> Result<()> {
-        match self.queue.quirks.controls_caches {
-            true => self.push(&[&[header::CACHE_CONTROL, 0, actions, 0, 0]]),
-            false => Ok(()),
+        match self.queue.quirks.coherence {
+            Coherence::Controlled => self.push(&[&[header::CACHE_CONTROL, 0, actions, 0, 0]]),
+            Coherence::Uncached | Coherence::Scoped => Ok(()),
         }
     }
 
@@ -186,7 +221,7 @@ impl Writer<'_> {
                 &[header::COPY_WINDOW | element << 29],
                 &side(from),
                 &side(to),
-                &[size, 0],
+                &[size, self.scoped(0, scope::COPY)],
             ])?;
         }
         Ok(())
@@ -194,26 +229,31 @@ impl Writer<'_> {
 
     fn copy(&mut self, to: GpuAddress, from: GpuAddress, size: u64) -> Result<()> {
         pieces(size, self.queue.quirks.most_copy).try_for_each(|(offset, size)| {
-            let start = [header::COPY_LINEAR, size as u32 - 1, 0];
+            let start = [header::COPY_LINEAR, size as u32 - 1, self.scoped(0, scope::COPY)];
             self.push(&[&start, &halves(from + offset), &halves(to + offset)])
         })
     }
 
     fn fill(&mut self, to: GpuAddress, value: u32, size: u64) -> Result<()> {
+        let header = self.scoped(header::FILL_DWORDS, scope::WRITE);
         pieces(size, MOST_FILL).try_for_each(|(offset, size)| {
-            self.push_at(header::FILL_DWORDS, to + offset, &[value, (size - DWORD) as u32])
+            self.push_at(header, to + offset, &[value, (size - DWORD) as u32])
         })
     }
 
     fn store(&mut self, place: GpuAddress, value: u32) -> Result<()> {
-        let uncached = self.queue.quirks.controls_caches;
-        self.push_at(if uncached { header::FENCE_UNCACHED } else { header::FENCE }, place, &[value])
+        let header = match self.queue.quirks.coherence {
+            Coherence::Uncached => header::FENCE,
+            _ => self.scoped(header::FENCE_UNCACHED, scope::FENCE),
+        };
+        self.push_at(header, place, &[value])
     }
 
     fn complete(&mut self, done: SignalRef) -> Result<()> {
         let value = done.value_address();
         if self.queue.quirks.has_atomics {
-            self.push_at(header::ATOMIC_ADD_64, value, &[u32::MAX, u32::MAX, 0, 0, 0])?;
+            let header = self.scoped(header::ATOMIC_ADD_64, scope::ATOMIC);
+            self.push_at(header, value, &[u32::MAX, u32::MAX, 0, 0, 0])?;
         } else {
             // Without atomics on the link, nothing else may change the signal until the copy ends.
             let (now, then) = (done.get(), done.get().wrapping_sub(1));

@@ -158,11 +158,11 @@ pub(crate) fn most_scratch(chip: &Properties) -> u64 {
 }
 
 /// The most scratch that a queue keeps, unless the program chooses. With recent firmware, AMD's
-/// runtime lets an MI300's queues keep 3 GiB for each XCC. It can take that back from an idle queue
+/// runtime lets the queues of an MI300 or later keep 3 GiB for each XCC. It can take that back from an idle queue
 /// and we cannot, so we stop at a small part of `vram`.
 pub(super) fn default_budget(chip: &Properties, vram: u64) -> u64 {
     match (chip.gfx_version().parts(), chip.fw_version) {
-        ((9, 4.., _), 177..) => {
+        ((9, 4, _), 177..) | ((9, 5, _), 24..) | ((12, 5, _), _) => {
             (u64::from(chip.xccs()) * (3 << 30)).min(vram / 32).max(USUAL_BUDGET)
         }
         _ => USUAL_BUDGET,

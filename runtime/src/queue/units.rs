@@ -40,7 +40,8 @@ pub(super) fn choose(
     };
     let mask = mask_of(chip, |unit| is_wanted(unit) && is_allowed(unit));
     let paired = mask.iter().all(|word| word & EVEN_BITS == word >> 1 & EVEN_BITS);
-    require(paired || chip.version().major < 10, "from gfx10 on, compute units come in pairs")?;
+    let is_rdna = ((10, 0, 0)..(12, 5, 0)).contains(&chip.version().parts());
+    require(paired || !is_rdna, "RDNA's compute units come in pairs")?;
     let reduced = wanted.is_some() && mask != mask_of(chip, is_wanted);
     Ok(Some((mask, if reduced { MaskOutcome::Reduced } else { MaskOutcome::AsAsked })))
 }

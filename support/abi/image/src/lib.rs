@@ -63,7 +63,7 @@ pub struct Image {
 
 /// Whether a GPU of this version has a texture unit. CDNA 3 and its successors have none.
 pub fn is_supported(version: (u8, u8, u8)) -> bool {
-    !matches!(version, (9, 4.., _))
+    !matches!(version, (9, 4.., _) | (12, 5, _))
 }
 
 impl Geometry {
