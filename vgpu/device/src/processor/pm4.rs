@@ -60,7 +60,10 @@ pub fn poll(
     [low, high, reference, mask]: [u32; 4],
 ) -> Result<bool, Halt> {
     let word = context.word("a polled word", address(low, high), DWORD, AccessKind::Read)?;
-    let value = word.u32_at(0).load(Ordering::Acquire) & mask;
+    compare(function, (word.u32_at(0).load(Ordering::Acquire) & mask).into(), reference.into())
+}
+
+pub fn compare(function: u32, value: u64, reference: u64) -> Result<bool, Halt> {
     let (less, equal) = (value < reference, value == reference);
     let outcomes = [true, less, less || equal, equal, !equal, !less, !less && !equal];
     demand!((function as usize) < outcomes.len(), "{function} is no comparison");

@@ -19,8 +19,10 @@ mod opcode {
     pub const RECTANGULAR_COPY: u16 = 1 | 4 << 8;
     pub const WRITE: u16 = 2;
     pub const FENCE: u16 = 5;
+    pub const FENCE_64: u16 = 5 | 2 << 8;
     pub const TRAP: u16 = 6;
     pub const POLL: u16 = 8;
+    pub const POLL_64: u16 = 8 | 5 << 8;
     pub const ATOMIC: u16 = 10;
     pub const FILL: u16 = 11;
     pub const TIMESTAMP: u16 = 13 | 2 << 8;
@@ -30,10 +32,16 @@ mod opcode {
 const DWORD: u64 = 4;
 const PACKETS_PER_TURN: usize = 64;
 const BROADCASTS: u32 = 1 << 27;
+/// A gfx1250's linear copy may have a poll before its operands, and an atomic after them.
+const WAITS: u32 = 1 << 30;
+const SIGNALS: u32 = 1 << 31;
+/// Where a copy's options have the scopes of its destination and its source.
+const COPY_SCOPES: &[u32] = &[18, 26];
 const POLLS_MEMORY: u32 = 1 << 31;
 /// The retry count of a poll that never gives up.
 const RETRY_FOREVER: u32 = 0xfff;
 const ATOMIC_ADD_64: u32 = 47;
+const ATOMIC_SUBTRACT_64: u32 = 112;
 const TIMESTAMP_ALIGNMENT: u64 = 32;
 const L2_INVALIDATE: u32 = 1 << 30;
 const L2_WRITE_BACK: u32 = 1 << 31;
@@ -47,6 +55,8 @@ pub struct Sdma {
     /// Where the doorbell says that the packets end.
     end: u64,
     transfer: Option<Transfer>,
+    /// The operation, address and operand of an atomic that follows the transfer.
+    signal: Option<[u32; 5]>,
     /// Whether anything that could be a mailbox has been written since the last trap.
     has_fenced: bool,
 }
@@ -67,6 +77,10 @@ impl Interpreter for Sdma {
                     return Ok(Activity::Busy);
                 }
                 self.transfer = None;
+                if let Some([options, operands @ ..]) = self.signal.take() {
+                    check_scopes(&context.gpu, options, &[18])?;
+                    atomic(context, options & 0x7f, operands)?;
+                }
             }
             self.position = self.next;
             ring.read_pointer.u64_at(0).store(self.position, Ordering::Release);
@@ -120,13 +134,37 @@ impl Sdma {
 
     fn fetch<const N: usize>(&mut self, context: &Context, ring: &Ring) -> Result<[u32; N], Halt> {
         self.measure(context, ring, N as u64)?;
-        Ok(std::array::from_fn(|index| ring.dword(self.position + index as u64 * DWORD)))
+        Ok(self.part(ring, 0))
+    }
+
+    /// The dwords of the current packet from its `first` on.
+    fn part<const N: usize>(&self, ring: &Ring, first: u64) -> [u32; N] {
+        std::array::from_fn(|index| ring.dword(self.position + (first + index as u64) * DWORD))
+    }
+
+    /// Returns false if the copy must wait.
+    fn begin_linear_copy(&mut self, context: &mut Context, ring: &Ring) -> Result<bool, Halt> {
+        let [header] = self.part(ring, 0);
+        let has = |part| context.gpu.model.family() == Family::Cdna5 && header & part != 0;
+        let (copy_at, signals) = (if has(WAITS) { 8 } else { 1 }, has(SIGNALS));
+        self.measure(context, ring, copy_at + if signals { 11 } else { 6 })?;
+        if has(WAITS) {
+            let [options, operands @ ..] = self.part::<7>(ring, 1);
+            if !poll_64(context, options & 7, operands)? {
+                return Ok(false);
+            }
+        }
+        let operands = self.part(ring, copy_at);
+        check_scopes(&context.gpu, operands[1], COPY_SCOPES)?;
+        self.transfer = Some(Transfer::linear_copy(context, operands)?);
+        self.signal = signals.then(|| self.part(ring, copy_at + 6));
+        Ok(true)
     }
 
     /// Runs a packet, or makes it the current transfer. Returns false if it must wait.
     fn execute(&mut self, context: &mut Context, ring: &Ring) -> Result<bool, Halt> {
         let header = ring.dword(self.position);
-        check_scopes(&context.gpu, |index| ring.dword(self.position + index * DWORD))?;
+        let family = context.gpu.model.family();
         match header as u16 {
             opcode::NOP => self.measure(context, ring, 1 + u64::from(header >> 16 & 0x3fff))?,
             opcode::LINEAR_COPY if header & BROADCASTS != 0 => {
@@ -134,14 +172,17 @@ impl Sdma {
                 self.transfer = Some(Transfer::broadcast(context, packet)?);
             }
             opcode::LINEAR_COPY => {
-                let packet = self.fetch(context, ring)?;
-                self.transfer = Some(Transfer::linear_copy(context, packet)?);
+                if !self.begin_linear_copy(context, ring)? {
+                    return Ok(false);
+                }
             }
             opcode::RECTANGULAR_COPY => {
-                self.transfer =
-                    Some(Transfer::rectangular_copy(context, self.fetch(context, ring)?));
+                let packet @ [.., options] = self.fetch::<13>(context, ring)?;
+                check_scopes(&context.gpu, options, COPY_SCOPES)?;
+                self.transfer = Some(Transfer::rectangular_copy(context, packet));
             }
             opcode::FILL => {
+                check_scopes(&context.gpu, header, &[24])?;
                 self.transfer = Some(Transfer::fill(context, self.fetch(context, ring)?)?)
             }
             opcode::WRITE => {
@@ -152,7 +193,14 @@ impl Sdma {
                 store_each(context, address(low, high), DWORD, dwords)?;
                 self.has_fenced = true;
             }
+            opcode::FENCE_64 if family == Family::Cdna5 => {
+                check_scopes(&context.gpu, header, &[24])?;
+                let [_, low, high, value_low, value_high] = self.fetch(context, ring)?;
+                store(context, address(low, high), 8, address(value_low, value_high))?;
+                self.has_fenced = true;
+            }
             opcode::FENCE => {
+                check_scopes(&context.gpu, header, &[24])?;
                 let [_, low, high, value] = self.fetch(context, ring)?;
                 store(context, address(low, high), DWORD, value.into())?;
                 self.has_fenced = true;
@@ -168,8 +216,18 @@ impl Sdma {
                 context.interrupt(event_id);
             }
             opcode::POLL => return poll(context, self.fetch(context, ring)?),
-            opcode::ATOMIC => atomic(context, self.fetch(context, ring)?)?,
+            opcode::POLL_64 if family == Family::Cdna5 => {
+                let [_, operands @ .., options] = self.fetch::<8>(context, ring)?;
+                check_scopes(&context.gpu, options, &[28])?;
+                return poll_64(context, header >> 28 & 7, operands);
+            }
+            opcode::ATOMIC => {
+                check_scopes(&context.gpu, header, &[20])?;
+                let [_, operands @ .., _, _, _] = self.fetch::<8>(context, ring)?;
+                atomic(context, header >> 25, operands)?;
+            }
             opcode::TIMESTAMP => {
+                check_scopes(&context.gpu, header, &[24])?;
                 let [_, low, high] = self.fetch(context, ring)?;
                 let destination = address(low, high);
                 demand!(
@@ -178,9 +236,7 @@ impl Sdma {
                 );
                 store(context, destination, 8, context.gpu.ticks())?;
             }
-            opcode::CACHE_CONTROL
-                if (Family::Rdna2..=Family::Rdna4).contains(&context.gpu.model.family()) =>
-            {
+            opcode::CACHE_CONTROL if (Family::Rdna2..=Family::Rdna4).contains(&family) => {
                 let [_, _, control, _, _] = self.fetch(context, ring)?;
                 if control & L2_WRITE_BACK != 0 {
                     context.caches.write_back();
@@ -204,25 +260,14 @@ impl Sdma {
     }
 }
 
-/// A gfx1250 has no packet that controls caches. Each access has a scope instead, and only one of
-/// system scope meets the host's.
-fn check_scopes(gpu: &Gpu, dword: impl Fn(u64) -> u32) -> Result<(), Halt> {
+/// A gfx1250's engines have no packet that controls caches. Each access has a scope instead, in two
+/// bits at one of `shifts`, and only those of system scope meet the host's.
+fn check_scopes(gpu: &Gpu, dword: u32, shifts: &[u32]) -> Result<(), Halt> {
     const SYSTEM: u32 = 3;
-    if !gpu.is_strict() || gpu.model.family() != Family::Cdna5 {
-        return Ok(());
-    }
-    let header = dword(0);
-    let (index, shifts): (u64, &[u32]) = match header as u16 {
-        opcode::LINEAR_COPY if header & BROADCASTS == 0 => (2, &[18, 26]),
-        opcode::RECTANGULAR_COPY => (12, &[18, 26]),
-        opcode::FENCE | opcode::FILL | opcode::TIMESTAMP => (0, &[24]),
-        opcode::POLL if header & POLLS_MEMORY != 0 => (5, &[28]),
-        opcode::ATOMIC => (0, &[20]),
-        _ => return Ok(()),
-    };
+    let is_checked = gpu.is_strict() && gpu.model.family() == Family::Cdna5;
     demand!(
-        shifts.iter().all(|shift| dword(index) >> shift & 3 == SYSTEM),
-        "dword {index} of the packet does not ask for system scope, so its access may stop at a cache"
+        !is_checked || shifts.iter().all(|shift| dword >> shift & 3 == SYSTEM),
+        "{dword:#010x} does not ask for system scope, so the access may stop at a cache"
     );
     Ok(())
 }
@@ -246,6 +291,7 @@ fn poll(
     if header & POLLS_MEMORY == 0 {
         return Ok(true);
     }
+    check_scopes(&context.gpu, timing, &[28])?;
     let holds = pm4::poll(context, header >> 28 & 7, [low, high, reference, mask])?;
     demand!(
         holds || timing >> 16 & RETRY_FOREVER == RETRY_FOREVER || !context.gpu.is_strict(),
@@ -254,19 +300,35 @@ fn poll(
     Ok(holds)
 }
 
+/// The operands are the halves of an address, a reference and a mask.
+fn poll_64(context: &Context, function: u32, operands: [u32; 6]) -> Result<bool, Halt> {
+    let [place, reference, mask] = [0, 2, 4].map(|low| address(operands[low], operands[low + 1]));
+    let word = context.word("a polled word", place, 8, AccessKind::Read)?;
+    pm4::compare(function, word.u64_at(0).load(Ordering::Acquire) & mask, reference)
+}
+
 fn atomic(
     context: &Context,
-    [header, low, high, value_low, value_high, ..]: [u32; 8],
+    operation: u32,
+    [low, high, value_low, value_high]: [u32; 4],
 ) -> Result<(), Halt> {
-    let (gpu, operation, destination) = (&context.gpu, header >> 25, address(low, high));
-    demand!(operation == ATOMIC_ADD_64, "SDMA atomic operation {operation} is not modelled");
+    let (gpu, destination) = (&context.gpu, address(low, high));
+    let addend = match operation {
+        ATOMIC_ADD_64 => address(value_low, value_high),
+        ATOMIC_SUBTRACT_64 => address(value_low, value_high).wrapping_neg(),
+        _ => {
+            return Err(Halt::Mistake(format!(
+                "SDMA atomic operation {operation} is not modelled"
+            )));
+        }
+    };
     let word = context.word("an atomic's word", destination, 8, AccessKind::Write)?;
     let is_local = || gpu.vm.entry_at(destination).is_some_and(|it| it.buffer.is_local_to(gpu));
     demand!(
         !gpu.has(Profile::NO_ATOMICS) || is_local(),
         "the link to {destination:#x} does not carry atomics, so this one would be lost; use fences"
     );
-    word.u64_at(0).fetch_add(address(value_low, value_high), Ordering::AcqRel);
+    word.u64_at(0).fetch_add(addend, Ordering::AcqRel);
     context.nudge_peers();
     Ok(())
 }

@@ -86,8 +86,8 @@ impl Transfer {
         Self { source, destination, extent, next: [0; 3], second_destination: None }
     }
 
-    pub fn linear_copy(context: &mut Context, packet: [u32; 7]) -> Result<Self, Halt> {
-        let [_, last, _, source_low, source_high, low, high] = packet;
+    pub fn linear_copy(context: &mut Context, operands: [u32; 6]) -> Result<Self, Halt> {
+        let [last, _, source_low, source_high, low, high] = operands;
         let size = count(last, context.gpu.model.facts().sdma_count_bits)? + 1;
         let source = address(source_low, source_high);
         if let Some(dirty) =
@@ -106,7 +106,7 @@ impl Transfer {
     }
 
     pub fn broadcast(context: &mut Context, packet: [u32; 9]) -> Result<Self, Halt> {
-        let [linear @ .., low, high] = packet;
+        let [_, linear @ .., low, high] = packet;
         let second_destination = Some(Surface::linear(address(low, high)));
         Ok(Self { second_destination, ..Self::linear_copy(context, linear)? })
     }

@@ -86,6 +86,28 @@ fn a_gfx1250s_packets_need_system_scope() {
 }
 
 #[test]
+fn a_gfx1250s_copy_can_wait_and_signal() {
+    let client = Client::new(strict("gfx1250"));
+    let (dependency, signal) = (client.signal(), client.signal());
+    let (from, to) = (client.page(GTT), client.page(GTT));
+    let [awaited, lowered] = [&dependency, &signal].map(|signal| signal.handle + 8);
+    let packet: [&[u32]; 4] = [
+        &[1 | 3 << 30],
+        &[3, low(awaited), high(awaited), 0, 0, u32::MAX, u32::MAX],
+        &[3, 3 << 18 | 3 << 26, low(from), high(from), low(to), high(to)],
+        &[112 | 3 << 18, low(lowered), high(lowered), 1, 0],
+    ];
+    let queue = client.queue(SDMA);
+    dependency.set(1 << 32);
+    queue.submit_sdma(&packet.concat());
+    signal.stays_pending();
+    write(from, 7u32);
+    dependency.set(0);
+    signal.completes();
+    assert_eq!(read::<u32>(to), 7);
+}
+
+#[test]
 fn a_copy_crosses_adjacent_mappings_and_faults_where_they_end() {
     let client = Client::new(strict("gfx1100"));
     let (queue, start, host) =
