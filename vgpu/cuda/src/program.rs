@@ -18,7 +18,6 @@ use crate::{NvidiaCard, rank};
 
 /// After this many translations that each fit one launch, a kernel gets a general one.
 const TAILORED_VARIANTS: usize = 2;
-const LDS_SIZE: u32 = 64 << 10;
 
 pub struct Program {
     card: Arc<NvidiaCard>,
@@ -161,7 +160,7 @@ impl Variant {
             unsafe { cuda.unload(module) };
         }
         let module = cuda.load(&compiled.machine_code)?;
-        let lds_size = LDS_SIZE.min(self.card.device.shared_bytes_per_block);
+        let lds_size = self.card.device.shared_bytes_per_block;
         let loaded = Loaded {
             station: seat.station,
             module,
