@@ -1,5 +1,5 @@
-// One small use of each path that differs between GPU families: SDMA, scratch, caches, timestamps,
-// interrupts, traps and faults. On AMD's runtime, this is the referee of each virtual family.
+// One small use of each path that differs between GPU families: SDMA, scratch, LDS, caches,
+// timestamps, interrupts, traps and faults. On AMD's runtime, this is the referee of each virtual family.
 #include "ordering.h"
 
 namespace {
@@ -11,6 +11,13 @@ template <int words> __global__ void use_scratch(int *results, int pick) {
     volatile int spilled[words];
     for (int i = 0; i < words; i += stride) spilled[i] = i + threadIdx.x;
     results[blockIdx.x * blockDim.x + threadIdx.x] = spilled[pick * stride];
+}
+
+__global__ void reverse_in_lds(int *values, int count) {
+    extern __shared__ int kept[];
+    for (int i = threadIdx.x; i < count; i += blockDim.x) kept[i] = i;
+    __syncthreads();
+    for (int i = threadIdx.x; i < count; i += blockDim.x) values[i] = kept[count - 1 - i];
 }
 
 __global__ void greet() { printf("lane %d\n", int(threadIdx.x)); }
@@ -53,6 +60,16 @@ CASE(scratch_grows_and_is_lent_for_one_dispatch) {
     check_scratch<8192>();
     check_scratch<8192>();
     check_scratch<32>();
+}
+
+CASE(a_workgroup_can_have_all_of_the_lds) {
+    std::string name = device_properties().gcnArchName;
+    const int size = (contains(name, "gfx125") ? 320 : contains(name, "gfx950") ? 160 : 64) << 10, count = size / 4;
+    CHECK_EQ(device_attribute(hipDeviceAttributeMaxSharedMemoryPerBlock), size);
+    DeviceArray<int> results(count);
+    RUN_KERNEL(reverse_in_lds<<<1, 256, size>>>(results, count));
+    std::vector<int> values = results.read();
+    for (int i = 0; i < count; i++) CHECK_EQ(values[i], count - 1 - i);
 }
 
 CASE(ticks_become_milliseconds) {

@@ -106,11 +106,13 @@ static bool are_arguments_in_vram() {
 
 static bool is_a(const char *processor) { return contains(device_properties().gcnArchName, processor); }
 
+static bool is_an_mi300_or_later() { return is_a("gfx942") || is_a("gfx950") || is_a("gfx125"); }
+
 ISOLATED_CASE(arguments_go_to_vram_on_mi300) {
-    CHECK_EQ(are_arguments_in_vram(), is_a("gfx942") && device_properties().isLargeBar);
+    CHECK_EQ(are_arguments_in_vram(), is_an_mi300_or_later() && device_properties().isLargeBar);
 }
 
 ISOLATED_CASE(arguments_are_forced_into_vram_only_where_no_flush_is_needed) {
     setenv("HIP_FORCE_DEV_KERNARG", "1", 1);
-    CHECK_EQ(are_arguments_in_vram(), (is_a("gfx942") || is_a("gfx90a")) && device_properties().isLargeBar);
+    CHECK_EQ(are_arguments_in_vram(), (is_an_mi300_or_later() || is_a("gfx90a")) && device_properties().isLargeBar);
 }

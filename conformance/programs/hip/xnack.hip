@@ -26,7 +26,8 @@ int *map_page(int access, void *at = nullptr) {
 
 CASE(instinct_gpus_have_it_and_say_so) {
     std::string name = device_properties().gcnArchName;
-    if (!contains(name, "gfx90a") && !contains(name, "gfx942")) SKIP("it is no MI200 or MI300");
+    if (!contains(name, "gfx90a") && !contains(name, "gfx942") && !contains(name, "gfx950"))
+        SKIP("it is no MI200, MI300 or MI350");
     const char *profile = getenv("WAVEHOST_PROFILE");
     if (profile && (contains(profile, "no-svm") || contains(profile, "igpu"))) SKIP("this machine cannot have it");
     CHECK(contains(name, ":xnack+"));
