@@ -2,7 +2,7 @@
 
 use wavehost_engine::{Watch, WaveId};
 use wavehost_isa::ir::Input;
-use wavehost_isa::routine::Plane;
+use wavehost_isa::routine::{NamedBarriers, Plane};
 
 use crate::file::{File, ROW_LANES, Slot, Words};
 use crate::global_barrier::GlobalBarriers;
@@ -21,6 +21,7 @@ pub struct Machine<'a> {
     pub habits: &'a mut Vec<Habits>,
     pub memory: Memory<'a>,
     pub global_barriers: &'a GlobalBarriers,
+    pub named_barriers: &'a mut NamedBarriers,
     /// Room for the inputs and outputs of routines.
     pub planes: &'a mut Vec<Plane>,
     /// `EXEC` as it was when the running block began.

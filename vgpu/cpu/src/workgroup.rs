@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use wavehost_engine::{Dispatch, Gpu, Watch};
 use wavehost_isa::ir::Input;
-use wavehost_isa::routine::Plane;
+use wavehost_isa::routine::{NamedBarriers, Plane};
 
 use crate::file::{File, Layout, Row};
 use crate::global_barrier::GlobalBarriers;
@@ -34,6 +34,7 @@ pub struct Workgroup {
     lds: Vec<u8>,
     waves: Vec<Wave>,
     habits: Vec<Habits>,
+    named_barriers: NamedBarriers,
     /// The waves of a full-sized workgroup, for which the file has room.
     capacity: usize,
     /// The size and layout for which the work-item ids are filled in.
@@ -141,6 +142,7 @@ impl Workgroup {
             habits: &mut self.habits,
             memory: Memory::new(around.gpu, around.translations, &mut self.lds),
             global_barriers: around.global_barriers,
+            named_barriers: &mut self.named_barriers,
             planes: around.planes,
             active: 0,
             watch: self.watch.as_mut(),

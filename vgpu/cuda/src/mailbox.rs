@@ -221,6 +221,13 @@ impl RoutineMemory<'_> {
         self.failure = Some(page_fault(self.card, address, size, access));
         Faulted
     }
+
+    /// The host cannot reach a running workgroup's own state.
+    fn refuse(&mut self, what: &str) -> Faulted {
+        let reason = format!("the NVIDIA engine has no {what}; run with WAVEHOST_DEVICE=cpu");
+        self.failure = Some(FaultKind::IllegalInstruction(reason));
+        Faulted
+    }
 }
 
 impl routine::Memory for RoutineMemory<'_> {
@@ -243,5 +250,17 @@ impl routine::Memory for RoutineMemory<'_> {
         self.card
             .write(address, bytes)
             .map_err(|_| self.fail(address, bytes.len(), AccessKind::Write))
+    }
+
+    fn read_lds(&mut self, _: u32, _: &mut [u8]) -> std::result::Result<(), Faulted> {
+        Err(self.refuse("tensor copies"))
+    }
+
+    fn write_lds(&mut self, _: u32, _: &[u8]) -> std::result::Result<(), Faulted> {
+        Err(self.refuse("tensor copies"))
+    }
+
+    fn named_barriers(&mut self) -> std::result::Result<&mut routine::NamedBarriers, Faulted> {
+        Err(self.refuse("named barriers"))
     }
 }

@@ -66,10 +66,10 @@ impl Kernel {
     }
 
     pub fn wave_size(&self) -> WaveSize {
-        if self.target.family() >= Family::Rdna2 && self.properties & (1 << 10) != 0 {
-            WaveSize::Wave32
-        } else {
-            WaveSize::Wave64
+        match self.target.family() {
+            Family::Cdna5 => WaveSize::Wave32,
+            family if family >= Family::Rdna2 && self.has_property(10) => WaveSize::Wave32,
+            _ => WaveSize::Wave64,
         }
     }
 
@@ -78,18 +78,29 @@ impl Kernel {
         self.rsrc2 & 1 != 0
     }
 
-    /// The vector registers of a wave, accumulation registers included.
-    pub fn vector_registers(&self) -> u32 {
+    /// The vector registers that a wave takes from its SIMD.
+    pub fn allocated_registers(&self) -> u32 {
         let granule = match (self.target.family(), self.wave_size()) {
-            (Family::Cdna2 | Family::Cdna3, _) | (_, WaveSize::Wave32) => 8,
-            _ => 4,
+            (Family::Cdna5, _) => 16,
+            (family, _) if family.has_unified_registers() => 8,
+            (_, WaveSize::Wave32) => 8,
+            (_, WaveSize::Wave64) => 4,
         };
         ((self.rsrc1 & 0x3f) + 1) * granule
     }
 
+    /// The vector registers of a wave, accumulation registers included. gfx908 gives it as many of
+    /// those again, from a file of their own.
+    pub fn vector_registers(&self) -> u32 {
+        self.allocated_registers() << u32::from(self.target.family() == Family::Cdna1)
+    }
+
     /// Where `a0` is among the vector registers, on CDNA.
     pub(crate) fn first_accumulator(&self) -> u16 {
-        ((self.rsrc3 as u16 & 0x3f) + 1) * 4
+        match self.target.family() {
+            Family::Cdna1 => self.allocated_registers() as u16,
+            _ => ((self.rsrc3 as u16 & 0x3f) + 1) * 4,
+        }
     }
 
     pub(crate) fn rsrc1(&self) -> u32 {
@@ -102,7 +113,8 @@ impl Kernel {
 
     /// How many scalar registers come before those that the workgroup dispatcher fills.
     pub(crate) fn user_registers(&self) -> usize {
-        (self.rsrc2 >> 1 & 0x1f) as usize
+        let mask = if self.target.family() == Family::Cdna5 { 0x3f } else { 0x1f };
+        (self.rsrc2 >> 1 & mask) as usize
     }
 
     /// The words of the kernel's arguments that are passed in registers too.

@@ -14,7 +14,12 @@ import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-TARGETS = ["gfx906", "gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1151", "gfx1201"]
+TARGETS = [
+    *("gfx906", "gfx908", "gfx90a", "gfx942", "gfx950"),
+    *("gfx1030", "gfx1100", "gfx1151", "gfx1201", "gfx1250"),
+]
+# It has waves of 32 only, and some encodings of its own.
+GFX1250 = TARGETS[-1]
 
 # The register that marks each operand: the result, three sources, and the carry-out.
 DST, A, B, C, CARRY = MARKS = (8, 16, 24, 32, 40)
@@ -25,7 +30,15 @@ GRAPHICS = re.compile(
     r"|image_(gather4(?!_lz$)|get_lod|msaa|bvh|sample_(?!(lz|l|d|d_g16)$))"
 )
 
-TYPE = re.compile(r"[biu](8|16|32|64)|[iu](4|24)|iu[48]|f(16|32|64)|bf16|xf32|fp8|bf8")
+# These load the scales for the matrix product that follows, and are decoded as part of it.
+PREFIXES = re.compile(r"v_(mfma|wmma)_ld_scale")
+# LLVM's disassembler prints these for both gfx1201 and gfx1250.
+GFX1250_ONLY = re.compile(r"s_barrier_(init|join|leave)")
+RDNA4_ONLY = re.compile(r"v_wmma_.*x16x16_|v_swmmac_.*x32_|v_s?wmma.*_iu4")
+# LLVM prints vector registers for the mask of these, though no GPU takes any.
+READS_MASK = re.compile(r"v_cndmask|v_.*_co_ci_")
+
+TYPE = re.compile(r"[biu](8|16|32|64)|[iu](4|24)|iu[48]|f(16|32|64)|xf32|fp[468]|bf(6|8|16)")
 
 # Older spellings, rewritten in order until they are the row's name.
 DWORDS = {"": "b32", "x2": "b64", "x3": "b96", "x4": "b128", "x8": "b256", "x16": "b512"}
@@ -75,7 +88,13 @@ RENAMES = [
     (r"^v_(mul|fma|fmac)_legacy_f32", r"v_\1_dx9_zero_f32"),
     (r"^v_dot(\d)c_", r"v_dot\1acc_"),
     (r"^(v_cmpx?)_tru_", r"\1_t_"),
-    (r"^(v_mfma_.*\d)((?:f|bf|i|xf)\d+(?:_1k)?)$", r"\1_\2"),
+    (r"^s_(get|set|swap)_pc_i64", r"s_\1pc_b64"),
+    (r"^s_(call|rfe)_i64", r"s_\1_b64"),
+    (r"^ds_load_(b\d+)_tr_b(\d+)", r"ds_load_tr\2_\1"),
+    (r"^global_load_tr_b64", "global_load_tr8_b64"),
+    (r"^global_load_tr_b128", "global_load_tr16_b128"),
+    (r"_f4$", "_fp4"),
+    (r"^(v_mfma_.*x\d+)((?:f|bf|i|xf)\d+(?:_1k)?)$", r"\1_\2"),
 ]
 
 Bytes = tuple[int, ...]
@@ -133,13 +152,13 @@ def encodings(target: str) -> list[Encoding]:
         Encoding(
             "Valu", pick(0xD0, 0xD4, 0xD4, 0xD4) << 24, 16, range(pick(896, 1024, 1024, 1024)), vop3
         ),
-        Encoding("Valu", 0, 25, range(62), [*vop1, *at((B, 9))], first=0x100),
+        Encoding("Valu", 0, 25, range(62), [*vop1, *at((B, 9))], dwords=3, first=0x100),
         Encoding("Valu", 0x7E000000, 9, range(128), vop1, first=pick(0x140, 0x180, 0x180, 0x180)),
         Encoding(
             "Packed",
             pick(0xD380, 0xCC00, 0xCC00, 0xCC00) << 16,
             16,
-            range(128),
+            range(256 if target == GFX1250 else 128),
             [*vop3, (3 << 59 | 1 << 14,)],
         ),
         Encoding("Ds", 0xD8000000, pick(17, 18, 18, 18), range(256), ds),
@@ -149,6 +168,14 @@ def encodings(target: str) -> list[Encoding]:
         dual = at((DST // 2, 49), (A + VGPR, 32), (B, 41))
         move = 0xC8000000 | 8 << 22 | 1 << 56 | VGPR + 1
         found.append(Encoding("Dual", move, 17, range(32), dual, dwords=3))
+    if target == GFX1250:
+        # VOPD3 has more opcodes in the same space, and some are for one half only.
+        y_half = at((DST, 88), (A + VGPR, 32), (B, 72), (C, 80))
+        move = 0xCF000000 | 8 << 18 | 1 << 64 | VGPR + 1
+        found.append(Encoding("Dual", move, 12, range(32), y_half, dwords=3))
+        x_half = at((DST, 64), (A + VGPR, 0), (B, 48), (C, 56))
+        move = 0xCF000000 | 8 << 12 | 1 << 88 | VGPR + 1 << 32
+        found.append(Encoding("Dual", move, 18, range(32, 64), x_half, dwords=3))
     for space, segment in (("Flat", 0), ("Scratch", 1), ("Global", 2)):
         if version < 12:
             fixed = 0xDC000000 | segment << pick(14, 14, 16, 0)
@@ -175,6 +202,9 @@ def encodings(target: str) -> list[Encoding]:
         found.append(Encoding("Typed", 0xC420007C, 14, range(16), data, 3))
         for fixed in (0xD0000000, 0xE4000000):
             found.append(Encoding("Image", fixed, 14, range(128), [(1 << 22, 3 << 22)], 3))
+    if target == GFX1250:
+        groups = DST << 64 | A << 72 | 0x7C7C << 80 | 0x7C << 56
+        found.append(Encoding("Tensor", 0xD0400001 | groups, 14, range(128, 256), [], 3))
     return found
 
 
@@ -236,17 +266,18 @@ def instructions(llvm_mc: str, target: str) -> Iterator[tuple[str, int, str, lis
         for probe in encoding.probes(opcode)
     ]
     best: dict[tuple[str, int], tuple[Bytes, str]] = {}
-    texts = disassemble(llvm_mc, target, [probe for _, _, probe in probes], 64)
+    wave = 32 if target == GFX1250 else 64
+    texts = disassemble(llvm_mc, target, [probe for _, _, probe in probes], wave)
     if target[3] == "1":
         duals = [n for n, probe in enumerate(probes) if probe[0] == "Dual"]
         for n, text in zip(duals, disassemble(llvm_mc, target, [probes[n][2] for n in duals], 32)):
-            texts[n] = text.partition(":: ")[2]
+            texts[n] = text.partition(":: ")[2 if probes[n][1] < 32 else 0]
     for (space, opcode, probe), text in zip(probes, texts):
         if text and "nvalid" not in text:
             best.setdefault((space, opcode), (probe, text))
     # Bits 14 to 8 of a VOP3 instruction name a carry-out register in the few that have one.
     marked = [(probe[0], probe[1] | CARRY, *probe[2:]) for probe, _ in best.values()]
-    carries = disassemble(llvm_mc, target, marked, 64)
+    carries = disassemble(llvm_mc, target, marked, wave)
     for ((space, opcode), (_, text)), carry in zip(best.items(), carries):
         spelling = re.sub(r"_e(32|64)$", "", text.split()[0])
         operands = widths(text)
@@ -254,7 +285,9 @@ def instructions(llvm_mc: str, target: str) -> Iterator[tuple[str, int, str, lis
         if space == "Valu":
             operands = ["M" if operand == "S2" else operand for operand in operands]
             operands[0] = "M" if opcode < 0x100 else operands[0]
-        if not GRAPHICS.match(spelling):
+            operands[3] = "M" if READS_MASK.match(canonical(spelling)) else operands[3]
+        is_foreign = (RDNA4_ONLY if target == GFX1250 else GFX1250_ONLY).match(spelling)
+        if not (GRAPHICS.match(spelling) or PREFIXES.match(spelling) or is_foreign):
             yield space, opcode, spelling, operands
 
 
@@ -266,7 +299,9 @@ def main() -> None:
             if row.space != space or target in row.cells:
                 sys.exit(f"{spelling} on {target} collides with another instruction")
             row.cells[target] = (opcode, spelling)
-            row.operands = operands
+            # Masks show as such only in waves of 64.
+            if target != GFX1250 or "M" not in row.operands:
+                row.operands = operands
     print("// @generated by tools/opcodes.py from llvm-mc. `table.rs` explains the columns.\n")
     print(f"opcodes! {{\n    // {' '.join(TARGETS)}")
     for name, row in sorted(rows.items(), key=lambda item: (item[1].space, item[0])):

@@ -234,6 +234,9 @@ impl Allocator {
                     (Kind::Transfer(transfer), Some(&instruction)) => {
                         transfer.watched_step(instruction, &from, &to, self.simd)
                     }
+                    (Kind::Routine(routine, _), Some(&instruction)) => {
+                        super::routines::step(routine, Some(instruction), &from, &to, self.simd)
+                    }
                     (kind, _) => kind.step(&from, &to, self.simd),
                 });
                 reads.into_iter().chain(writes).for_each(|word| self.release_if_done(word));

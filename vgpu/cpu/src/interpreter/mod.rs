@@ -5,6 +5,7 @@
 
 mod allocate;
 mod lower;
+mod routines;
 mod watched;
 mod step;
 mod memory_steps;

@@ -10,9 +10,10 @@ use wavehost_isa::ir::{
     Block, Function, Input, Inst, Op, Primitive, Scalar, ScalarRegister, Shape, Type, Value,
     VectorRegister, Visitor,
 };
-use wavehost_isa::routine::{Call, Routine};
+use wavehost_isa::routine::Routine;
 
 use super::memory_steps::Transfer;
+use super::routines;
 use super::simd::{Simd, Step, in_turn, rare};
 use crate::file::{File, Layout, ROW_LANES, Row, Slot, Words};
 use crate::listener::Digest;
@@ -228,7 +229,7 @@ impl Kind {
                 }
             }),
             Self::Transfer(transfer) => transfer.step(from, to, simd),
-            Self::Routine(routine, _) => routine_step(routine, from.into(), to.into(), simd),
+            Self::Routine(routine, _) => routines::step(routine, None, from, to, simd),
             Self::Fence => rare(|machine| {
                 fence(Ordering::SeqCst);
                 machine.memory.synchronize();
@@ -251,35 +252,6 @@ fn scalar_at(index: u32) -> Option<Slot> {
 
 fn vector_at(file: &File<'_>, index: u32) -> Option<Slot> {
     (index < file.layout.vector_registers).then(|| file.layout.vector(VectorRegister(index as u16)))
-}
-
-fn routine_step(routine: Routine, from: Box<[Slot]>, to: Box<[Destination]>, simd: Simd) -> Step {
-    simd.step(
-        #[inline(always)]
-        move |machine| {
-            let mut planes = std::mem::take(machine.planes);
-            if planes.len() < from.len() + to.len() {
-                planes.resize(from.len() + to.len(), [0; 2 * ROW_LANES]);
-            }
-            let (inputs, rest) = planes.split_at_mut(from.len());
-            let outputs = &mut rest[..to.len()];
-            for (plane, &slot) in inputs.iter_mut().zip(&from) {
-                for row in machine.rows() {
-                    plane.as_chunks_mut().0[row] = *machine.file.row(slot, row);
-                }
-            }
-            let (wave_size, active) = (machine.file.layout.wave_size, machine.active);
-            let memory = &mut machine.memory;
-            routine.run(Call { wave_size, active, inputs, outputs, memory })?;
-            for (plane, &to) in outputs.iter().zip(&to) {
-                for row in machine.rows() {
-                    machine.write(to, row, &plane.as_chunks().0[row]);
-                }
-            }
-            *machine.planes = planes;
-            Ok(())
-        },
-    )
 }
 
 /// Makes the step for a primitive, compiled for that primitive alone.

@@ -9,7 +9,7 @@ mod lanes;
 mod address;
 
 use wavehost_engine::{AccessKind, FaultKind, Gpu};
-use wavehost_isa::routine::{self, Faulted};
+use wavehost_isa::routine::Faulted;
 
 pub use address::{Addresses, Region, Request};
 
@@ -119,7 +119,7 @@ impl<'a> Memory<'a> {
     }
 
     /// Writes global memory for one lane. `site` must be one that writes.
-    fn write(&mut self, site: Site, address: u64, bytes: &[u8], lane: Option<u32>) -> Outcome {
+    pub fn write(&mut self, site: Site, address: u64, bytes: &[u8], lane: Option<u32>) -> Outcome {
         assert_eq!(site.access(), AccessKind::Write);
         let size = bytes.len() as u32;
         match self.host(site, address, size) {
@@ -139,15 +139,5 @@ impl<'a> Memory<'a> {
     pub fn synchronize(&mut self) {
         self.has_polled = true;
         self.translations.refresh(self.gpu);
-    }
-}
-
-impl routine::Memory for Memory<'_> {
-    fn read(&mut self, lane: u32, address: u64, bytes: &mut [u8]) -> Outcome {
-        Memory::read(self, Site::new(AccessKind::Read, 0), address, bytes, Some(lane))
-    }
-
-    fn write(&mut self, lane: u32, address: u64, bytes: &[u8]) -> Outcome {
-        Memory::write(self, Site::new(AccessKind::Write, 0), address, bytes, Some(lane))
     }
 }

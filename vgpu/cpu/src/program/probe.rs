@@ -49,6 +49,7 @@ impl Probe {
             habits: &mut Vec::new(),
             memory: Memory::new(gpu, translations, lds),
             global_barriers: &Default::default(),
+            named_barriers: &mut Default::default(),
             planes: &mut planes,
             active: 0,
             watch: None,

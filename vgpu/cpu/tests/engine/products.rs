@@ -24,7 +24,12 @@ type Plane = Vec<u32>;
 fn random_product(rng: &mut Rng) -> (PackedProduct, WaveSize) {
     let bits = [4, 8, 8, 16, 16, 32, 64][rng.usize(..7)];
     let (is_integer, is_brain_float, unsigned_zero) = (rng.bool(), rng.bool(), rng.bool());
+    let is_scaled = bits == 8 && !is_integer && rng.bool();
     let elements = [(); 2].map(|()| match bits {
+        _ if is_scaled => Element::Scaled {
+            format: Minifloat { wide_exponent: rng.bool(), unsigned_zero: false },
+            boost: rng.u8(..7),
+        },
         4 => Element::Integer { bits, signed: rng.bool() },
         8 if is_integer => Element::Integer { bits, signed: rng.bool() },
         8 => Element::Minifloat(Minifloat { wide_exponent: rng.bool(), unsigned_zero }),
@@ -37,17 +42,21 @@ fn random_product(rng: &mut Rng) -> (PackedProduct, WaveSize) {
         Element::F64 => Sum::F64,
         _ => Sum::F32,
     };
-    let is_sparse = bits <= 16 && rng.u8(..4) == 0;
+    let is_sparse = bits <= 16 && !is_scaled && rng.u8(..4) == 0;
     let is_mfma = bits >= 32 || bits > 4 && rng.bool();
     let wave_size = if is_mfma || rng.bool() { WaveSize::Wave64 } else { WaveSize::Wave32 };
     let lanes = wave_size.lanes() as usize;
 
     let (size, blocks, held, depth, rows) = if bits == 64 {
         [(16, 1, 1, 4, Rows::Interleaved(1)), (4, 4, 1, 4, Rows::BlocksFirst)][rng.usize(..2)]
+    } else if is_scaled {
+        let (size, height) = if lanes == 32 { (16, 8) } else { (16 << rng.u8(..2), 4) };
+        let depth = 128 / (size / 16);
+        (size, 1, depth / (lanes as u8 / size), depth, Rows::Interleaved(height))
     } else if is_mfma {
         let shapes = [(16, 1), (32, 1), (16, 4), (32, 2), (4, 16)];
         let (size, blocks) = shapes[rng.usize(..if is_sparse { 2 } else { 5 })];
-        let held = 32 / bits * if is_sparse { 4 } else { rng.u8(1..=2) };
+        let held = 32 / bits * if is_sparse { 4 } else { 1 << rng.u8(..3) };
         (size, blocks, held, 64 / (size * blocks) * held, Rows::Interleaved(4))
     } else if !is_sparse && rng.bool() {
         (16, 1, 16, 16, Rows::Interleaved(1))
@@ -75,6 +84,13 @@ fn bits_of(planes: &[Plane], width: usize, n: usize, lane: usize) -> u64 {
 fn widened(planes: &[Plane], element: Element, n: usize, lane: usize) -> u64 {
     let bits = bits_of(planes, element.bits(), n, lane);
     match element {
+        Element::Scaled { format, boost } => {
+            let (word, scale) = (&planes[n / 4 * 2..], planes[n / 4 * 2 + 1][lane]);
+            let number = widened(word, Element::Minifloat(format), n % 4, lane);
+            let boosted =
+                Primitive::MulF32.evaluate([number, 2f32.powi(boost.into()).to_bits().into(), 0]);
+            Primitive::MulF32.evaluate([boosted, scale.into(), 0])
+        }
         Element::Integer { bits: width, signed: true } => {
             ((bits as i64) << (64 - width) >> (64 - width)) as u64
         }
@@ -237,6 +253,8 @@ fn random_registers(rng: &mut Rng, element: Element, lanes: u32) -> Vec<Plane> {
             _ => rng.u32(..),
         },
         Element::Integer { .. } => rng.u32(..),
+        // Any of these words may be taken for a scale, or for four elements.
+        Element::Scaled { .. } if is_factor => rng.u32(..) & 0x81bf_bfbf | 0x3e01_0101,
         Element::Minifloat(_) if is_factor => rng.u32(..) & 0xbfbf_bfbf | 0x0101_0101,
         _ => rng.u32(..) & 0x81ff_81ff | 0x3e00_3e00,
     };

@@ -144,7 +144,7 @@ impl Checked {
         }
         let available = self.registers_per_simd(gpu);
         let needed =
-            self.waves_per_workgroup().div_ceil(SIMDS_PER_WORKGROUP) * kernel.vector_registers();
+            self.waves_per_workgroup().div_ceil(SIMDS_PER_WORKGROUP) * kernel.allocated_registers();
         if needed > available {
             let why = format!(
                 "a workgroup needs {needed} vector registers on a SIMD, which has {available}"
@@ -167,7 +167,7 @@ impl Checked {
         let (facts, engines, waves) =
             (gpu.model.facts(), gpu.model.shader_engines, self.waves_per_workgroup());
         let units_together = SIMDS_PER_WORKGROUP / facts.simds_per_cu;
-        let by_registers = self.registers_per_simd(gpu) / self.kernel.vector_registers().max(1);
+        let by_registers = self.registers_per_simd(gpu) / self.kernel.allocated_registers().max(1);
         let by_lds =
             (units_together * facts.lds_size).checked_div(self.lds_size).unwrap_or(u32::MAX);
         let each =

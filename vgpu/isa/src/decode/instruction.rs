@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::Op;
+use super::{Op, Space, Type};
 use crate::Target;
 
 /// The numbers of the scalar registers that have names. `M0` is where gfx9 has it.
@@ -18,7 +18,7 @@ pub(crate) mod named {
 /// Consecutive registers of one file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Registers {
-    pub first: u8,
+    pub first: u16,
     pub count: u8,
 }
 
@@ -35,10 +35,13 @@ pub(crate) enum Operand {
     /// An index into [`INLINE_FLOATS`].
     Float(u8),
     Literal(u32),
+    WideLiteral(u64),
     SharedBase,
     SharedLimit,
     PrivateBase,
     PrivateLimit,
+    /// The lower or the upper word of the flat address at which gfx1250's scratch memory starts.
+    FlatScratchBase(u8),
     VccIsZero,
     ExecIsZero,
     Scc,
@@ -158,7 +161,7 @@ pub(crate) struct Dpp {
 /// How a vector ALU instruction was encoded.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Form {
-    /// VOP1, VOP2 or VOPC.
+    /// VOP1, VOP2, VOPC or VOPD.
     Short,
     Sdwa,
     #[default]
@@ -175,6 +178,40 @@ pub(crate) struct Broadcast {
     pub lanes: u8,
 }
 
+/// How a product whose name says `f8f6f4` is to read one factor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Factor {
+    /// An index into [`FACTOR_TYPES`].
+    pub format: u8,
+    pub scales: Option<Scales>,
+}
+
+pub(crate) const FACTOR_TYPES: [Type; 5] = [Type::FP8, Type::BF8, Type::FP6, Type::BF6, Type::FP4];
+
+impl Factor {
+    pub fn element_type(self) -> Type {
+        FACTOR_TYPES[usize::from(self.format)]
+    }
+}
+
+/// The bytes by which a factor's blocks are multiplied. A prefix to the instruction names them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Scales {
+    pub operand: Operand,
+    /// MFMA's byte of the register, or WMMA's half of the wave.
+    pub selection: u8,
+    pub format: ScaleFormat,
+    /// The values of k that share a scale.
+    pub block: u8,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ScaleFormat {
+    E8M0,
+    E5M3,
+    E4M3,
+}
+
 /// The parts from which a memory instruction forms its address.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Address {
@@ -184,6 +221,8 @@ pub(crate) struct Address {
     pub base: Operand,
     pub scalar_offset: Operand,
     pub offset: i32,
+    /// The register's offset counts whole accesses, not bytes.
+    pub is_scaled: bool,
     pub has_index: bool,
     pub has_offset: bool,
     /// The data goes to LDS, not to registers.
@@ -220,10 +259,11 @@ pub struct Instruction {
     pub(crate) carry_out: Operand,
     /// For a memory instruction, the data.
     pub(crate) sources: [Source; 3],
-    /// The 16-bit constant of SOPK and SOPP.
+    /// The 16-bit constant of SOPK and SOPP, a truth table, or a conversion's choice of scale.
     pub(crate) immediate: u16,
     pub(crate) dpp: Option<Dpp>,
     pub(crate) broadcast: Broadcast,
+    pub(crate) factors: Option<Box<[Factor; 2]>>,
     pub(crate) address: Address,
     pub(crate) image: Option<Box<Image>>,
     /// The Y half of a VOPD pair.
@@ -246,6 +286,7 @@ impl Instruction {
             immediate: 0,
             dpp: None,
             broadcast: Broadcast::default(),
+            factors: None,
             address: Address::default(),
             image: None,
             partner: None,
@@ -260,6 +301,28 @@ impl Instruction {
     /// Its name in the assembler of its target.
     pub fn name(&self) -> &'static str {
         self.op.spelling(self.target)
+    }
+
+    /// The same, with the top two bits of each vector register's number taken from `banks`. Those
+    /// are for the result, and then for each source.
+    pub(crate) fn in_banks(&self, all @ [result, sources @ ..]: [u8; 4]) -> Self {
+        let place = |operand: &mut Operand, bank: u8| {
+            if let Operand::Vector(registers) = operand {
+                registers.first += u16::from(bank) << 8;
+            }
+        };
+        // A memory instruction's address counts as its first source.
+        let banks = match self.op.space() {
+            Space::Valu | Space::Packed | Space::Dual => sources,
+            Space::Buffer | Space::Typed => [result; 3],
+            _ => [sources[1], sources[2], 0],
+        };
+        let mut placed = self.clone();
+        place(&mut placed.destination.operand, result);
+        place(&mut placed.address.vector, sources[0]);
+        placed.sources.iter_mut().zip(banks).for_each(|(it, bank)| place(&mut it.operand, bank));
+        placed.partner = self.partner.as_ref().map(|partner| Box::new(partner.in_banks(all)));
+        placed
     }
 
     /// Its length in bytes.

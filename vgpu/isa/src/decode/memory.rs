@@ -9,13 +9,18 @@ impl Op {
         self.says("atomic")
     }
 
+    /// The bits of an element, if it is a load that transposes.
+    pub(crate) fn transposed_bits(self) -> Option<u32> {
+        self.word(2).strip_prefix("tr")?.parse().ok()
+    }
+
     pub(super) fn is_probe(self) -> bool {
         matches!(self, Op::s_atc_probe | Op::s_atc_probe_buffer)
     }
 }
 
 impl Decoder {
-    fn byte(&self, at: u32) -> u32 {
+    pub(super) fn byte(&self, at: u32) -> u32 {
         self.field(at + 7, at)
     }
 
@@ -74,6 +79,7 @@ impl Decoder {
             Gfx11 => self.bit(14),
             Gfx12 => self.field(22, 21) != 0,
         };
+        address.is_scaled = self.is_gfx1250() && self.bit(56);
         if has_offset {
             address.offset = self.signed_field(self.pick([52, 52, 52, 55]), 32);
         }
@@ -119,12 +125,13 @@ impl Decoder {
 
         // Before gfx942, any load could be sent to LDS by a bit that now enables the vector address.
         let is_gfx94 = self.target.family().is_gfx94();
-        let to_lds = op.says("lds") || self.generation <= Gfx10 && !is_gfx94 && self.bit(13);
+        // An `async` instruction has its LDS address in the place of the result or the data.
+        let to_lds = op.word(2) == "lds" || self.generation <= Gfx10 && !is_gfx94 && self.bit(13);
         if !to_lds && (!op.is_atomic() || self.bit(self.pick([16, 16, 14, 52]))) {
             // A transposing load spreads a fixed amount of data over the lanes that there are.
             let shape = match op.result_shape() {
-                Shape::Vector(count) if op.says("tr") => {
-                    Shape::Vector(count * (64 / self.wave_size.lanes()) as u8)
+                Shape::Vector(count) if op.transposed_bits().is_some() => {
+                    Shape::Vector(count / (self.wave_size.lanes() / 32) as u8)
                 }
                 shape => shape,
             };
@@ -136,10 +143,11 @@ impl Decoder {
         }
 
         let base = self.field(base_at + 6, base_at);
-        let has_base =
-            space != Space::Flat && base != 0x7f && base != self.pick([0x7f, 0x7d, 0x7c, 0x7c]);
+        let has_base = (space != Space::Flat || self.is_gfx1250())
+            && base != 0x7f
+            && base != self.pick([0x7f, 0x7d, 0x7c, 0x7c]);
         let vector_registers = match (space, self.generation) {
-            _ if op.says("addtid") => 0,
+            _ if op.says("addtid") || op.says("tensor") => 0,
             (Space::Scratch, Gfx9) if is_gfx94 => self.bit(13).into(),
             (Space::Scratch, Gfx9) => (!has_base).into(),
             (Space::Scratch, Gfx10) => (base == 0x7d).into(),
@@ -150,6 +158,7 @@ impl Decoder {
         };
         let address = &mut instruction.address;
         address.to_lds = to_lds;
+        address.is_scaled = self.is_gfx1250() && self.bit(48);
         address.coherent = self.is_coherent(self.pick([16, 16, 14, 0]), 25);
         address.vector = self.vector_address(op, vector_at, vector_registers)?;
         if has_base {
@@ -219,7 +228,20 @@ impl Decoder {
         address.scalar_offset = self.operand(op, scalar_offset, Shape::Scalar(1))?;
         address.offset = offset;
         address.format = if space == Space::Typed { format as u8 } else { 0 };
-        if self.has_literal { Err(DecodeError::Operand(op)) } else { Ok(instruction) }
+        if self.literal_words != 0 { Err(DecodeError::Operand(op)) } else { Ok(instruction) }
+    }
+
+    /// The four groups of a tensor descriptor go to the address's base and to the sources.
+    pub(super) fn tensor(&mut self) -> Result<Instruction> {
+        self.take(3)?;
+        let mut instruction = self.instruction(Space::Tensor, self.byte(14))?;
+        let op = instruction.op;
+        instruction.address.base = self.register(op, self.byte(64), Shape::Scalar(4))?;
+        for (source, (at, count)) in instruction.sources.iter_mut().zip([(72, 8), (80, 4), (88, 4)])
+        {
+            source.operand = self.register(op, self.byte(at), Shape::Scalar(count))?;
+        }
+        Ok(instruction)
     }
 
     /// MIMG, and gfx12's VIMAGE and VSAMPLE.

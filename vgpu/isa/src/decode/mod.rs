@@ -4,6 +4,7 @@
 //! the table, and the row says which of the other fields count.
 
 mod instruction;
+mod matrix;
 mod memory;
 mod scalar;
 mod table;
@@ -37,7 +38,7 @@ pub fn decode(target: Target, wave_size: WaveSize, code: &[u8]) -> Result<Instru
     let mut decoder = Decoder::new(target, wave_size, code);
     decoder.take(1)?;
     let mut instruction = decoder.any_encoding()?;
-    instruction.size = 4 * (decoder.words + u8::from(decoder.has_literal));
+    instruction.size = 4 * (decoder.words + decoder.literal_words);
     if instruction.size() > code.len() {
         return Err(DecodeError::Truncated);
     }
@@ -66,6 +67,8 @@ impl Family {
 
 /// The source code that stands for the word after the instruction.
 const LITERAL: u32 = 255;
+/// On gfx1250, the one that stands for the two words after it.
+const WIDE_LITERAL: u32 = 254;
 /// The source code of `v0`.
 const FIRST_VECTOR: u32 = 256;
 
@@ -74,11 +77,11 @@ struct Decoder {
     generation: Generation,
     wave_size: WaveSize,
     /// The code, padded with zeros so that any field can be read.
-    code: [u32; Instruction::MAX_SIZE / 4 + 1],
+    code: [u32; Instruction::MAX_SIZE / 4 + 2],
     available: usize,
     /// The words of the encoding, a literal apart.
     words: u8,
-    has_literal: bool,
+    literal_words: u8,
 }
 
 impl Decoder {
@@ -91,7 +94,7 @@ impl Decoder {
             code: std::array::from_fn(|i| words.get(i).copied().map_or(0, u32::from_le_bytes)),
             available: words.len(),
             words: 0,
-            has_literal: false,
+            literal_words: 0,
         }
     }
 
@@ -102,6 +105,8 @@ impl Decoder {
             (0b10_0000..=0b10_1111, _) => self.scalar(),
             (0b11_0000, Gfx9) | (0b11_1101, Gfx10 | Gfx11 | Gfx12) => self.scalar_memory(),
             (0b11_0010, Gfx11 | Gfx12) => self.dual(),
+            (0b11_0011, Gfx12) if self.is_gfx1250() && self.field(25, 24) == 3 => self.long_dual(),
+            (0b11_0100, Gfx12) if self.is_gfx1250() => self.tensor(),
             (0b11_0100, Gfx9) if self.field(25, 23) == 0b111 => self.packed(),
             (0b11_0011, Gfx10 | Gfx11 | Gfx12) if self.field(25, 24) == 0 => self.packed(),
             (0b11_0100, Gfx9) | (0b11_0101, Gfx10 | Gfx11 | Gfx12) => self.long_vector(),
@@ -114,6 +119,10 @@ impl Decoder {
             (0b11_1100, Gfx9 | Gfx10 | Gfx11) | (0b11_0100 | 0b11_1001, Gfx12) => self.image(),
             _ => Err(DecodeError::Encoding),
         }
+    }
+
+    fn is_gfx1250(&self) -> bool {
+        self.target.family() == Family::Cdna5
     }
 
     /// Notes that the encoding is `words` long.
@@ -147,8 +156,14 @@ impl Decoder {
     }
 
     fn literal(&mut self) -> Operand {
-        self.has_literal = true;
+        self.literal_words = self.literal_words.max(1);
         Operand::Literal(self.code[usize::from(self.words)])
+    }
+
+    fn wide_literal(&mut self) -> Operand {
+        self.literal_words = 2;
+        let word = |index: u8| u64::from(self.code[usize::from(self.words + index)]);
+        Operand::WideLiteral(word(0) | word(1) << 32)
     }
 
     /// What a 9-bit source code names, as an operand of `op` with this shape.
@@ -162,7 +177,7 @@ impl Decoder {
         let invalid = DecodeError::Operand(op);
         let registers = |first: u32, limit: u32| {
             let fits = first + u32::from(count) <= limit;
-            fits.then_some(Registers { first: first as u8, count }).ok_or(invalid)
+            fits.then_some(Registers { first: first as u16, count }).ok_or(invalid)
         };
         let is_vector_shape = matches!(shape, Shape::Half | Shape::Vector(_));
         Ok(match code {
@@ -174,6 +189,7 @@ impl Decoder {
             126 | 127 => Operand::Scalar(registers(code, 128)?),
             128..=192 => Operand::Integer((code - 128) as i8),
             193..=208 => Operand::Integer(-((code - 192) as i8)),
+            230 | 231 if self.is_gfx1250() => Operand::FlatScratchBase(code as u8 - 230),
             235 => Operand::SharedBase,
             236 => Operand::SharedLimit,
             237 => Operand::PrivateBase,
@@ -182,9 +198,12 @@ impl Decoder {
             251 => Operand::VccIsZero,
             252 => Operand::ExecIsZero,
             253 => Operand::Scc,
+            WIDE_LITERAL if self.is_gfx1250() && self.words == 1 => self.wide_literal(),
             LITERAL => self.literal(),
             FIRST_VECTOR.. if is_vector_shape => {
-                Operand::Vector(registers(code - FIRST_VECTOR, 256)?)
+                // On gfx1250, a range may run on into the next bank of 256.
+                let limit = if self.is_gfx1250() { 512 } else { 256 };
+                Operand::Vector(registers(code - FIRST_VECTOR, limit)?)
             }
             _ => return Err(invalid),
         })

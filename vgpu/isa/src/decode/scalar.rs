@@ -40,6 +40,8 @@ impl Decoder {
             | v_madak_f32 => sources[2] = self.literal().into(),
             s_fmamk_f32 | v_fmamk_f16 | v_fmamk_f32 | v_dual_fmamk_f32 | v_madmk_f16
             | v_madmk_f32 => *sources = [sources[0], self.literal().into(), sources[1]],
+            v_fmaak_f64 => sources[2] = self.wide_literal().into(),
+            v_fmamk_f64 => *sources = [sources[0], self.wide_literal().into(), sources[1]],
             _ => {}
         }
     }

@@ -10,7 +10,7 @@
 
 use std::sync::OnceLock;
 
-use crate::{Family, Target};
+use crate::Target;
 
 /// A set of instructions numbered together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,9 +34,11 @@ pub enum Space {
     Buffer,
     Typed,
     Image,
+    /// Copies of whole tiles between global memory and LDS.
+    Tensor,
 }
 
-const SPACES: usize = Space::Image as usize + 1;
+const SPACES: usize = Space::Tensor as usize + 1;
 
 /// The registers that an operand field names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,6 +75,12 @@ pub enum Type {
     /// Signed or unsigned, as the instruction's negation bits say.
     IU4,
     IU8,
+    /// Two exponent bits and one of mantissa.
+    FP4,
+    /// Two exponent bits and three of mantissa.
+    FP6,
+    /// Three exponent bits and two of mantissa.
+    BF6,
     /// Four exponent bits and three of mantissa.
     FP8,
     /// Five exponent bits and two of mantissa.
@@ -89,7 +97,8 @@ impl Type {
     pub const fn bits(self) -> u32 {
         use Type::*;
         match self {
-            I4 | U4 | IU4 => 4,
+            I4 | U4 | IU4 | FP4 => 4,
+            FP6 | BF6 => 6,
             B8 | I8 | U8 | IU8 | FP8 | BF8 => 8,
             B16 | I16 | U16 | BF16 | F16 => 16,
             I24 | U24 => 24,
@@ -105,11 +114,11 @@ impl Type {
 
     pub const fn is_float(self) -> bool {
         use Type::*;
-        matches!(self, FP8 | BF8 | BF16 | F16 | XF32 | F32 | F64)
+        matches!(self, FP4 | FP6 | BF6 | FP8 | BF8 | BF16 | F16 | XF32 | F32 | F64)
     }
 }
 
-const COLUMNS: usize = 7;
+const COLUMNS: usize = 10;
 
 struct Row {
     name: &'static str,
@@ -127,8 +136,8 @@ macro_rules! shape {
     (S1) => { Shape::Scalar(1) }; (S2) => { Shape::Scalar(2) }; (S3) => { Shape::Scalar(3) };
     (S4) => { Shape::Scalar(4) }; (S8) => { Shape::Scalar(8) }; (S16) => { Shape::Scalar(16) };
     (V1) => { Shape::Vector(1) }; (V2) => { Shape::Vector(2) }; (V3) => { Shape::Vector(3) };
-    (V4) => { Shape::Vector(4) }; (V8) => { Shape::Vector(8) }; (V16) => { Shape::Vector(16) };
-    (V32) => { Shape::Vector(32) };
+    (V4) => { Shape::Vector(4) }; (V6) => { Shape::Vector(6) }; (V8) => { Shape::Vector(8) };
+    (V16) => { Shape::Vector(16) }; (V32) => { Shape::Vector(32) };
 }
 
 #[rustfmt::skip]
@@ -166,15 +175,7 @@ include!("opcodes.rs");
 
 /// RDNA 3.5 has a column of its own, for its scalar floating-point instructions.
 fn column(target: Target) -> usize {
-    match target.family() {
-        Family::Vega | Family::Cdna1 => 0,
-        Family::Cdna2 => 1,
-        Family::Cdna3 | Family::Cdna4 => 2,
-        Family::Rdna2 => 3,
-        Family::Rdna3 if target.version().1 == 0 => 4,
-        Family::Rdna3 => 5,
-        Family::Rdna4 | Family::Cdna5 => 6,
-    }
+    target.family() as usize + usize::from(target.version() >= (11, 5, 0))
 }
 
 impl Op {

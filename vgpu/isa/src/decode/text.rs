@@ -4,8 +4,8 @@ use std::fmt;
 
 use super::Generation::{Gfx9, Gfx11, Gfx12};
 use super::{
-    Dpp, Form, Generation, INLINE_FLOATS, Image, Instruction, Op, Operand, Padding, Part, Pattern,
-    Registers, Shape, Source, Space, Type, named,
+    Dpp, Factor, Form, Generation, INLINE_FLOATS, Image, Instruction, Op, Operand, Padding, Part,
+    Pattern, Registers, Shape, Source, Space, Type, named,
 };
 use crate::Family;
 
@@ -14,6 +14,7 @@ impl fmt::Display for Instruction {
         let mut text = Text {
             instruction: self,
             generation: self.target.family().generation(),
+            infix: None,
             suffix: "",
             operands: Vec::new(),
             modifiers: String::new(),
@@ -26,10 +27,13 @@ impl fmt::Display for Instruction {
             Space::Flat | Space::Global | Space::Scratch => text.flat(),
             Space::Buffer | Space::Typed => text.buffer(),
             Space::Image => self.image.iter().for_each(|image| text.image(image)),
+            Space::Tensor => text.tensor(),
         }
         let gap = if text.operands.is_empty() { "" } else { " " };
         let operands = text.operands.join(", ");
-        write!(f, "{}{}{gap}{operands}{}", self.name(), text.suffix, text.modifiers)?;
+        let (kind, rest) = self.name().split_at(text.infix.map_or(0, |_| "v_mfma".len()));
+        let (infix, suffix) = (text.infix.unwrap_or_default(), text.suffix);
+        write!(f, "{kind}{infix}{rest}{suffix}{gap}{operands}{}", text.modifiers)?;
         self.partner.iter().try_for_each(|partner| write!(f, " :: {partner}"))
     }
 }
@@ -37,12 +41,15 @@ impl fmt::Display for Instruction {
 struct Text<'a> {
     instruction: &'a Instruction,
     generation: Generation,
+    /// What a prefix adds to the name of a matrix product.
+    infix: Option<&'static str>,
     suffix: &'static str,
     operands: Vec<String>,
     modifiers: String,
 }
 
-fn range(file: &str, first: u8, count: u8) -> String {
+fn range(file: &str, first: impl Into<u16>, count: u8) -> String {
+    let first = first.into();
     match count {
         1 => format!("{file}{first}"),
         _ => format!("{file}[{first}:{}]", u32::from(first) + u32::from(count) - 1),
@@ -75,6 +82,10 @@ impl Text<'_> {
             }
             Operand::Float(index) => format!("{:?}", INLINE_FLOATS[usize::from(index)]),
             Operand::Literal(bits) => format!("{bits:#x}"),
+            Operand::WideLiteral(bits) => format!("lit64({bits:#x})"),
+            Operand::FlatScratchBase(word) => {
+                format!("src_flat_scratch_base_{}", ["lo", "hi"][usize::from(word)])
+            }
             Operand::SharedBase => "src_shared_base".into(),
             Operand::SharedLimit => "src_shared_limit".into(),
             Operand::PrivateBase => "src_private_base".into(),
@@ -86,6 +97,7 @@ impl Text<'_> {
     }
 
     fn scalar_name(&self, Registers { first, count }: Registers) -> String {
+        let first = first as u8;
         let pair = match first & !1 {
             named::FLAT_SCRATCH if self.generation == Gfx9 => "flat_scratch",
             104 if self.generation == Gfx9 => "xnack_mask",
@@ -148,6 +160,7 @@ impl Text<'_> {
             | s_endpgm_saved
             | s_endpgm_ordered_ps_done
             | s_barrier
+            | s_barrier_leave
             | s_code_end
             | s_icache_inv
             | s_set_gpr_idx_off
@@ -180,6 +193,7 @@ impl Text<'_> {
         let is_mixed = op.name().starts_with("v_fma_mix");
         let is_packed = op.space() == Space::Packed;
         self.suffix = match (op.space(), form, dpp) {
+            (Space::Dual, ..) => "",
             (_, Form::Short, Some(_)) => "_dpp",
             (_, _, Some(_)) => "_e64_dpp",
             (_, Form::Short, None) => "_e32",
@@ -193,7 +207,7 @@ impl Text<'_> {
         }
         self.operand(carry_out);
         let count = match op {
-            Op::v_dual_cndmask_b32 => 2,
+            Op::v_dual_cndmask_b32 if form == Form::Short => 2,
             _ => sources.iter().take_while(|source| !source.operand.is_none()).count(),
         };
         let sources = &sources[..count];
@@ -211,9 +225,14 @@ impl Text<'_> {
             }
             self.operands.push(name);
         }
-        if is_packed {
+        if op.says("bitop3") || op.says("bitop2") {
+            self.number("bitop3", self.instruction.immediate);
+        }
+        if let Some(factors) = &self.instruction.factors {
+            self.factors(factors);
+        } else if is_packed {
             self.packed_selects(sources, is_mixed);
-        } else if form == Form::Long {
+        } else if (op.space(), form) == (Space::Valu, Form::Long) {
             self.selects(sources);
         }
         self.flag("clamp", destination.clamp);
@@ -230,20 +249,59 @@ impl Text<'_> {
             *self.instruction;
         let highs = sources.iter().map(|source| source.high);
         match op {
-            v_cvt_f32_fp8 | v_cvt_f32_bf8 => {
+            v_cvt_f32_fp8 | v_cvt_f32_bf8 | v_cvt_f16_fp8 | v_cvt_f16_bf8 => {
                 self.number("byte_sel", 2 * u8::from(first.high) + u8::from(second.high));
             }
-            v_cvt_sr_fp8_f32 | v_cvt_sr_bf8_f32 if self.generation == Gfx12 => {
+            v_cvt_sr_fp8_f32 | v_cvt_sr_bf8_f32 | v_cvt_sr_fp8_f16 | v_cvt_sr_bf8_f16
+                if self.generation == Gfx12 =>
+            {
                 self.number("byte_sel", 2 * u8::from(destination.high) + u8::from(third.high));
             }
             v_cndmask_b16 => {}
+            v_permlane16_swap_b32 | v_permlane32_swap_b32 => {
+                self.number("bound_ctrl", second.high);
+                self.number("fi", first.high);
+            }
+            _ if op.word(2) == "scale" => self.number("scale_sel", self.instruction.immediate),
             _ if op.name().starts_with("v_permlane") => self.bits("op_sel", highs.take(2), false),
-            _ if op.says("fmac") || op.says("sr") => {
+            _ if op.says("fmac")
+                || op.says("sr") && op.result_type().bits() < 16
+                || op.result_type() == Type::FP4 =>
+            {
                 let highs = [first.high, second.high, third.high, destination.high];
                 self.bits("op_sel", highs, false);
             }
             _ => self.bits("op_sel", highs.chain([destination.high]), false),
         }
+    }
+
+    /// The formats and the scales of a product's factors.
+    fn factors(&mut self, factors: &[Factor; 2]) {
+        let Instruction { op, sources, .. } = *self.instruction;
+        let scales = Vec::from_iter(factors.iter().filter_map(|factor| factor.scales));
+        self.infix = scales.first().map(|it| if it.block == 16 { "_scale16" } else { "_scale" });
+        scales.iter().for_each(|scales| self.operand(scales.operand));
+        if op.is_mfma() {
+            let bit =
+                |at: u8| scales.iter().map(move |it| it.selection >> at & 1 != 0).chain([false]);
+            if !scales.is_empty() {
+                self.bits("op_sel", bit(0), false);
+                self.setting("op_sel_hi", list(bit(1).map(u8::from)));
+            }
+            self.number("cbsz", factors[0].format);
+            return self.number("blgp", factors[1].format);
+        }
+        for (matrix, factor) in ["a", "b"].iter().zip(factors).filter(|_| op.says("f8f6f4")) {
+            self.number(&format!("matrix_{matrix}_fmt"), factor.format);
+        }
+        for (matrix, scales) in ["a", "b"].iter().zip(&scales) {
+            self.number(&format!("matrix_{matrix}_scale"), scales.selection);
+        }
+        for (matrix, scales) in ["a", "b"].iter().zip(&scales) {
+            self.number(&format!("matrix_{matrix}_scale_fmt"), scales.format as u8);
+        }
+        self.bits("neg_lo", sources.map(|source| source.negate), false);
+        self.bits("neg_hi", sources.map(|source| source.upper_negate), false);
     }
 
     fn packed_selects(&mut self, sources: &[Source], is_mixed: bool) {
@@ -257,12 +315,16 @@ impl Text<'_> {
             }
             return self.number("blgp", broadcast.lanes);
         }
+        // gfx1250's products have hints about reuse in some of these bits.
+        let has_selects = !op.is_wmma() || self.instruction.target.family() != Family::Cdna5;
         if op.says("swmmac") {
             self.number("index_key", u8::from(sources[0].high) + 2 * u8::from(sources[1].high));
-        } else {
+        } else if has_selects {
             self.bits("op_sel", each(|source| source.high), false);
         }
-        self.bits("op_sel_hi", each(|source| source.upper_high), !is_mixed);
+        if has_selects {
+            self.bits("op_sel_hi", each(|source| source.upper_high), !is_mixed);
+        }
         if !is_mixed {
             self.bits("neg_lo", each(|source| source.negate), false);
             self.bits("neg_hi", each(|source| source.upper_negate), false);
@@ -352,7 +414,15 @@ impl Text<'_> {
                 self.number("offset", address.offset);
             }
         }
+        self.flag("scale_offset", address.is_scaled);
         self.returning();
+    }
+
+    fn tensor(&mut self) {
+        let Instruction { sources, address, .. } = self.instruction;
+        let is_short = sources[1..].iter().all(|source| source.operand == Operand::Null);
+        self.operand(address.base);
+        sources[..if is_short { 1 } else { 3 }].iter().for_each(|it| self.operand(it.operand));
     }
 
     fn data_share(&mut self) {
@@ -371,18 +441,21 @@ impl Text<'_> {
 
     fn flat(&mut self) {
         let Instruction { op, destination, sources, address, .. } = self.instruction;
-        if matches!(op, Op::global_inv | Op::global_wb | Op::global_wbinv) {
+        if matches!(op, Op::global_inv | Op::global_wb | Op::global_wbinv | Op::tensor_stop) {
             return;
         }
         self.operand(destination.operand);
-        if !op.says("addtid") {
+        if !op.says("addtid") && !op.says("tensor") {
             self.operand_or_off(address.vector);
         }
         self.operand(sources[0].operand);
-        if op.space() != Space::Flat {
+        if op.says("tensor") && address.base.is_none() {
+            self.operand(Operand::Null);
+        } else if op.space() != Space::Flat || !address.base.is_none() {
             self.operand_or_off(address.base);
         }
         self.number("offset", address.offset);
+        self.flag("scale_offset", address.is_scaled);
         self.returning();
         self.flag("lds", address.to_lds && !op.says("lds"));
     }

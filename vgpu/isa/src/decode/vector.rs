@@ -1,8 +1,8 @@
 //! The vector ALU's encodings: VOP1, VOP2, VOPC, VOP3, VOP3P and VOPD, with DPP and SDWA.
 
 use super::{
-    Broadcast, DecodeError, Decoder, Dpp, FIRST_VECTOR, Form, Generation, Instruction, Op, Operand,
-    Padding, Part, Pattern, Registers, Result, Shape, Source, Space, named,
+    DecodeError, Decoder, Dpp, FIRST_VECTOR, Form, Generation, Instruction, Op, Operand, Padding,
+    Part, Pattern, Registers, Result, Shape, Source, Space, named,
 };
 use crate::{Family, Target, WaveSize};
 
@@ -20,20 +20,6 @@ fn first_vop1(generation: Generation) -> u32 {
 }
 
 impl Op {
-    pub(crate) fn is_mfma(self) -> bool {
-        self.name().starts_with("v_mfma") || self.name().starts_with("v_smfmac")
-    }
-
-    pub(crate) fn is_wmma(self) -> bool {
-        self.name().starts_with("v_wmma") || self.name().starts_with("v_swmmac")
-    }
-
-    /// M, N and K of a matrix instruction, from the `16x16x4` in its name.
-    pub(crate) fn matrix_size(self) -> [u32; 3] {
-        let mut numbers = self.word(3).split('x').map_while(|number| number.parse().ok());
-        std::array::from_fn(|_| numbers.next().unwrap_or(0))
-    }
-
     /// Whether it has a VOP1, VOP2 or VOPC encoding.
     pub(crate) fn has_short_form(self, target: Target) -> bool {
         let first_vop1 = first_vop1(target.family().generation());
@@ -105,28 +91,39 @@ impl Decoder {
         instruction.destination.clamp = self.bit(15);
         instruction.destination.scale = self.field(60, 59) as u8;
         self.long_operands(&mut instruction)?;
+        self.borrowed_modifiers(&mut instruction);
         Ok(instruction)
+    }
+
+    /// Some instructions keep a constant in the bits of modifiers that they have no use for.
+    fn borrowed_modifiers(&self, instruction: &mut Instruction) {
+        let Instruction { op, sources, destination, immediate, .. } = instruction;
+        if op.word(1) == "bitop3" {
+            *immediate =
+                (self.field(60, 59) << 6 | self.field(10, 8) << 3 | self.field(63, 61)) as u16;
+            destination.scale = 0;
+            sources.iter_mut().for_each(|it| (it.negate, it.absolute) = (false, false));
+        } else if op.word(2) == "scale" && op.word(1) == "cvt" {
+            *immediate = self.field(14, 11) as u16;
+            destination.high = false;
+            sources.iter_mut().for_each(|it| it.high = false);
+        }
     }
 
     /// VOP3P.
     pub(super) fn packed(&mut self) -> Result<Instruction> {
         self.take(2)?;
-        let mut instruction = self.instruction(Space::Packed, self.field(22, 16))?;
+        let opcode = self.field(self.pick([22, 22, 22, 23]), 16);
+        if let Some(block) = self.scale_block(opcode) {
+            return self.scaled_product(block);
+        }
+        let mut instruction = self.instruction(Space::Packed, opcode)?;
+        instruction.factors = self.factors(instruction.op)?;
         self.long_operands(&mut instruction)?;
-        let Instruction { op, sources, destination, broadcast, .. } = &mut instruction;
-        if op.is_mfma() {
-            // A sparse instruction's third source is its indices, which are never accumulators.
-            let chosen = [self.bit(59), self.bit(60), self.bit(15) && !op.says("smfmac")];
-            for (source, chosen) in sources.iter_mut().zip(chosen) {
-                source.operand = source.operand.accumulator_if(chosen);
-            }
-            destination.operand = destination.operand.accumulator_if(self.bit(15));
-            *broadcast = Broadcast {
-                group: self.field(10, 8) as u8,
-                block: self.field(14, 11) as u8,
-                lanes: self.field(63, 61) as u8,
-            };
+        if instruction.op.is_mfma() {
+            self.mfma_modifiers(&mut instruction);
         } else {
+            let Instruction { sources, destination, .. } = &mut instruction;
             for (source, (index, upper)) in sources.iter_mut().zip([(0, 59), (1, 60), (2, 14)]) {
                 (source.negate, source.high) = (self.bit(61 + index), self.bit(11 + index));
                 (source.upper_negate, source.upper_high) = (self.bit(8 + index), self.bit(upper));
@@ -152,13 +149,47 @@ impl Decoder {
 
     fn dual_half(&mut self, opcode: u32, result: u32, at: u32) -> Result<Instruction> {
         let mut instruction = self.instruction(Space::Dual, opcode)?;
+        if matches!(instruction.op, Op::v_dual_bitop2_b32 | Op::v_dual_fma_f32) {
+            return Err(DecodeError::Opcode { space: Space::Dual, opcode });
+        }
+        instruction.form = Form::Short;
         let codes = [self.field(at + 8, at), FIRST_VECTOR + self.field(at + 16, at + 9), 0];
         self.vector_operands(&mut instruction, result, codes, 0)?;
         if instruction.op == Op::v_dual_cndmask_b32 {
-            let vcc = Operand::Scalar(Registers { first: named::VCC, count: 1 });
+            let vcc = Operand::Scalar(Registers { first: named::VCC.into(), count: 1 });
             instruction.sources[2] = vcc.into();
         }
         self.embedded_constant(&mut instruction);
+        Ok(instruction)
+    }
+
+    /// VOPD3, whose halves can have three sources and negations.
+    pub(super) fn long_dual(&mut self) -> Result<Instruction> {
+        self.take(3)?;
+        let mut x = self.long_dual_half(self.field(23, 18), [64, 0, 48, 41])?;
+        x.partner = Some(Box::new(self.long_dual_half(self.field(17, 12), [88, 32, 72, 44])?));
+        if self.literal_words != 0 { Err(DecodeError::Operand(x.op)) } else { Ok(x) }
+    }
+
+    /// `places` are those of the result, the first source, the other two, and the negations.
+    fn long_dual_half(&mut self, opcode: u32, places: [u32; 4]) -> Result<Instruction> {
+        let [result, first, others, negations] = places;
+        let mut instruction = self.instruction(Space::Dual, opcode)?;
+        let (op, second, third) = (instruction.op, self.byte(others), self.byte(others + 8));
+        let codes = [self.field(first + 8, first), FIRST_VECTOR + second, FIRST_VECTOR + third];
+        self.vector_operands(&mut instruction, self.byte(result), codes, 0)?;
+        match op {
+            Op::v_dual_cndmask_b32 => {
+                instruction.sources[2] = self.register(op, third, Shape::Mask)?.into();
+            }
+            Op::v_dual_bitop2_b32 => instruction.immediate = third as u16,
+            Op::v_dual_fmaak_f32 | Op::v_dual_fmamk_f32 => return Err(DecodeError::Operand(op)),
+            _ => {}
+        }
+        if op.source_type().is_float() || op == Op::v_dual_cndmask_b32 {
+            let sources = instruction.sources.iter_mut().filter(|it| !it.operand.is_none());
+            sources.zip(negations..).for_each(|(source, bit)| source.negate = self.bit(bit));
+        }
         Ok(instruction)
     }
 
@@ -168,7 +199,7 @@ impl Decoder {
             self.dpp(instruction, &mut codes[0])?;
         }
         self.vector_operands(instruction, self.field(7, 0), codes, self.field(14, 8))?;
-        if self.has_literal && self.generation == Generation::Gfx9 {
+        if self.literal_words != 0 && self.generation == Generation::Gfx9 {
             return Err(DecodeError::Operand(instruction.op));
         }
         Ok(())
@@ -182,7 +213,7 @@ impl Decoder {
         carry_out: u32,
     ) -> Result<()> {
         let op = instruction.op;
-        let [result_shape, source_shapes @ ..] = self.shapes(op);
+        let [result_shape, source_shapes @ ..] = self.shapes(instruction);
         for ((source, code), shape) in instruction.sources.iter_mut().zip(codes).zip(source_shapes)
         {
             source.operand = self.operand(op, code, shape)?;
@@ -199,28 +230,15 @@ impl Decoder {
         Ok(())
     }
 
-    /// The shapes of the result and the sources. The table holds gfx12's, in wave64.
-    fn shapes(&self, op: Op) -> [Shape; 4] {
+    /// The shapes of the result and the sources.
+    fn shapes(&self, instruction: &Instruction) -> [Shape; 4] {
+        let op = instruction.op;
         let mut shapes =
             [op.result_shape(), op.source_shape(0), op.source_shape(1), op.source_shape(2)];
         if op.is_cmpx() && self.generation > Generation::Gfx9 {
             shapes[0] = Shape::Unused;
-        } else if op.space() == Space::Packed && op.is_wmma() {
-            let lanes = self.wave_size.lanes();
-            let depth = op.matrix_size()[2];
-            let is_sparse = op.says("swmmac");
-            let registers = |elements: u32, bits: u32| {
-                Shape::Vector((elements * bits).div_ceil(32 * lanes) as u8)
-            };
-            // On gfx11 every 16 lanes hold all of A and of B, and each sum has a whole register.
-            let (copies, sum_bits) = match self.generation {
-                Generation::Gfx11 => (lanes / 16, 32),
-                _ => (1, op.result_type().bits()),
-            };
-            let (inputs, bits) = (16 * depth * copies, op.source_type().bits());
-            let sums = registers(16 * 16, sum_bits);
-            let a = registers(if is_sparse { inputs / 2 } else { inputs }, bits);
-            shapes = [sums, a, registers(inputs, bits), if is_sparse { shapes[3] } else { sums }];
+        } else if op.space() == Space::Packed && (op.is_wmma() || op.is_mfma()) {
+            self.product_shapes(instruction, &mut shapes);
         }
         shapes
     }

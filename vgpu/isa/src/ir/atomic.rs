@@ -32,6 +32,9 @@ pub enum AtomicOp {
     Increment,
     /// Counts down to zero, then wraps to `data`.
     Decrement,
+    /// Counts down a barrier's low 29 bits. Below zero, they borrow from its phase and start again
+    /// from the count in the upper word.
+    Arrive,
     AddFloat,
     MinFloat,
     MaxFloat,
@@ -40,6 +43,9 @@ pub enum AtomicOp {
 }
 
 impl AtomicOp {
+    /// The bits of a barrier that count the arrivals still to come.
+    pub const PENDING: u64 = (1 << 29) - 1;
+
     /// Whether it does float arithmetic, which PCIe has no atomic operation for.
     pub fn is_float(self) -> bool {
         use AtomicOp::*;
@@ -80,6 +86,11 @@ impl AtomicOp {
             Self::Increment => old + 1,
             Self::Decrement if old == 0 || old > data => data,
             Self::Decrement => old - 1,
+            Self::Arrive => {
+                let counted = old & !0xffff_ffff | old.wrapping_sub(data) & 0xffff_ffff;
+                let restarted = counted & !Self::PENDING | old >> 32 & 0xffff;
+                if data > old & Self::PENDING { restarted } else { counted }
+            }
             Self::AddFloat => by_width(P::AddF32, P::AddF64, data),
             Self::MinFloat => by_width(P::MinF32, P::MinF64, data),
             Self::MaxFloat => by_width(P::MaxF32, P::MaxF64, data),

@@ -23,6 +23,33 @@ impl Builder {
         self.or(self.and(word, !mask), self.and(self.shl(bits, at), mask))
     }
 
+    /// The first `count` elements of `width` bits that `words` are packed with. Each is at the bottom
+    /// of a word whose other bits are unspecified.
+    pub fn unpack_fields(&self, words: &[Value], width: u32, count: u32) -> Vec<Value> {
+        let element = |bit: u32| {
+            let (word, at) = (bit as usize / 32, bit % 32);
+            match at + width {
+                ..=32 => self.shr(words[word], at),
+                _ => self.or(self.shr(words[word], at), self.shl(words[word + 1], 32 - at)),
+            }
+        };
+        (0..count).map(|index| element(index * width)).collect()
+    }
+
+    /// Packs the low `width` bits of each element into words.
+    pub fn pack_fields(&self, elements: &[Value], width: u32) -> Vec<Value> {
+        let mut words = vec![self.constant(0); (elements.len() * width as usize).div_ceil(32)];
+        for (&element, bit) in elements.iter().zip((0..).step_by(width as usize)) {
+            let (bits, word, at) =
+                (self.field(element, 0, width, false), bit as usize / 32, bit % 32);
+            words[word] = self.or(words[word], self.shl(bits, at));
+            if at + width > 32 {
+                words[word + 1] = self.shr(bits, 32 - at);
+            }
+        }
+        words
+    }
+
     pub fn join_halves(&self, lower: Value, upper: Value) -> Value {
         if upper == self.shr(lower, 16) { lower } else { self.insert(lower, upper, 16, 16) }
     }

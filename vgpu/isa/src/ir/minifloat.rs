@@ -1,8 +1,9 @@
 //! Eight-bit floats.
 
+use super::Magnitudes;
 use super::primitive::{Arithmetic, Lane};
 
-/// One of the four formats: E4M3 or E5M2, as OCP has them on gfx12 or as gfx942 has them.
+/// One of the four formats: E4M3 or E5M2, as OCP has them or as gfx942 has them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Minifloat {
     /// Five exponent bits, not four.
@@ -13,18 +14,13 @@ pub struct Minifloat {
 
 const SIGN: u32 = 0x80;
 const E5M2_INFINITY: u32 = 0x7c;
-/// One, in the exponent of an `f32`.
-const BINADE: u32 = 1 << 23;
 
 impl Minifloat {
-    fn mantissa_bits(self) -> u32 {
-        if self.wide_exponent { 2 } else { 3 }
-    }
+    pub const E4M3: Self = Self { wide_exponent: false, unsigned_zero: false };
 
-    /// The smallest normal number.
-    fn least(self) -> f32 {
-        1.0 / (1 << (if self.wide_exponent { 14 } else { 6 } + u32::from(self.unsigned_zero)))
-            as f32
+    fn magnitudes(self) -> Magnitudes {
+        let usual = if self.wide_exponent { Magnitudes::new(5, 2) } else { Magnitudes::new(4, 3) };
+        Magnitudes { bias: usual.bias + u32::from(self.unsigned_zero), ..usual }
     }
 
     /// The bits of the largest finite number. The next stand for what overflows.
@@ -48,8 +44,7 @@ impl Minifloat {
     pub fn widen<A: Arithmetic>(self, b: &A, bits: A::Value) -> A::Value {
         let on_top = b.shl(bits, 24);
         let size = b.and(on_top, 0x7f << 24);
-        let if_normal = b.add(b.shr(size, self.mantissa_bits() + 1), self.least() / 2.0);
-        let finite = b.min_u(if_normal, b.fma_f32(if_normal, 2f32, -self.least()));
+        let finite = self.magnitudes().value(b, size);
         let is_special = match self.unsigned_zero {
             true => b.eq(on_top, SIGN << 24),
             false => b.lt_s(self.largest() << 24, size),
@@ -67,20 +62,8 @@ impl Minifloat {
         noise: Option<A::Value>,
         saturates: bool,
     ) -> A::Value {
-        const TOO_LARGE: f32 = 65536.0;
-        let (magnitude, dropped_bits) = (b.and(value, i32::MAX), 23 - self.mantissa_bits());
-        let limited = b.min_u(magnitude, TOO_LARGE);
-        let binade = b.max_u(b.and(limited, f32::INFINITY), self.least());
-        let places = if let Some(noise) = noise {
-            let exact = b.mul_f32(limited, b.sub((254 + self.mantissa_bits()) * BINADE, binade));
-            let fraction = b.mul_f32(b.sub_f32(exact, b.floor_f32(exact)), (1u64 << 32) as f32);
-            b.add_carry(b.f32_to_i32(exact), 0, b.carry_out(b.f32_to_u32(fraction), noise, false))
-        } else {
-            // Its last place is the minifloat's.
-            let rounder = b.add(binade, dropped_bits * BINADE);
-            b.sub(b.add_f32(limited, rounder), rounder)
-        };
-        let size = b.add(b.shr(b.sub(binade, self.least()), dropped_bits), places);
+        let magnitude = b.and(value, i32::MAX);
+        let size = self.magnitudes().round(b, magnitude, noise);
         let stays_finite = b.and_bool(b.lt_s(magnitude, f32::INFINITY), saturates);
         let size = b.min_u(size, b.select(stays_finite, self.largest(), self.largest() + 1));
         let is_nan = b.and_bool(b.lt_s(f32::INFINITY, magnitude), self.has_infinity());

@@ -21,6 +21,7 @@ mod compound;
 mod fields;
 mod floats;
 mod formula;
+mod magnitudes;
 mod minifloat;
 mod op;
 mod primitive;
@@ -39,6 +40,7 @@ pub use block::{
 };
 pub use builder::{Builder, Operand};
 pub use compound::{Compound, Dot, Element, Elements, Halves, Matrices, PackedProduct, Results};
+pub(crate) use magnitudes::Magnitudes;
 pub use minifloat::Minifloat;
 pub use op::{Access, Input, LDS_APERTURE, Op, SCRATCH_APERTURE, Space};
 pub(crate) use primitive::Nan;

@@ -32,7 +32,7 @@ impl ScalarRegister {
 pub struct VectorRegister(pub u16);
 
 impl VectorRegister {
-    pub const COUNT: usize = 512;
+    pub const COUNT: usize = 1024;
 
     /// The register `count` places further on.
     #[must_use]

@@ -28,11 +28,14 @@ pub fn meaning(op: Op) -> Option<Meaning> {
         v_and_or_b32 => |s| s.ternary(|s, a, b, c| s.or(s.and(a, b), c)),
         v_lshl_or_b32 => |s| s.ternary(|s, a, b, c| s.or(s.shl(a, b), c)),
         v_bfi_b32 => |s| s.ternary(|s, mask, a, b| s.xor(s.and(s.xor(a, b), mask), b)),
+        v_bitop3_b16 | v_bitop3_b32 => |s| s.ternary(|s, a, b, c| by_truth_table(s, [a, b, c])),
+        v_dual_bitop2_b32 => |s| s.binary(|s, a, b| by_truth_table(s, [a, b, s.constant(0)])),
+        v_prng_b32 => |s| s.unary(next_random),
 
         v_lshlrev_b16 | v_lshlrev_b32 | v_lshlrev_b64 | v_dual_lshlrev_b32
             => |s| s.reversed(shift_left),
         v_lshrrev_b16 | v_lshrrev_b32 | v_lshrrev_b64 | v_ashrrev_i16 | v_ashrrev_i32
-        | v_ashrrev_i64 => |s| s.reversed(shift_right),
+        | v_ashrrev_i64 | v_dual_lshrrev_b32 | v_dual_ashrrev_i32 => |s| s.reversed(shift_right),
         v_alignbit_b32 => |s| s.ternary(funnel_shift),
         v_alignbyte_b32 => |s| s.ternary(|s, a, b, c| funnel_shift(s, a, b, s.shl(c, 3))),
         v_bfe_u32 | v_bfe_i32 => |s| s.ternary(|s, a, at, n| extract(s, a, at, s.and(n, 31))),
@@ -47,6 +50,39 @@ pub fn meaning(op: Op) -> Option<Meaning> {
         s_ff0_i32_b32 | s_ff0_i32_b64 => |s| s.unary(|s, a| first_from_bottom(s, s.bit_not(a))),
         _ => return None,
     })
+}
+
+/// One step of a linear-feedback shift register.
+pub fn next_random(s: &Step, state: Value) -> Value {
+    s.xor(s.shl(state, 1), s.and(s.sar(state, 31), 197))
+}
+
+fn by_truth_table(s: &Step, inputs: [Value; 3]) -> Value {
+    logic_for(s, s.instruction.immediate as u8, inputs)
+}
+
+/// The function whose value for inputs `a`, `b` and `c` is bit `4a + 2b + c` of `table`. Compilers
+/// make these of two plain operations, which are found again so that addresses can be followed.
+fn logic_for(s: &Step, table: u8, inputs: [Value; 3]) -> Value {
+    const COLUMNS: [(u8, u32); 3] = [(0xf0, 4), (0xcc, 2), (0xaa, 1)];
+    // For each input that matters, the functions that are left when it is clear and when it is set.
+    let splits = COLUMNS.into_iter().zip(inputs).filter_map(|((column, distance), input)| {
+        let (clear, set) = (table & !column, table & column);
+        let (clear, set) = (clear | clear << distance, set | set >> distance);
+        (clear != set).then_some((input, clear, set))
+    });
+    let is_plain =
+        |clear: u8, set: u8| clear == !set || [clear, set].iter().any(|it| [0, 0xff].contains(it));
+    let rest = |table| logic_for(s, table, inputs);
+    match splits.min_by_key(|&(_, clear, set)| !is_plain(clear, set)) {
+        None => s.constant(if table == 0 { 0 } else { u32::MAX }),
+        Some((input, 0, set)) => s.and(input, rest(set)),
+        Some((input, clear, 0xff)) => s.or(input, rest(clear)),
+        Some((input, clear, set)) if clear == !set => s.xor(input, rest(clear)),
+        Some((input, clear, 0)) => s.and(s.bit_not(input), rest(clear)),
+        Some((input, 0xff, set)) => s.or(s.bit_not(input), rest(set)),
+        Some((input, clear, set)) => s.xor(s.and(input, rest(clear ^ set)), rest(clear)),
+    }
 }
 
 /// Each source's `op_sel` picks one of its words.

@@ -1,8 +1,8 @@
-//! Branches, calls, barriers, and the instructions that need do nothing here.
+//! Branches, calls, and the instructions that need do nothing here.
 
 use super::{Meaning, Step};
 use crate::decode::Op;
-use crate::ir::{Exit, Input, Location, Ordering, ScalarRegister, Value};
+use crate::ir::{Exit, Location, Ordering, ScalarRegister, Value};
 
 #[rustfmt::skip]
 pub fn meaning(op: Op) -> Option<Meaning> {
@@ -18,12 +18,9 @@ pub fn meaning(op: Op) -> Option<Meaning> {
         s_getpc_b64 => link,
         s_setpc_b64 | s_swappc_b64 => |s| jump_and_link(s, s.source(0)),
         s_call_b64 => |s| jump_and_link(s, s.constant(target(s).pc)),
+        s_add_pc_i64 => |s| jump_and_link(s, s.add64(s.source(0), s.next().pc)),
         s_endpgm | s_endpgm_saved | s_endpgm_ordered_ps_done => |s| s.leave(Exit::End),
-
-        // gfx12 signals and waits apart. Counting a wave as arrived only once it waits is safe.
-        s_barrier | s_barrier_wait => |s| s.leave(Exit::Barrier(s.next())),
-        s_barrier_signal_isfirst => |s| s.write_scc(s.eq(s.input(Input::WaveInGroup), 0)),
-        s_sleep | s_sleep_var => |s| s.leave(Exit::Sleep(s.next())),
+        s_sleep | s_sleep_var | s_monitor_sleep => |s| s.leave(Exit::Sleep(s.next())),
         v_illegal | s_code_end => |s| s.refuse("it is illegal on the hardware too"),
         _ => return None,
     })
@@ -36,16 +33,17 @@ pub fn is_no_op(op: Op) -> bool {
     use Op::*;
     matches!(op,
         s_nop | v_nop | ds_nop | s_clause | s_delay_alu | s_version | s_setprio | s_wakeup
-        | v_pipeflush | v_clrexcp | s_barrier_signal | s_incperflevel | s_decperflevel
+        | v_pipeflush | v_clrexcp | s_setprio_inc_wg | s_wakeup_barrier | s_incperflevel | s_decperflevel
         | s_ttracedata | s_ttracedata_imm
 
         | s_waitcnt | s_waitcnt_depctr | s_waitcnt_expcnt | s_waitcnt_lgkmcnt | s_waitcnt_vmcnt
         | s_waitcnt_vscnt | s_wait_bvhcnt | s_wait_dscnt | s_wait_event | s_wait_expcnt
         | s_wait_idle | s_wait_kmcnt | s_wait_loadcnt | s_wait_loadcnt_dscnt | s_wait_samplecnt
-        | s_wait_storecnt | s_wait_storecnt_dscnt
+        | s_wait_storecnt | s_wait_storecnt_dscnt | s_wait_xcnt | s_wait_asynccnt | s_wait_tensorcnt
 
         | s_set_inst_prefetch_distance | s_prefetch_data | s_prefetch_data_pc_rel | s_prefetch_inst
         | s_prefetch_inst_pc_rel | s_buffer_prefetch_data | s_atc_probe | s_atc_probe_buffer
+        | flat_prefetch_b8 | global_prefetch_b8
 
         | s_icache_inv | s_gl1_inv | s_dcache_inv | s_dcache_inv_vol | s_dcache_wb
         | s_dcache_wb_vol | s_dcache_discard | s_dcache_discard_x2 | buffer_gl0_inv

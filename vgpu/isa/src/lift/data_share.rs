@@ -12,6 +12,11 @@ pub fn meaning(op: Op) -> Option<Meaning> {
         Op::ds_gws_barrier => global_barrier,
         Op::ds_append => |s| count_lanes(s, AtomicOp::Add),
         Op::ds_consume => |s| count_lanes(s, AtomicOp::Sub),
+        Op::ds_atomic_barrier_arrive_rtn_b64 => |s| update(s, access(s), AtomicOp::Arrive),
+        // What it would wait for is done already.
+        Op::ds_atomic_async_barrier_arrive_b64 => {
+            |s| _ = s.atomic(access(s), AtomicOp::Arrive, s.constant(1u64), None)
+        }
         _ if op.says("src2") => return None,
         _ if op.says("load") || op.says("store") || atomic_op(op).is_some() => transfer,
         _ => return None,
@@ -20,15 +25,19 @@ pub fn meaning(op: Op) -> Option<Meaning> {
 
 const NO_GDS: &str = "the virtual GPU has no global data share";
 
-fn transfer(s: &Step) {
+pub fn access(s: &Step) -> Access {
     let address = &s.instruction.address;
     let place = match s.op.says("addtid") {
         true => s.add(s.and(s.m0(), 0xffff), s.shl(s.lane_id(), 2)),
         false => s.word(address.vector, 0),
     };
-    let access = Access::new(Space::Lds, place, address.offset);
+    Access::new(Space::Lds, place, address.offset)
+}
+
+fn transfer(s: &Step) {
+    let access = access(s);
     match atomic_op(s.op) {
-        _ if address.gds => s.refuse(NO_GDS),
+        _ if s.instruction.address.gds => s.refuse(NO_GDS),
         _ if s.op.says("2addr") => transfer_two(s, access),
         Some(op) => update(s, access, op),
         None if s.op.says("load") => finish_load(s, s.load(access, data_bytes(s))),

@@ -1,6 +1,6 @@
 //! Dot products of the elements packed in two words, added to a third.
 
-use super::{Meaning, Step, convert, integer};
+use super::{Meaning, Step, integer, microfloat};
 use crate::decode::{Op, Type};
 
 #[rustfmt::skip]
@@ -8,7 +8,7 @@ pub fn meaning(op: Op) -> Option<Meaning> {
     use Op::*;
     Some(match op {
         v_dot2_f32_f16 | v_dot2_f32_bf16 | v_dot2_f16_f16 | v_dot2_bf16_bf16 | v_dot2acc_f32_f16
-        | v_dual_dot2acc_f32_f16 | v_dual_dot2acc_f32_bf16 => dot_halves,
+        | v_dual_dot2acc_f32_f16 | v_dual_dot2acc_f32_bf16 | v_dot2acc_f32_bf16 => dot_halves,
         v_dot2_i32_i16 | v_dot2_u32_u16 | v_dot2acc_i32_i16 => dot_shorts,
         v_dot4_i32_i8 | v_dot4_u32_u8 | v_dot4_i32_iu8 | v_dot4acc_i32_i8 | v_dot8_i32_i4
         | v_dot8_u32_u4 | v_dot8_i32_iu4 | v_dot8acc_i32_i4 => dot_small_integers,
@@ -55,7 +55,7 @@ fn dot_small_integers(s: &Step) {
 
 fn dot_minifloats(s: &Step, types: [Type; 2]) {
     let element = |index: usize, at: u32| {
-        convert::widen_minifloat(s, types[index], s.shr(s.read(index, Type::U32), at))
+        microfloat::widen(s, types[index], s.shr(s.read(index, Type::U32), at))
     };
     let add = |sum, at| s.fma_f32(element(0, at), element(1, at), sum);
     s.compute(|| [0, 8, 16, 24].into_iter().fold(s.source(2), add));

@@ -6,6 +6,7 @@ use crate::ir::{ScalarRegister, Value, VectorRegister};
 use crate::{Family, Kernel};
 
 /// A kernel that preloads its arguments begins with this much code for firmware that cannot.
+/// gfx1250's firmware always can.
 const PRELOAD_PROLOGUE_BYTES: u64 = 256;
 
 /// The block that sets a wave up and jumps to the kernel's first instruction.
@@ -22,6 +23,8 @@ pub fn entry_block(kernel: &Kernel) -> Block {
     if family >= Family::Rdna4 {
         let id = |dimension| b.input(Input::WorkgroupId(dimension));
         let temporary = |number| ScalarRegister::TTMP0.plus(number);
+        // This would say where the workgroup is in its cluster.
+        b.write_scalar(temporary(6), 0);
         b.write_scalar(temporary(7), b.or(b.and(id(1), 0xffff), b.shl(id(2), 16)));
         b.write_scalar(temporary(8), b.shl(b.input(Input::WaveInGroup), 25));
         b.write_scalar(temporary(9), id(0));
@@ -33,7 +36,8 @@ pub fn entry_block(kernel: &Kernel) -> Block {
     work_item_ids(b, kernel);
     b.write_pair(ScalarRegister::EXEC_LO, b.input(Input::InitialExec));
 
-    let skipped = if kernel.preloaded_arguments().is_empty() { 0 } else { PRELOAD_PROLOGUE_BYTES };
+    let has_prologue = !kernel.preloaded_arguments().is_empty() && family != Family::Cdna5;
+    let skipped = if has_prologue { PRELOAD_PROLOGUE_BYTES } else { 0 };
     let mode = Mode::initial(kernel.rsrc1(), family < Family::Rdna4);
     builder.finish(Exit::Jump(Location { pc: kernel.entry().wrapping_add(skipped), mode: mode.0 }))
 }

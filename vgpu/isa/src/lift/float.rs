@@ -11,11 +11,11 @@ pub fn meaning(op: Op) -> Option<Meaning> {
     use Op::*;
     Some(match op {
         v_add_f16 | v_add_f32 | v_add_f64 | v_dual_add_f32 | v_pk_add_f16 | v_pk_add_f32
-        | s_add_f16 | s_add_f32 => |s| s.binary(|s, a, b| s.rounded_add(a, b)),
+        | v_dual_add_f64 | v_pk_add_bf16 | s_add_f16 | s_add_f32 => |s| s.binary(|s, a, b| s.rounded_add(a, b)),
         v_sub_f16 | v_sub_f32 | v_dual_sub_f32 | s_sub_f16 | s_sub_f32 => |s| s.binary(sub),
         v_subrev_f16 | v_subrev_f32 | v_dual_subrev_f32 => |s| s.reversed(sub),
         v_mul_f16 | v_mul_f32 | v_mul_f64 | v_dual_mul_f32 | v_pk_mul_f16 | v_pk_mul_f32
-        | s_mul_f16 | s_mul_f32 => |s| s.binary(|s, a, b| s.rounded_mul(a, b)),
+        | v_dual_mul_f64 | v_pk_mul_bf16 | s_mul_f16 | s_mul_f32 => |s| s.binary(|s, a, b| s.rounded_mul(a, b)),
         v_mul_dx9_zero_f32 | v_dual_mul_dx9_zero_f32 => |s| s.binary(mul_where_zero_wins),
         v_mullit_f32 => |s| s.ternary(mul_for_lighting),
 
@@ -23,20 +23,23 @@ pub fn meaning(op: Op) -> Option<Meaning> {
         | v_fmac_f16 | v_fmac_f32 | v_fmac_f64 | v_dual_fmac_f32 | v_pk_fmac_f16
         | v_fmaak_f16 | v_fmaak_f32 | v_dual_fmaak_f32 | v_fmamk_f16 | v_fmamk_f32
         | v_dual_fmamk_f32 | s_fmac_f16 | s_fmac_f32 | s_fmaak_f32 | s_fmamk_f32
+        | v_dual_fma_f32 | v_dual_fma_f64 | v_fmaak_f64 | v_fmamk_f64 | v_pk_fma_bf16
             => |s| s.ternary(fma),
         v_fma_dx9_zero_f32 | v_fmac_dx9_zero_f32 => |s| s.ternary(fma_where_zero_wins),
         v_mad_f16 | v_mad_f32 | v_mad_legacy_f16 | v_mac_f16 | v_mac_f32 | v_madak_f16
         | v_madak_f32 | v_madmk_f16 | v_madmk_f32 | v_mad_legacy_f32 => |s| s.ternary(unfused_mad),
-        v_fma_mix_f32 => |s| s.write(Type::F32, mixed_fma(s)),
-        v_fma_mixlo_f16 => |s| s.write_result_field(s.narrow(Type::F16, mixed_fma(s)), 0, 16),
-        v_fma_mixhi_f16 => |s| s.write_result_field(s.narrow(Type::F16, mixed_fma(s)), 16, 16),
+        v_fma_mix_f32 | v_fma_mix_f32_bf16 => |s| s.write(Type::F32, mixed_fma(s)),
+        v_fma_mixlo_f16 | v_fma_mixlo_bf16 => |s| mixed_fma_to_half(s, 0),
+        v_fma_mixhi_f16 | v_fma_mixhi_bf16 => |s| mixed_fma_to_half(s, 16),
 
         v_min_f16 | v_min_f32 | v_min_f64 | v_dual_min_f32 | v_pk_min_f16 | s_min_f16 | s_min_f32
-            => |s| s.binary(min),
+        | v_dual_min_f64 | v_pk_min_bf16 => |s| s.binary(min),
         v_max_f16 | v_max_f32 | v_max_f64 | v_dual_max_f32 | v_pk_max_f16 | s_max_f16 | s_max_f32
-            => |s| s.binary(max),
-        v_min3_f16 | v_min3_f32 => |s| s.ternary(|s, a, b, c| min(s, min(s, a, b), c)),
-        v_max3_f16 | v_max3_f32 => |s| s.ternary(|s, a, b, c| max(s, max(s, a, b), c)),
+        | v_dual_max_f64 | v_pk_max_bf16 => |s| s.binary(max),
+        v_min3_f16 | v_min3_f32 | v_pk_min3_f16
+            => |s| s.ternary(|s, a, b, c| min(s, min(s, a, b), c)),
+        v_max3_f16 | v_max3_f32 | v_pk_max3_f16
+            => |s| s.ternary(|s, a, b, c| max(s, max(s, a, b), c)),
         v_minmax_f16 | v_minmax_f32 => |s| s.ternary(|s, a, b, c| max(s, min(s, a, b), c)),
         v_maxmin_f16 | v_maxmin_f32 => |s| s.ternary(|s, a, b, c| min(s, max(s, a, b), c)),
         v_med3_f16 | v_med3_f32 => |s| s.ternary(median),
@@ -44,9 +47,9 @@ pub fn meaning(op: Op) -> Option<Meaning> {
         | s_minimum_f32 => |s| s.binary(minimum),
         v_maximum_f16 | v_maximum_f32 | v_maximum_f64 | v_pk_maximum_f16 | s_maximum_f16
         | s_maximum_f32 => |s| s.binary(maximum),
-        v_minimum3_f16 | v_minimum3_f32
+        v_minimum3_f16 | v_minimum3_f32 | v_pk_minimum3_f16
             => |s| s.ternary(|s, a, b, c| minimum(s, minimum(s, a, b), c)),
-        v_maximum3_f16 | v_maximum3_f32
+        v_maximum3_f16 | v_maximum3_f32 | v_pk_maximum3_f16
             => |s| s.ternary(|s, a, b, c| maximum(s, maximum(s, a, b), c)),
         v_minimummaximum_f16 | v_minimummaximum_f32
             => |s| s.ternary(|s, a, b, c| maximum(s, minimum(s, a, b), c)),
@@ -82,18 +85,19 @@ pub fn meaning(op: Op) -> Option<Meaning> {
 fn transcendental(op: Op) -> Option<Meaning> {
     use Op::*;
     Some(match op {
-        v_rcp_f16 | v_rcp_f32 | v_rcp_f64 | v_rcp_iflag_f32 | v_s_rcp_f16 | v_s_rcp_f32
+        v_rcp_f16 | v_rcp_f32 | v_rcp_f64 | v_rcp_iflag_f32 | v_s_rcp_f16 | v_s_rcp_f32 | v_rcp_bf16
             => |s| s.unary(reciprocal),
-        v_sqrt_f16 | v_sqrt_f32 | v_sqrt_f64 | v_s_sqrt_f16 | v_s_sqrt_f32
+        v_sqrt_f16 | v_sqrt_f32 | v_sqrt_f64 | v_s_sqrt_f16 | v_s_sqrt_f32 | v_sqrt_bf16
             => |s| s.unary(|s, a| s.float_sqrt(normal(s, a))),
-        v_rsq_f16 | v_rsq_f32 | v_rsq_f64 | v_s_rsq_f16 | v_s_rsq_f32
+        v_rsq_f16 | v_rsq_f32 | v_rsq_f64 | v_s_rsq_f16 | v_s_rsq_f32 | v_rsq_bf16
             => |s| s.unary(reciprocal_root),
-        v_exp_f16 | v_exp_f32 | v_exp_legacy_f32 | v_s_exp_f16 | v_s_exp_f32
+        v_exp_f16 | v_exp_f32 | v_exp_legacy_f32 | v_s_exp_f16 | v_s_exp_f32 | v_exp_bf16
             => |s| s.unary(|s, a| s.exp2_f32(a)),
-        v_log_f16 | v_log_f32 | v_log_legacy_f32 | v_s_log_f16 | v_s_log_f32
+        v_log_f16 | v_log_f32 | v_log_legacy_f32 | v_s_log_f16 | v_s_log_f32 | v_log_bf16
             => |s| s.unary(|s, a| s.log2_f32(a)),
-        v_sin_f16 | v_sin_f32 => |s| s.unary(|s, a| s.sin_f32(a)),
-        v_cos_f16 | v_cos_f32 => |s| s.unary(|s, a| s.cos_f32(a)),
+        v_sin_f16 | v_sin_f32 | v_sin_bf16 => |s| s.unary(|s, a| s.sin_f32(a)),
+        v_cos_f16 | v_cos_f32 | v_cos_bf16 => |s| s.unary(|s, a| s.cos_f32(a)),
+        v_tanh_f16 | v_tanh_f32 | v_tanh_bf16 => |s| s.unary(tanh),
         _ => return None,
     })
 }
@@ -118,6 +122,25 @@ pub fn reciprocal_root(s: &Step, a: Value) -> Value {
     }
 }
 
+/// Near zero the exponential would cancel, so there a series is used.
+fn tanh(s: &Step, a: Value) -> Value {
+    const SERIES: [f32; 7] = [
+        -929_569.0 / 638_512_875.0,
+        21844.0 / 6_081_075.0,
+        -1382.0 / 155_925.0,
+        62.0 / 2835.0,
+        -17.0 / 315.0,
+        2.0 / 15.0,
+        -1.0 / 3.0,
+    ];
+    let (size, square) = (s.magnitude(a), s.mul_f32(a, a));
+    let tail = SERIES.into_iter().fold(s.constant(0f32), |sum, term| s.fma_f32(sum, square, term));
+    let near = s.fma_f32(s.mul_f32(tail, square), size, size);
+    let growth = s.exp2_f32(s.mul_f32(size, 2.0 * std::f32::consts::LOG2_E));
+    let far = s.sub_f32(1f32, s.div_f32(2f32, s.add_f32(growth, 1f32)));
+    s.or(s.select(s.lt_f32(size, 0.55f32), near, far), s.sign_of(a))
+}
+
 fn sub(s: &Step, a: Value, b: Value) -> Value {
     match s.rounding() {
         Rounding::Nearest => s.float_sub(a, b),
@@ -127,7 +150,9 @@ fn sub(s: &Step, a: Value, b: Value) -> Value {
 
 fn fma(s: &Step, a: Value, b: Value, c: Value) -> Value {
     match (s.op.result_type(), s.rounding()) {
-        (Type::F16, Rounding::Nearest) => s.compound(Compound::FmaOfHalves, &[a, b, c])[0],
+        (Type::F16 | Type::BF16, Rounding::Nearest) => {
+            s.compound(Compound::FmaOfHalves, &[a, b, c])[0]
+        }
         (Type::F64, Rounding::Nearest) => root::recognized(s, s.rounded_fma(a, b, c)),
         _ => s.rounded_fma(a, b, c),
     }
@@ -162,11 +187,19 @@ fn unfused_mad(s: &Step, a: Value, b: Value, c: Value) -> Value {
     s.flush(s.rounded_add(s.flush(product, ty), c), ty)
 }
 
-/// Here `op_sel_hi` makes a source an `f16`, and `neg_hi` is its `abs`.
+fn half_type(s: &Step) -> Type {
+    if s.op.says("bf16") { Type::BF16 } else { Type::F16 }
+}
+
+fn mixed_fma_to_half(s: &Step, at: u32) {
+    s.write_result_field(s.narrow(half_type(s), mixed_fma(s)), at, 16);
+}
+
+/// Here `op_sel_hi` makes a source a half, and `neg_hi` is its `abs`.
 fn mixed_fma(s: &Step) -> Value {
     let [a, b, c] = std::array::from_fn(|index| {
         let source = s.instruction.sources[index];
-        let value = s.read(index, if source.upper_high { Type::F16 } else { Type::F32 });
+        let value = s.read(index, if source.upper_high { half_type(s) } else { Type::F32 });
         match (source.upper_negate, source.negate) {
             (false, _) => value,
             (true, false) => s.magnitude(value),

@@ -4,7 +4,7 @@ use super::{Meaning, Mode, Step};
 use crate::Family;
 use crate::decode::Generation::{Gfx9, Gfx10, Gfx11, Gfx12};
 use crate::decode::Op;
-use crate::ir::{Exit, Input, LDS_APERTURE, SCRATCH_APERTURE, ScalarRegister, Value};
+use crate::ir::{Exit, Input, LDS_APERTURE, Location, SCRATCH_APERTURE, ScalarRegister, Value};
 
 /// 1 if the trap handler has asked for the wave to halt when it returns.
 const HALT_REQUEST: ScalarRegister = ScalarRegister::FIRST_HARDWARE;
@@ -24,6 +24,9 @@ pub fn meaning(op: Op) -> Option<Meaning> {
         s_set_gpr_idx_idx => |s| set_indexing(s, Some(s.source(0)), None),
         s_set_gpr_idx_mode => |s| set_indexing(s, None, Some(s.instruction.immediate)),
         s_set_gpr_idx_off => |s| s.set_mode(s.mode.with_indexed(0)),
+        s_set_vgpr_msb => |s| s.set_mode(s.mode.with_banks(s.instruction.immediate as u8)),
+        s_setvskip => set_skipping,
+        s_get_shader_cycles_u64 => |s| s.write_result_bits(shader_clock(s)),
         s_sendmsg | s_sendmsghalt => send_message,
         s_sendmsg_rtn_b32 | s_sendmsg_rtn_b64 => ask,
         s_sethalt => set_halt,
@@ -75,9 +78,13 @@ fn addressed(s: &Step) -> (Register, u32, u32) {
     (register, at, ((immediate >> 11) + 1).min(32 - at))
 }
 
+fn mode_bits(s: &Step) -> u32 {
+    Mode::register_bits(s.kernel.target().family())
+}
+
 fn contents(s: &Step, register: &Register) -> Value {
     match *register {
-        Register::Mode => s.constant(s.mode.0 & Mode::REGISTER_BITS),
+        Register::Mode => s.constant(s.mode.0 & mode_bits(s)),
         Register::Status { scc, .. } => s.select(s.read_scc(), 1u32 << scc, 0),
         Register::Place => place(s),
         Register::Apertures => s.constant((LDS_APERTURE >> 32 | SCRATCH_APERTURE >> 48) as u32),
@@ -107,7 +114,7 @@ fn set_register(s: &Step, value: Value) {
     let new = s.insert(contents(s, &register), value, at, width);
     match register {
         Register::Mode => {
-            let mode = s.or(s.and(new, Mode::REGISTER_BITS), s.mode.0 & !Mode::REGISTER_BITS);
+            let mode = s.or(s.and(new, mode_bits(s)), s.mode.0 & !mode_bits(s));
             match s.known(mode) {
                 Some(mode) => s.set_mode(Mode(mode as u32)),
                 None => s.leave(Exit::JumpTo { pc: s.constant(s.next().pc), mode }),
@@ -126,6 +133,20 @@ fn set_register(s: &Step, value: Value) {
 
 fn set_mode_nibble(s: &Step, at: u32) {
     s.set_mode(Mode(s.mode.0 & !(0xf << at) | u32::from(s.instruction.immediate & 0xf) << at));
+}
+
+/// Turns vector instructions off if a bit of the first source is set, and else on again.
+fn set_skipping(s: &Step) {
+    let [bits, place] = s.sources();
+    let (condition, running) = (s.has_bit(s.shr(bits, place), 0), s.mode.0 & !Mode::SKIPS_VECTORS);
+    let skipping = running | Mode::SKIPS_VECTORS;
+    let next = |mode| Location { mode, ..s.next() };
+    match s.known(condition) {
+        Some(skips) => s.set_mode(Mode(if skips != 0 { skipping } else { running })),
+        None => {
+            s.leave(Exit::Branch { condition, taken: next(skipping), otherwise: next(running) })
+        }
+    }
 }
 
 /// gfx9's register indexing keeps the index in `M0`, and beside it the operands that take it.
@@ -168,12 +189,14 @@ fn ask(s: &Step) {
     const REAL_TIME: u16 = 0x83;
     const TRAP_HANDLER: u16 = 0x85;
     const SHADER_ENGINE: u16 = 0x87;
+    const CLUSTER_BARRIER: u16 = 0x88;
     let answer = match s.instruction.immediate {
         DOORBELL => s.pack(s.input(Input::DoorbellId), 0),
         TRAP_MEMORY => s.input(Input::TrapMemory),
         REAL_TIME => s.input(Input::Clock),
         TRAP_HANDLER => s.input(Input::TrapHandler),
         SHADER_ENGINE => s.pack(s.shr(s.input(Input::ComputeUnit), 4), 0),
+        CLUSTER_BARRIER => s.constant(0u64),
         _ => return s.refuse(UNKNOWN_MESSAGE),
     };
     s.write_result_bits(if s.op == Op::s_sendmsg_rtn_b64 { answer } else { s.low(answer) });

@@ -9,9 +9,9 @@ pub fn meaning(op: Op) -> Option<Meaning> {
     use Op::*;
     Some(match op {
         v_add_nc_u16 | v_add_nc_i16 | v_add_nc_u32 | v_add_nc_i32 | v_dual_add_nc_u32
-        | s_add_nc_u64 => |s| s.binary(add),
-        v_sub_nc_u16 | v_sub_nc_i16 | v_sub_nc_u32 | v_sub_nc_i32 | s_sub_nc_u64
-            => |s| s.binary(sub),
+        | v_add_nc_u64 | s_add_nc_u64 => |s| s.binary(add),
+        v_sub_nc_u16 | v_sub_nc_i16 | v_sub_nc_u32 | v_sub_nc_i32 | v_dual_sub_nc_u32
+        | v_sub_nc_u64 | s_sub_nc_u64 => |s| s.binary(sub),
         v_subrev_nc_u16 | v_subrev_nc_u32 => |s| s.reversed(sub),
         v_add_co_u32 | v_add_co_ci_u32 => |s| s.binary(add_with_carry),
         v_sub_co_u32 | v_sub_co_ci_u32 => |s| s.binary(sub_with_borrow),
@@ -26,21 +26,29 @@ pub fn meaning(op: Op) -> Option<Meaning> {
         v_mul_u32_u24 | v_mul_i32_i24 => |s| s.binary(|s, a, b| mad(s, a, b, s.constant(0))),
         v_mul_hi_u32 | v_mul_hi_i32 | v_mul_hi_u32_u24 | v_mul_hi_i32_i24 | s_mul_hi_u32
         | s_mul_hi_i32 => |s| s.binary(|s, a, b| s.high(mul_wide(s, a, b))),
-        s_mul_u64 => |s| s.binary(mul64),
+        v_mul_u64 | s_mul_u64 => |s| s.binary(mul64),
         v_mad_u16 | v_mad_i16 | v_mad_legacy_u16 | v_mad_legacy_i16 | v_pk_mad_u16 | v_pk_mad_i16
-        | v_mad_u32_u16 | v_mad_i32_i16 | v_mad_u32_u24 | v_mad_i32_i24 => |s| s.ternary(mad),
-        v_mad_u64_u32 | v_mad_i64_i32 => |s| s.ternary(mad_wide),
+        | v_mad_u32_u16 | v_mad_i32_i16 | v_mad_u32_u24 | v_mad_i32_i24 | v_mad_u32
+            => |s| s.ternary(mad),
+        v_mad_u64_u32 | v_mad_i64_i32 | v_mad_nc_u64_u32 | v_mad_nc_i64_i32
+            => |s| s.ternary(mad_wide),
 
-        v_min_u16 | v_min_i16 | v_min_u32 | v_min_i32 => |s| s.binary(min),
-        v_max_u16 | v_max_i16 | v_max_u32 | v_max_i32 => |s| s.binary(max),
-        v_min3_u16 | v_min3_i16 | v_min3_u32 | v_min3_i32
+        v_min_u16 | v_min_i16 | v_min_u32 | v_min_i32 | v_dual_min_i32 | v_min_u64 | v_min_i64
+            => |s| s.binary(min),
+        v_max_u16 | v_max_i16 | v_max_u32 | v_max_i32 | v_dual_max_i32 | v_max_u64 | v_max_i64
+            => |s| s.binary(max),
+        v_min3_u16 | v_min3_i16 | v_min3_u32 | v_min3_i32 | v_pk_min3_u16 | v_pk_min3_i16
             => |s| s.ternary(|s, a, b, c| min(s, min(s, a, b), c)),
-        v_max3_u16 | v_max3_i16 | v_max3_u32 | v_max3_i32
+        v_max3_u16 | v_max3_i16 | v_max3_u32 | v_max3_i32 | v_pk_max3_u16 | v_pk_max3_i16
             => |s| s.ternary(|s, a, b, c| max(s, max(s, a, b), c)),
         v_med3_u16 | v_med3_i16 | v_med3_u32 | v_med3_i32
             => |s| s.ternary(|s, a, b, c| max(s, min(s, a, b), min(s, max(s, a, b), c))),
         v_minmax_u32 | v_minmax_i32 => |s| s.ternary(|s, a, b, c| max(s, min(s, a, b), c)),
         v_maxmin_u32 | v_maxmin_i32 => |s| s.ternary(|s, a, b, c| min(s, max(s, a, b), c)),
+        v_add_min_u32 | v_add_min_i32 | v_pk_add_min_u16 | v_pk_add_min_i16
+            => |s| s.ternary(|s, a, b, c| min(s, saturating_add(s, a, b), c)),
+        v_add_max_u32 | v_add_max_i32 | v_pk_add_max_u16 | v_pk_add_max_i16
+            => |s| s.ternary(|s, a, b, c| max(s, saturating_add(s, a, b), c)),
 
         v_pk_add_u16 | v_pk_add_i16 => |s| packed(s, P::Add, [0, 1]),
         v_pk_sub_u16 | v_pk_sub_i16 => |s| packed(s, P::Sub, [0, 1]),
@@ -83,11 +91,21 @@ pub fn sum_overflows(s: &Step, a: Value, b: Value, sum: Value) -> Value {
 
 /// `a + b`, saturated if the instruction clamps.
 pub fn clamped_add(s: &Step, a: Value, b: Value, signed: bool) -> Value {
+    if s.clamps() { add_within_range(s, a, b, signed) } else { s.int_add(a, b) }
+}
+
+fn add_within_range(s: &Step, a: Value, b: Value, signed: bool) -> Value {
     let sum = s.int_add(a, b);
-    match (s.clamps(), signed) {
-        (false, _) => sum,
-        (true, false) => s.choose(s.below(sum, a), s.like(a, u64::MAX), sum),
-        (true, true) => s.choose(sum_overflows(s, a, b, sum), extreme(s, a), sum),
+    match signed {
+        false => s.choose(s.below(sum, a), s.like(a, u64::MAX), sum),
+        true => s.choose(sum_overflows(s, a, b, sum), extreme(s, a), sum),
+    }
+}
+
+fn saturating_add(s: &Step, a: Value, b: Value) -> Value {
+    match s.op.result_type().bits() {
+        16 => s.saturate(s.add(a, b), 16, is_signed(s)),
+        _ => add_within_range(s, a, b, is_signed(s)),
     }
 }
 
@@ -105,9 +123,10 @@ fn sub(s: &Step, a: Value, b: Value) -> Value {
     let difference = s.int_sub(a, b);
     match (s.clamps(), is_signed(s)) {
         (false, _) => difference,
+        (true, false) if s.is_wide(a) => s.select64(s.lt_u64(a, b), 0u64, difference),
         (true, false) => s.sub_or_zero(a, b),
         (true, true) => {
-            s.select(sum_overflows(s, a, s.bit_not(b), difference), extreme(s, a), difference)
+            s.choose(sum_overflows(s, a, s.bit_not(b), difference), extreme(s, a), difference)
         }
     }
 }
@@ -161,11 +180,23 @@ fn mad_wide(s: &Step, a: Value, b: Value, c: Value) -> Value {
 }
 
 pub fn min(s: &Step, a: Value, b: Value) -> Value {
-    if is_signed(s) { s.min_s(a, b) } else { s.min_u(a, b) }
+    match (s.is_wide(a), is_signed(s)) {
+        (true, _) => s.select64(is_less(s, a, b), a, b),
+        (false, true) => s.min_s(a, b),
+        (false, false) => s.min_u(a, b),
+    }
 }
 
 pub fn max(s: &Step, a: Value, b: Value) -> Value {
-    if is_signed(s) { s.max_s(a, b) } else { s.max_u(a, b) }
+    match (s.is_wide(a), is_signed(s)) {
+        (true, _) => s.select64(is_less(s, a, b), b, a),
+        (false, true) => s.max_s(a, b),
+        (false, false) => s.max_u(a, b),
+    }
+}
+
+fn is_less(s: &Step, a: Value, b: Value) -> Value {
+    if is_signed(s) { s.less(a, b) } else { s.below(a, b) }
 }
 
 /// The sum of the absolute differences between the elements of two words. The masked

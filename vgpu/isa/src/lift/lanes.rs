@@ -20,6 +20,12 @@ pub fn meaning(op: Op) -> Option<Meaning> {
         v_permlane16_var_b32 => |s| permute_rows(s, 0, s.source(1)),
         v_permlanex16_var_b32 => |s| permute_rows(s, 16, s.source(1)),
         v_permlane64_b32 => swap_halves,
+        v_permlane16_swap_b32 => |s| swap_rows(s, 16),
+        v_permlane32_swap_b32 => |s| swap_rows(s, 32),
+        v_permlane_bcast_b32 => |s| permute_groups(s, |s, _, by, last| s.and(by, last)),
+        v_permlane_up_b32 => |s| permute_groups(s, |s, place, by, _| s.sub(place, by)),
+        v_permlane_down_b32 => |s| permute_groups(s, |s, place, by, _| s.add(place, by)),
+        v_permlane_xor_b32 => |s| permute_groups(s, |s, place, by, _| s.xor(place, by)),
         ds_swizzle_b32 => swizzle,
         ds_permute_b32 => push,
         ds_bpermute_b32 => |s| fetch(s, first(s), addressed_lane(s), false),
@@ -54,8 +60,16 @@ impl Pattern {
 }
 
 impl Step<'_> {
-    fn lanes_where(&self, holds: impl Fn(u32) -> bool) -> Value {
+    pub fn lanes_where(&self, holds: impl Fn(u32) -> bool) -> Value {
         self.ne(self.lane_table(|lane| holds(lane).into()), 0)
+    }
+
+    /// Swaps `low`, in the lanes whose numbers have the bit `distance`, with `high` in the others.
+    pub fn exchange_across(&self, distance: u32, low: Value, high: Value) -> [Value; 2] {
+        let is_upper = self.lanes_where(|lane| lane & distance != 0);
+        let sent = self.select(is_upper, low, high);
+        let received = self.shuffle(sent, self.lane_table(|lane| lane ^ distance));
+        [self.select(is_upper, received, low), self.select(is_upper, high, received)]
     }
 
     /// Whether the lane that each lane names is active.
@@ -162,6 +176,28 @@ fn swap_halves(s: &Step) {
     if s.wave_size() == WaveSize::Wave64 {
         s.write_result_bits(s.shuffle(whole(s), s.lane_table(|lane| lane ^ 32)));
     }
+}
+
+/// Swaps the result's odd rows of `width` lanes with the source's even ones.
+fn swap_rows(s: &Step, width: u32) {
+    let operands = [s.instruction.destination.operand, first(s)];
+    if s.vector_register(first(s), 0).is_none() {
+        return s.refuse("only vector registers can be swapped");
+    }
+    let [low, high] = operands.map(|operand| s.whole_word(operand, 0, Type::B32));
+    for (operand, word) in operands.into_iter().zip(s.exchange_across(width, low, high)) {
+        s.write_word(operand, 0, word);
+    }
+}
+
+/// Reads within groups as wide as the third source says. `source` is given a lane's place, the second
+/// source and the last place. A lane that it sends beyond the group reads itself.
+fn permute_groups(s: &Step, source: fn(&Step, Value, Value, Value) -> Value) {
+    let last = s.and(s.sub(s.source(2), 1), s.wave_size().lanes() - 1);
+    let own = s.and(s.lane_id(), last);
+    let place = source(s, own, s.source(1), last);
+    let lane = s.add(s.sub(s.lane_id(), own), s.select(s.le_u(place, last), place, own));
+    s.write_result_bits(s.shuffle(whole(s), lane));
 }
 
 /// The offset encodes a pattern within each 32 lanes.

@@ -3,7 +3,7 @@
 //!
 //! Both kinds read and write every lane, whatever `EXEC` says.
 
-use super::{Meaning, Step, convert, dot, integer};
+use super::{Meaning, Step, dot, integer, microfloat};
 use crate::WaveSize;
 use crate::decode::{Generation, Op, Operand, Type};
 use crate::ir::{Compound, Element, PackedProduct, Value};
@@ -18,6 +18,8 @@ pub fn meaning(op: Op) -> Option<Meaning> {
     }
 }
 
+pub const CONSTANT_FACTOR: &str = "its factors must be in registers";
+
 /// The type of A's elements if `index` is 0, and of B's if it is 1.
 fn element(s: &Step, index: usize) -> Element {
     let ty = match (s.op.word(4), index) {
@@ -26,7 +28,7 @@ fn element(s: &Step, index: usize) -> Element {
         _ => s.op.source_type(),
     };
     match ty {
-        Type::FP8 | Type::BF8 => Element::Minifloat(convert::minifloat(s, ty)),
+        Type::FP8 | Type::BF8 => Element::Minifloat(microfloat::minifloat(s, ty)),
         Type::F16 => Element::F16,
         Type::BF16 => Element::BF16,
         Type::XF32 => Element::XF32,
@@ -42,10 +44,35 @@ fn is_sparse(s: &Step) -> bool {
 }
 
 /// The words of C.
-fn addend_words(s: &Step) -> Vec<Value> {
+pub fn addend_words(s: &Step) -> Vec<Value> {
     let result = s.instruction.destination.operand;
     let operand = if is_sparse(s) { result } else { s.instruction.sources[2].operand };
-    words_of(s, operand, s.op.result_type(), result.count())
+    let count = if s.op.says("bf16f32") { 8 } else { result.count() };
+    words_of(s, operand, addend_type(s), count)
+}
+
+fn addend_type(s: &Step) -> Type {
+    if s.op.says("bf16f32") { Type::F32 } else { s.op.result_type() }
+}
+
+/// WMMA's third negation bits give the `abs` and the `neg` of a floating-point C.
+pub fn with_signs_of_addend(s: &Step, c: Vec<Value>) -> Vec<Value> {
+    let source = s.instruction.sources[2];
+    let kept = if source.upper_negate { u32::MAX >> 1 } else { u32::MAX };
+    c.into_iter().map(|c| s.xor(s.and(c, kept), u32::from(source.negate) << 31)).collect()
+}
+
+/// Some factors are dealt out to the runs of `size` lanes four words at a time, and then again. This
+/// gives each run eight consecutive words instead.
+pub fn undeal(s: &Step, words: &[Value], size: u32) -> Vec<Value> {
+    let runs = s.wave_size().lanes() / size;
+    let word = |eight: &[Value], index: usize| {
+        let piece = |lane: u32| 2 * (lane / size) + index as u32 / 4;
+        let holder = s.lane_table(|lane| piece(lane) % runs * size + lane % size);
+        let [first, second] = [0, 4].map(|round| s.shuffle(eight[round + index % 4], holder));
+        s.select(s.lanes_where(|lane| piece(lane) < runs), first, second)
+    };
+    words.chunks(8).flat_map(|eight| (0..8).map(move |index| word(eight, index))).collect()
 }
 
 /// `count` words of an operand. A constant fills every element.
@@ -59,7 +86,7 @@ fn words_of(s: &Step, operand: Operand, ty: Type, count: u8) -> Vec<Value> {
 }
 
 /// The words of A or B, after `prepare` has had each.
-fn factor(s: &Step, index: usize, prepare: impl Fn(Value, usize) -> Value) -> Vec<Value> {
+pub fn factor(s: &Step, index: usize, prepare: impl Fn(Value, usize) -> Value) -> Vec<Value> {
     let operand = s.instruction.sources[index].operand;
     let words = words_of(s, operand, s.op.source_type(), operand.count());
     words.into_iter().zip(0..).map(|(word, at)| prepare(word, at)).collect()
@@ -68,7 +95,7 @@ fn factor(s: &Step, index: usize, prepare: impl Fn(Value, usize) -> Value) -> Ve
 /// Runs the product, unless A or B is a constant.
 fn multiply(s: &Step, blocks: u8, rows: Rows, [a, b, c]: [&[Value]; 3]) -> Vec<Value> {
     if a.is_empty() || b.is_empty() {
-        s.refuse("its factors must be in registers");
+        s.refuse(CONSTANT_FACTOR);
         return Vec::new();
     }
     let [size, _, depth] = s.op.matrix_size().map(|length| length as u8);
@@ -83,13 +110,34 @@ fn multiply(s: &Step, blocks: u8, rows: Rows, [a, b, c]: [&[Value]; 3]) -> Vec<V
         elements: [0, 1].map(|index| element(s, index)),
         is_sparse: is_sparse(s),
     };
-    let operands = if packed.is_sparse {
-        let (a, indices) = sparse_factor(s, a, packed.held()[0] as u32);
-        [&a, b, c, &[indices]].concat()
-    } else {
-        [a, b, c].concat()
+    let run = |packed, operands: &[&[Value]]| {
+        s.compound(Compound::Product(packed), &operands.concat()).into_vec()
     };
-    s.compound(Compound::Product(packed), &operands).into_vec()
+    if !packed.is_sparse {
+        return run(packed, &[a, b, c]);
+    }
+    if !s.is_gfx1250() {
+        let (a, indices) = sparse_factor(s, a, packed.held()[0] as u32);
+        return run(packed, &[&a, b, c, &[indices]]);
+    }
+    // gfx1250's A has more indices than a word holds, so each half of K is a product of its own.
+    let product = Product { depth: depth / 2, elements: elements / 2, ..packed.product };
+    let halves = a.chunks(a.len() / 2).zip(b.chunks(b.len() / 2)).zip(0..);
+    halves.fold(c.to_vec(), |c, ((a, b), half)| {
+        run(PackedProduct { product, ..packed }, &[a, b, &c, &[indices_of_half(s, half)]])
+    })
+}
+
+/// On gfx1250, each half of the wave has the indices for one half of K, whichever lanes have its A.
+fn indices_of_half(s: &Step, half: u32) -> Value {
+    let [first, _, indices] = s.instruction.sources;
+    if first.high {
+        s.refuse("the virtual GPU knows only its first set of indices");
+    }
+    let holder = s.lane_table(|lane| lane % 16 + 16 * half);
+    let word = |word| s.shuffle(s.whole_word(indices.operand, word, Type::B32), holder);
+    let upper = if indices.operand.count() == 2 { word(1) } else { s.shr(word(0), 16) };
+    s.select(s.lanes_where(|lane| lane < 16), word(0), upper)
 }
 
 fn elements_in(s: &Step, factor: &[Value]) -> u32 {
@@ -106,7 +154,7 @@ fn sparse_factor(s: &Step, a: &[Value], count: u32) -> (Vec<Value>, Value) {
         _ => u32::from(sources[0].high) + 2 * u32::from(sources[1].high),
     };
     let indices = s.whole_word(sources[2].operand, 0, Type::B32);
-    let indices = s.shr(indices, 2 * elements_in(s, a) * set);
+    let indices = s.shr(indices, 2 * elements_in(s, a) * set % 32);
     if elements_in(s, a) == count {
         return (a.to_vec(), indices);
     }
@@ -116,7 +164,7 @@ fn sparse_factor(s: &Step, a: &[Value], count: u32) -> (Vec<Value>, Value) {
     (vec![share(a[0], 16)], share(indices, 2 * count))
 }
 
-fn write_every_lane(s: &Step, words: impl IntoIterator<Item = Value>) {
+pub fn write_every_lane(s: &Step, words: impl IntoIterator<Item = Value>) {
     for (word, index) in words.into_iter().zip(0..) {
         if let Some(register) = s.vector_register(s.instruction.destination.operand, index) {
             s.write_whole(register, word);
@@ -166,6 +214,7 @@ fn mfma(s: &Step) {
 
 fn sparse_mfma(s: &Step) {
     let [a, b] = [0, 1].map(|index| factor(s, index, |word, _| word));
+    let b = if b.len() == 8 { undeal(s, &b, s.op.matrix_size()[0]) } else { b };
     write_every_lane(s, multiply(s, 1, Rows::Interleaved(4), [&a, &b, &addend_words(s)]));
 }
 
@@ -174,15 +223,18 @@ fn wmma(s: &Step) {
     let [a, b] = [0, 1].map(|index| {
         let signs =
             u32::from(sources[index].negate) << 15 | u32::from(sources[index].upper_negate) << 31;
-        factor(s, index, |word, _| {
-            s.xor(word, if s.op.source_type().bits() == 16 { signs } else { 0 })
+        factor(s, index, |word, _| match s.op.source_type() {
+            Type::F16 | Type::BF16 => s.xor(word, signs),
+            Type::F32 => s.xor(word, signs << 16),
+            _ => word,
         })
     });
     let result = s.instruction.destination.operand;
     let mut c = addend_words(s);
-    // A 16-bit sum has the type of the factors.
-    if ty.bits() == 16 {
-        c = element(s, 1).widen(s, &c, 2 * c.len());
+    match addend_type(s) {
+        Type::F16 => c = Element::F16.widen(s, &c, 2 * c.len()),
+        Type::BF16 => c = Element::BF16.widen(s, &c, 2 * c.len()),
+        _ => {}
     }
 
     // gfx11 keeps a 16-bit sum in the half of its register that the third `op_sel` bit names.
@@ -192,8 +244,7 @@ fn wmma(s: &Step) {
         c = c.into_iter().skip(half).step_by(2).collect();
     }
     if ty.is_float() && !is_sparse(s) {
-        let kept = if sources[2].upper_negate { u32::MAX >> 1 } else { u32::MAX };
-        c.iter_mut().for_each(|c| *c = s.xor(s.and(*c, kept), u32::from(sources[2].negate) << 31));
+        c = with_signs_of_addend(s, c);
     }
     let rows = match s.wave_size() {
         _ if is_gfx11 => Rows::Interleaved(1),

@@ -3,18 +3,21 @@
 //! These names are regular: `global_load_d16_hi_u8` says the space, the direction, where in the
 //! register the data goes, and its type.
 
-use super::step::Words;
+use super::descriptor::Descriptor;
+use super::step::{FLAT_SCRATCH_BASE, Words};
 use super::{Meaning, Step, hardware};
-use crate::decode::{Op, Space as Encoding, Type};
-use crate::ir::{Access, AtomicOp, Input, ScalarRegister, Space, Value};
+use crate::decode::{Instruction, Op, Operand, Space as Encoding, Type};
+use crate::ir::{Access, AtomicOp, Input, SCRATCH_APERTURE, ScalarRegister, Space, Value};
+use crate::routine::{Direction, Routine};
 
 pub fn meaning(op: Op) -> Option<Meaning> {
     Some(match op {
         Op::s_memtime => |s| s.write_result_bits(hardware::shader_clock(s)),
         Op::s_memrealtime => |s| s.write_result_bits(s.input(Input::Clock)),
         Op::global_load_block | Op::global_store_block => transfer_block,
-        Op::global_load_tr_b64 => |s| load_transposed(s, 1),
-        Op::global_load_tr_b128 => |s| load_transposed(s, 2),
+        Op::tensor_load_to_lds => |s| copy_tensor(s, Direction::ToLds),
+        Op::tensor_store_from_lds => |s| copy_tensor(s, Direction::FromLds),
+        _ if op.says("async") => copy_with_lds,
         _ if op.name().starts_with("s_scratch") => return None,
         _ if op.is_atomic() && atomic_op(op).is_none() => return None,
         _ if op.space() == Encoding::Smem && op.says("load") => load_scalar,
@@ -29,7 +32,10 @@ pub fn meaning(op: Op) -> Option<Meaning> {
 /// How many bytes each lane loads or stores.
 pub fn data_bytes(s: &Step) -> u8 {
     let (result, data) = (s.instruction.destination.operand, s.instruction.sources[0].operand);
+    // What goes to or from LDS has no registers to show its size.
     match result.registers().or(data.registers()).map_or(1, |registers| registers.count) {
+        1 if s.op.says("b96") => 12,
+        1 if s.op.says("b128") => 16,
         1 => s.op.source_type().bits() as u8 / 8,
         count => 4 * count,
     }
@@ -42,8 +48,10 @@ pub fn finish_load(s: &Step, mut words: Words) {
         words[0] = s.field(words[0], 0, ty.bits(), true);
     }
     if address.to_lds {
-        let place = s.add(s.field(s.m0(), 0, 18, false), s.shl(s.lane_id(), 2));
-        s.store(Access::new(Space::Lds, place, address.offset), 4, &words[..1]);
+        // Three words take the room of four.
+        let pitch = 4 * words.len().next_power_of_two() as u32;
+        let place = s.add(s.field(s.m0(), 0, 18, false), s.shl(s.lane_id(), pitch.ilog2()));
+        s.store(Access::new(Space::Lds, place, address.offset), 4 * words.len() as u8, &words);
     } else if s.op.says("d16") {
         s.write_result_bits(with_loaded_half(s, 0, words[0]));
     } else {
@@ -132,22 +140,74 @@ pub fn atomic(s: &Step, access: Access) {
     }
 }
 
+/// The bytes by which a register's offset is multiplied.
+fn offset_scale(s: &Step) -> u32 {
+    match s.instruction.address.is_scaled {
+        true if s.op.says("buffer") => 1,
+        true if s.op.is_atomic() => s.op.source_type().bits() / 8,
+        true => data_bytes(s).into(),
+        false => 1,
+    }
+}
+
 /// Where a flat, global or scratch instruction points.
-fn access(s: &Step) -> Access {
+pub fn access(s: &Step) -> Access {
     let address = &s.instruction.address;
     let slot = || s.read_pair(ScalarRegister::FLAT_SCRATCH_LO);
     let (space, place) = match s.op.space() {
-        Encoding::Flat => (Space::Flat(slot()), s.wide(address.vector)),
+        Encoding::Flat => (Space::Flat(slot()), in_scratch_aperture(s, wide_address(s))),
         Encoding::Scratch => {
-            (Space::Scratch(slot()), s.add(s.word(address.vector, 0), s.word(address.base, 0)))
+            let offset = s.mul(s.word(address.vector, 0), offset_scale(s));
+            (Space::Scratch(slot()), s.add(offset, s.word(address.base, 0)))
         }
         _ if s.op.says("addtid") => {
             (Space::GlobalFrom(s.wide(address.base)), s.shl(s.lane_id(), 2))
         }
-        _ if address.base.is_none() => (Space::Global, s.wide(address.vector)),
+        _ if address.base.is_none() || s.is_gfx1250() => (Space::Global, wide_address(s)),
         _ => (Space::GlobalFrom(s.wide(address.base)), s.word(address.vector, 0)),
     };
     Access { coherent: address.coherent, ..Access::new(space, place, address.offset) }
+}
+
+/// Each lane's own 64 bits, or on gfx1250 its signed distance from a base.
+fn wide_address(s: &Step) -> Value {
+    let address = &s.instruction.address;
+    match address.base {
+        Operand::None => s.wide(address.vector),
+        base => s.add64(s.wide(base), s.mul_wide_s(s.word(address.vector, 0), offset_scale(s))),
+    }
+}
+
+/// Restates gfx1250's flat addresses of scratch memory as the other GPUs have them.
+fn in_scratch_aperture(s: &Step, address: Value) -> Value {
+    if !(s.is_gfx1250() && s.kernel.uses_scratch()) {
+        return address;
+    }
+    let (high, base) = (s.high(address), (FLAT_SCRATCH_BASE >> 32) as u32);
+    let is_private = s.lt_u(s.xor(high, base), base);
+    s.pack(s.low(address), s.select(is_private, (SCRATCH_APERTURE >> 32) as u32, high))
+}
+
+/// gfx1250's copies between each lane's global address and its LDS address, which share the offset.
+fn copy_with_lds(s: &Step) {
+    let (global, bytes, loads) = (access(s), data_bytes(s), s.op.says("load"));
+    let Instruction { destination, sources: [data, ..], .. } = s.instruction;
+    let place = s.word(if loads { destination.operand } else { data.operand }, 0);
+    // Programs mask a lane by pointing it beyond LDS, and count on its leaving global memory alone.
+    let enabled = Some(s.lt_u(s.add(place, global.offset), s.input(Input::LdsSize)));
+    let lds = Access { enabled, ..Access::new(Space::Lds, place, global.offset) };
+    let (from, to) = match (loads, Access { enabled, ..global }) {
+        (true, global) => (global, lds),
+        (false, global) => (lds, global),
+    };
+    s.store(to, bytes, &s.load(from, bytes));
+}
+
+fn copy_tensor(s: &Step, direction: Direction) {
+    let [second, third, fourth] = s.instruction.sources.map(|source| source.operand);
+    let groups = [(s.instruction.address.base, 4), (second, 8), (third, 4), (fourth, 4)];
+    let words = groups.iter().flat_map(|&(group, count)| (0..count).map(move |n| s.word(group, n)));
+    s.routine(Routine::Tensor(direction), &Vec::from_iter(words), 0);
 }
 
 /// Transfers those of 32 registers whose bits are set in `M0`.
@@ -167,39 +227,14 @@ fn transfer_block(s: &Step) {
     }
 }
 
-/// Each of the first 32 lanes points at a row of eight elements, and is given a column of eight
-/// such rows. In a wave of 64, the second half of the column goes to the lane 32 further on.
-fn load_transposed(s: &Step, bytes: u32) {
-    let (rows, count) = (access(s), 8 * 32 / s.wave_size().lanes());
-    let column = s.lane_table(|lane| lane % 8 * bytes);
-    let column = if s.is_wide(rows.address) { s.pack(column, 0) } else { column };
-    let element = |index: u32| {
-        let owner = s.lane_table(|lane| match (bytes, index + lane / 32 * count) {
-            (2, row) => lane & 24 | row,
-            (_, row) => lane & 16 | lane >> 1 & 4 | (row / 4 * 8 + row % 4),
-        });
-        let start = match s.split(rows.address)[..] {
-            [low, high] => s.pack(s.shuffle(low, owner), s.shuffle(high, owner)),
-            _ => s.shuffle(rows.address, owner),
-        };
-        let loaded = s.load(Access { address: s.int_add(start, column), ..rows }, bytes as u8)[0];
-        s.shl(loaded, 8 * bytes * index % 32)
-    };
-    let elements = Vec::from_iter((0..count).map(element));
-    let join = |parts: &[Value]| parts.iter().fold(s.constant(0), |word, &part| s.or(word, part));
-    write_result_words(s, &Words::from_iter(elements.chunks(4 / bytes as usize).map(join)));
-}
-
-/// The base address in a buffer descriptor, whose second word has other fields on top.
-pub fn buffer_base(s: &Step) -> Value {
-    let descriptor = s.instruction.address.base;
-    s.pack(s.word(descriptor, 0), s.and(s.word(descriptor, 1), 0xffff))
-}
-
 fn scalar_address(s: &Step) -> Value {
     let address = &s.instruction.address;
-    let base = if s.op.says("buffer") { buffer_base(s) } else { s.wide(address.base) };
-    s.add64(base, s.pack(s.word(address.scalar_offset, 0), 0))
+    let base = if s.op.says("buffer") { Descriptor::of(s).base() } else { s.wide(address.base) };
+    let offset = s.word(address.scalar_offset, 0);
+    s.add64(
+        base,
+        if address.is_scaled { s.mul_wide_u(offset, offset_scale(s)) } else { s.pack(offset, 0) },
+    )
 }
 
 fn load_scalar(s: &Step) {
@@ -211,8 +246,8 @@ fn load_scalar(s: &Step) {
         return finish_load(s, s.load_scalar(scalar_address(s), address.offset, bytes));
     }
     // A word beyond the buffer reads as zero. The load is made all the same, from the packet.
-    let size =
-        s.mul(s.word(address.base, 2), s.max_u(s.field(s.word(address.base, 1), 16, 14, false), 1));
+    let descriptor = Descriptor::of(s);
+    let size = s.mul(descriptor.records(), s.max_u(descriptor.stride(), 1));
     let words = (0..i32::from(bytes)).step_by(4).map(|at| {
         let offset = address.offset + at;
         let is_inside = s.lt_u(s.add(s.word(address.scalar_offset, 0), offset), size);

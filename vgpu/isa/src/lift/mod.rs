@@ -5,12 +5,14 @@
 //! with their modifiers applied and widened to 32 or 64 bits ([`Step`]), so one function serves
 //! the scalar, vector, packed and dual forms of an operation on every generation.
 
+mod barrier;
 mod bits;
 mod buffer;
 mod compare;
 mod control;
 mod convert;
 mod data_share;
+mod descriptor;
 mod division;
 mod dot;
 mod entry;
@@ -22,11 +24,15 @@ mod integer;
 mod lanes;
 mod matrix;
 mod memory;
+mod microfloat;
+mod mixed_product;
 mod mode;
 mod root;
 mod rounding;
 mod scalar;
+mod scaled;
 mod step;
+mod transpose;
 
 pub use entry::entry_block;
 use mode::Mode;
@@ -40,9 +46,11 @@ type Meaning = fn(&Step);
 
 fn meaning(op: Op) -> Option<Meaning> {
     let families: &[fn(Op) -> Option<Meaning>] = match op.space() {
-        Space::Smem | Space::Flat | Space::Global | Space::Scratch => &[memory::meaning],
+        Space::Smem | Space::Flat | Space::Global | Space::Scratch | Space::Tensor => {
+            &[transpose::meaning, memory::meaning]
+        }
         Space::Buffer | Space::Typed => &[buffer::meaning],
-        Space::Ds => &[lanes::meaning, data_share::meaning],
+        Space::Ds => &[lanes::meaning, transpose::meaning, data_share::meaning],
         Space::Image => &[image::meaning],
         _ => &[
             integer::meaning,
@@ -50,12 +58,15 @@ fn meaning(op: Op) -> Option<Meaning> {
             float::meaning,
             scalar::meaning,
             control::meaning,
+            barrier::meaning,
             convert::meaning,
+            scaled::meaning,
             division::meaning,
             lanes::meaning,
             hardware::meaning,
             dot::meaning,
             compare::meaning,
+            mixed_product::meaning,
             matrix::meaning,
         ],
     };
@@ -83,6 +94,7 @@ impl Op {
         match self.space() {
             _ if control::is_no_op(self) => Class::NoOp,
             _ if control::meaning(self).is_some() => Class::Branch,
+            _ if let Some(class) = barrier::class(self) => class,
             Space::Sop1 | Space::Sop2 | Space::Sopc | Space::Sopk | Space::Sopp => Class::Scalar,
             Space::Smem => Class::ScalarMemory,
             Space::Packed if self.is_mfma() || self.is_wmma() => Class::Matrix,
@@ -113,6 +125,9 @@ fn lift_instructions(builder: &Builder, kernel: &Kernel, start: Location, code: 
     if start.is_halted() {
         return Exit::Halt;
     }
+    if start.mode & Mode::HELD != 0 {
+        return Exit::Sleep(Location { mode: start.mode & !Mode::HELD, ..start });
+    }
     let (mut at, mut code, mut awaits_memory) = (start, code, false);
     loop {
         let instruction = match decode(kernel.target(), kernel.wave_size(), code) {
@@ -125,6 +140,12 @@ fn lift_instructions(builder: &Builder, kernel: &Kernel, start: Location, code: 
             }
         };
         let class = instruction.op.class();
+        if is_vector(class) && at.mode & Mode::SKIPS_VECTORS != 0 {
+            builder.begin(ir::Instruction::plain(at.pc, instruction.name(), Class::NoOp));
+            at.pc = at.pc.wrapping_add(instruction.size() as u64);
+            code = &code[instruction.size()..];
+            continue;
+        }
         if follows_exec(instruction.op, class) && builder.exec_changed() {
             return Exit::Jump(at);
         }
@@ -153,10 +174,13 @@ fn lift_instructions(builder: &Builder, kernel: &Kernel, start: Location, code: 
     }
 }
 
+fn is_vector(class: Class) -> bool {
+    matches!(class, Class::Vector | Class::VectorMemory | Class::Lds | Class::Matrix)
+}
+
 /// Whether what an instruction does depends on which lanes are active.
 fn follows_exec(op: Op, class: Class) -> bool {
-    matches!(class, Class::Vector | Class::VectorMemory | Class::Lds | Class::Matrix)
-        && !matches!(op, Op::v_readlane_b32 | Op::v_writelane_b32)
+    is_vector(class) && !matches!(op, Op::v_readlane_b32 | Op::v_writelane_b32)
 }
 
 enum Outcome {
@@ -166,6 +190,9 @@ enum Outcome {
 }
 
 fn run(builder: &Builder, kernel: &Kernel, instruction: &Instruction, at: Location) -> Outcome {
+    let banks = Mode(at.mode).banks();
+    let placed = (banks != [0; 4]).then(|| instruction.in_banks(banks));
+    let instruction = placed.as_ref().unwrap_or(instruction);
     let step = |half| {
         let step = Step::new(builder, kernel, half, at);
         match meaning(half.op) {

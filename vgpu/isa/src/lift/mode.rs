@@ -1,5 +1,6 @@
 //! The wave state that changes what instructions mean. Blocks are translated once for each value.
 
+use crate::Family;
 use crate::decode::Type;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,10 +19,16 @@ impl Mode {
     const DX10_CLAMP: u32 = 1 << 8;
     const IEEE: u32 = 1 << 9;
     const FP16_OVERFLOW: u32 = 1 << 23;
-    pub const REGISTER_BITS: u32 = 0xff | Self::DX10_CLAMP | Self::IEEE | Self::FP16_OVERFLOW;
+    /// On gfx1250, two bits from here are the bank of a result's registers. Each source's follow.
+    const BANKS_SHIFT: u32 = 12;
+    const BANKS: u32 = 0xff << Self::BANKS_SHIFT;
 
+    /// The wave is at a named barrier that has not opened, and is to let the others run.
+    pub const HELD: u32 = 1 << 25;
     /// The trap handler returned with `STATUS.HALT` set.
     pub const HALTED: u32 = 1 << 26;
+    /// `s_setvskip` has turned vector instructions off.
+    pub const SKIPS_VECTORS: u32 = 1 << 27;
     /// Four bits from here say which of three sources and the result gfx9 indexes by `M0`.
     const INDEXED_SHIFT: u32 = 28;
 
@@ -34,6 +41,12 @@ impl Mode {
                 | copy(26, Self::FP16_OVERFLOW)
                 | if has_ieee_bits { legacy } else { 0 },
         )
+    }
+
+    /// Those that `s_getreg` and `s_setreg` reach.
+    pub fn register_bits(family: Family) -> u32 {
+        let banks = if family == Family::Cdna5 { Self::BANKS } else { 0 };
+        0xff | Self::DX10_CLAMP | Self::IEEE | Self::FP16_OVERFLOW | banks
     }
 
     /// One of a pair of two-bit fields: the first is for `f32`, and the second for the others.
@@ -69,6 +82,16 @@ impl Mode {
 
     pub fn is_halted(self) -> bool {
         self.0 & Self::HALTED != 0
+    }
+
+    /// The banks of 256 vector registers that the result and the three sources are in.
+    pub fn banks(self) -> [u8; 4] {
+        [0, 2, 4, 6].map(|at| (self.0 >> (Self::BANKS_SHIFT + at) & 3) as u8)
+    }
+
+    /// `s_set_vgpr_msb` has the result's bank last.
+    pub fn with_banks(self, immediate: u8) -> Self {
+        Self(self.0 & !Self::BANKS | u32::from(immediate.rotate_left(2)) << Self::BANKS_SHIFT)
     }
 
     /// Whether source `operand`, or the result if that is 3, is indexed.

@@ -14,6 +14,7 @@ struct Error {
     below: Value,
 }
 
+const QUIET: u32 = 1 << 22;
 const F16_MAX: f64 = 65504.0;
 
 impl Step<'_> {
@@ -108,11 +109,15 @@ impl Step<'_> {
 
     /// Applies `omod`, `clamp` and the denormal mode, and narrows to a `ty`.
     pub fn narrow_float(&self, ty: Type, value: Value) -> Value {
+        self.narrow_rounding(ty, value, self.mode.rounding(ty))
+    }
+
+    pub fn narrow_rounding(&self, ty: Type, value: Value, rounding: Rounding) -> Value {
         let value = self.clamp_to_unit(self.apply_scale(ty, value));
         let flushes = self.mode.flushes_outputs(ty);
         match ty {
             Type::F16 => {
-                let bits = self.round_to_f16(self.limit_f16(value), self.mode.rounding(ty));
+                let bits = self.round_to_f16(self.limit_f16(value), rounding);
                 let is_denormal = || self.eq(self.and(bits, 0x7c00), 0);
                 if flushes {
                     self.select(is_denormal(), self.and(bits, 0x8000), bits)
@@ -122,7 +127,7 @@ impl Step<'_> {
             }
             Type::BF16 => {
                 let rounded = self.add(self.add(value, 0x7fff), self.field(value, 16, 1, false));
-                self.shr(self.select(self.is_nan(value), value, rounded), 16)
+                self.shr(self.select(self.is_nan(value), self.or(value, QUIET), rounded), 16)
             }
             _ if flushes => self.flush(value, ty),
             _ => value,

@@ -126,7 +126,7 @@ fn move_relative(s: &Step) {
     let (source, result) = (s.instruction.sources[0].operand, s.instruction.destination.operand);
     let (from, to) = s.relative_offsets();
     let index = |operand: Operand, offset: Option<Value>, word: u8| {
-        Some(s.add(offset?, u32::from(operand.registers()?.first + word)))
+        Some(s.add(offset?, u32::from(operand.registers()?.first + u16::from(word))))
     };
     for (direct, word) in s.split(s.source(0)).into_iter().zip(0..) {
         let value = index(source, from, word).map_or(direct, |from| s.read_scalar_at(from));

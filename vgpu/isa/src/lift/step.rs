@@ -17,9 +17,13 @@ use crate::decode::{
 use crate::ir::{
     Builder, Exit, LDS_APERTURE, Location, SCRATCH_APERTURE, ScalarRegister, Value, VectorRegister,
 };
-use crate::{Kernel, WaveSize};
+use crate::{Family, Kernel, WaveSize};
 
 pub const NO_SUCH_REGISTER: &str = "the kernel descriptor allocates too few vector registers";
+
+/// gfx1250 has no aperture for scratch memory. A flat address of it is this, with the lane's number
+/// and the private address in the bits below.
+pub const FLAT_SCRATCH_BASE: u64 = 1 << 58;
 
 /// The result's place among the operands that gfx9 can index.
 const RESULT: usize = 3;
@@ -87,6 +91,10 @@ impl<'a> Step<'a> {
         self.kernel.target().family().generation()
     }
 
+    pub fn is_gfx1250(&self) -> bool {
+        self.kernel.target().family() == Family::Cdna5
+    }
+
     // Control.
 
     /// The instruction after this one.
@@ -111,10 +119,13 @@ impl<'a> Step<'a> {
     // Registers.
 
     pub fn registers_exist(&self) -> bool {
-        let Instruction { destination, sources: [a, b, c], address, .. } = self.instruction;
+        let Instruction { destination, sources: [a, b, c], address, factors, .. } =
+            self.instruction;
         let operands = [destination.operand, a.operand, b.operand, c.operand, address.vector];
+        let scales = factors.iter().flat_map(|both| both.iter().filter_map(|it| it.scales));
         let last = |operand: Operand| self.vector_register(operand, operand.registers()?.count - 1);
-        operands.into_iter().filter_map(last).all(|last| self.has_register(last))
+        let operands = operands.into_iter().chain(scales.map(|scales| scales.operand));
+        operands.filter_map(last).all(|last| self.has_register(last))
     }
 
     pub fn has_register(&self, register: VectorRegister) -> bool {
@@ -124,10 +135,8 @@ impl<'a> Step<'a> {
     /// Register `index` of a vector or accumulation operand.
     pub fn vector_register(&self, operand: Operand, index: u8) -> Option<VectorRegister> {
         let first = match operand {
-            Operand::Vector(registers) => registers.first.into(),
-            Operand::Accumulator(registers) => {
-                self.kernel.first_accumulator() + u16::from(registers.first)
-            }
+            Operand::Vector(registers) => registers.first,
+            Operand::Accumulator(registers) => self.kernel.first_accumulator() + registers.first,
             _ => return None,
         };
         Some(VectorRegister(first).plus(index.into()))
@@ -171,7 +180,7 @@ impl<'a> Step<'a> {
         let flag = |condition| self.select(self.and_bool(condition, index == 0), 1, 0);
         let bits: u64 = match operand {
             Operand::Scalar(registers) => {
-                return self.read_scalar(self.scalar_register(registers.first + index));
+                return self.read_scalar(self.scalar_register(registers.first as u8 + index));
             }
             Operand::Vector(_) | Operand::Accumulator(_) => {
                 let register = self.vector_register(operand, index);
@@ -182,10 +191,17 @@ impl<'a> Step<'a> {
             Operand::Scc => return flag(self.read_scc()),
             Operand::None | Operand::Null => 0,
             Operand::Integer(value) => i64::from(value) as u64,
-            Operand::Float(which) => inline_float(INLINE_FLOATS[usize::from(which)], ty),
+            Operand::Float(which) => {
+                // gfx1250 finds an unpacked `bf16` in the upper half of the `f32`.
+                let is_whole = ty == Type::BF16 && self.is_gfx1250() && !self.is_packed();
+                let ty = if is_whole && !self.op.is_wmma() { Type::F32 } else { ty };
+                inline_float(INLINE_FLOATS[usize::from(which)], ty)
+            }
             Operand::Literal(bits) if ty == Type::F64 => u64::from(bits) << 32,
             Operand::Literal(bits) if ty == Type::I64 => i64::from(bits as i32) as u64,
             Operand::Literal(bits) => bits.into(),
+            Operand::WideLiteral(bits) => bits,
+            Operand::FlatScratchBase(word) => FLAT_SCRATCH_BASE >> (32 * word),
             Operand::SharedBase => LDS_APERTURE,
             Operand::SharedLimit => LDS_APERTURE | u64::from(u32::MAX),
             Operand::PrivateBase => SCRATCH_APERTURE,
@@ -220,7 +236,7 @@ impl<'a> Step<'a> {
         if let Some(register) = self.vector_register(operand, index) {
             self.pending.borrow_mut().push((register, value));
         } else if let Operand::Scalar(registers) = operand {
-            self.write_scalar(self.scalar_register(registers.first + index), value);
+            self.write_scalar(self.scalar_register(registers.first as u8 + index), value);
         }
     }
 
@@ -286,7 +302,9 @@ impl<'a> Step<'a> {
     pub fn read_bits(&self, index: usize, ty: Type) -> Value {
         let source = self.selected(index);
         let word = |word| self.source_word(index, word, ty);
-        let is_pair = source.operand.count() == 2;
+        // gfx1250 reads one word of a scalar pair, for both halves.
+        let is_narrow = self.is_gfx1250() && matches!(source.operand, Operand::Scalar(_));
+        let is_pair = source.operand.count() == 2 && !is_narrow;
         let bits = match (ty.bits(), source.part) {
             (64, _) => self.pack(word(0), word(1)),
             (_, Part::Byte(at)) => self.field(word(0), 8 * u32::from(at), 8, source.sign_extend),
@@ -370,10 +388,14 @@ impl<'a> Step<'a> {
         self.compute(|| behaviour(self, self.source(0), self.source(1), self.source(2)));
     }
 
+    fn is_packed(&self) -> bool {
+        self.op.name().starts_with("v_pk_")
+    }
+
     /// Writes what `result` gives, evaluating it for each half if the instruction is packed.
     pub fn compute(&self, result: impl Fn() -> Value) {
         let ty = self.op.result_type();
-        if !self.op.name().starts_with("v_pk_") {
+        if !self.is_packed() {
             return self.write(ty, result());
         }
         let [lower, upper] = self.both_halves(|| self.narrow(ty, result()));

@@ -1,13 +1,17 @@
 //! Instructions that are too large or too irregular to spell out in the IR, as Rust functions of
 //! a whole wave.
 
+mod barrier;
 mod format;
 mod image;
 mod matrix;
+mod tensor;
 
+pub use barrier::{BarrierAction, NamedBarriers};
 pub use format::FormattedAccess;
 pub use image::{ImageAccess, ImageAction};
 pub use matrix::{Product, Rows, Sum};
+pub use tensor::Direction;
 
 use crate::WaveSize;
 
@@ -18,10 +22,14 @@ pub type Plane = [u32; 64];
 #[derive(Clone, Copy, Debug)]
 pub struct Faulted;
 
-/// Global memory, as a routine reaches it on behalf of one lane.
+/// What a routine can reach. It uses global memory on behalf of one lane.
 pub trait Memory {
     fn read(&mut self, lane: u32, address: u64, bytes: &mut [u8]) -> Result<(), Faulted>;
     fn write(&mut self, lane: u32, address: u64, bytes: &[u8]) -> Result<(), Faulted>;
+    /// Beyond the workgroup's LDS, reads give zero and writes are dropped.
+    fn read_lds(&mut self, address: u32, bytes: &mut [u8]) -> Result<(), Faulted>;
+    fn write_lds(&mut self, address: u32, bytes: &[u8]) -> Result<(), Faulted>;
+    fn named_barriers(&mut self) -> Result<&mut NamedBarriers, Faulted>;
 }
 
 /// What a routine works on.
@@ -45,6 +53,10 @@ pub enum Routine {
     SparseProduct(Product),
     Formatted(FormattedAccess),
     Image(ImageAccess),
+    /// Copies the tile that 20 words of descriptor stand for, whichever lanes are active.
+    Tensor(Direction),
+    /// Takes the wave's place in its workgroup and the instruction's operand, and gives an answer.
+    Barrier(BarrierAction),
 }
 
 impl Routine {
@@ -57,6 +69,8 @@ impl Routine {
             Self::SparseProduct(product) => product.run_sparse(call),
             Self::Formatted(access) => return access.run(call),
             Self::Image(access) => return access.run(call),
+            Self::Tensor(direction) => return direction.run(call),
+            Self::Barrier(action) => return action.run(call),
         }
         Ok(())
     }

@@ -19,7 +19,7 @@ fn check(path: &str, fresh: &str) {
 
 /// Other releases of LLVM know other instructions, so this holds for the one that made the table.
 #[test]
-#[ignore = "needs LLVM 21"]
+#[ignore = "needs LLVM 22"]
 fn the_opcode_table_is_what_llvm_says() {
     let mut script = Command::new("python3");
     script.arg(workspace_root().join("vgpu/isa/tools/opcodes.py"));
@@ -34,7 +34,7 @@ const GROUPS: [(&str, &[Space]); 7] = [
     ("Packed, dot and matrix", &[Space::Packed]),
     ("LDS", &[Space::Ds]),
     ("Vector memory", &[Space::Flat, Space::Global, Space::Scratch, Space::Buffer, Space::Typed]),
-    ("Image", &[Space::Image]),
+    ("Image and tensor", &[Space::Image, Space::Tensor]),
 ];
 
 fn ops_of(target: Target) -> impl Iterator<Item = Op> {

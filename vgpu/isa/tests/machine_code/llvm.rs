@@ -3,6 +3,7 @@
 //! We print what we decoded as assembler text. If LLVM assembles that to the same bits as its own
 //! disassembly, the two agree on the opcode, every operand and every modifier.
 
+use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -35,7 +36,16 @@ pub fn disassemble(machine: Machine, pieces: &[Vec<u8>]) -> Vec<String> {
         (file_of(pieces.iter().enumerate().map(labelled)), NamedTempFile::new().unwrap());
     let mut assembler = tool("llvm-mc", machine, source.path());
     output_of(assembler.args(["--filetype=obj", "-o"]).arg(object.path())).unwrap();
-    let listing = output_of(tool("llvm-objdump", machine, object.path()).arg("-dz")).unwrap();
+    let mut disassembler = tool("llvm-objdump", machine, object.path());
+    let output = disassembler.arg("-dz").env("LLVM_DISABLE_SYMBOLIZATION", "1").output().unwrap();
+    // It crashes on some invalid operands. Those pieces are found by halving, and count as none.
+    if output.status.signal().is_some() {
+        return match pieces.split_at(pieces.len() / 2) {
+            ([], _) => vec![".long".into()],
+            (first, second) => [first, second].map(|half| disassemble(machine, half)).concat(),
+        };
+    }
+    let listing = String::from_utf8_lossy(&output.stdout);
     let first = |block: &str| block.split("//").next().unwrap().trim().to_owned();
     let texts = Vec::from_iter(listing.split(">:\n").skip(1).map(first));
     assert_eq!(texts.len(), pieces.len());
@@ -73,12 +83,19 @@ fn without_cache_hints(text: &str) -> String {
     let word = |word| match word {
         "glc" | "sc0" if is_atomic => word,
         "glc" | "slc" | "dlc" | "scc" | "sc0" | "sc1" | "nt" | "nv" | "lwe" => "",
+        "matrix_a_reuse" | "matrix_b_reuse" => "",
         "offset:0x0" => "",
         _ if word.starts_with("th:") && word.contains("RETURN") => "th:TH_ATOMIC_RETURN",
         _ if word.starts_with("th:") || word.starts_with("scope:") => "",
         _ => word,
     };
     Vec::from_iter(text.split(' ').map(word)).join(" ")
+}
+
+/// LLVM 22 marks a literal that an inline constant could have stood for, and we do not.
+fn without_forced_literals(text: &str) -> String {
+    let Some((before, rest)) = text.split_once("lit(") else { return text.into() };
+    before.to_owned() + &without_forced_literals(&rest.replacen(')', "", 1))
 }
 
 /// Compilers extend the sign of a 16-bit literal, and LLVM does not show the half that is ignored.
@@ -106,8 +123,8 @@ pub fn disputes(machine: Machine, pieces: &[Vec<u8>]) -> Vec<(Vec<u8>, String)> 
     let open = Vec::from_iter(open);
     let theirs =
         disassemble(machine, &Vec::from_iter(open.iter().map(|&index| pieces[index].clone())));
-    let expected =
-        assemble(machine, &Vec::from_iter(theirs.iter().map(|text| without_cache_hints(text))));
+    let plain = |text: &String| without_forced_literals(&without_cache_hints(text));
+    let expected = assemble(machine, &Vec::from_iter(theirs.iter().map(plain)));
     let narrowed = Vec::from_iter(open.iter().map(|&index| without_sign_extension(&ours[index])));
     let bits = expected.into_iter().zip(assemble(machine, &narrowed));
     let mut disputes = Vec::new();
@@ -115,7 +132,7 @@ pub fn disputes(machine: Machine, pieces: &[Vec<u8>]) -> Vec<(Vec<u8>, String)> 
         let (piece, ours) = (&pieces[index], &ours[index]);
         let same_bits = expected.is_some() && (expected == actual[index] || expected == narrowed);
         // Padding can be an instruction that LLVM reads, but would not assemble.
-        if !same_bits && theirs != *ours {
+        if !same_bits && without_forced_literals(&theirs) != *ours {
             let both =
                 format!("{target} {wave_size:?} {piece:02x?}\n  LLVM: {theirs}\n  ours: {ours}");
             disputes.push((piece.clone(), both));

@@ -13,9 +13,11 @@ use wavehost_isa::ir::{Exit, Lanes, Location};
 use wavehost_isa::{Family, Kernel, Target, WaveSize, lift};
 
 /// One processor for each column of the opcode table.
-fn targets() -> [Target; 7] {
-    [(9, 0, 6), (9, 0, 10), (9, 4, 2), (10, 3, 0), (11, 0, 0), (11, 5, 1), (12, 0, 1)]
-        .map(|(major, minor, stepping)| Target::new(major, minor, stepping).unwrap())
+fn targets() -> [Target; 10] {
+    let gfx9 = [(9, 0, 6), (9, 0, 8), (9, 0, 10), (9, 4, 2), (9, 5, 0)];
+    let later = [(10, 3, 0), (11, 0, 0), (11, 5, 1), (12, 0, 1), (12, 5, 0)];
+    let target = |(major, minor, stepping)| Target::new(major, minor, stepping).unwrap();
+    std::array::from_fn(|column| target([gfx9, later][column / 5][column % 5]))
 }
 
 /// A target, and a wave size that it has.
@@ -29,7 +31,10 @@ impl Machine {
     /// The target in each of its wave sizes, the usual one first.
     fn all(target: Target) -> Vec<Self> {
         let sizes = [WaveSize::Wave32, WaveSize::Wave64];
-        let sizes = &sizes[usize::from(target.family() < Family::Rdna2)..];
+        let sizes = match target.family() {
+            Family::Cdna5 => &sizes[..1],
+            family => &sizes[usize::from(family < Family::Rdna2)..],
+        };
         sizes.iter().map(|&wave_size| Self { target, wave_size }).collect()
     }
 

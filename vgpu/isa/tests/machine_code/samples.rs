@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
-use wavehost_isa::{Instruction, Op, Space, Target, decode};
+use wavehost_isa::{Family, Instruction, Op, Space, Target, decode};
 
 use crate::{Machine, assert_none, llvm, targets};
 
@@ -41,7 +41,7 @@ fn templates(target: Target, op: Op) -> Vec<Template> {
     let prefix = |choices| u128::from(pick(choices));
     let field = |lows, bits: u32| [pick(lows) + bits - 1, pick(lows)];
     // Vector sources, a literal, and the announcements of SDWA and the two kinds of DPP.
-    let short = [0, 0x100, 0xff, 0xf9 | 0x06_0606 << 40, 0xf9 | 0x06 << 48, 0xfa, 0xe9, 0xea];
+    let short = [0, 0x100, 0xfe, 0xff, 0xf9 | 0x06_0606 << 40, 0xf9 | 0x06 << 48, 0xfa, 0xe9, 0xea];
     let vectors = [0, 1 << 40, 1 << 40 | 1 << 49, 1 << 40 | 1 << 49 | 1 << 58, 1 << 49 | 1 << 58];
     let mut long = vectors.to_vec();
     for first in [0xfa, 0xe9, 0xff] {
@@ -84,15 +84,45 @@ fn templates(target: Target, op: Op) -> Vec<Template> {
             // A matrix instruction's result may not overlap its factors.
             let likely = long.iter().flat_map(|&bits| [bits | 64, bits | 3 << 59 | 1 << 14 | 64]);
             let likely = Vec::from_iter(likely);
-            template(prefix([0x1a7, 0x198, 0x198, 0x198]), 9, opcode, [22, 16], &likely)
+            let plain = match generation {
+                3 => template(0xcc, 8, opcode, [23, 16], &likely),
+                _ => template(prefix([0x1a7, 0x198, 0x198, 0]), 9, opcode, [22, 16], &likely),
+            };
+            let prefixes: &[u128] = match generation {
+                _ if !op.name().ends_with("f8f6f4") && !op.name().ends_with("fp4") => &[],
+                0 => &[0xd3ac_0000],
+                _ => &[0xcc35_0000 | 1 << 58, 0xcc3a_0000 | 1 << 58],
+            };
+            // A scaled MFMA says so again in `abid`, and the fp4 WMMA has the usual `op_sel_hi`.
+            let marker = match op {
+                Op::v_wmma_f32_32x16x128_fp4 => 3 << 59 | 1 << 14,
+                _ => u128::from(generation == 0) << 11,
+            };
+            let scaled = |&first: &u128| Template {
+                fixed: plain.fixed << 64 | first,
+                mask: plain.mask << 64 | 0x1ff << 50 | 0xffff_00ff,
+                likely: vec![(vectors[3] | 64 | marker) << 64 | vectors[2]],
+            };
+            let scaled = Vec::from_iter(prefixes.iter().map(scaled));
+            return scaled.into_iter().chain([plain]).collect();
         }
         Space::Dual => {
             let beside = |other: u128| other | 1 << 32 | 1 << 41;
-            let mut both = vec![template(0x32, 6, opcode, [21, 17], &[beside(0), beside(3 << 22)])];
-            both.extend(
-                (opcode < 16).then(|| template(0x32, 6, opcode, [25, 22], &[beside(3 << 17)])),
+            // VOPD3's halves go beside a move, and use other banks of registers than it does.
+            let apart = 0x100 | 0x102 << 32 | 2 << 72 | 2 << 80 | 2 << 88;
+            let has_long = target.family() == Family::Cdna5;
+            return Vec::from_iter(
+                [
+                    (opcode < 32).then(|| {
+                        template(0x32, 6, opcode, [21, 17], &[beside(0), beside(3 << 22)])
+                    }),
+                    (opcode < 16).then(|| template(0x32, 6, opcode, [25, 22], &[beside(3 << 17)])),
+                    has_long.then(|| template(0xcf, 8, opcode, [23, 18], &[apart | 8 << 12])),
+                    has_long.then(|| template(0xcf, 8, opcode, [17, 12], &[apart | 8 << 18])),
+                ]
+                .into_iter()
+                .flatten(),
             );
-            return both;
         }
         Space::Ds => {
             template(0x36, 6, opcode, field([17, 18, 18, 18], 8), &[0, 1 << pick([16, 17, 17, 0])])
@@ -111,6 +141,10 @@ fn templates(target: Target, op: Op) -> Vec<Template> {
             return [0x34, 0x39].map(|prefix| template(prefix, 6, opcode, [21, 14], &image)).into();
         }
         Space::Image => template(0x3c, 6, opcode, [25, 18], &image),
+        Space::Tensor => {
+            let short = 1 | 1 << 22 | 0x7c << 56;
+            template(0x34, 6, opcode, [21, 14], &[short, short | 0x7c7c << 80])
+        }
     };
     vec![one]
 }
@@ -138,8 +172,9 @@ pub fn attempts(rng: &mut Rng, target: Target, ops: &[Op], count: usize) -> Vec<
 }
 
 /// Sparse resources and 128-bit image descriptors are for graphics, and the decoder refuses them.
+/// So it does a prefix with no product after it.
 fn is_compute(text: &str) -> bool {
-    ![".long", "/*", "tfe", "r128", "lds_direct", "pops_exiting"]
+    ![".long", "/*", "tfe", "r128", "lds_direct", "pops_exiting", "_ld_scale"]
         .iter()
         .any(|word| text.contains(word))
 }
@@ -151,8 +186,9 @@ fn writes_a_source(target: Target, text: &str) -> bool {
     name.starts_with("v_cmp") && has_result && operands.starts_with("src_")
 }
 
-/// LLVM's disassembler crashes on the values that SDWA's selectors reserve, and on gfx9 where the
-/// second word of an instruction asks for a literal.
+/// LLVM's disassembler crashes on the values that SDWA's selectors reserve, on gfx9 where the second
+/// word of an instruction asks for a literal, on 32 `fp6` in scalar registers, and on a literal for a
+/// barrier. Finding each such piece by halving would be slow.
 fn is_printable(target: Target, code: &[u8]) -> bool {
     let words = Vec::from_iter(code.as_chunks().0.iter().copied().map(u32::from_le_bytes));
     words.array_windows().all(|&[first, second]| {
@@ -161,7 +197,11 @@ fn is_printable(target: Target, code: &[u8]) -> bool {
             [8, 16, 24].iter().any(|at| second >> at & 7 == 7) || second >> 11 & 3 == 3;
         let has_literal = [0, 9, 18, 24].iter().any(|at| second >> at & 0xff == 0xff)
             || first >> 9 & 0xff == 0xff;
+        let is_scalar_fp6 = (0xd256..=0xd263).contains(&(first >> 16)) && second & 0x100 == 0;
+        let is_barrier = first >> 23 == 0x17d && (0x4e..=0x57).contains(&(first >> 8 & 0xff));
         !(is_sdwa && is_reserved
+            || is_scalar_fp6
+            || is_barrier && first & 0xff == 0xff && target.family() == Family::Cdna5
             || target.version().0 == 9 && (is_sdwa || first >> 30 == 3) && has_literal)
     })
 }
@@ -202,19 +242,30 @@ fn check(machine: Machine, rounds: &[usize]) -> Vec<String> {
     problems
 }
 
-fn check_all(rounds: &[usize]) {
-    let machines = targets().into_iter().flat_map(Machine::all);
+/// LLVM 21 knows only a part of gfx1250.
+fn needs_llvm_22(target: &Target) -> bool {
+    target.family() == Family::Cdna5
+}
+
+fn check_all(is_wanted: impl Fn(&Target) -> bool, rounds: &[usize]) {
+    let machines = targets().into_iter().filter(is_wanted).flat_map(Machine::all);
     let problems = Vec::from_iter(machines.flat_map(|machine| check(machine, rounds)));
     assert_none(&problems);
 }
 
 #[test]
 fn every_instruction_decodes_as_llvm_has_it() {
-    check_all(&[10, 40, 300]);
+    check_all(|target| !needs_llvm_22(target), &[10, 40, 300]);
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn gfx1250_decodes_as_llvm_22_has_it() {
+    check_all(needs_llvm_22, &[20, 80, 600]);
 }
 
 #[test]
 #[ignore = "takes minutes"]
 fn many_more_operands_decode_as_llvm_has_them() {
-    check_all(&[200, 1000]);
+    check_all(|target| !needs_llvm_22(target), &[200, 1000]);
 }

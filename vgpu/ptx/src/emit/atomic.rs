@@ -60,6 +60,13 @@ fn way(op: AtomicOp, ty: Type) -> Way {
         MaskedOr => {
             Way::Loop(format!("not.b{n} {t}, $c; and.b{n} {t}, {t}, $a; or.b{n} $r, {t}, $b;"))
         }
+        Arrive => Way::Loop(format!(
+            "mov.b64 {{$x, $y}}, $a; cvt.u32.u64 $z, $b; and.b64 $X, $a, {pending}; \
+             setp.gt.u64 $p, $b, $X; sub.s32 $x, $x, $z; and.b32 $z, $y, 0xffff; \
+             @$p bfi.b32 $x, $z, $x, 0, {}; mov.b64 $r, {{$x, $y}};",
+            AtomicOp::PENDING.count_ones(),
+            pending = AtomicOp::PENDING,
+        )),
         MinFloat => Way::Loop(format!("min.f{n} $r, $a, $b;")),
         MaxFloat => Way::Loop(format!("max.f{n} $r, $a, $b;")),
         AddPackedF16 => Way::Loop("add.rn.f16x2 $r, $a, $b;".into()),

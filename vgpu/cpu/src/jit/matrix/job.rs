@@ -34,7 +34,7 @@ pub struct Widening {
     pub table: Option<&'static Table>,
 }
 
-/// A [`LINE`] of a word of a factor, or of both words of a double.
+/// A [`LINE`] of a word of a factor, with the second word of a double or the scale if there is one.
 pub struct Piece {
     pub from: [Place; 2],
     /// In the shared area, in the first of its rows.
@@ -44,7 +44,7 @@ pub struct Piece {
 impl Widening {
     /// `planes` hold the words of each link's factor in turn.
     pub fn new(panel: Panel, planes: &[Slot]) -> Self {
-        let (factor, words) = (panel.factor, words_in(panel.factor.product.sum));
+        let (factor, words) = (panel.factor, panel.factor.element.words(1));
         let in_link = planes.len() / words / panel.links;
         let rows = factor.rows_in_lane / in_link;
         let mut pieces = Vec::new();
@@ -53,11 +53,14 @@ impl Widening {
             pieces.extend((0..factor.lanes()).step_by(LINE).map(|lane| {
                 let row = panel.row(first_row + lane / factor.width() * factor.rows_in_lane);
                 let from = [planes[0], planes[words - 1]].map(|plane| Place::of(plane, lane));
-                Piece { from, to: row + (lane % factor.width() * words) as u32 }
+                Piece {
+                    from,
+                    to: row + (lane % factor.width() * words_in(factor.product.sum)) as u32,
+                }
             }));
         }
         let table = match factor.element {
-            Element::Minifloat(format) => Some(Table::of(format)),
+            Element::Minifloat(format) | Element::Scaled { format, .. } => Some(Table::of(format)),
             _ => None,
         };
         Self { factor, rows, pieces: pieces.into(), notes: panel.notes(), table }

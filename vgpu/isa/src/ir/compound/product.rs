@@ -12,6 +12,12 @@ pub enum Element {
         signed: bool,
     },
     Minifloat(Minifloat),
+    /// Each word of minifloats is followed by an `f32`. Its four are multiplied by two to the power
+    /// of `boost`, and then by that.
+    Scaled {
+        format: Minifloat,
+        boost: u8,
+    },
     F16,
     BF16,
     /// An `f32` whose low 13 bits count as zero.
@@ -25,7 +31,7 @@ impl Element {
     pub fn bits(self) -> usize {
         match self {
             Self::Integer { bits, .. } => bits.into(),
-            Self::Minifloat(_) => 8,
+            Self::Minifloat(_) | Self::Scaled { .. } => 8,
             Self::F16 | Self::BF16 => 16,
             Self::XF32 | Self::F32 => 32,
             Self::F64 => 64,
@@ -34,7 +40,7 @@ impl Element {
 
     /// The words that hold so many elements.
     pub fn words(self, count: usize) -> usize {
-        (count * self.bits()).div_ceil(32)
+        (count * self.bits()).div_ceil(32) << usize::from(matches!(self, Self::Scaled { .. }))
     }
 
     /// The first `count` elements of `words`, as `i32`, `f32` or the words of `f64`.
@@ -45,6 +51,11 @@ impl Element {
             match self {
                 Self::Integer { bits, signed } => b.field(word, at, bits.into(), signed),
                 Self::Minifloat(format) => format.widen(b, b.shr(word, at)),
+                Self::Scaled { format, boost } => {
+                    let [word, scale] = [0, 1].map(|n| words[bit / 32 * 2 + n]);
+                    let boosted = b.mul_f32(format.widen(b, b.shr(word, at)), (1 << boost) as f32);
+                    b.mul_f32(boosted, scale)
+                }
                 Self::F16 => b.f16_to_f32(b.shr(word, at)),
                 Self::BF16 => b.shl(b.shr(word, at), 16),
                 Self::XF32 => b.and(word, !0x1fff),

@@ -39,6 +39,27 @@ unsafe fn widen<V: Vector>(job: &Widening, areas: Areas) {
                 let table = job.table.expect("minifloats have a table");
                 fill(job, areas, |word| V::minifloats(word, format, table));
             }
+            Element::Scaled { format, boost } => {
+                let (table, pitch) =
+                    (job.table.expect("minifloats have a table"), job.factor.pitch());
+                let boost = V::splat(((1 << boost) as f32).to_bits());
+                each_vector::<V>(
+                    job,
+                    areas,
+                    1,
+                    #[inline(always)]
+                    |[word, scale], to| {
+                        for (row, number) in
+                            V::minifloats(load(word), format, table).into_iter().enumerate()
+                        {
+                            store(
+                                to.add(row * pitch),
+                                V::mul_floats(V::mul_floats(number, boost), load(scale)),
+                            );
+                        }
+                    },
+                );
+            }
             Element::F16 => fill(job, areas, |word| V::halves(word)),
             Element::BF16 => {
                 fill(job, areas, |word| [V::shl(word, 16), V::and(word, V::splat(!0xffff))]);

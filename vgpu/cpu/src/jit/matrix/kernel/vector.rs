@@ -7,7 +7,7 @@ use wavehost_isa::ir::Minifloat;
 
 use crate::jit::matrix::job::Table;
 
-/// An instruction that adds products to its first operand. The order of the operands decides between
+/// An instruction that leaves products in its first operand. The order of the operands decides between
 /// NaNs, and with an intrinsic the compiler would choose its own.
 macro_rules! in_order {
     ($instruction:literal, $class:ident, $sum:expr, $a:expr, $b:expr) => {{
@@ -71,6 +71,8 @@ operations! {
         [_mm256_unpacklo_epi32(low, high), _mm256_unpackhi_epi32(low, high)],
         [_mm512_unpacklo_epi32(low, high), _mm512_unpackhi_epi32(low, high)];
 
+    mul_floats(a: Self, b: Self) -> Self =
+        in_order!("vmulps", ymm_reg, a, a, b), in_order!("vmulps", zmm_reg, a, a, b);
     fma_floats(sum: Self, a: Self, b: Self) -> Self =
         in_order!("vfmadd231ps", ymm_reg, sum, a, b), in_order!("vfmadd231ps", zmm_reg, sum, a, b);
     fma_doubles(sum: Self, a: Self, b: Self) -> Self =
