@@ -105,11 +105,22 @@ fn as_path(name: &CStr) -> &Path {
 }
 
 fn library_index(path: &Path) -> Option<usize> {
-    let file = path.file_name()?.to_str()?;
+    let (stem, version) = path.file_name()?.to_str()?.split_once(".so")?;
+    let stem = without_hashes(stem);
     LIBRARIES.iter().position(|library| {
-        let version_follows = |rest: &str| rest.starts_with('.') && !library.ends_with(".so");
-        file.strip_prefix(library).is_some_and(|rest| rest.is_empty() || version_follows(rest))
+        let major = library.strip_prefix(stem).and_then(|rest| rest.strip_prefix(".so"));
+        let rest = major.and_then(|major| version.strip_prefix(major));
+        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('.') && major != Some(""))
     })
+}
+
+/// auditwheel copies a library into a wheel as `libamdhip64-0123abcd.so.7`, and may do so twice.
+fn without_hashes(stem: &str) -> &str {
+    let is_hash = |text: &str| text.len() == 8 && text.bytes().all(|it| it.is_ascii_hexdigit());
+    match stem.rsplit_once('-') {
+        Some((name, hash)) if is_hash(hash) => without_hashes(name),
+        _ => stem,
+    }
 }
 
 fn replacement(index: usize) -> Option<&'static CStr> {
@@ -141,6 +152,9 @@ mod tests {
         assert_eq!(library("/opt/rocm/lib/libamdhip64.so.6.4.43483"), Some("libamdhip64.so.6"));
         assert_eq!(library("./libamdhip64.so"), Some("libamdhip64.so"));
         assert_eq!(library("/lib/libhsa-runtime64.so.1.15.0"), Some("libhsa-runtime64.so.1"));
+        assert_eq!(library("x.libs/libamdhip64-0123abcd.so.7.2.1"), Some("libamdhip64.so.7"));
+        assert_eq!(library("libhsa-runtime64-0123abcd-fedc9876.so"), Some("libhsa-runtime64.so"));
+        assert_eq!(library("/lib/libamdhip64-debug.so.7"), None);
         assert_eq!(library("/lib/libamdhip64.so.4"), None);
         assert_eq!(library("/lib/libamdhip64.so.60"), None);
         assert_eq!(library("/libamdhip64.so/libm.so.6"), None);
