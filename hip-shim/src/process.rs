@@ -4,6 +4,7 @@ use std::ffi::{CStr, c_uint};
 use std::fs::File;
 use std::io;
 use std::os::fd::FromRawFd;
+use std::path::PathBuf;
 
 use wavehost_host::objects;
 
@@ -30,6 +31,11 @@ pub fn object_path(address: Address) -> Option<String> {
         true => Some(std::env::args_os().next()?.to_string_lossy().into_owned()),
         false => Some(holder.to_string_lossy().into_owned()),
     }
+}
+
+/// The file of the object that holds `address`.
+pub fn object_file(address: Address) -> Option<PathBuf> {
+    objects::find_map(|it| it.contains(address.0).then(|| it.file())?)
 }
 
 /// The path by which this library was loaded.

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::source::little_endian;
-use crate::{Error, Result, TargetId, limits};
+use crate::{Error, Fit, Result, TargetId, limits};
 
 pub(crate) const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 pub(crate) const WHAT: &str = "the bundle's table of contents";
@@ -14,8 +14,24 @@ pub enum EntryTarget {
     Gpu(TargetId),
     /// Portable code, which needs a compiler before it can run.
     Spirv,
+    /// GCC's intermediate code, whose GPU is chosen when it is linked.
+    Undecided,
     /// A processor newer than this crate, or not AMD's.
     Unknown(String),
+}
+
+impl EntryTarget {
+    pub(crate) fn named(name: &str) -> Self {
+        match name.parse() {
+            Ok(target) => Self::Gpu(target),
+            Err(_) if name == "amdgcnspirv" => Self::Spirv,
+            Err(_) => Self::Unknown(name.to_owned()),
+        }
+    }
+
+    pub fn gpu(&self) -> Option<&TargetId> {
+        if let Self::Gpu(target) = self { Some(target) } else { None }
+    }
 }
 
 impl fmt::Display for EntryTarget {
@@ -23,6 +39,7 @@ impl fmt::Display for EntryTarget {
         match self {
             Self::Gpu(target) => target.fmt(f),
             Self::Spirv => f.write_str("amdgcnspirv"),
+            Self::Undecided => f.write_str("undecided"),
             Self::Unknown(name) => name.escape_debug().fmt(f),
         }
     }
@@ -69,7 +86,7 @@ pub(crate) fn contents<B: AsRef<[u8]>>(mut next: impl FnMut(u64) -> Result<B>) -
 }
 
 /// Reads an id such as `hipv4-amdgcn-amd-amdhsa--gfx90a:xnack+`. The host's entry has no target.
-fn entry_target(id: &str) -> Option<EntryTarget> {
+pub(crate) fn entry_target(id: &str) -> Option<EntryTarget> {
     let (kind, rest) = id.split_once('-').unwrap_or((id, id));
     if kind == "host" {
         return None;
@@ -80,9 +97,15 @@ fn entry_target(id: &str) -> Option<EntryTarget> {
     // Compilers have written the triple with and without its empty fourth field.
     let name =
         rest.strip_prefix("amdgcn-amd-amdhsa-").map_or(id, |name| name.trim_start_matches('-'));
-    Some(match name.parse() {
-        Ok(target) => EntryTarget::Gpu(target),
-        Err(_) if name == "amdgcnspirv" => EntryTarget::Spirv,
-        Err(_) => EntryTarget::Unknown(name.to_owned()),
-    })
+    Some(EntryTarget::named(name))
+}
+
+/// The first of the `items` whose machine code suits `gpu` best.
+pub(crate) fn best<'a, T>(
+    items: &'a [T],
+    target: impl Fn(&T) -> &EntryTarget,
+    gpu: &TargetId,
+) -> Option<(&'a T, Fit)> {
+    let ranked = items.iter().filter_map(|item| Some((item, target(item).gpu()?.rank(gpu)?)));
+    ranked.min_by_key(|&(_, rank)| rank).map(|(item, (fit, _))| (item, fit))
 }

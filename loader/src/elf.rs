@@ -2,7 +2,7 @@
 
 use goblin::container::{Container, Ctx, Endian};
 use goblin::elf::header::{EI_CLASS, EI_DATA, ELFCLASS64, ELFDATA2LSB, ELFMAG};
-use goblin::elf::section_header::{SHT_NOBITS, SHT_NULL};
+use goblin::elf::section_header::{SHN_XINDEX, SHT_NOBITS, SHT_NULL};
 use goblin::elf::{Elf, Header, ProgramHeader, SectionHeader};
 use goblin::elf64;
 
@@ -10,6 +10,9 @@ use crate::source::Source;
 use crate::{Error, Result, limits};
 
 pub(crate) const MAGIC: &[u8] = ELFMAG;
+/// How a code object starts: 64-bit, little-endian, version 1, and for HSA.
+pub(crate) const AMDGPU_START: &[u8] = b"\x7fELF\x02\x01\x01\x40";
+const SECTION_SIZE: u64 = elf64::section_header::SIZEOF_SHDR as u64;
 pub(crate) const CONTEXT: Ctx = Ctx { container: Container::Big, le: Endian::Little };
 
 pub(crate) fn malformed(why: impl ToString) -> Error {
@@ -41,15 +44,57 @@ pub(crate) fn sections<'a>(
     source: &mut impl Source<'a>,
     header: &Header,
 ) -> Result<Vec<SectionHeader>> {
-    let table = source.bytes("the section table", header.e_shoff, section_table_size(header))?;
-    if table.is_empty() {
+    const WHAT: &str = "the section table";
+    let count = match header.e_shnum {
+        // A number too large for the header is kept as the first section's size.
+        0 if header.e_shoff != 0 => source.integer(WHAT, header.e_shoff.saturating_add(32), 8)?,
+        count => count.into(),
+    };
+    if count == 0 {
         return Ok(Vec::new());
     }
-    SectionHeader::parse_from(table, 0, header.e_shnum.into(), CONTEXT).map_err(malformed)
+    let table = source.bytes(WHAT, header.e_shoff, count.saturating_mul(SECTION_SIZE))?;
+    SectionHeader::parse_from(table, 0, count as usize, CONTEXT).map_err(malformed)
 }
 
-fn section_table_size(header: &Header) -> u64 {
-    u64::from(header.e_shnum) * elf64::section_header::SIZEOF_SHDR as u64
+/// A file's sections, to be found by name.
+pub(crate) struct NamedSections<'a> {
+    pub file: &'a [u8],
+    headers: Vec<SectionHeader>,
+    names: &'a [u8],
+}
+
+impl<'a> NamedSections<'a> {
+    pub fn of(mut file: &'a [u8]) -> Result<Self> {
+        let header = header(&mut file)?;
+        let headers = sections(&mut file, &header)?;
+        let index = match (header.e_shstrndx.into(), headers.first()) {
+            (SHN_XINDEX, Some(first)) => first.sh_link,
+            (index, _) => index,
+        };
+        let names = headers.get(index as usize).filter(|_| index != 0);
+        let names = names.map_or(Ok(&[][..]), |names| section_bytes(file, names))?;
+        Ok(Self { file, headers, names })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.names.is_empty()
+    }
+
+    /// Those that have bytes in the file, each with the string table from the end of `prefix` on.
+    pub fn starting_with(&self, prefix: &[u8]) -> impl Iterator<Item = (&'a [u8], &SectionHeader)> {
+        let stored = self.headers.iter().filter(|section| section.sh_type != SHT_NOBITS);
+        stored.filter_map(move |it| Some((self.names.get(it.sh_name..)?.strip_prefix(prefix)?, it)))
+    }
+
+    pub fn find(&self, name: &[u8]) -> Option<&SectionHeader> {
+        let mut candidates = self.starting_with(name);
+        candidates.find(|(rest, _)| rest.starts_with(b"\0")).map(|(_, section)| section)
+    }
+
+    pub fn bytes(&self, name: &[u8]) -> Result<Option<&'a [u8]>> {
+        self.find(name).map(|section| section_bytes(self.file, section)).transpose()
+    }
 }
 
 /// The end of whichever table, segment or section ends last.
@@ -60,7 +105,7 @@ pub(crate) fn size<'a>(source: &mut impl Source<'a>) -> Result<u64> {
     let tables = [
         (0, elf64::header::SIZEOF_EHDR as u64),
         (header.e_phoff, (segments.len() * elf64::program_header::SIZEOF_PHDR) as u64),
-        (header.e_shoff, section_table_size(&header)),
+        (header.e_shoff, sections.len() as u64 * SECTION_SIZE),
     ];
     let segments = segments.iter().map(|segment| (segment.p_offset, segment.p_filesz));
     let sections = sections

@@ -1,5 +1,8 @@
 //! Why some bytes were refused.
 
+use std::io;
+use std::path::{Path, PathBuf};
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -20,11 +23,28 @@ pub enum Error {
     UndefinedSymbol(String),
     #[error("no memory for {0} bytes")]
     OutOfMemory(u64),
+    #[error("{0}")]
+    Unreadable(String),
+    #[error("{}: {error}", path.display())]
+    InFile { path: PathBuf, error: Box<Error> },
+}
+
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        Self::Unreadable(error.to_string())
+    }
 }
 
 impl Error {
     pub(crate) fn malformed(what: &'static str, why: impl ToString) -> Self {
         Self::Malformed { what, why: why.to_string() }
+    }
+
+    pub(crate) fn in_file(self, path: &Path) -> Self {
+        match self {
+            Self::OutOfMemory(_) => self,
+            _ => Self::InFile { path: path.to_owned(), error: Box::new(self) },
+        }
     }
 }
 

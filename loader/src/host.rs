@@ -5,19 +5,35 @@ use std::ops::Range;
 use crate::source::Source;
 use crate::{Error, Result, elf, measure};
 
-/// The size of the structure that `__hipRegisterFatBinary` is given.
-pub const WRAPPER_SIZE: usize = 24;
+const FAT_BINARY_SECTION: &[u8] = b".hip_fatbin";
+pub(crate) const KPACK_SECTION: &[u8] = b".rocm_kpack_ref";
 
-/// The address of the image that such a structure points to.
-pub fn wrapped_image_address(mut wrapper: &[u8]) -> Result<u64> {
-    const WHAT: &str = "fat binary wrapper";
-    const EMBEDDED: u64 = 0x4849_5046;
-    const EXTERNAL: u64 = 0x4b50_4948;
-    match (wrapper.integer(WHAT, 0, 4)?, wrapper.integer(WHAT, 4, 4)?) {
-        (EMBEDDED, 1) => wrapper.integer(WHAT, 8, 8),
-        (EXTERNAL, _) => Err(Error::Unsupported("device code in external kpack archives".into())),
-        (magic, version) => {
-            Err(Error::malformed(WHAT, format!("magic {magic:#x}, version {version}")))
+/// The structure that `__hipRegisterFatBinary` is given.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wrapper {
+    /// The address of an image.
+    Embedded { image: u64 },
+    /// The address of the binary's [kpack reference](crate::kpack::Reference), and which of the
+    /// binary's wrappers this is.
+    Packed { reference: u64, index: u32 },
+}
+
+impl Wrapper {
+    pub const SIZE: usize = 24;
+
+    pub fn parse(mut bytes: &[u8]) -> Result<Self> {
+        const WHAT: &str = "fat binary wrapper";
+        const EMBEDDED: u64 = 0x4849_5046;
+        const PACKED: u64 = 0x4b50_4948;
+        let mut field = |offset, size| bytes.integer(WHAT, offset, size);
+        match (field(0, 4)?, field(4, 4)?) {
+            (EMBEDDED, 1) => Ok(Self::Embedded { image: field(8, 8)? }),
+            (PACKED, 1) => {
+                Ok(Self::Packed { reference: field(8, 8)?, index: field(16, 4)? as u32 })
+            }
+            (magic, version) => {
+                Err(Error::malformed(WHAT, format!("magic {magic:#x}, version {version}")))
+            }
         }
     }
 }
@@ -33,19 +49,20 @@ pub struct FatBinarySection {
 
 impl FatBinarySection {
     /// Looks at the section table and its names only, so a mapped file costs a few pages.
-    pub fn find(mut file: &[u8]) -> Result<Option<Self>> {
-        const NAME: &[u8] = b".hip_fatbin\0";
-        let header = elf::header(&mut file)?;
-        let sections = elf::sections(&mut file, &header)?;
-        let Some(names) = sections.get(usize::from(header.e_shstrndx)) else { return Ok(None) };
-        let names = elf::section_bytes(file, names)?;
-        let is_named = |at: usize| names.get(at..).is_some_and(|name| name.starts_with(NAME));
-        let Some(section) = sections.iter().find(|section| is_named(section.sh_name)) else {
-            return Ok(None);
-        };
-        let (start, size) = (section.sh_offset as usize, elf::section_bytes(file, section)?.len());
-        Ok(Some(Self { file_range: start..start + size, address: section.sh_addr }))
+    pub fn find(file: &[u8]) -> Result<Option<Self>> {
+        fat_binaries(&elf::NamedSections::of(file)?)
     }
+}
+
+pub(crate) fn fat_binaries(sections: &elf::NamedSections<'_>) -> Result<Option<FatBinarySection>> {
+    // Only scraps are left of code that has moved to kpack archives.
+    let is_whole = sections.find(KPACK_SECTION).is_none();
+    let Some(section) = sections.find(FAT_BINARY_SECTION).filter(|_| is_whole) else {
+        return Ok(None);
+    };
+    let (start, size) =
+        (section.sh_offset as usize, elf::section_bytes(sections.file, section)?.len());
+    Ok(Some(FatBinarySection { file_range: start..start + size, address: section.sh_addr }))
 }
 
 /// The images in a `.hip_fatbin` section, one for each translation unit. An error ends the list.

@@ -1,7 +1,6 @@
 //! Whatever a program hands the runtime as device code, and the choice of an entry for a GPU.
 
 use std::borrow::Cow;
-use std::cmp::Reverse;
 
 use crate::bundle::{Entry, EntryTarget};
 use crate::source::{Prefixes, Source};
@@ -95,14 +94,7 @@ impl<'a> Image<'a> {
 
     /// The best machine code for `gpu`: the best [`Fit`], then the most features stated.
     pub fn choose(&self, gpu: &TargetId) -> Option<(&Entry, Fit)> {
-        self.entries
-            .iter()
-            .filter_map(|entry| match &entry.target {
-                EntryTarget::Gpu(code) => Some((entry, code.fit(gpu)?, code.stated_features())),
-                EntryTarget::Spirv | EntryTarget::Unknown(_) => None,
-            })
-            .min_by_key(|&(_, fit, stated)| (fit, Reverse(stated)))
-            .map(|(entry, fit, _)| (entry, fit))
+        bundle::best(&self.entries, |entry| &entry.target, gpu)
     }
 
     pub fn spirv(&self) -> Option<&Entry> {

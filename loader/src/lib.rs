@@ -1,13 +1,15 @@
 //! Reads what AMD's compilers emit: offload bundles, code objects and their metadata.
 //!
-//! Bytes go in and a load image comes out. The crate touches no device and no pointer, and trusts
-//! no input: damaged or oversized bytes give an [`Error`], never a panic, and the work and memory
-//! that they can cause are bounded by [`limits`].
+//! Bytes go in and a load image comes out. The crate touches no device and no pointer, opens no file
+//! but a kpack archive, and trusts no input: damaged or oversized bytes give an [`Error`], never a
+//! panic, and the work and memory that they can cause are bounded by [`limits`].
 //!
 //! | From | To | With |
 //! |---|---|---|
-//! | A host program or library | its images | [`FatBinarySection`], [`images`] |
-//! | The argument of `__hipRegisterFatBinary` | an image's address | [`wrapped_image_address`] |
+//! | Any file that a compiler makes | its device code, as [`Unit`]s | [`containers`], [`library_members`] |
+//! | A host program or library | its HIP images | [`FatBinarySection`], [`images`] |
+//! | The argument of `__hipRegisterFatBinary` | the address of an image or a reference | [`Wrapper`] |
+//! | A [`kpack::Reference`] | the archives that hold its code | [`kpack::Search`] |
 //! | An image's start, with no length | its bytes | [`measure`] |
 //! | An image (bundle, compressed bundle or bare ELF) | the code for one GPU | [`Image`] |
 //! | That code | symbols, [`Metadata`], relocated memory | [`CodeObject`] |
@@ -28,7 +30,12 @@
 
 // Containers.
 mod exports;
+mod static_library;
+mod container;
+mod unit;
+pub mod kpack;
 mod host;
+mod offload_binary;
 mod image;
 mod compressed;
 mod bundle;
@@ -49,11 +56,14 @@ mod error;
 
 pub use bundle::{Entry, EntryTarget};
 pub use code_object::{CodeObject, KernelDescriptor, Piece, Segment, Symbol, SymbolKind};
+pub use container::{Container, Opened, containers, is_host_file};
 pub use error::{Error, Result};
 pub use exports::working_exports;
 pub use hidden::{HiddenArguments, QueueArguments};
-pub use host::{FatBinarySection, WRAPPER_SIZE, images, wrapped_image_address};
+pub use host::{FatBinarySection, Wrapper, images};
 pub use image::{Format, Image, measure};
 pub use metadata::{Argument, ArgumentKind, Kernel, KernelKind, KernelOutline, Metadata};
 pub use processor::Processor;
+pub use static_library::{LibraryMember, library_members};
 pub use target::{Feature, Fit, TargetId};
+pub use unit::{Unit, Variant, is_unlinked};

@@ -14,6 +14,14 @@ pub const CODE_OBJECT_SIZE: Limit = Limit { what: "the code object's size", most
 pub const LOADED_SIZE: Limit = Limit { what: "the loaded size", most: 16 * GIB };
 pub const BUNDLE_ENTRIES: Limit = Limit { what: "the number of bundle entries", most: 1024 };
 pub const ENTRY_ID_LENGTH: Limit = Limit { what: "the length of a bundle entry's id", most: 1024 };
+pub const OFFLOAD_STRINGS: Limit =
+    Limit { what: "the number of an offload image's keys", most: 64 };
+/// Places that only look like the start of device code, in a file that has to be searched for it.
+pub const FALSE_STARTS: Limit = Limit { what: "the number of damaged images", most: 1024 };
+pub const KPACK_REFERENCE_SIZE: Limit = Limit { what: "the kpack reference's size", most: 1 << 16 };
+pub const KPACK_TABLE_SIZE: Limit = Limit { what: "the archive's table's size", most: GIB / 4 };
+pub const KPACK_MEMBERS: Limit = Limit { what: "the number of archive members", most: 1 << 20 };
+pub const KPACK_KEY_LENGTH: Limit = Limit { what: "the length of an archive's key", most: 4096 };
 pub const SEGMENTS: Limit = Limit { what: "the number of ELF segments", most: 256 };
 /// Any number of symbols can share one name, so its length bounds the time to read them all.
 pub const NAME_LENGTH: Limit = Limit { what: "the length of a symbol's name", most: 1 << 20 };

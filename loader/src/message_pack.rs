@@ -65,6 +65,10 @@ impl<'a> Reader<'a> {
         }
     }
 
+    pub fn integer(&mut self) -> Result<u64> {
+        read_int(&mut self.0).map_err(malformed)
+    }
+
     pub fn boolean(&mut self) -> Result<bool> {
         self.number().map(|number| number != 0)
     }

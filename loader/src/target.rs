@@ -56,8 +56,9 @@ impl TargetId {
         }
     }
 
-    pub(crate) fn stated_features(&self) -> usize {
-        [self.sramecc, self.xnack].iter().filter(|&&state| state != Feature::Any).count()
+    /// The least is the best code for `gpu`: the best [`Fit`], then that which states more features.
+    pub(crate) fn rank(&self, gpu: &Self) -> Option<(Fit, [bool; 2])> {
+        Some((self.fit(gpu)?, [self.sramecc, self.xnack].map(|state| state == Feature::Any)))
     }
 
     /// Reads a code object's `e_flags`.

@@ -1,17 +1,59 @@
 //! Picks a virtual GPU that the running program has code for.
 
-use std::ffi::OsStr;
 use std::fs::File;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use wavehost_device::Model;
-use wavehost_host::{mappings, objects};
-use wavehost_loader::{FatBinarySection, Image};
+use wavehost_host::objects;
+use wavehost_loader::kpack::Search;
+use wavehost_loader::{Container, EntryTarget, Fit, Processor, TargetId, containers};
+
+/// What some of a file's device code was built for.
+struct Build {
+    file: PathBuf,
+    targets: Vec<TargetId>,
+    is_openmp: bool,
+}
 
 /// The GPU to use when `WAVEHOST_GPUS` names none. It is one that `suits`, if there is a choice.
 pub fn best_gpu(suits: fn(&Model) -> bool) -> Model {
-    choose(loaded_objects().iter().filter_map(|path| gpus_of(path)), suits)
+    let search = Search::from_environment();
+    let files = objects::filter_map(|object| object.file());
+    let builds = |only_openmp| {
+        let search = &search;
+        files.iter().filter_map(move |file| builds_in(file, search, only_openmp)).flatten()
+    };
+    let gpu = choose(builds(false).map(|build| build.gpus()), suits);
+    log::debug!("the default GPU is {gpu}");
+    // HIP refuses a launch that has no code, but OpenMP's runtimes fall back without a word.
+    let runs = |build: &Build| build.gpus().iter().any(|other| gpu.narrowed_to(other).is_some());
+    for build in builds(true).filter(|build| !runs(build)) {
+        let targets = Vec::from_iter(build.targets.iter().map(TargetId::to_string));
+        log::warn!(
+            "{} has OpenMP device code for {}, but the virtual GPU is a {gpu}, so its target \
+             regions will run on the host. Rebuild it for {gpu}, or set WAVEHOST_GPUS.",
+            build.file.display(),
+            targets.join(", ")
+        );
+    }
+    gpu
+}
+
+impl Build {
+    /// The virtual GPUs that run it: those that it names, and then others that its code fits.
+    fn gpus(&self) -> Vec<Model> {
+        let named = self.targets.iter().filter_map(|code| Model::named(&code.to_string()));
+        let others = self.targets.iter().flat_map(|code| {
+            let gpus = Processor::all().map(|processor| TargetId { processor, ..*code });
+            let fitting = gpus.filter(|gpu| match code.fit(gpu) {
+                Some(Fit::Generic) => true,
+                Some(Fit::Sibling) => !self.is_openmp,
+                Some(Fit::Exact) | None => false,
+            });
+            fitting.filter_map(|gpu| Model::named(&gpu.to_string()))
+        });
+        named.chain(others).collect()
+    }
 }
 
 /// Each list in turn narrows the choice, unless it would leave none.
@@ -39,28 +81,18 @@ fn choose(lists: impl Iterator<Item = Vec<Model>>, suits: fn(&Model) -> bool) ->
     chosen.map_or(preferred, |&model| model.allowing_xnack())
 }
 
-/// The GPUs that an object's first bundle has code for. Its other bundles are built alike.
-fn gpus_of(path: &Path) -> Option<Vec<Model>> {
+fn builds_in(path: &Path, search: &Search, only_openmp: bool) -> Option<Vec<Build>> {
     // SAFETY: the process is running this file, so changing it in place would already be fatal.
     let file = unsafe { memmap2::Mmap::map(&File::open(path).ok()?) }.ok()?;
-    let section = &file[FatBinarySection::find(&file).ok()??.file_range];
-    let image = Image::parse(&section[section.iter().position(|&byte| byte != 0)?..]).ok()?;
-    Some(
-        image
-            .entries()
-            .iter()
-            .filter_map(|entry| Model::named(&entry.target.to_string()))
-            .collect(),
-    )
-}
-
-/// The files of the executable and then of its libraries.
-fn loaded_objects() -> Vec<PathBuf> {
-    objects::filter_map(|object| match object.name().to_bytes() {
-        // It is not `/proc/self/exe` when it was started through `ld.so`.
-        [] => mappings::file_at(object.headers_address() as u64),
-        name => Some(OsStr::from_bytes(name).into()),
-    })
+    let build = |container: Container<'_>| {
+        let is_openmp = container.is_unbundled();
+        // A container's other units are built alike.
+        let first = container.open(path, search, None).ok()?.units.next()?.ok()?;
+        let targets = Vec::from_iter(first.targets().filter_map(EntryTarget::gpu).copied());
+        (!targets.is_empty()).then(|| Build { file: path.to_owned(), targets, is_openmp })
+    };
+    let all = containers(&file).ok()?.into_iter();
+    Some(all.filter(|it| it.is_unbundled() || !only_openmp).filter_map(build).collect())
 }
 
 #[cfg(test)]
@@ -68,8 +100,11 @@ mod tests {
     use super::*;
 
     fn chosen_if(suits: fn(&Model) -> bool, lists: &[&[&str]]) -> String {
-        let models = |names: &&[&str]| names.iter().filter_map(|name| Model::named(name)).collect();
-        choose(lists.iter().map(models), suits).to_string()
+        let gpus = |names: &&[&str]| {
+            let targets = names.iter().map(|name| name.parse().unwrap()).collect();
+            Build { file: PathBuf::new(), targets, is_openmp: false }.gpus()
+        };
+        choose(lists.iter().map(gpus), suits).to_string()
     }
 
     fn chosen(lists: &[&[&str]]) -> String {
@@ -96,7 +131,9 @@ mod tests {
     }
 
     #[test]
-    fn the_executable_comes_first() {
-        assert_eq!(loaded_objects()[0], std::env::current_exe().unwrap());
+    fn code_for_a_family_or_a_sibling_counts() {
+        assert_eq!(chosen(&[&["gfx11-generic"], &["gfx1151"]]), "gfx1151");
+        assert_eq!(chosen(&[&["gfx942", "gfx1151"], &["gfx11-generic"]]), "gfx1151");
+        assert_eq!(chosen(&[&["gfx1031"]]), "gfx1030");
     }
 }

@@ -1,13 +1,25 @@
-//! The kernels and instructions of each target, over all of a file's images.
+//! The kernels and instructions of each target, over all of a file's device code.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use wavehost_host::demangle;
 use wavehost_isa::Target;
-use wavehost_loader::{CodeObject, EntryTarget, Image, SymbolKind, TargetId};
+use wavehost_loader::kpack::{Problem, Search};
+use wavehost_loader::{
+    CodeObject, Container, EntryTarget, Opened, SymbolKind, TargetId, Unit, is_unlinked,
+};
 use wavehost_select::Model;
+
+#[derive(Default, Serialize)]
+pub struct DeviceCode {
+    /// The kpack archives that were read.
+    pub archives: Vec<String>,
+    pub archive_problems: Vec<String>,
+    pub targets: Vec<TargetCode>,
+}
 
 #[derive(Default, Serialize)]
 pub struct TargetCode {
@@ -16,6 +28,8 @@ pub struct TargetCode {
     pub virtual_gpu: Option<String>,
     pub code_object_versions: BTreeSet<u8>,
     pub kernels: Vec<Kernel>,
+    /// How many parts of it have yet to be linked, and so have no kernels or instructions to list.
+    pub unlinked_objects: usize,
     /// What that virtual GPU lacks.
     pub missing_instructions: BTreeMap<String, Sighting>,
 }
@@ -42,21 +56,36 @@ pub struct Sighting {
 
 pub struct Survey {
     gpu: Option<TargetId>,
+    search: Search,
     targets: BTreeMap<String, TargetCode>,
     passed_over: BTreeSet<String>,
+    found: DeviceCode,
 }
 
 impl Survey {
     pub fn new(gpu: Option<TargetId>) -> Self {
-        Self { gpu, targets: BTreeMap::new(), passed_over: BTreeSet::new() }
+        let (targets, passed_over, found) = Default::default();
+        Self { gpu, search: Search::from_environment(), targets, passed_over, found }
     }
 
-    pub fn add(&mut self, image: &[u8]) -> Result<()> {
-        let image = Image::parse(image)?;
-        let chosen = self.gpu.map(|gpu| image.choose(&gpu).map(|(entry, _)| entry));
-        for entry in image.entries() {
-            let name = entry.target.to_string();
-            if chosen.is_some_and(|chosen| chosen != Some(entry)) {
+    pub fn add_file(&mut self, containers: Vec<Container<'_>>, path: &Path) -> Result<()> {
+        for container in containers {
+            let Opened { units, archives } =
+                container.open(path, &self.search, self.gpu.as_ref())?;
+            self.found.archives.extend(archives.paths().map(|path| path.display().to_string()));
+            self.found.archive_problems.extend(archives.problems.iter().map(Problem::to_string));
+            for unit in units {
+                self.add(&unit?)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, unit: &Unit<'_>) -> Result<()> {
+        let chosen = self.gpu.map(|gpu| unit.choose(&gpu).map(|(variant, _)| &variant.target));
+        for variant in &unit.variants {
+            let name = variant.target.to_string();
+            if chosen.is_some_and(|chosen| chosen != Some(&variant.target)) {
                 self.passed_over.insert(name);
                 continue;
             }
@@ -66,26 +95,33 @@ impl Survey {
                 virtual_gpu: model.map(|model| model.allowing_xnack().to_string()),
                 ..TargetCode::default()
             });
-            if let EntryTarget::Gpu(_) = entry.target {
-                code.add(&image.code(entry)?, model)
+            if variant.target == EntryTarget::Undecided {
+                code.unlinked_objects += 1;
+            } else if variant.target.gpu().is_some() {
+                code.add(&variant.code()?, model)
                     .with_context(|| format!("the code for {name}"))?;
             }
         }
         Ok(())
     }
 
-    pub fn finish(self) -> Result<Vec<TargetCode>> {
-        let others = Vec::from_iter(self.passed_over).join(", ");
-        ensure!(
-            !self.targets.is_empty() || others.is_empty(),
-            "no code for that GPU, only for {others}"
-        );
-        Ok(self.targets.into_values().collect())
+    pub fn finish(self) -> Result<DeviceCode> {
+        if self.gpu.is_some() && self.targets.is_empty() {
+            let problems = self.found.archive_problems.join("; ");
+            ensure!(problems.is_empty(), "no code for that GPU: {problems}");
+            let others = Vec::from_iter(self.passed_over).join(", ");
+            ensure!(others.is_empty(), "no code for that GPU, only for {others}");
+        }
+        Ok(DeviceCode { targets: self.targets.into_values().collect(), ..self.found })
     }
 }
 
 impl TargetCode {
     fn add(&mut self, code: &[u8], model: Option<Model>) -> Result<()> {
+        if is_unlinked(code) {
+            self.unlinked_objects += 1;
+            return Ok(());
+        }
         let object = CodeObject::parse(code)?;
         self.code_object_versions.insert(object.version());
         self.kernels.extend(object.metadata()?.kernels.into_iter().map(|kernel| Kernel {

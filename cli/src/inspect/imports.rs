@@ -3,7 +3,9 @@
 use std::collections::{BTreeSet, HashMap};
 
 use anyhow::Result;
-use goblin::elf::Elf;
+use goblin::container::{Container, Ctx, Endian};
+use goblin::elf::section_header::{SHT_GNU_VERNEED, SHT_GNU_VERSYM};
+use goblin::elf::{Elf, SectionHeader, VerneedSection, VersymSection};
 use serde::Serialize;
 
 use crate::installation::{HIP, HSA, library_folder};
@@ -19,7 +21,10 @@ pub struct Imports {
 
 impl Imports {
     pub fn of(file: &[u8]) -> Result<Self> {
-        let elf = Elf::parse(file)?;
+        let mut elf = Elf::parse(file)?;
+        if elf.section_headers.is_empty() {
+            find_versions(&mut elf, file)?;
+        }
         let major = |library: &&str| library.strip_prefix(HIP)?.strip_prefix('.')?.parse().ok();
         let imported = imported_functions(&elf);
         let working = if imported.is_empty() { BTreeSet::new() } else { working_functions()? };
@@ -29,6 +34,26 @@ impl Imports {
             missing_functions: imported.difference(&working).cloned().collect(),
         })
     }
+}
+
+/// goblin looks for symbol versions only through section headers, so this makes up the two.
+fn find_versions<'a>(elf: &mut Elf<'a>, file: &'a [u8]) -> Result<()> {
+    let Some(info) = elf.dynamic.as_ref().map(|it| &it.info).filter(|it| it.verneed != 0) else {
+        return Ok(());
+    };
+    let to_the_end = |sh_type, sh_offset| SectionHeader {
+        sh_type,
+        sh_offset,
+        sh_size: (file.len() as u64).saturating_sub(sh_offset),
+        sh_info: info.verneednum as u32,
+        ..SectionHeader::default()
+    };
+    let sections =
+        [to_the_end(SHT_GNU_VERNEED, info.verneed), to_the_end(SHT_GNU_VERSYM, info.versym)];
+    let context = Ctx::new(Container::Big, Endian::Little);
+    elf.verneed = VerneedSection::parse(file, &sections, context)?;
+    elf.versym = VersymSection::parse(file, &sections, context)?;
+    Ok(())
 }
 
 /// Symbol versions tell these from the like-named functions of hipBLAS and the other libraries.

@@ -10,18 +10,16 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use goblin::elf::Elf;
-use goblin::elf::header::EM_AMDGPU;
 use memmap2::Mmap;
 use serde::Serialize;
-use wavehost_loader::{FatBinarySection, Format, TargetId, images};
+use wavehost_loader::{LibraryMember, TargetId, containers, is_host_file, library_members};
 
-use device_code::{Survey, TargetCode};
+use device_code::{DeviceCode, Survey, TargetCode};
 use imports::Imports;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A program, library, object file, offload bundle or code object
+    /// A program, library, object file, static library, offload bundle, kpack archive or code object
     file: PathBuf,
     /// Show only the code that this GPU would run
     #[arg(long)]
@@ -35,7 +33,8 @@ pub struct Arguments {
 struct Inspection {
     #[serde(flatten)]
     imports: Imports,
-    targets: Vec<TargetCode>,
+    #[serde(flatten)]
+    code: DeviceCode,
 }
 
 pub fn main(arguments: Arguments) -> Result<ExitCode> {
@@ -52,20 +51,26 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
 }
 
 fn inspect(arguments: &Arguments) -> Result<Inspection> {
-    let file = map(&arguments.file)?;
-    let is_host_file = Format::of(&file)? == Format::Elf
-        && Elf::parse_header(&file).is_ok_and(|header| header.e_machine != EM_AMDGPU);
-    let (device_code, imports) = if is_host_file {
-        let section = FatBinarySection::find(&file)?;
-        (section.map_or(&[][..], |section| &file[section.file_range]), Imports::of(&file)?)
-    } else {
-        (&file[..], Imports::default())
-    };
+    let (path, file) = (&arguments.file, map(&arguments.file)?);
     let mut survey = Survey::new(arguments.gpu);
-    for image in images(device_code) {
-        survey.add(image?)?;
+    match library_members(&file)? {
+        None => survey.add_file(containers(&file)?, path)?,
+        Some(members) => members.iter().try_for_each(|member| {
+            add_member(&mut survey, member, path).with_context(|| member.name.display().to_string())
+        })?,
     }
-    Ok(Inspection { imports, targets: survey.finish()? })
+    let imports = if is_host_file(&file) { Imports::of(&file)? } else { Imports::default() };
+    Ok(Inspection { imports, code: survey.finish()? })
+}
+
+fn add_member(survey: &mut Survey, member: &LibraryMember<'_>, library: &Path) -> Result<()> {
+    let path = library.parent().unwrap_or(library).join(member.name);
+    let outside = member.bytes.is_none().then(|| map(&path)).transpose()?;
+    match containers(member.bytes.or(outside.as_deref()).unwrap_or_default()) {
+        // A library may hold any kind of file.
+        Err(wavehost_loader::Error::UnknownFormat) => Ok(()),
+        found => survey.add_file(found?, &path),
+    }
 }
 
 /// ROCm's libraries run to gigabytes, of which we may need little.

@@ -21,13 +21,19 @@ impl Display for Inspection {
                 writeln!(f, "  {}", name.escape_debug())?;
             }
         }
-        let targets: Vec<_> = self.targets.iter().map(|code| code.target.as_str()).collect();
+        for path in &self.code.archives {
+            writeln!(f, "kpack archive: {}", path.escape_debug())?;
+        }
+        for problem in &self.code.archive_problems {
+            writeln!(f, "kpack: {}", problem.replace(char::is_control, "?"))?;
+        }
+        let targets: Vec<_> = self.code.targets.iter().map(|code| code.target.as_str()).collect();
         writeln!(
             f,
             "Targets: {}",
             if targets.is_empty() { "none".into() } else { targets.join(", ") }
         )?;
-        self.targets.iter().try_for_each(|code| write!(f, "\n{code}"))
+        self.code.targets.iter().try_for_each(|code| write!(f, "\n{code}"))
     }
 }
 
@@ -37,7 +43,13 @@ impl Display for TargetCode {
         for version in &self.code_object_versions {
             write!(f, ", code object v{version}")?;
         }
+        if self.unlinked_objects > 0 {
+            write!(f, ", objects yet to be linked: {}", self.unlinked_objects)?;
+        }
         match &self.virtual_gpu {
+            _ if self.unlinked_objects > 0 && self.code_object_versions.is_empty() => {
+                writeln!(f, ". Link them to see their kernels.")?;
+            }
             None => writeln!(f, ": no virtual GPU runs it")?,
             Some(gpu) if self.missing_instructions.is_empty() => {
                 writeln!(f, ": the virtual {gpu} has all its instructions")?;

@@ -2,12 +2,16 @@
 
 mod check;
 mod cmake;
+mod containers;
 mod doctor;
 mod inspect;
+#[path = "../../../loader/tests/loader/kpack_files.rs"]
+mod kpack_files;
 mod overread;
 mod packages;
 mod run;
 mod trace;
+mod wheel;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -100,14 +100,14 @@ fn missing_code_names_the_kernel_the_targets_and_the_flag() {
 }
 
 /// Builds C source text.
-fn cc(source: &str, output: &Path, flags: &[&str]) {
+pub fn cc(source: &str, output: &Path, flags: &[&str]) {
     let file = output.with_extension("c");
     fs::write(&file, source).unwrap();
     command("cc").arg(file).args(flags).arg("-o").arg(output).exits_with(0, &[]);
 }
 
 /// A library in ROCm's place, which ends any process that loads it with status 99.
-fn decoy(path: &Path) {
+pub fn decoy(path: &Path) {
     cc(
         "#include <unistd.h>\n__attribute__((constructor)) void end(void) { _exit(99); }",
         path,

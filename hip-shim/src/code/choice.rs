@@ -1,8 +1,11 @@
 //! Choosing a device's code from an image, and explaining it when there is none.
 
 use std::borrow::Cow;
+use std::path::Path;
+use std::sync::LazyLock;
 
-use wavehost_loader::{self as loader, EntryTarget, Fit, Format, Image, TargetId};
+use wavehost_loader::kpack::{Problem, Reference, Search};
+use wavehost_loader::{self as loader, EntryTarget, Fit, Format, Image, TargetId, Unit};
 
 use crate::device::{Device, started_devices};
 use crate::error::Error;
@@ -16,6 +19,11 @@ pub enum Refusal {
     Damaged(loader::Error),
     /// It holds only these targets.
     OtherTargets(Vec<EntryTarget>),
+    /// Its kpack archives have nothing for the device.
+    NotInArchives {
+        problems: Vec<Problem>,
+        installed: Vec<EntryTarget>,
+    },
     /// `HIP_FORCE_SPIRV_CODEOBJECT` rules out its machine code.
     SpirvForced {
         has_spirv: bool,
@@ -54,7 +62,32 @@ pub fn machine_code_for<'a>(image: &Image<'a>, device: &Device) -> Result<Cow<'a
             image.entries().iter().map(|entry| entry.target.clone()).collect(),
         ));
     };
-    let (id, chosen) = (device.ordinal, &entry.target);
+    log_choice(&entry.target, fit, device);
+    Ok(image.code(entry)?)
+}
+
+/// The same for wrapper number `index` of the file `binary`, whose code is in kpack archives.
+pub fn packed_code_for(
+    reference: &Reference,
+    index: u32,
+    binary: &Path,
+    device: &Device,
+) -> Result<Cow<'static, [u8]>, Refusal> {
+    static SEARCH: LazyLock<Search> = LazyLock::new(Search::from_environment);
+    let (target, key) = (&device.hardware.target, reference.key(index));
+    let mut archives = SEARCH.find(reference, binary, Some(target));
+    if let Some((variant, fit)) = Unit::in_archives(&archives, &key).choose(target) {
+        log_choice(&variant.target, fit, device);
+        return Ok(variant.code()?);
+    }
+    archives.note_lack_of(&key);
+    let installed = Unit::in_archives(&SEARCH.find(reference, binary, None), &key);
+    let installed = installed.targets().cloned().collect();
+    Err(Refusal::NotInArchives { problems: archives.problems, installed })
+}
+
+fn log_choice(chosen: &EntryTarget, fit: Fit, device: &Device) {
+    let (id, target) = (device.ordinal, &device.hardware.target);
     match fit {
         Fit::Exact => log::debug!("device {id} ({target}) runs its own code, built for {chosen}"),
         Fit::Generic => log::info!("device {id} ({target}) runs generic code, built for {chosen}"),
@@ -62,14 +95,13 @@ pub fn machine_code_for<'a>(image: &Image<'a>, device: &Device) -> Result<Cow<'a
             log::warn!("device {id} ({target}) runs a sibling's code, built for {chosen}");
         }),
     }
-    Ok(image.code(entry)?)
 }
 
 impl Refusal {
     pub fn error(&self) -> Error {
         match self {
             Self::Damaged(loader::Error::OutOfMemory(_)) => Error::OutOfMemory,
-            Self::Damaged(_) => Error::InvalidImage,
+            Self::Damaged(_) | Self::NotInArchives { .. } => Error::InvalidImage,
             Self::OtherTargets(_) | Self::SpirvForced { .. } => Error::NoBinaryForGpu,
             Self::Failed(error) => *error,
         }
@@ -81,6 +113,9 @@ impl Refusal {
             Self::Damaged(error) => log::error!("cannot load {subject}: {error}"),
             Self::Failed(error) => log::error!("cannot load {subject}: {error:?}"),
             Self::OtherTargets(targets) => log::error!("{}", no_code(subject, targets, device)),
+            Self::NotInArchives { problems, installed } => {
+                log::error!("{}", not_in_archives(subject, problems, installed, device));
+            }
             Self::SpirvForced { has_spirv } => log::error!(
                 "cannot load {subject}: HIP_FORCE_SPIRV_CODEOBJECT is set, and {}. Unset it, and \
                  build with --offload-arch={}.",
@@ -94,30 +129,50 @@ impl Refusal {
 
 fn no_code(subject: &str, targets: &[EntryTarget], device: &Device) -> String {
     let (id, target) = (device.ordinal, device.hardware.target);
-    let names: Vec<_> = targets.iter().map(EntryTarget::to_string).collect();
-    let built_for = if names.is_empty() { "no GPU".to_owned() } else { names.join(", ") };
     let spirv = match targets.contains(&EntryTarget::Spirv) {
         true => format!(", and {NO_SPIRV_COMPILER}"),
         false => String::new(),
     };
-    let mut message = format!(
-        "{subject} has no code for device {id} ({target}): it was built for {built_for}{spirv}. \
-         Rebuild it with --offload-arch={}",
+    let otherwise = other_gpu(targets).map(|advice| format!(", or {advice}")).unwrap_or_default();
+    format!(
+        "{subject} has no code for device {id} ({target}): it was built for {}{spirv}. \
+         Rebuild it with --offload-arch={}{otherwise}.",
+        list(targets),
         target.processor
-    );
-    let gpus = || {
-        targets
-            .iter()
-            .filter_map(|code| if let EntryTarget::Gpu(code) = code { Some(code) } else { None })
-    };
+    )
+}
+
+fn not_in_archives(
+    subject: &str,
+    problems: &[Problem],
+    installed: &[EntryTarget],
+    device: &Device,
+) -> String {
+    let (id, target) = (device.ordinal, device.hardware.target);
+    let why = String::from_iter(problems.iter().map(|problem| format!("; {problem}")));
+    let otherwise = other_gpu(installed).map(|advice| format!(", so you can {advice}"));
+    format!(
+        "{subject} has no code for device {id} ({target}){why}. Its kpack archives have code for {}{}.",
+        list(installed),
+        otherwise.unwrap_or_default()
+    )
+}
+
+fn list(targets: &[EntryTarget]) -> String {
+    let names: Vec<_> = targets.iter().map(EntryTarget::to_string).collect();
+    if names.is_empty() { "no GPU".to_owned() } else { names.join(", ") }
+}
+
+/// How to get a GPU that runs the code for one of `targets`.
+fn other_gpu(targets: &[EntryTarget]) -> Option<String> {
+    let gpus = || targets.iter().filter_map(EntryTarget::gpu);
     let runs_on = |device: &TargetId| gpus().any(|code| code.fit(device).is_some());
     if let Some(other) = started_devices().iter().find(|other| runs_on(&other.hardware.target)) {
         let (id, target) = (other.ordinal, other.hardware.target);
-        message +=
-            &format!(", or use device {id} ({target}) through hipSetDevice or HIP_VISIBLE_DEVICES");
-    } else if let Some(code) = gpus().find(|code| !code.processor.is_generic()) {
-        message +=
-            &format!(", or run it on a virtual GPU with WAVEHOST_DEVICE=cpu WAVEHOST_GPUS={code}");
+        return Some(format!(
+            "use device {id} ({target}) through hipSetDevice or HIP_VISIBLE_DEVICES"
+        ));
     }
-    message + "."
+    let code = gpus().find(|code| !code.processor.is_generic())?;
+    Some(format!("run it on a virtual GPU with WAVEHOST_DEVICE=cpu WAVEHOST_GPUS={code}"))
 }

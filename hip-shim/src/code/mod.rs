@@ -8,6 +8,6 @@ mod choice;
 #[cfg(test)]
 pub use builtin::BUNDLE;
 pub use builtin::{BuiltinKernels, Builtins};
-pub use choice::{Refusal, code_for};
+pub use choice::{Refusal, code_for, packed_code_for};
 pub use kernel::{Kernel, Loader};
 pub use module::{Module, Variable};

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::{fs, slice};
 
-use wavehost_loader as loader;
+use wavehost_loader::{self as loader, Wrapper};
 
 use crate::code::Refusal;
 use crate::device::current_device;
@@ -30,9 +30,11 @@ impl Image<'_> {
 
     /// Takes an image, or the wrapper that the compiler puts round one.
     pub fn in_memory(start: Address) -> Result<Self> {
-        let wrapper = readable(start.non_null()?, loader::WRAPPER_SIZE);
-        let start =
-            loader::wrapped_image_address(wrapper).map_or(start, |image| Address(image as usize));
+        let wrapper = readable(start.non_null()?, Wrapper::SIZE);
+        let start = match Wrapper::parse(wrapper) {
+            Ok(Wrapper::Embedded { image }) => Address(image as usize),
+            _ => start,
+        };
         let subject = format!("the module at {start:?}");
         match loader::measure(|size| readable(start, size)) {
             Ok(bytes) => Ok(Self { bytes: bytes.into(), subject }),
@@ -47,7 +49,7 @@ impl Image<'_> {
 
 /// As much of the `size` bytes at `start` as is there. An image comes with no length, and a
 /// truncated one claims more than it has.
-fn readable<'a>(start: Address, size: usize) -> &'a [u8] {
+pub fn readable<'a>(start: Address, size: usize) -> &'a [u8] {
     // SAFETY: the range is mapped, and the program leaves its image alone during the call.
     unsafe { slice::from_raw_parts(start.pointer(), process::readable_length(start, size)) }
 }

@@ -3,16 +3,19 @@
 //! Registration only records. A binary is opened when a device first needs something in it, so
 //! code that is never launched costs nothing, and code for the wrong GPU fails only its own launch.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::slice;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 use wavehost_host::per_thread;
-use wavehost_loader as loader;
+use wavehost_loader::kpack::Reference;
+use wavehost_loader::{self as loader, Wrapper};
 
+use super::image::readable;
 use super::variables::{ManagedVariable, construct, destruct};
-use crate::code::{Kernel, Module, Refusal, Variable, code_for};
+use crate::code::{Kernel, Module, Refusal, Variable, code_for, packed_code_for};
 use crate::device::{Device, PerDevice, devices, started_devices};
 use crate::forked::{check_not_forked, is_forked};
 use crate::prelude::*;
@@ -57,12 +60,22 @@ pub enum SymbolKind {
 }
 
 impl FatBinary {
-    fn image(&self) -> loader::Result<&'static [u8]> {
+    fn code(&self, device: &Device) -> Result<Cow<'static, [u8]>, Refusal> {
         // SAFETY: the compiler made the wrapper and its image, which stay mapped while registered.
         let bytes =
             |start: Address, size| unsafe { slice::from_raw_parts(start.pointer::<u8>(), size) };
-        let image = loader::wrapped_image_address(bytes(self.wrapper, loader::WRAPPER_SIZE))?;
-        loader::measure(|size| bytes(Address(image as usize), size))
+        match Wrapper::parse(bytes(self.wrapper, Wrapper::SIZE))? {
+            Wrapper::Embedded { image } => {
+                code_for(loader::measure(|size| bytes(Address(image as usize), size))?, device)
+            }
+            Wrapper::Packed { reference, index } => {
+                let start = Address(reference as usize);
+                let most = loader::limits::KPACK_REFERENCE_SIZE.most as usize;
+                let reference = Reference::parse(readable(start, most))?;
+                let binary = process::object_file(self.wrapper).unwrap_or_default();
+                packed_code_for(&reference, index, &binary, device)
+            }
+        }
     }
 
     fn module(&self, copier: &'static Copier, device: &'static Device) -> Loaded {
@@ -76,8 +89,7 @@ impl FatBinary {
     }
 
     fn load(&self, copier: &'static Copier, device: &'static Device) -> Loaded {
-        let module =
-            Module::load(copier.builtins.loader, device, code_for(self.image()?, device)?)?;
+        let module = Module::load(copier.builtins.loader, device, self.code(device)?)?;
         for (name, managed) in self.managed.lock().iter() {
             match managed.bind(copier, &module, name.name()?) {
                 // The compiler drops a variable that no kernel uses.

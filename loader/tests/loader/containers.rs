@@ -2,7 +2,7 @@
 
 use proptest::collection::vec;
 use proptest::prelude::*;
-use wavehost_loader::{Error, Image, images, limits, measure, wrapped_image_address};
+use wavehost_loader::{Error, Image, Wrapper, images, limits, measure};
 
 use crate::files::{Object, bundle, compress, fields, hip_id};
 
@@ -92,9 +92,11 @@ fn containers_do_not_nest() {
 }
 
 #[test]
-fn a_wrapper_points_to_its_image() {
-    let wrapper = |magic| fields(&[(magic, 4), (1, 4), (0x7000_1234_5000, 8), (0, 8)]);
-    assert_eq!(wrapped_image_address(&wrapper(0x4849_5046)), Ok(0x7000_1234_5000));
-    assert!(matches!(wrapped_image_address(&wrapper(0x4b50_4948)), Err(Error::Unsupported(_))));
-    assert!(matches!(wrapped_image_address(&wrapper(0x4662_43b1)), Err(Error::Malformed { .. })));
+fn a_wrapper_points_to_its_image_or_to_a_kpack_reference() {
+    const ADDRESS: u64 = 0x7000_1234_5000;
+    let parse =
+        |magic| Wrapper::parse(&fields(&[(magic, 4), (1, 4), (ADDRESS, 8), (7, 4), (9, 4)]));
+    assert_eq!(parse(0x4849_5046), Ok(Wrapper::Embedded { image: ADDRESS }));
+    assert_eq!(parse(0x4b50_4948), Ok(Wrapper::Packed { reference: ADDRESS, index: 7 }));
+    assert!(matches!(parse(0x4662_43b1), Err(Error::Malformed { .. })));
 }

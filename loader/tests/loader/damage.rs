@@ -4,10 +4,12 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::Index;
 use serde_json::json;
+use wavehost_loader::containers;
 
 use crate::containers::wrappings;
-use crate::exercise::load_all;
+use crate::exercise::{load_all, unpack_all};
 use crate::files::{Object, bundle, hip_id, one_kernel};
+use crate::{host_files, kpack};
 
 fn specimens() -> Vec<Vec<u8>> {
     let argument = json!({ ".value_kind": "by_value", ".offset": 0, ".size": 4 });
@@ -33,14 +35,16 @@ proptest! {
 
     #[test]
     fn overwritten_bytes_break_no_promise(edits in vec((any::<Index>(), prop_oneof![Just(0), Just(0xff), any::<u8>()], 1..9usize), 1..4)) {
-        static SPECIMENS: std::sync::LazyLock<Vec<Vec<u8>>> = std::sync::LazyLock::new(specimens);
+        static SPECIMENS: std::sync::LazyLock<Vec<Vec<u8>>> = std::sync::LazyLock::new(|| {
+            [specimens(), kpack::specimens().into(), host_files::specimens()].concat()
+        });
         for mut specimen in SPECIMENS.clone() {
             for &(at, byte, run) in &edits {
                 let at = at.index(specimen.len());
                 specimen[at..].iter_mut().take(run).for_each(|place| *place = byte);
             }
             // Some edits are harmless, so either result will do.
-            let _ = load_all(&specimen);
+            let _ = (load_all(&specimen), unpack_all(&specimen), containers(&specimen));
         }
     }
 }

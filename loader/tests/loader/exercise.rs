@@ -1,10 +1,25 @@
 //! Shared with the fuzz target.
 
+use std::io::Cursor;
+
+use wavehost_loader::kpack::Archive;
 use wavehost_loader::{CodeObject, Error, Image, measure};
+
+const MOST_TO_LOAD: usize = 1 << 24;
+
+/// Reads every member of a kpack archive.
+pub fn unpack_all(bytes: &[u8]) -> Result<(), Error> {
+    let file = &mut Cursor::new(bytes);
+    let archive = Archive::read(file)?;
+    let members = archive.keys().flat_map(|key| archive.members(key));
+    for member in members.filter(|member| member.size <= MOST_TO_LOAD as u64) {
+        assert_eq!(archive.code(file, member)?.len() as u64, member.size);
+    }
+    Ok(())
+}
 
 /// Does all that a runtime would, and checks what the loader promises of its results.
 pub fn load_all(bytes: &[u8]) -> Result<(), Error> {
-    const MOST_TO_LOAD: usize = 1 << 24;
     let image = Image::parse(measure(|length| &bytes[..length.min(bytes.len())])?)?;
     for entry in
         image.entries().iter().filter(|entry| entry.offset + entry.size <= MOST_TO_LOAD as u64)

@@ -25,13 +25,13 @@ mod address_map;
 mod clock;
 mod library;
 pub mod logger;
-pub mod mappings;
 mod names;
-pub mod pages;
 mod per_thread;
 
 mod fork;
 pub mod objects;
+pub mod mappings;
+pub mod pages;
 pub mod settings;
 
 // Crossing between the program's code and ours.

@@ -2,8 +2,12 @@
 //!
 //! Unlike `dladdr`, nothing here waits for a `dlopen` whose constructors are running.
 
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::{CStr, OsStr, c_int, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 use std::slice;
+
+use crate::mappings;
 
 const DT_NULL: usize = 0;
 const DT_NEEDED: usize = 1;
@@ -19,9 +23,11 @@ impl Object<'_> {
         if self.0.dlpi_name.is_null() { c"" } else { unsafe { CStr::from_ptr(self.0.dlpi_name) } }
     }
 
-    /// An address that is mapped from its file.
-    pub fn headers_address(&self) -> usize {
-        self.0.dlpi_phdr.addr()
+    /// Its file, wherever the process has gone since, and even if it was started through `ld.so`.
+    pub fn file(&self) -> Option<PathBuf> {
+        let name = Path::new(OsStr::from_bytes(self.name().to_bytes()));
+        let mapped = || mappings::file_at(self.segments(libc::PT_LOAD).next()?.0 as u64);
+        name.is_absolute().then(|| name.to_owned()).or_else(mapped)
     }
 
     pub fn contains(&self, address: usize) -> bool {
@@ -104,12 +110,13 @@ mod tests {
         let facts = find_map(|program| {
             Some([
                 program.name().is_empty(),
+                program.file() == std::env::current_exe().ok(),
                 program.needed().any(|name| name.to_bytes().starts_with(b"libc.so")),
                 program.contains((&raw const *"a constant").addr()),
                 !program.contains((&raw const local).addr()),
             ])
         });
-        assert_eq!(facts, Some([true; 4]));
+        assert_eq!(facts, Some([true; 5]));
         assert!(filter_map(|_| Some(())).len() > 1);
     }
 }
