@@ -1,13 +1,6 @@
 // rocBLAS's GEMM against the host's, in each of its types. `run` builds and runs it.
-//
-// The elements are small whole numbers, so the results are exact whatever the order of the sums.
 
-#include <hip/hip_runtime_api.h>
-
-#include <cstdint>
-#include <vector>
-
-#include "../programs/harness.h"
+#include "numbers.h"
 
 // Declared here, so that the library alone is enough to build this.
 enum Operation { as_is = 111, transposed = 112 };
@@ -20,16 +13,6 @@ extern "C" int rocblas_gemm_ex(void *handle, Operation, Operation, int m, int n,
 extern "C" int rocblas_sgemm(void *handle, Operation, Operation, int m, int n, int k, const float *alpha, const void *a,
                              int lda, const void *b, int ldb, const float *beta, void *c, int ldc);
 
-struct Bf16 {
-    uint16_t bits;
-
-    Bf16(float value = 0) {
-        uint32_t word;
-        memcpy(&word, &value, sizeof word);
-        bits = (word + 0x7fff + (word >> 16 & 1)) >> 16;
-    }
-};
-
 template <class T> constexpr Datatype datatype = f32_r;
 template <> constexpr Datatype datatype<_Float16> = f16_r;
 template <> constexpr Datatype datatype<Bf16> = bf16_r;
@@ -37,23 +20,9 @@ template <> constexpr Datatype datatype<double> = f64_r;
 template <> constexpr Datatype datatype<int8_t> = i8_r;
 template <> constexpr Datatype datatype<int32_t> = i32_r;
 
-static std::vector<int> small_numbers(int count) {
-    std::vector<int> numbers(count);
-    for (int &number : numbers) number = rand() % 5 - 2;
-    return numbers;
-}
-
-template <class T> void *upload(const std::vector<int> &numbers) {
-    std::vector<T> elements(numbers.begin(), numbers.end());
-    void *memory = nullptr;
-    CHECK_EQ(hipMalloc(&memory, elements.size() * sizeof(T)), hipSuccess);
-    CHECK_EQ(hipMemcpy(memory, elements.data(), elements.size() * sizeof(T), hipMemcpyHostToDevice), hipSuccess);
-    return memory;
-}
-
 template <class In, class Out, class Sum> void check_gemm(void *handle, int m, int n, int k, bool flip_a, bool flip_b) {
-    std::vector<int> a = small_numbers(m * k), b = small_numbers(k * n), c = small_numbers(m * n);
-    void *gpu_a = upload<In>(a), *gpu_b = upload<In>(b), *gpu_c = upload<Out>(c);
+    Gemm gemm{m, n, k, flip_a, flip_b};
+    void *gpu_a = upload<In>(gemm.a), *gpu_b = upload<In>(gemm.b), *gpu_c = upload<Out>(gemm.c);
     Sum alpha = 2, beta = -1;
     Operation op_a = flip_a ? transposed : as_is, op_b = flip_b ? transposed : as_is;
     int lda = flip_a ? k : m, ldb = flip_b ? n : k;
@@ -63,16 +32,7 @@ template <class In, class Out, class Sum> void check_gemm(void *handle, int m, i
         CHECK_EQ(rocblas_gemm_ex(handle, op_a, op_b, m, n, k, &alpha, gpu_a, datatype<In>, lda, gpu_b, datatype<In>,
                                  ldb, &beta, gpu_c, datatype<Out>, m, gpu_c, datatype<Out>, m, datatype<Sum>, 0, 0, 0),
                  0);
-    std::vector<Out> d(m * n);
-    CHECK_EQ(hipMemcpy(d.data(), gpu_c, d.size() * sizeof(Out), hipMemcpyDeviceToHost), hipSuccess);
-    for (int j = 0; j < n; j++)
-        for (int i = 0; i < m; i++) {
-            int sum = 0;
-            for (int l = 0; l < k; l++) sum += a[flip_a ? i * k + l : l * m + i] * b[flip_b ? l * n + j : j * k + l];
-            Out expected = Out(2 * sum - c[j * m + i]);
-            if (memcmp(&d[j * m + i], &expected, sizeof expected) != 0)
-                FAIL("%d x %d x %d, flipped %d %d: wrong at row %d, column %d", m, n, k, flip_a, flip_b, i, j);
-        }
+    gemm.check<Out>(gpu_c, [](int element, int) { return element; });
     for (void *memory : {gpu_a, gpu_b, gpu_c}) CHECK_EQ(hipFree(memory), hipSuccess);
 }
 
