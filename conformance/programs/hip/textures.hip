@@ -234,6 +234,112 @@ IMAGE_CASE(constant_coordinates) {
     CHECK(out.read() == Floats({102, 203, 301, 300}));
 }
 
+// Nor has it any sample but the plainest.
+#ifdef __gfx90a__
+#define WITH_EVERY_SAMPLE(...)
+#else
+#define WITH_EVERY_SAMPLE WITH_IMAGES
+#endif
+
+static bool is_gfx90a() { return contains(device_properties().gcnArchName, "gfx90a"); }
+
+template <class Kernel> static Floats run_on(hipExtent size, unsigned flags, Kernel kernel, size_t results) {
+    Array<float> array(ramp(size.width, size.height ? size.height : 1, size.depth ? size.depth : 1), size, flags);
+    hipTextureDesc how = sampling(hipAddressModeClamp, hipFilterModeLinear);
+    Texture texture = HIP_GET(hipTextureObject_t, hipCreateTextureObject(&out, &array.resource, &how, nullptr));
+    DeviceArray<float> out(results);
+    RUN_KERNEL(kernel<<<1, 1>>>(texture, float3{1.75f, 2.5f, 3}, 0.25f, out.data()));
+    return out.read();
+}
+
+template <Lookup lookup> __global__ void use_gradients(hipTextureObject_t texture, float3 p, float d, float *out) {
+    WITH_EVERY_SAMPLE(
+        if (lookup == Line) *out = tex1DGrad<float>(texture, p.x, d, -d);
+        if (lookup == Plane) *out = tex2DGrad<float>(texture, p.x, p.y, {d, 0}, {0, -d});
+        if (lookup == Volume) *out = tex3DGrad<float>(texture, p.x, p.y, p.z, {d, 0, d, 0}, {0, -d, d, 0});
+        if (lookup == Lines) *out = tex1DLayeredGrad<float>(texture, p.x, int(p.z), d, -d);
+        if (lookup == Planes) *out = tex2DLayeredGrad<float>(texture, p.x, p.y, int(p.z), {d, 0}, {0, -d});
+    )
+}
+
+IMAGE_CASE(gradients_of_every_dimension) {
+    if (is_gfx90a()) SKIP("it has only plain samples");
+    CHECK_EQ(run_on({8, 0, 0}, 0, use_gradients<Line>, 1)[0], 1.25f);
+    CHECK_EQ(run_on({8, 8, 0}, 0, use_gradients<Plane>, 1)[0], 201.25f);
+    CHECK_EQ(run_on({8, 8, 8}, 0, use_gradients<Volume>, 1)[0], 25201.25f);
+    CHECK_EQ(run_on({8, 0, 8}, hipArrayLayered, use_gradients<Lines>, 1)[0], 30001.25f);
+    CHECK_EQ(run_on({8, 8, 8}, hipArrayLayered, use_gradients<Planes>, 1)[0], 30201.25f);
+}
+
+template <class T, int count> using Vector = T __attribute__((ext_vector_type(count)));
+using Half = _Float16;
+using Half2 = Vector<Half, 2>;
+using Float4 = Vector<float, 4>;
+
+// One of LLVM's samples. It takes a mask of channels, the operands given here, and then `USING`.
+#define SAMPLE(Result, name, intrinsic, ...) \
+    __device__ Result name(int, __VA_ARGS__, Vector<int, 8>, Vector<int, 4>, bool, int, int) asm( \
+        "llvm.amdgcn.image." intrinsic)
+#define USING(sampler) *(Vector<int, 8> *)texture, sampler, false, 0, 0
+
+__device__ Vector<int, 4> sampler_of(hipTextureObject_t texture) {
+    return *(Vector<int, 4> *)((int *)texture + HIP_SAMPLER_OBJECT_OFFSET_DWORD);
+}
+
+#define SIX(T) T, T, T, T, T, T
+SAMPLE(float, half_point, "sample.l.3d.f32.f16", Half, Half, Half, Half);
+SAMPLE(float, half_gradients, "sample.d.3d.f32.f16.f32", SIX(Half), float, float, float);
+SAMPLE(float, all_halves, "sample.d.cl.3d.f32.f16.f16", SIX(Half), Half, Half, Half, Half);
+SAMPLE(Half2, half_result, "sample.lz.3d.v2f16.f32", float, float, float);
+
+__global__ void use_halves(hipTextureObject_t texture, float3 p, float d, float *out) {
+    WITH_EVERY_SAMPLE(
+        auto sampler = sampler_of(texture);
+        out[0] = half_point(1, p.x, p.y, p.z, d, USING(sampler));
+        out[1] = all_halves(1, d, 0, d, 0, -d, d, p.x, p.y, p.z, d, USING(sampler));
+        Half2 red_and_alpha = half_result(0b1001, p.x, p.y, 2 * d, USING(sampler));
+        out[2] = red_and_alpha.x;
+        out[3] = red_and_alpha.y;
+    )
+#ifdef __GFX9__
+    // Its gradients are as wide as its coordinates.
+    out[4] = out[1];
+#else
+    WITH_EVERY_SAMPLE(out[4] = half_gradients(1, d, 0, d, 0, -d, d, p.x, p.y, p.z, USING(sampler));)
+#endif
+}
+
+IMAGE_CASE(operands_and_results_of_16_bits) {
+    if (is_gfx90a()) SKIP("it has only plain samples");
+    CHECK(run_on({8, 8, 8}, 0, use_halves, 5) == Floats({25201.25f, 25201.25f, 201.25f, 1, 25201.25f}));
+}
+
+SAMPLE(float, moved, "sample.d.cl.o.2d.f32.f32.f32", int, SIX(float), float);
+SAMPLE(float, biased, "sample.b.o.2d.f32.f32.f32", int, float, float, float);
+SAMPLE(float, tested, "sample.c.d.o.2d.f32.f32.f32", int, float, SIX(float));
+SAMPLE(Float4, gathered, "gather4.lz.o.2d.v4f32.f32", int, float, float);
+
+__global__ void use_offsets_and_depths(hipTextureObject_t texture, float3 p, float d, float *out) {
+    WITH_EVERY_SAMPLE(
+        const int right_2_up_1 = 2 | 63 << 8, less = 1 << 12, greater = 4 << 12;
+        auto sampler = sampler_of(texture), if_less = sampler, if_greater = sampler;
+        if_less.x |= less;
+        if_greater.x |= greater;
+        out[0] = moved(1, right_2_up_1, d, 0, 0, d, p.x, p.y, d, USING(sampler));
+        out[1] = biased(1, right_2_up_1, d, p.x, p.y, USING(sampler));
+        out[2] = tested(1, right_2_up_1, 103.5f, d, 0, 0, d, p.x, p.y, USING(if_less));
+        out[3] = tested(1, right_2_up_1, 103.5f, d, 0, 0, d, p.x, p.y, USING(if_greater));
+        *(Float4 *)&out[4] = gathered(1, right_2_up_1, p.x, p.y, USING(sampler));
+    )
+}
+
+// The point is moved to a quarter of the way from texel 103 to texel 104.
+IMAGE_CASE(offsets_biases_and_depths) {
+    if (is_gfx90a()) SKIP("it has only plain samples");
+    CHECK(run_on({8, 8, 0}, 0, use_offsets_and_depths, 8) ==
+          Floats({103.25f, 103.25f, 0.25f, 0.75f, 203, 204, 104, 103}));
+}
+
 IMAGE_CASE(srgb_is_decoded_or_refused) {
     const std::vector<uchar4> texels = {{128, 0, 255, 128}};
     hipTextureDesc how = sampling();

@@ -27,7 +27,7 @@ VGPR = 256
 
 GRAPHICS = re.compile(
     r"v_interp|ds_bvh|ds_ordered|.*_gs_reg_"
-    r"|image_(gather4(?!_lz$)|get_lod|msaa|bvh|sample_(?!(lz|l|d|d_g16)$))"
+    r"|image_(gather4h|get_lod|msaa|bvh)"
 )
 
 # These load the scales for the matrix product that follows, and are decoded as part of it.

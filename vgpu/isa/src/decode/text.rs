@@ -493,15 +493,16 @@ impl Text<'_> {
         ];
         let Instruction { op, address, .. } = self.instruction;
         let dimension = image.dimension.map(|index| DIMENSIONS[usize::from(index)]);
+        let said = |words: &[&str]| words.iter().filter(|word| op.says(word)).count();
         let (coordinates, gradients) = match dimension {
             Some((_, count, gradients)) if *op != Op::image_get_resinfo => {
-                (count + usize::from(op.says("mip") || op.says("l")), gradients)
+                (count + said(&["mip", "l", "cl"]), gradients)
             }
             _ => (1, 2),
         };
         let count = coordinates.div_ceil(if image.half_coordinates { 2 } else { 1 });
         let gradients = if op.says("g16") { gradients.div_ceil(4) * 2 } else { gradients };
-        let count = count + if op.says("d") { gradients } else { 0 };
+        let count = count + said(&["o", "b", "c"]) + said(&["d", "cd"]) * gradients;
         self.data();
         self.operands.push(match &image.coordinates[..] {
             [first] => range("v", *first, count as u8),

@@ -6,29 +6,26 @@ use super::step::Words;
 use super::{Meaning, Step};
 use crate::decode::{Generation, Image, Op, Space};
 use crate::ir::{self, Access, AtomicOp, Value, VectorRegister};
-use crate::routine::{FormattedAccess, ImageAccess, ImageAction, Routine};
+use crate::routine::{FormattedAccess, ImageAccess, ImageAction, Routine, Sampling};
 
-/// Images have one level, so a level of detail, which comes last, is not looked at.
 pub fn meaning(op: Op) -> Option<Meaning> {
     use Op::*;
     Some(match op {
         image_load | image_load_mip | image_store | image_store_mip => {
             |s| access(s, |_| ImageAction::Transfer)
         }
-        image_sample | image_sample_l | image_sample_lz => |s| access(s, |_| ImageAction::Sample),
-        image_sample_d | image_sample_d_g16 => sample_after_gradients,
-        image_gather4_lz => {
-            |s| access(s, |image| ImageAction::Gather(image.channels.trailing_zeros() as u8 % 4))
-        }
         image_get_resinfo => |s| access(s, |_| ImageAction::Size),
+        _ if op.says("sample") || op.says("gather4") => {
+            |s| access(s, |image| ImageAction::Sample(sampling(s, image)))
+        }
         _ => return atomic_op(op).and(Some(atomic)),
     })
 }
 
-/// The instruction's number for a two-dimensional array.
-const PLANES: u8 = 5;
-/// Three coordinates, after the six gradients that there can be.
-const MOST_COORDINATES: usize = 9;
+/// The dimensions and the axes that an instruction's number for a kind of image stands for.
+fn stated_shape(kind: u8) -> (u8, u8) {
+    [(1, 1), (2, 2), (3, 3), (2, 3), (1, 2), (2, 3), (2, 3), (2, 4)][usize::from(kind)]
+}
 
 /// The descriptor says how many coordinates count, so all that could are read.
 fn coordinates(s: &Step, image: &Image, count: usize) -> Vec<Value> {
@@ -39,12 +36,18 @@ fn coordinates(s: &Step, image: &Image, count: usize) -> Vec<Value> {
     listed.chain(following).take(count).map(VectorRegister).map(read).collect()
 }
 
-/// On gfx9 the gradients are as wide as the coordinates. Later the opcode says.
-fn sample_after_gradients(s: &Step) {
-    let follows_coordinates = s.generation() == Generation::Gfx9;
-    access(s, |image| ImageAction::SampleAfterGradients {
-        are_halves: s.op.says("g16") || follows_coordinates && image.half_coordinates,
-    });
+/// The words of the name say which operands there are.
+fn sampling(s: &Step, image: &Image) -> Sampling {
+    let says = |word| s.op.says(word);
+    Sampling {
+        gathered: says("gather4").then_some(image.channels.trailing_zeros() as u8 % 4),
+        has_offsets: says("o"),
+        has_bias: says("b"),
+        compares: says("c"),
+        has_gradients: says("d") || says("cd"),
+        // On gfx9 the gradients are as wide as the coordinates.
+        half_gradients: says("g16") || s.generation() == Generation::Gfx9 && image.half_coordinates,
+    }
 }
 
 /// A routine and its inputs. `middle` is the sampler, or the channels to store.
@@ -56,18 +59,16 @@ fn request(
 ) -> (Routine, Vec<Value>) {
     let descriptor = (0..ImageAccess::DESCRIPTOR_WORDS as u8)
         .map(|index| s.word(s.instruction.address.base, index));
-    let has_gradients = matches!(action, ImageAction::SampleAfterGradients { .. });
-    let count = if has_gradients { MOST_COORDINATES } else { 3 };
+    let count = action.words_before_coordinates(3) + 3;
     let inputs = descriptor.chain(middle).chain(coordinates(s, image, count)).collect();
     let Image { unnormalized, half_data: halves, half_coordinates, .. } = *image;
-    let (generation, has_three_coordinates) = (s.generation(), image.dimension == Some(PLANES));
     let access = ImageAccess {
-        generation,
+        generation: s.generation(),
         action,
         unnormalized,
         halves,
         half_coordinates,
-        has_three_coordinates,
+        stated_shape: image.dimension.map(stated_shape),
     };
     (Routine::Image(access), inputs)
 }
@@ -75,8 +76,7 @@ fn request(
 fn access(s: &Step, action: impl Fn(&Image) -> ImageAction) {
     let Some(image) = &s.instruction.image else { return };
     let action = action(image);
-    let channels =
-        if matches!(action, ImageAction::Gather(_)) { 0xf } else { image.channels.max(1) };
+    let channels = if s.op.says("gather4") { 0xf } else { image.channels.max(1) };
     let data = Data { channels, halves: image.half_data };
     let sampler = || [0, 1, 2, 3].map(|index| s.word(image.sampler, index));
     let (routine, inputs) = request(s, image, action, data.stored(s).unwrap_or_else(sampler));

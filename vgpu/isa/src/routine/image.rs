@@ -1,7 +1,8 @@
 //! The texture unit: image and sampler descriptors, addressing and filtering.
 //!
-//! An image has one level. A tiled one is stored as tightly packed rows: only the texture unit
-//! looks inside it, and its allocation is never smaller than that.
+//! An image has one level, so gradients, biases and levels of detail choose nothing. A tiled one is
+//! stored as tightly packed rows: only the texture unit looks inside it, and its allocation is never
+//! smaller than that.
 
 use half::f16;
 
@@ -13,16 +14,41 @@ use crate::decode::Generation;
 pub enum ImageAction {
     /// A load, or a store if there are no outputs.
     Transfer,
-    Sample,
-    /// A sample whose coordinates follow two gradients, each with a number for each dimension.
-    SampleAfterGradients {
-        are_halves: bool,
-    },
-    /// One channel of each of the four texels that a linear sample would blend.
-    Gather(u8),
+    Sample(Sampling),
     Size,
     /// The two words of a texel's address, and whether it is inside the image.
     Locate,
+}
+
+/// A kind of sample. The operands that it has come before the coordinates, in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Sampling {
+    /// The channel to give of each of the four texels that a linear sample would blend.
+    pub(crate) gathered: Option<u8>,
+    /// A word with six signed bits in a byte for each axis, which move the sample by whole texels.
+    pub(crate) has_offsets: bool,
+    pub(crate) has_bias: bool,
+    /// A depth. Each texel then counts as 1 if it passes the sampler's test, and else as 0.
+    pub(crate) compares: bool,
+    /// Two, each with a number for each dimension.
+    pub(crate) has_gradients: bool,
+    pub(crate) half_gradients: bool,
+}
+
+impl ImageAction {
+    pub(crate) fn words_before_coordinates(self, dimensions: usize) -> usize {
+        let Self::Sample(sampling) = self else { return 0 };
+        let gradient = if sampling.half_gradients { dimensions.div_ceil(2) } else { dimensions };
+        sampling.words_before_depth()
+            + usize::from(sampling.compares)
+            + usize::from(sampling.has_gradients) * 2 * gradient
+    }
+}
+
+impl Sampling {
+    fn words_before_depth(self) -> usize {
+        usize::from(self.has_offsets) + usize::from(self.has_bias)
+    }
 }
 
 /// An image instruction. Its inputs are laid out as the constants here say.
@@ -34,27 +60,26 @@ pub struct ImageAccess {
     pub(crate) halves: bool,
     /// Whether the coordinates come two to a word.
     pub(crate) half_coordinates: bool,
-    /// Whether the instruction is for layers of planes. Its layer comes third, even in one of lines.
-    pub(crate) has_three_coordinates: bool,
+    /// From gfx10 on, the dimensions and axes that the operands are laid out for, which may be more
+    /// than the image has.
+    pub(crate) stated_shape: Option<(u8, u8)>,
 }
 
 impl ImageAccess {
     /// After five words of the image descriptor come four of the sampler, or a store's channels.
     pub(crate) const DESCRIPTOR_WORDS: usize = 5;
-    const FIRST_COORDINATE: usize = Self::DESCRIPTOR_WORDS + 4;
+    const FIRST_OPERAND: usize = Self::DESCRIPTOR_WORDS + 4;
 
     pub(super) fn run(self, call: Call<'_>) -> Result<(), Faulted> {
         let image = Image::new(self.generation, std::array::from_fn(|word| call.inputs[word][0]));
         let sampler =
             Sampler(std::array::from_fn(|word| call.inputs[Self::DESCRIPTOR_WORDS + word][0]));
-        let gradient = match self.action {
-            ImageAction::SampleAfterGradients { are_halves: true } => image.dimensions.div_ceil(2),
-            ImageAction::SampleAfterGradients { are_halves: false } => image.dimensions,
-            _ => 0,
-        };
-        let first = Self::FIRST_COORDINATE + 2 * gradient;
+        let dimensions = self.stated_shape.map_or(image.dimensions, |shape| shape.0.into());
+        let first = Self::FIRST_OPERAND + self.action.words_before_coordinates(dimensions);
+        // In operands that are for layers of planes the layer comes third, even if it is of lines.
         let is_lines = (image.dimensions, image.axes) == (1, 2);
-        let order = if is_lines && self.has_three_coordinates { [0, 2, 1] } else { [0, 1, 2] };
+        let order =
+            if is_lines && self.stated_shape == Some((2, 3)) { [0, 2, 1] } else { [0, 1, 2] };
         let coordinates = |inputs: Inputs| -> [u32; 3] {
             order.map(|index| match self.half_coordinates {
                 true => field(inputs(first + index / 2), 16 * (index as u32 % 2), 16),
@@ -66,20 +91,32 @@ impl ImageAccess {
             return call.transfer(image.format, self.halves, Self::DESCRIPTOR_WORDS, locate);
         }
         call.for_each_texel(image.format, self.halves, |memory, lane, inputs, _| {
-            let point = coordinates(inputs).map(|bits| match self.half_coordinates {
-                true => f16::from_bits(bits as u16).to_f32(),
-                false => f32::from_bits(bits),
-            });
-            let mut unit =
-                Lookup { image: &image, sampler, unnormalized: self.unnormalized, memory, lane };
             match self.action {
-                ImageAction::Size => Ok([image.size[0], image.size[1], image.size[2], 1]),
+                ImageAction::Sample(sampling) => {
+                    let point = coordinates(inputs).map(|bits| match self.half_coordinates {
+                        true => f16::from_bits(bits as u16).to_f32(),
+                        false => f32::from_bits(bits),
+                    });
+                    let depth = || inputs(Self::FIRST_OPERAND + sampling.words_before_depth());
+                    let mut unit = Lookup {
+                        image: &image,
+                        sampler,
+                        unnormalized: self.unnormalized,
+                        offsets: if sampling.has_offsets { inputs(Self::FIRST_OPERAND) } else { 0 },
+                        depth: sampling.compares.then(depth).map(f32::from_bits),
+                        memory,
+                        lane,
+                    };
+                    match sampling.gathered {
+                        Some(channel) => unit.gather(point, channel.into()),
+                        None => unit.sample(point),
+                    }
+                }
                 ImageAction::Locate => {
                     let address = image.address(coordinates(inputs).map(i64::from));
                     Ok(address.map_or([0; 4], |at| [at as u32, (at >> 32) as u32, 1, 0]))
                 }
-                ImageAction::Gather(channel) => unit.gather(point, channel.into()),
-                _ => unit.sample(point),
+                _ => Ok([image.size[0], image.size[1], image.size[2], 1]),
             }
         })
     }
@@ -190,6 +227,16 @@ impl Sampler {
         }
     }
 
+    /// The test has a bit for each outcome: less, equal and greater.
+    fn passes(self, depth: f32, texel: f32) -> bool {
+        const NOT_EQUAL: u32 = 0b101;
+        let test = field(self.0[0], 12, 3);
+        match depth.partial_cmp(&texel) {
+            Some(order) => test >> (order as i8 + 1) & 1 != 0,
+            None => test & NOT_EQUAL == NOT_EQUAL,
+        }
+    }
+
     /// Transparent black, opaque black or white.
     fn border(self, format: Format) -> Texel {
         match field(self.0[3], 30, 2) {
@@ -208,6 +255,8 @@ struct Lookup<'a> {
     image: &'a Image,
     sampler: Sampler,
     unnormalized: bool,
+    offsets: u32,
+    depth: Option<f32>,
     memory: &'a mut dyn Memory,
     lane: u32,
 }
@@ -227,6 +276,8 @@ impl Lookup<'_> {
         let coordinate = if image.is_cube { coordinate - 1.0 } else { coordinate };
         let texels = if is_unnormalized { coordinate } else { coordinate * f64::from(size) };
         let steps = (texels.clamp(-1e12, 1e12) * STEPS as f64).round_ties_even() as i64;
+        let offset = (self.offsets << (26 - 8 * axis)).cast_signed() >> 26;
+        let steps = steps + i64::from(offset) * STEPS;
         if !is_linear {
             return (steps.div_euclid(STEPS), 0.0);
         }
@@ -239,10 +290,12 @@ impl Lookup<'_> {
         for (axis, at) in texel.iter_mut().enumerate().take(dimensions) {
             *at = self.sampler.wrap(axis, *at, size[axis].into());
         }
-        match self.image.address(texel) {
-            Some(address) => format.load(self.memory, self.lane, address),
-            None => Ok(format.arrange(self.sampler.border(format))),
-        }
+        let texel = match self.image.address(texel) {
+            Some(address) => format.load(self.memory, self.lane, address)?,
+            None => format.arrange(self.sampler.border(format)),
+        };
+        let outcome = |depth| f32::from(self.sampler.passes(depth, f32::from_bits(texel[0])));
+        Ok(self.depth.map_or(texel, |depth| [outcome(depth).to_bits(); 4]))
     }
 
     fn sample(&mut self, point: [f32; 3]) -> Result<Texel, Faulted> {

@@ -9,7 +9,7 @@ mod tensor;
 
 pub use barrier::{BarrierAction, NamedBarriers};
 pub use format::FormattedAccess;
-pub use image::{ImageAccess, ImageAction};
+pub use image::{ImageAccess, ImageAction, Sampling};
 pub use matrix::{Product, Rows, Sum};
 pub use tensor::Direction;
 
