@@ -9,6 +9,7 @@ use wavehost_loader::kpack::Search;
 use wavehost_loader::{Container, EntryTarget, Fit, Processor, TargetId, containers};
 
 /// What some of a file's device code was built for.
+#[derive(Clone)]
 struct Build {
     file: PathBuf,
     targets: Vec<TargetId>,
@@ -19,15 +20,18 @@ struct Build {
 pub fn best_gpu(suits: fn(&Model) -> bool) -> Model {
     let search = Search::from_environment();
     let files = objects::filter_map(|object| object.file());
-    let builds = |only_openmp| {
-        let search = &search;
-        files.iter().filter_map(move |file| builds_in(file, search, only_openmp)).flatten()
-    };
-    let gpu = choose(builds(false).map(|build| build.gpus()), suits);
+    let (mut files, mut seen) = (files.iter(), Vec::new());
+    let builds = files.by_ref().filter_map(|file| builds_in(file, &search, false));
+    let lists = builds.flat_map(|builds| {
+        seen.extend_from_slice(&builds);
+        builds.into_iter().map(|build| build.gpus())
+    });
+    let gpu = choose(lists, suits);
     log::debug!("the default GPU is {gpu}");
     // HIP refuses a launch that has no code, but OpenMP's runtimes fall back without a word.
     let runs = |build: &Build| build.gpus().iter().any(|other| gpu.narrowed_to(other).is_some());
-    for build in builds(true).filter(|build| !runs(build)) {
+    seen.extend(files.filter_map(|file| builds_in(file, &search, true)).flatten());
+    for build in seen.iter().filter(|build| build.is_openmp && !runs(build)) {
         let targets = Vec::from_iter(build.targets.iter().map(TargetId::to_string));
         log::warn!(
             "{} has OpenMP device code for {}, but the virtual GPU is a {gpu}, so its target \
@@ -40,16 +44,12 @@ pub fn best_gpu(suits: fn(&Model) -> bool) -> Model {
 }
 
 impl Build {
-    /// The virtual GPUs that run it: those that it names, and then others that its code fits.
+    /// The virtual GPUs that run it: those that it names, and then the rest of a generic target's.
     fn gpus(&self) -> Vec<Model> {
         let named = self.targets.iter().filter_map(|code| Model::named(&code.to_string()));
         let others = self.targets.iter().flat_map(|code| {
             let gpus = Processor::all().map(|processor| TargetId { processor, ..*code });
-            let fitting = gpus.filter(|gpu| match code.fit(gpu) {
-                Some(Fit::Generic) => true,
-                Some(Fit::Sibling) => !self.is_openmp,
-                Some(Fit::Exact) | None => false,
-            });
+            let fitting = gpus.filter(|gpu| code.fit(gpu) == Some(Fit::Generic));
             fitting.filter_map(|gpu| Model::named(&gpu.to_string()))
         });
         named.chain(others).collect()
@@ -131,9 +131,9 @@ mod tests {
     }
 
     #[test]
-    fn code_for_a_family_or_a_sibling_counts() {
+    fn generic_code_counts_for_its_whole_family() {
         assert_eq!(chosen(&[&["gfx11-generic"], &["gfx1151"]]), "gfx1151");
         assert_eq!(chosen(&[&["gfx942", "gfx1151"], &["gfx11-generic"]]), "gfx1151");
-        assert_eq!(chosen(&[&["gfx1031"]]), "gfx1030");
+        assert_eq!(chosen(&[&["gfx10-3-generic"]]), "gfx1030");
     }
 }
