@@ -12,6 +12,7 @@ pub enum Direction {
 
 /// Where the descriptor's second, third and fourth groups start, in bits.
 const GROUPS: [usize; 3] = [128, 384, 512];
+const TENSOR_TYPE: u64 = 2;
 /// Rows are moved in pieces of this many bytes, which is also the longest run between paddings.
 const PIECE: usize = 1024;
 /// No tile that fits in LDS has more bytes, and a mad descriptor must not hold the thread for ever.
@@ -172,8 +173,8 @@ impl Descriptor {
 impl Direction {
     pub(super) fn run(self, call: Call<'_>) -> Result<(), Faulted> {
         let descriptor = Descriptor(std::array::from_fn(|word| call.inputs[word][0]));
-        // A count of zero is how a copy is made conditional.
-        if descriptor.field(0, 2) == 0 {
+        // A copy is made conditional by a count of zero, or by a type that is not a tensor's.
+        if descriptor.field(0, 2) == 0 || descriptor.field(126, 2) != TENSOR_TYPE {
             return Ok(());
         }
         let row_bytes = descriptor.axes()[0].tile * descriptor.element_bytes();
@@ -184,5 +185,47 @@ impl Direction {
             false => descriptor.dense_rows().take(most_rows).try_for_each(copy)?,
         }
         descriptor.arrive(call.memory)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::WaveSize;
+    use crate::routine::NamedBarriers;
+
+    struct Unmapped;
+
+    impl Memory for Unmapped {
+        fn read(&mut self, _: u32, _: u64, _: &mut [u8]) -> Result<(), Faulted> {
+            Err(Faulted)
+        }
+        fn write(&mut self, _: u32, _: u64, _: &[u8]) -> Result<(), Faulted> {
+            Err(Faulted)
+        }
+        fn read_lds(&mut self, _: u32, _: &mut [u8]) -> Result<(), Faulted> {
+            Err(Faulted)
+        }
+        fn write_lds(&mut self, _: u32, _: &[u8]) -> Result<(), Faulted> {
+            Err(Faulted)
+        }
+        fn named_barriers(&mut self) -> Result<&mut NamedBarriers, Faulted> {
+            Err(Faulted)
+        }
+    }
+
+    /// AITER's attention clears the type of a prefetch that would start before its tensor.
+    #[test]
+    fn only_a_descriptor_of_a_tensors_type_reaches_memory() {
+        for kind in 0..4 {
+            let mut inputs = [[0; 64]; 20];
+            // One copy, of a tensor and a tile of one byte.
+            for (word, value) in [(0, 1), (3, kind << 30), (5, 1 << 16), (7, 1 << 16)] {
+                inputs[word][0] = value;
+            }
+            let (wave_size, memory) = (WaveSize::Wave32, &mut Unmapped);
+            let call = Call { wave_size, active: 1, inputs: &inputs, outputs: &mut [], memory };
+            assert_eq!(Direction::ToLds.run(call).is_err(), kind == 2, "type {kind}");
+        }
     }
 }
