@@ -155,6 +155,15 @@ fn lift_instructions(builder: &Builder, kernel: &Kernel, start: Location, code: 
             return Exit::Yield(at);
         }
         awaits_memory |= class == Class::VectorMemory && instruction.address.coherent;
+        // Multiplying a matrix that was read from LDS takes as long, and hand-written kernels reuse
+        // its place without a barrier.
+        if at.mode & Mode::HAS_READ_MATRIX != 0 && stores_to_lds(&instruction) {
+            return Exit::Yield(Location { mode: at.mode & !Mode::HAS_READ_MATRIX, ..at });
+        } else if matches!(instruction.op, Op::s_barrier | Op::s_barrier_wait) {
+            at.mode &= !Mode::HAS_READ_MATRIX;
+        } else if class == Class::Lds && instruction.op.transposed_bits().is_some() {
+            at.mode |= Mode::HAS_READ_MATRIX;
+        }
         builder.begin(ir::Instruction {
             pc: at.pc,
             name: instruction.name(),
@@ -176,6 +185,13 @@ fn lift_instructions(builder: &Builder, kernel: &Kernel, start: Location, code: 
 
 fn is_vector(class: Class) -> bool {
     matches!(class, Class::Vector | Class::VectorMemory | Class::Lds | Class::Matrix)
+}
+
+fn stores_to_lds(instruction: &Instruction) -> bool {
+    let op = instruction.op;
+    instruction.address.to_lds
+        || op == Op::tensor_load_to_lds
+        || op.space() == Space::Ds && op.says("store")
 }
 
 /// Whether what an instruction does depends on which lanes are active.
@@ -213,4 +229,24 @@ fn run(builder: &Builder, kernel: &Kernel, instruction: &Instruction, at: Locati
 fn illegal(target: Target, what: &str, pc: u64, bytes: &[u8], why: &dyn std::fmt::Display) -> Exit {
     let bytes = Vec::from_iter(bytes.iter().map(|byte| format!("{byte:02x}"))).join(" ");
     Exit::Illegal(format!("{what} at {pc:#x} ({target}, bytes {bytes}): {why}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wave_that_has_read_a_matrix_yields_before_it_stores_unless_a_barrier_came_between() {
+        // `ds_read_b64_tr_b16 v[0:1], v2`, `ds_write_b32 v2, v0`, `s_barrier` and `s_endpgm`.
+        let (read, store) = ([0xd9c6_0000u32, 2], [0xd81a_0000, 2]);
+        let (barrier, end) = ([0xbf8a_0000], [0xbf81_0000]);
+        let kernel = Kernel::new(Target::new(9, 5, 0).unwrap(), 0, &[0; _]);
+        let exit = |parts: &[&[u32]]| {
+            let code: Vec<_> = parts.concat().into_iter().flat_map(u32::to_le_bytes).collect();
+            lift(&kernel, Location { pc: 0, mode: 0 }, Lanes::All, &code).exit
+        };
+        assert!(matches!(exit(&[&read, &store]), Exit::Yield(Location { pc: 8, mode: 0 })));
+        assert!(matches!(exit(&[&read, &barrier]), Exit::Barrier(Location { mode: 0, .. })));
+        assert!(matches!(exit(&[&store, &read, &end]), Exit::End));
+    }
 }

@@ -23,6 +23,8 @@ impl Mode {
     const BANKS_SHIFT: u32 = 12;
     const BANKS: u32 = 0xff << Self::BANKS_SHIFT;
 
+    /// The wave has read a matrix from LDS, transposed, since it last met the others.
+    pub const HAS_READ_MATRIX: u32 = 1 << 24;
     /// The wave is at a named barrier that has not opened, and is to let the others run.
     pub const HELD: u32 = 1 << 25;
     /// The trap handler returned with `STATUS.HALT` set.
