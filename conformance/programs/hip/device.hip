@@ -19,7 +19,7 @@ CASE(properties_describe_an_amd_gpu) {
     CHECK_EQ(gpu.maxThreadsPerBlock, 1024);
     CHECK_EQ(gpu.maxThreadsDim[2], 1024);
     CHECK_EQ(gpu.maxGridSize[0], INT32_MAX);
-    CHECK_EQ(gpu.sharedMemPerBlock, 64 * 1024);
+    CHECK(gpu.sharedMemPerBlock >= 64 * 1024);
     CHECK(gpu.multiProcessorCount > 0 && gpu.clockRate > 0 && gpu.totalGlobalMem > 0);
     CHECK(gpu.canMapHostMemory && gpu.concurrentKernels && gpu.arch.hasDoubles);
     HIP_FAILS(hipGetDeviceProperties(&gpu, 1000), hipErrorInvalidDevice);

@@ -66,6 +66,7 @@ CASE(a_workgroup_can_have_all_of_the_lds) {
     std::string name = device_properties().gcnArchName;
     const int size = (contains(name, "gfx125") ? 320 : contains(name, "gfx950") ? 160 : 64) << 10, count = size / 4;
     CHECK_EQ(device_attribute(hipDeviceAttributeMaxSharedMemoryPerBlock), size);
+    CHECK_EQ(device_properties().sharedMemPerBlock, size_t(size));
     DeviceArray<int> results(count);
     RUN_KERNEL(reverse_in_lds<<<1, 256, size>>>(results, count));
     std::vector<int> values = results.read();
