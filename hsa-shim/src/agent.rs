@@ -14,6 +14,10 @@ exports! {
     };
     hsa_amd_agent_set_async_scratch_limit =>
         |gpu: Gpu, bytes: u64| Ok(gpu.set_scratch_budget(bytes)?);
+    // The clock is read along with the rest, which is too quick to be worth skipping.
+    hsa_amd_agent_preload => |gpu: Gpu, flags: u64| {
+        Ok(gpu.prepare(flags & u64::from(HSA_AMD_AGENT_PRELOAD_SKIP_BLITS) == 0)?)
+    };
     hsa_agent_get_exception_policies => |_: Agent, _: Profile, mask: Out<u16>| mask.put(0);
     #[in_order]
     hsa_amd_coherency_get_type => coherency;

@@ -174,6 +174,15 @@ fn amd_info(agent: Agent, attribute: hsa_amd_agent_info_t, answer: Answer) -> Re
         }
         HSA_AMD_AGENT_INFO_SCRATCH_LIMIT_MAX => answer.is(if_gpu(agent, Gpu::most_scratch)),
         HSA_AMD_AGENT_INFO_SCRATCH_LIMIT_CURRENT => answer.is(if_gpu(agent, Gpu::scratch_budget)),
+
+        // ROCm 10 asks for features that we do not offer. A cluster of one workgroup is none.
+        HSA_AMD_AGENT_INFO_PM4_EMULATION
+        | HSA_AMD_AGENT_INFO_HAS_EXPERT_SCHED_MODE
+        | HSA_AMD_AGENT_INFO_HOST_ALLOC_DMABUF_SUPPORTED => answer.is(false),
+        HSA_AMD_AGENT_INFO_LUID => answer.is([0u32; 2]),
+        HSA_AMD_AGENT_INFO_MAX_DATA_PREFETCH_REGIONS => answer.is(0u32),
+        HSA_AMD_AGENT_INFO_CLUSTER_MAX_DIM => answer.is(if_gpu(agent, |_| [1u64; 3])),
+        HSA_AMD_AGENT_INFO_CLUSTER_MAX_SIZE => answer.is(if_gpu(agent, |_| 1u64)),
         _ => image::agent_info(agent, attribute, answer),
     }
 }

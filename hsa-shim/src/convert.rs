@@ -213,6 +213,15 @@ impl<T: Copy> Array<T> {
         self.first(length)?.iter().map(|&element| unsafe { U::from_c(element) }).collect()
     }
 
+    /// Serves each of one or more requests in place, whatever becomes of the others. Gives the
+    /// first failure.
+    pub fn serve_all(self, count: u32, mut serve: impl FnMut(&mut T) -> Result) -> Result {
+        require(count > 0)?;
+        let mut requests = self.first(count)?.to_vec();
+        let outcomes = Vec::from_iter(requests.iter_mut().map(&mut serve));
+        self.fill(requests).and(outcomes.into_iter().collect())
+    }
+
     /// There must be no more `values` than the caller has room for.
     pub fn fill(self, values: impl IntoIterator<Item = T>) -> Result {
         require(!self.is_null())?;

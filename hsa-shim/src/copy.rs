@@ -94,7 +94,7 @@ fn fill(Address(address): Address, value: u32, count: u64) -> Result {
 }
 
 /// The GPU that carries out a copy: the sender, since writes cross a link faster than reads.
-fn worker(to: Agent, from: Agent) -> Option<Gpu> {
+pub fn worker(to: Agent, from: Agent) -> Option<Gpu> {
     from.gpu().or(to.gpu())
 }
 

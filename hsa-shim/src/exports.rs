@@ -34,9 +34,9 @@ exports! {
     hsa_system_get_major_extension_table => extension_table;
 }
 
-// The exports dispatch through these, which have the versions of ROCm 6.4's.
+// The exports dispatch through these, which have the versions of ROCm 10's.
 static CORE: Table<{ OWN_CORE.len() }> = Table::new(2, 0, OWN_CORE);
-static AMD: Table<{ OWN_AMD.len() }> = Table::new(2, 5, OWN_AMD);
+static AMD: Table<{ OWN_AMD.len() }> = Table::new(2, 20, OWN_AMD);
 static FINALIZER: Table<{ OWN_FINALIZER.len() }> = Table::new(2, 0, OWN_FINALIZER);
 static IMAGES: Table<{ OWN_IMAGES.len() }> = Table::new(2, 1, OWN_IMAGES);
 static PC_SAMPLING: Table<{ OWN_PC_SAMPLING.len() }> = Table::new(1, 0, OWN_PC_SAMPLING);

@@ -22,13 +22,16 @@ mod executable;
 mod reader;
 
 // Queues, and the tools that watch them.
+mod queue_request;
 mod queue;
+mod counted;
 mod intercept;
 mod timing;
 mod tools;
 
 // Memory.
 mod image;
+mod batch;
 mod copy;
 mod sharing;
 mod svm;

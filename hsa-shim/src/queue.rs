@@ -7,10 +7,11 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use wavehost_host::call_program;
 use wavehost_host::sync::ReentrantMutex;
 use wavehost_runtime::{
-    Agent, Gpu, MaskOutcome, Priority, ProcessLocal, Queue, QueueError, QueueOptions, Ring, Signal,
-    SignalRef,
+    Agent, Gpu, MaskOutcome, PAGE_SIZE, Priority, ProcessLocal, Queue, QueueError, QueueOptions,
+    Ring, Signal, SignalRef,
 };
 
+use crate::counted::{self, Share};
 use crate::handles::{AddressSet, Registry};
 use crate::intercept::{Intercepted, Interceptor};
 use crate::prelude::*;
@@ -43,6 +44,17 @@ exports! {
             queue.put(create_intercepted(agent, size, kind, Reporter::new(on_error, data))?)
         };
     hsa_amd_queue_intercept_register => add_interceptor;
+    hsa_amd_counted_queue_acquire =>
+        |gpu: Gpu, kind: hsa_queue_type_t, priority, on_error, data, _: u64, queue: Out<Handle>| {
+            ensure(kind == HSA_QUEUE_TYPE_MULTI, HSA_STATUS_ERROR_INVALID_QUEUE_CREATION)?;
+            queue.put(share_counted(gpu, priority, Reporter::new(on_error, data))?)
+        };
+    hsa_amd_counted_queue_release => |address: Handle| {
+        require(!address.is_null())?;
+        let is_share = |it: Arc<AnyQueue>| matches!(*it, AnyQueue::Counted(_));
+        ensure(find(address as u64).is_ok_and(is_share), HSA_STATUS_ERROR)?;
+        destroy(address)
+    };
     hsa_soft_queue_create => create_soft;
     hsa_queue_destroy => destroy;
     hsa_queue_inactivate => |address: Handle| {
@@ -64,22 +76,23 @@ exports! {
 }
 
 const INVALID_QUEUE: Status = Status(HSA_STATUS_ERROR_INVALID_QUEUE);
-const INVALID_CREATION: Status = Status(HSA_STATUS_ERROR_INVALID_QUEUE_CREATION);
+pub const INVALID_CREATION: Status = Status(HSA_STATUS_ERROR_INVALID_QUEUE_CREATION);
 const COOPERATIVE_CAPACITY: u32 = 1 << 14;
 /// For each work-item, as AMD's runtime has it.
 const MOST_PRIVATE_BYTES: u32 = 262_128;
 
-type Handle = *mut hsa_queue_t;
+pub type Handle = *mut hsa_queue_t;
 type Kind = hsa_queue_type32_t;
 type ErrorCallback = extern "C" fn(hsa_status_t, Handle, *mut c_void);
 
-enum AnyQueue {
+pub enum AnyQueue {
     Hardware(Queue),
     /// The one queue of a GPU that holds its global wave sync, shared by all who ask for one.
     Cooperative {
         queue: Queue,
         users: AtomicU32,
     },
+    Counted(Share),
     Intercepted(Arc<Intercepted>),
     /// One that the program itself consumes.
     Soft {
@@ -89,7 +102,7 @@ enum AnyQueue {
 }
 
 static QUEUES: Registry<AnyQueue> = Registry::new();
-/// The same addresses, for the calls that submit packets.
+/// The same addresses but for the shares of counted queues, for the calls that submit packets.
 static LIVE: ProcessLocal<AddressSet> = ProcessLocal::new();
 /// Held while the users of a cooperative queue change. It must outrank the lock that a new queue
 /// holds round its error callback.
@@ -97,10 +110,12 @@ static SHARING: ProcessLocal<ReentrantMutex<()>> = ProcessLocal::new();
 
 pub fn release_all() {
     QUEUES.all().into_iter().for_each(|(address, _)| forget(address));
+    counted::release_all();
 }
 
 fn remember(address: u64, queue: AnyQueue) -> Result<Handle> {
-    ensure(LIVE.get().insert(address), HSA_STATUS_ERROR_OUT_OF_RESOURCES)?;
+    let is_share = matches!(queue, AnyQueue::Counted(_));
+    ensure(is_share || LIVE.get().insert(address), HSA_STATUS_ERROR_OUT_OF_RESOURCES)?;
     QUEUES.insert(address, Arc::new(queue));
     Ok(address as _)
 }
@@ -110,7 +125,7 @@ fn forget(address: u64) {
     QUEUES.remove(address);
 }
 
-fn find(address: u64) -> Result<Arc<AnyQueue>> {
+pub fn find(address: u64) -> Result<Arc<AnyQueue>> {
     QUEUES.get(address).ok_or(INVALID_QUEUE)
 }
 
@@ -118,9 +133,15 @@ impl AnyQueue {
     fn hardware(&self) -> Result<&Queue> {
         match self {
             Self::Hardware(queue) | Self::Cooperative { queue, .. } => Ok(queue),
+            Self::Counted(share) => Ok(share.queue()),
             Self::Intercepted(queue) => Ok(&queue.hardware),
             Self::Soft { .. } => Err(INVALID_QUEUE),
         }
+    }
+
+    /// For the settings that a counted queue's users may not change for each other.
+    pub fn own_hardware(&self) -> Result<&Queue> {
+        if matches!(self, Self::Counted(_)) { Err(INVALID_QUEUE) } else { self.hardware() }
     }
 }
 
@@ -131,7 +152,19 @@ conversions! {
     |queue: Handle| -> Arc<AnyQueue> { find(queue as u64) }
     |queue: *const hsa_queue_t| -> Arc<AnyQueue> { find(queue as u64) }
     |queue: *const hsa_queue_t| -> Indices {
-        if LIVE.get().contains(queue as u64) { Ok(Self(queue as _)) } else { Err(INVALID_QUEUE) }
+        // A descriptor starts a page. A share seldom does, and so is spared a search in vain.
+        if (queue as u64).is_multiple_of(PAGE_SIZE) && LIVE.get().contains(queue as u64) {
+            return Ok(Self(queue as _));
+        }
+        Ok(Self(find(queue as u64)?.hardware()?.descriptor().0 as _))
+    }
+    |priority: hsa_amd_queue_priority_t| -> Priority {
+        match priority {
+            HSA_AMD_QUEUE_PRIORITY_LOW => Ok(Self::Low),
+            HSA_AMD_QUEUE_PRIORITY_NORMAL => Ok(Self::Normal),
+            HSA_AMD_QUEUE_PRIORITY_HIGH => Ok(Self::High),
+            _ => Err(INVALID_ARGUMENT),
+        }
     }
 }
 
@@ -147,7 +180,13 @@ impl Indices {
     }
 }
 
-fn create(agent: Agent, size: u32, kind: Kind, reporter: Reporter, private: u32) -> Result<Handle> {
+pub fn create(
+    agent: Agent,
+    size: u32,
+    kind: Kind,
+    reporter: Reporter,
+    private: u32,
+) -> Result<Handle> {
     let gpu = check_request(agent, size, kind)?;
     if kind == HSA_QUEUE_TYPE_COOPERATIVE {
         return share_cooperative(gpu, reporter);
@@ -182,14 +221,14 @@ fn check_request(agent: Agent, size: u32, kind: Kind) -> Result<Gpu> {
 
 /// Passes a queue's error to the program and its events to tools, with the queue's address, which
 /// is known only later.
-struct Reporter {
+pub struct Reporter {
     callback: Option<ErrorCallback>,
     data: UserData,
     address: Arc<AtomicU64>,
 }
 
 impl Reporter {
-    fn new(callback: Option<ErrorCallback>, data: UserData) -> Self {
+    pub fn new(callback: Option<ErrorCallback>, data: UserData) -> Self {
         Self { callback, data, address: Arc::default() }
     }
 
@@ -234,6 +273,14 @@ fn share_cooperative(gpu: Gpu, reporter: Reporter) -> Result<Handle> {
     remember(reporter.speak_for(&queue), AnyQueue::Cooperative { queue, users: AtomicU32::new(1) })
 }
 
+/// Here too, errors go to the callback of the request that created the queue.
+fn share_counted(gpu: Gpu, priority: Priority, reporter: Reporter) -> Result<Handle> {
+    let share = Share::acquire(gpu, priority, |capacity| {
+        Ok(gpu.queue(reporter.options(capacity)).inspect(|queue| _ = reporter.speak_for(queue))?)
+    })?;
+    remember(share.address(), AnyQueue::Counted(share))
+}
+
 fn create_soft(
     region: hsa_region_t,
     size: u32,
@@ -250,7 +297,7 @@ fn create_soft(
     queue.put(remember(address, AnyQueue::Soft { _ring: ring, _doorbell })?)
 }
 
-fn destroy(address: Handle) -> Result {
+pub fn destroy(address: Handle) -> Result {
     require(!address.is_null())?;
     match &*find(address as u64)? {
         AnyQueue::Cooperative { queue, users } => {
@@ -267,18 +314,15 @@ fn destroy(address: Handle) -> Result {
 
 fn set_priority(address: Handle, priority: hsa_amd_queue_priority_t) -> Result {
     require(!address.is_null())?;
-    Ok(find(address as u64)?.hardware()?.set_priority(match priority {
-        HSA_AMD_QUEUE_PRIORITY_LOW => Priority::Low,
-        HSA_AMD_QUEUE_PRIORITY_NORMAL => Priority::Normal,
-        HSA_AMD_QUEUE_PRIORITY_HIGH => Priority::High,
-        _ => return Err(INVALID_ARGUMENT),
-    })?)
+    let queue = find(address as u64)?;
+    // SAFETY: it is a number.
+    Ok(queue.own_hardware()?.set_priority(unsafe { Priority::from_c(priority) }?)?)
 }
 
-fn set_compute_units(queue: Arc<AnyQueue>, bits: u32, mask: Array<u32>) -> Result {
+pub fn set_compute_units(queue: Arc<AnyQueue>, bits: u32, mask: Array<u32>) -> Result {
     require(bits.is_multiple_of(u32::BITS))?;
     let wanted = Some(mask.first(bits / u32::BITS)?).filter(|_| bits > 0);
-    let outcome = queue.hardware()?.set_compute_units(wanted)?;
+    let outcome = queue.own_hardware()?.set_compute_units(wanted)?;
     ensure(outcome == MaskOutcome::AsAsked, HSA_STATUS_CU_MASK_REDUCED)
 }
 
@@ -286,6 +330,18 @@ fn info(queue: Arc<AnyQueue>, attribute: hsa_queue_info_attribute_t, answer: Ans
     match attribute {
         HSA_AMD_QUEUE_INFO_AGENT => answer.is(agent::handle(*queue.hardware()?.gpu())),
         HSA_AMD_QUEUE_INFO_DOORBELL_ID => answer.is(queue.hardware()?.doorbell_address()),
+        HSA_QUEUE_INFO_USE_COUNT => answer.is(match &*queue {
+            AnyQueue::Counted(share) => share.users(),
+            _ => u32::MAX,
+        }),
+        HSA_QUEUE_INFO_HW_ID => answer.is(counted::public_part(queue.hardware()?).id as u32),
+        HSA_AMD_QUEUE_INFO_ENGINE_TYPE => {
+            queue.hardware().and_then(|_| answer.is(HSA_AMD_QUEUE_ENGINE_COMPUTE))
+        }
+        // No queue of ours has such a ring, and AMD has yet to define a property.
+        HSA_AMD_QUEUE_INFO_PREFETCH_METADATA_RING_BUFFER | HSA_AMD_QUEUE_INFO_PROPERTIES => {
+            answer.is(0u64)
+        }
         _ => Err(INVALID_ARGUMENT),
     }
 }

@@ -1,4 +1,4 @@
-//! What the releases of ROCm that came before expect of HSA.
+//! What each release of ROCm expects of HSA.
 //!
 //! A program does not say which release it was built for. But AMD's HIP has its version in its file's
 //! name, and its older releases give up at things that newer releases of HSA have.
@@ -11,12 +11,19 @@ use wavehost_host::objects;
 
 /// Whether the process has loaded a HIP library whose major and minor version are below these.
 pub fn has_hip_before(version: (u32, u32)) -> bool {
+    hip_versions().any(|loaded| loaded < version)
+}
+
+pub fn has_hip_after(version: (u32, u32)) -> bool {
+    hip_versions().any(|loaded| loaded > version)
+}
+
+fn hip_versions() -> impl Iterator<Item = (u32, u32)> {
     let paths = objects::filter_map(|object| {
         let path = Path::new(OsStr::from_bytes(object.name().to_bytes()));
         path.file_name()?.as_bytes().starts_with(b"libamdhip64.so").then(|| PathBuf::from(path))
     });
-    let is_older = |path: PathBuf| Some(version_in(&path.canonicalize().ok()?)? < version);
-    paths.into_iter().any(|path| is_older(path) == Some(true))
+    paths.into_iter().filter_map(|path| version_in(&path.canonicalize().ok()?))
 }
 
 /// A name with no minor version stands for the last release of its major version.

@@ -29,6 +29,11 @@ exports! {
         ensure(unsafe { libc::close(dmabuf) } == 0, HSA_STATUS_ERROR_RESOURCE_FREE)
     };
     hsa_amd_interop_map_buffer => import;
+    // A dma-buf knows its own size.
+    hsa_amd_interop_map_buffer_with_size =>
+        |count, agents, dmabuf, flags, _: usize, size, pointer, metadata_size, metadata| {
+            import(count, agents, dmabuf, flags, size, pointer, metadata_size, metadata)
+        };
     // AMD's runtime takes any pointer.
     hsa_amd_interop_unmap_buffer => |pointer: *mut c_void| {
         _ = give_back(Address(pointer as u64), Origin::Imported);

@@ -15,9 +15,20 @@ use crate::handles::Registry;
 use crate::prelude::*;
 
 exports! {
-    hsa_signal_create =>
-        |value, count, consumers, signal| create(value, count, consumers, 0, signal);
-    hsa_amd_signal_create => create;
+    hsa_signal_create => |value, count, consumers, signal: Out<_>| {
+        signal.put(create(value, count, consumers, 0)?)
+    };
+    hsa_amd_signal_create => |value, count, consumers, attributes, signal: Out<_>| {
+        signal.put(create(value, count, consumers, attributes)?)
+    };
+    hsa_amd_signal_create_v2 => |requests: Array<Request>, count: u32| {
+        requests.serve_all(count, |request| {
+            request.signal.handle = 0;
+            create_as_asked(request).map(|signal| request.signal = signal)
+        })
+    };
+    hsa_amd_signal_get_event_id =>
+        |signal: SignalRef, id: Out<u32>| id.put(signal.event_id().unwrap_or(0));
     hsa_signal_destroy => |signal: SignalRef| {
         ensure(runtime()?.release_signal(signal.handle()), HSA_STATUS_ERROR_INVALID_SIGNAL)
     };
@@ -72,6 +83,7 @@ const INVALID_SIGNAL: Status = Status(HSA_STATUS_ERROR_INVALID_SIGNAL);
 const INVALID_GROUP: Status = Status(HSA_STATUS_ERROR_INVALID_SIGNAL_GROUP);
 
 type Signals = Array<hsa_signal_t>;
+type Request = hsa_amd_signal_create_desc_t;
 
 static GROUPS: Registry<Vec<Signal>> = Registry::new();
 
@@ -100,13 +112,19 @@ pub fn retain(signal: SignalRef) -> Result<Signal> {
     signal.retain().ok_or(INVALID_SIGNAL)
 }
 
+/// Has a signal that is to count one completion count `count`, which is not zero.
+pub fn expect_completions(done: SignalRef, count: usize) {
+    if count > 1 {
+        done.update(|value| value.fetch_add(count as i64 - 1, SeqCst));
+    }
+}
+
 fn create(
     value: i64,
     count: u32,
     consumers: Array<hsa_agent_t>,
     attributes: u64,
-    signal: Out<hsa_signal_t>,
-) -> Result {
+) -> Result<hsa_signal_t> {
     let has = |attribute| attributes & u64::from(attribute) != 0;
     let created = if has(HSA_AMD_SIGNAL_IPC) {
         runtime()?.shareable_signal(value)
@@ -115,7 +133,23 @@ fn create(
     } else {
         runtime()?.signal(value, Wakeup::Interrupt)
     };
-    signal.put(hsa_signal_t { handle: created?.into_handle() })
+    Ok(hsa_signal_t { handle: created?.into_handle() })
+}
+
+fn create_as_asked(request: &Request) -> Result<hsa_signal_t> {
+    let Request { initial_value, attributes, num_consumers, flags, .. } = *request;
+    require(u32::from(request.version) == HSA_AMD_SIGNAL_CREATE_DESC_VERSION)?;
+    require_zeros(&request.reserved_header).and(require_zeros(&request.reserved))?;
+    let known = u64::from(HSA_AMD_SIGNAL_AMD_GPU_ONLY | HSA_AMD_SIGNAL_IPC);
+    require(request.reserved_count == 0 && attributes & !known == 0)?;
+    if u32::from(flags) == HSA_AMD_SIGNAL_CREATE_DEVICE_MEM_VALUE_WORD {
+        require(num_consumers == 1 && attributes & u64::from(HSA_AMD_SIGNAL_IPC) == 0)?;
+        // No GPU of ours says that it can hold a signal's value.
+        return Err(agent::INVALID_AGENT);
+    }
+    require(u32::from(flags) == HSA_AMD_SIGNAL_CREATE_SYSTEM_MEM)?;
+    // SAFETY: the program put the pointer in its request.
+    create(initial_value, num_consumers, unsafe { Array::from_c(request.consumers) }?, attributes)
 }
 
 /// No consumers means all. As in AMD's runtime, they need only differ from each other.

@@ -26,6 +26,17 @@ pub fn require(holds: bool) -> Result {
     ensure(holds, HSA_STATUS_ERROR_INVALID_ARGUMENT)
 }
 
+/// Refuses a part of a call that is not built. The status alone would not say which.
+pub fn unbuilt<T>(what: &str) -> Result<T> {
+    log::warn!("{what} are not supported");
+    Err(Status(HSA_STATUS_ERROR_NOT_SUPPORTED))
+}
+
+/// Refuses a reserved field that is in use.
+pub fn require_zeros<T: Default + PartialEq>(reserved: &[T]) -> Result {
+    require(reserved.iter().all(|it| *it == T::default()))
+}
+
 /// Passes on what a program's callback returns.
 pub fn call_back(callback: impl FnOnce() -> hsa_status_t) -> Result {
     let status = call_program(callback);
@@ -155,6 +166,7 @@ descriptions! {
     HSA_STATUS_ERROR_OUT_OF_REGISTERS "a dispatch needs more registers than there are"
     HSA_STATUS_ERROR_RESOURCE_BUSY "the resource is in use"
     HSA_STATUS_ERROR_NOT_SUPPORTED "Wavehost does not have this feature"
+    HSA_STATUS_ERROR_XNACK_DISABLED "that needs XNACK, which is off"
     HSA_EXT_STATUS_ERROR_IMAGE_FORMAT_UNSUPPORTED "the GPU has no such image format"
     HSA_EXT_STATUS_ERROR_IMAGE_SIZE_UNSUPPORTED "the image is too large"
     HSA_EXT_STATUS_ERROR_IMAGE_PITCH_UNSUPPORTED "the GPU cannot use that pitch"

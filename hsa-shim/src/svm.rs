@@ -1,20 +1,34 @@
-//! Shared virtual memory: advice about the program's own pages, and prefetches.
+//! Shared virtual memory: advice about the program's own pages, prefetches and discards.
 
 use std::collections::HashSet;
 use std::ffi::c_void;
+use std::iter;
 use std::ops::Range;
+use std::sync::Arc;
 
-use wavehost_runtime::{Advice, Agent, PageFlags, Reach, SignalRef};
+use wavehost_host::pages;
+use wavehost_runtime::{
+    AddressRange, Advice, Agent, Gpu, PageFlags, Reach, Signal, SignalRef, Wakeup,
+};
 
 use crate::agent;
 use crate::convert::FromC;
 use crate::prelude::*;
-use crate::signal::retain;
+use crate::signal::{expect_completions, retain};
+use crate::virtual_memory::range_around;
 
 exports! {
     hsa_amd_svm_attributes_set => set;
     hsa_amd_svm_attributes_get => get;
     hsa_amd_svm_prefetch_async => prefetch;
+    hsa_amd_svm_discard_batch_async => |starts, sizes, count, after_count, after, done| {
+        discard(Ranges::new(starts, sizes, count)?, &[], strictly(after, after_count)?, done)
+    };
+    hsa_amd_svm_discard_and_prefetch_batch_async =>
+        |starts, sizes, count, gpus: Array<_>, Member(gpu_count): Count, after_count, after, done| {
+            let (ranges, gpus) = (Ranges::new(starts, sizes, count)?, gpus.each(gpu_count)?);
+            discard(ranges, &gpus, strictly(after, after_count)?, done)
+        };
 }
 
 type Pair = hsa_amd_svm_attribute_pair_t;
@@ -119,7 +133,6 @@ fn get(start: *mut c_void, size: u64, pairs: Array<Pair>, count: usize) -> Resul
     pairs.fill(answers)
 }
 
-/// `done` may be null.
 fn prefetch(
     start: *mut c_void,
     size: u64,
@@ -128,11 +141,60 @@ fn prefetch(
     after: Array<hsa_signal_t>,
     done: hsa_signal_t,
 ) -> Result {
-    let after = after.each::<SignalRef>(count)?.into_iter().map(retain).collect::<Result<_>>()?;
-    let done = match done.handle {
-        0 => runtime()?.signal(1, wavehost_runtime::Wakeup::Polling)?,
-        // SAFETY: the program passes a signal of its own.
-        _ => retain(unsafe { SignalRef::from_c(done) }?)?,
-    };
+    let (after, done) = (retain_all(after, count)?, completion(done)?);
     runtime()?.prefetch(range(start, size), agent, after, done).map_err(refused)
+}
+
+fn retain_all(signals: Array<hsa_signal_t>, count: u32) -> Result<Vec<Signal>> {
+    signals.each::<SignalRef>(count)?.into_iter().map(retain).collect()
+}
+
+/// The later calls refuse a list of no signals.
+fn strictly(signals: Array<hsa_signal_t>, count: u32) -> Result<Vec<Signal>> {
+    require(signals.is_null() == (count == 0)).and_then(|()| retain_all(signals, count))
+}
+
+/// The program's signal may be null.
+fn completion(done: hsa_signal_t) -> Result<Signal> {
+    match done.handle {
+        0 => Ok(runtime()?.signal(1, Wakeup::Polling)?),
+        // SAFETY: the program passes a signal of its own.
+        _ => retain(unsafe { SignalRef::from_c(done) }?),
+    }
+}
+
+type Count = Member<1, { u32::MAX }>;
+
+/// Parts of the reservations that hold ordinary memory, which last as long as this does.
+struct Ranges(Vec<(Range<u64>, Arc<AddressRange>)>);
+
+impl Ranges {
+    fn new(starts: Array<*mut c_void>, sizes: Array<usize>, Member(count): Count) -> Result<Self> {
+        let parts = starts.first(count)?.iter().zip(sizes.first(count)?);
+        ensure(runtime()?.xnack_enabled(), HSA_STATUS_ERROR_XNACK_DISABLED)?;
+        let find = |(&start, &size): (_, &usize)| {
+            let part = range(start, size as u64);
+            let holds =
+                |it: &Arc<AddressRange>| it.is_pageable() && part.end <= it.start().0 + it.size();
+            let whole = range_around(part.start).filter(holds).ok_or(INVALID_ARGUMENT)?;
+            Ok((part, whole))
+        };
+        parts.map(find).collect::<Result<_>>().map(Self)
+    }
+}
+
+/// Gives up the ranges' contents, and then moves each to its GPU. The last of `gpus` takes the rest.
+fn discard(Ranges(ranges): Ranges, gpus: &[Gpu], after: Vec<Signal>, done: hsa_signal_t) -> Result {
+    let (runtime, done) = (runtime()?, completion(done)?);
+    let parts = Vec::from_iter(ranges.iter().map(|(part, _)| part.clone()));
+    // SAFETY: the pages are ordinary ones of the program's, which has said that it needs none.
+    let free =
+        Box::new(move || ranges.into_iter().for_each(|(it, _kept)| unsafe { pages::discard(it) }));
+    let Some(last) = gpus.last() else { return Ok(runtime.host_copy(after, done, free)?) };
+    let freed = runtime.signal(1, Wakeup::Interrupt)?;
+    runtime.host_copy(after, freed.clone(), free)?;
+    expect_completions(*done, parts.len());
+    parts.into_iter().zip(gpus.iter().chain(iter::repeat(last))).try_for_each(|(part, gpu)| {
+        runtime.prefetch(part, **gpu, vec![freed.clone()], done.clone()).map_err(refused)
+    })
 }

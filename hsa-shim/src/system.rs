@@ -40,7 +40,9 @@ fn info(attribute: hsa_system_info_t, answer: Answer) -> Result {
         HSA_AMD_SYSTEM_INFO_SVM_ACCESSIBLE_BY_DEFAULT => {
             answer.is(runtime()?.gpus().all(|gpu| gpu.target().xnack == Feature::On))
         }
-        HSA_AMD_SYSTEM_INFO_MWAITX_ENABLED => answer.is(false),
+        HSA_AMD_SYSTEM_INFO_MWAITX_ENABLED | HSA_AMD_SYSTEM_INFO_FABRIC_HANDLES_SUPPORTED => {
+            answer.is(false)
+        }
         HSA_AMD_SYSTEM_INFO_DMABUF_SUPPORTED => answer.is(runtime()?.has_dmabufs()),
         HSA_AMD_SYSTEM_INFO_VIRTUAL_MEM_API_SUPPORTED => answer.is(runtime()?.has_virtual_memory()),
         HSA_AMD_SYSTEM_INFO_XNACK_ENABLED => answer.is(runtime()?.xnack_enabled()),

@@ -70,7 +70,7 @@ fn hold(memory: Arc<PhysicalMemory>, out: Out<Handle>) -> Result {
     out.put(Handle { handle })
 }
 
-fn range_around(address: u64) -> Option<Arc<AddressRange>> {
+pub fn range_around(address: u64) -> Option<Arc<AddressRange>> {
     HELD.get().lock().ranges.at(address).map(|(_, range)| range.clone())
 }
 

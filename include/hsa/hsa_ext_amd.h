@@ -2,7 +2,7 @@
 #pragma once
 
 #define HSA_AMD_INTERFACE_VERSION_MAJOR 1
-#define HSA_AMD_INTERFACE_VERSION_MINOR 7
+#define HSA_AMD_INTERFACE_VERSION_MINOR 33
 
 #include "hsa.h"
 #include "hsa_ext_image.h"

@@ -104,7 +104,7 @@ fn a_tool_starts_once_in_each_session_however_it_is_found(folder: &Path) -> Resu
 
 fn rocprofiler_register_comes_before_other_tools(folder: &Path) -> Result<()> {
     compile(folder, "register.cpp", "librocprofiler-register.so.0")?;
-    let offer = "offered hsa 11500: 1 table of version 3";
+    let offer = "offered hsa 12100: 1 table of version 3";
     assert_eq!(run(folder, Vendor::Ours, "twice", &[TOOL, ("ANSWER", "0")])?, [offer, offer]);
     let declined = run(folder, Vendor::Ours, "twice", &[TOOL, ("ANSWER", "1")])?;
     assert_eq!(declined[..2], [offer, "loaded: version 3, after no failure"]);

@@ -172,7 +172,7 @@ static hsa_status_t find_pool(hsa_amd_memory_pool_t pool, void *) {
 }
 
 template <class Table> static void check_version(const Table *table, uint32_t major) {
-    REQUIRE(table->version.major_id == major && table->version.minor_id == sizeof(Table));
+    REQUIRE(table->version.major_id == major && table->version.minor_id >= sizeof(Table));
 }
 
 extern "C" {

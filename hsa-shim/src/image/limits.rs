@@ -43,6 +43,7 @@ pub fn agent_info(agent: Agent, attribute: hsa_agent_info_t, answer: Answer) -> 
         HSA_EXT_AGENT_INFO_IMAGE_LINEAR_ROW_PITCH_ALIGNMENT => {
             answer.is(if_supported(ALIGNMENT as u32))
         }
+        HSA_EXT_AGENT_INFO_IMAGE_SUPPORT => answer.is(is_supported_by(agent)),
         _ => Err(INVALID_ARGUMENT),
     }
 }

@@ -10,6 +10,7 @@ use super::shape::{Layout, Shape, is_supported_by};
 use crate::agent::INVALID_AGENT;
 use crate::handles::Registry;
 use crate::prelude::*;
+use crate::release::has_hip_after;
 
 exports! {
     #[in_order]
@@ -36,13 +37,20 @@ exports! {
             create(agent, descriptor, Layout::Linear { row_pitch, slice_pitch }, data, out)
         };
     #[in_order]
-    hsa_ext_image_destroy => |_: Gpu, image: hsa_ext_image_t| {
-        IMAGES.remove(image.handle).map(drop).ok_or(INVALID_ARGUMENT)
+    hsa_ext_image_data_get_info_v2 => |agent, OneLevel(it), _: Access, out: Out<_>| {
+        out.put(Shape::new(agent, &it, Layout::Opaque)?.needs())
     };
+    #[in_order]
+    hsa_ext_image_create_v2 =>
+        |agent, OneLevel(it), data, _: u32, out| create(agent, &it, Layout::Opaque, data, out);
+    #[in_order]
+    hsa_ext_image_destroy => destroy;
+    #[in_order]
+    hsa_ext_image_destroy_v2 => destroy;
     #[in_order]
     hsa_ext_sampler_create => create_sampler;
     #[in_order]
-    hsa_ext_sampler_create_v2 => create_sampler_by_axis;
+    hsa_ext_sampler_create_v2 => |gpu, ByAxis(it), out| create_sampler_by_axis(gpu, &it, out);
     #[in_order]
     hsa_ext_sampler_destroy => |_: Gpu, sampler: hsa_ext_sampler_t| {
         SAMPLERS.remove(sampler.handle).map(drop).ok_or(INVALID_ARGUMENT)
@@ -65,7 +73,33 @@ pub fn release_all() {
     SAMPLERS.clear();
 }
 
+/// The description of an image that has no mipmaps.
+struct OneLevel(hsa_ext_image_descriptor_t);
+
+/// The description of a sampler, in either of its layouts.
+struct ByAxis(hsa_ext_sampler_descriptor_v2_t);
+
 conversions! {
+    |descriptor: *const hsa_ext_image_descriptor_v2_t| -> OneLevel {
+        // SAFETY: the caller's promise.
+        let it = unsafe { descriptor.as_ref() }.ok_or(INVALID_ARGUMENT)?;
+        if it.mipmap_levels > 1 {
+            return unbuilt("images with mipmaps");
+        }
+        let hsa_ext_image_descriptor_v2_t { geometry, width, height, depth, array_size, format, .. } = *it;
+        Ok(Self(hsa_ext_image_descriptor_t { geometry, width, height, depth, array_size, format }))
+    }
+    // After ROCm 7.2, a filter for mipmaps came before the modes, under the same function's name.
+    |descriptor: *const hsa_ext_sampler_descriptor_v2_t| -> ByAxis {
+        require(!descriptor.is_null())?;
+        // SAFETY: the caller's promise, which covers one more word in the later layout.
+        unsafe {
+            let modes = &raw const (*descriptor).address_modes;
+            let skipped = if has_hip_after((7, 2)) { size_of::<u32>() } else { 0 };
+            let address_modes = modes.byte_add(skipped).read();
+            Ok(Self(hsa_ext_sampler_descriptor_v2_t { address_modes, ..*descriptor }))
+        }
+    }
     |image: hsa_ext_image_t| -> Arc<Image> { IMAGES.get(image.handle).ok_or(INVALID_ARGUMENT) }
 }
 
@@ -95,6 +129,10 @@ fn create(
     let handle = descriptor.address.0;
     IMAGES.insert(handle, Arc::new(Image { shape, gpu, _descriptor: descriptor }));
     image.put(hsa_ext_image_t { handle })
+}
+
+fn destroy(_: Gpu, image: hsa_ext_image_t) -> Result {
+    IMAGES.remove(image.handle).map(drop).ok_or(INVALID_ARGUMENT)
 }
 
 /// Puts a descriptor where both the host and `gpu` can read it.

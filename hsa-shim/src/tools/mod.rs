@@ -15,8 +15,8 @@ use crate::table::Table;
 /// A loaded library that defines this is a tool. Those with lower values start first.
 const PRIORITY: &str = "HSA_AMD_TOOL_PRIORITY";
 pub const ROOT_VERSION: u32 = 3;
-/// The release of AMD's runtime whose tables these are, 1.15.0, as rocprofiler-register counts.
-const REGISTERED_VERSION: u32 = 11_500;
+/// The release of AMD's runtime whose tables these are, 1.21.0, as rocprofiler-register counts.
+const REGISTERED_VERSION: u32 = 12_100;
 
 /// AMD's `HsaApiTable`.
 pub type Root = Table<6>;

@@ -15,7 +15,12 @@ typedef enum hsa_amd_queue_priority_s {
 
 typedef enum {
   HSA_AMD_QUEUE_INFO_AGENT = 0,
-  HSA_AMD_QUEUE_INFO_DOORBELL_ID = 1
+  HSA_AMD_QUEUE_INFO_DOORBELL_ID = 1,
+  HSA_QUEUE_INFO_USE_COUNT = 2,
+  HSA_QUEUE_INFO_HW_ID = 3,
+  HSA_AMD_QUEUE_INFO_PREFETCH_METADATA_RING_BUFFER = 8,
+  HSA_AMD_QUEUE_INFO_PROPERTIES = 9,
+  HSA_AMD_QUEUE_INFO_ENGINE_TYPE = 13
 } hsa_queue_info_attribute_t;
 
 typedef enum {

@@ -57,6 +57,12 @@ impl Gpu {
         Ok(Queue { gpu: self, queue: AqlQueue::new(&self.state.queues, options)? })
     }
 
+    /// Does beforehand what the first queue would have to, and if asked, the first copies too.
+    pub fn prepare(self, for_copies: bool) -> Result<()> {
+        let copiers = self.activate()?;
+        if for_copies { copiers.prepare() } else { Ok(()) }
+    }
+
     /// Prepares the GPU for queues, once.
     pub(super) fn activate(self) -> Result<&'static Copiers> {
         let (GpuState { chip, queues, copiers }, runtime) = (self.state, self.runtime);

@@ -100,6 +100,13 @@ impl Copiers {
         Some(cell)
     }
 
+    /// Makes the queues that copy to and from the host, and within the GPU.
+    pub fn prepare(&'static self) -> Result<()> {
+        [UPLOAD, DOWNLOAD].into_iter().for_each(|place| _ = self.sdma(place));
+        let cell = self.shader.lock().clone();
+        cell.get_or_try_init(|| ShaderQueue::new(self.queues, &self.builtins)).map(drop)
+    }
+
     pub fn transfer_now(&'static self, transfer: Transfer) -> Result<()> {
         self.run_now(|queue, done| queue.submit(transfer, &[], done))
     }

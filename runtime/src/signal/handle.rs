@@ -120,6 +120,11 @@ impl SignalRef {
         if self.waitable().is_polled() { Wakeup::Polling } else { Wakeup::Interrupt }
     }
 
+    /// The driver's number for the event that wakes its waiters, unless they poll.
+    pub fn event_id(self) -> Option<u32> {
+        (self.wakeup() == Wakeup::Interrupt).then(|| self.event().id())
+    }
+
     /// The system times at which the packet that completed this signal started and ended.
     /// Its queue, of that [`Gpu`](crate::Gpu), must have had profiling on.
     pub fn dispatch_times(self, gpu: impl Into<&'static Chip>) -> Result<[u64; 2]> {

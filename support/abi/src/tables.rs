@@ -1,4 +1,4 @@
-// @generated from AMD's hsa_api_trace.h; see tests/headers.
+//! The layout of ROCm 10's `hsa_api_trace.h`. A release only adds to the end of a table.
 
 /// The tables that HSA gives to tools, each with its functions in order.
 #[rustfmt::skip]
@@ -203,6 +203,27 @@ pub const HSA: &[(&str, &[&str])] = &[
         "hsa_amd_vmem_address_reserve_align",
         "hsa_amd_enable_logging",
         "hsa_amd_signal_wait_all",
+        "hsa_amd_memory_get_preferred_copy_engine",
+        "hsa_amd_portable_export_dmabuf_v2",
+        "hsa_amd_ais_file_write",
+        "hsa_amd_ais_file_read",
+        "hsa_amd_counted_queue_acquire",
+        "hsa_amd_counted_queue_release",
+        "hsa_amd_memory_async_batch_copy",
+        "hsa_amd_agent_preload",
+        "hsa_amd_svm_discard_batch_async",
+        "hsa_amd_signal_get_event_id",
+        "hsa_amd_external_semaphore_handle_open",
+        "hsa_amd_external_semaphore_handle_close",
+        "hsa_amd_vmem_export_fabric_handle",
+        "hsa_amd_vmem_import_fabric_handle",
+        "hsa_amd_queue_create",
+        "hsa_amd_queue_signal_external_semaphore",
+        "hsa_amd_queue_wait_external_semaphore",
+        "hsa_amd_image_create_v2",
+        "hsa_amd_interop_map_buffer_with_size",
+        "hsa_amd_svm_discard_and_prefetch_batch_async",
+        "hsa_amd_signal_create_v2",
     ]),
     ("FINALIZER", &[
         "hsa_ext_program_create",

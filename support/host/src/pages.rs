@@ -97,6 +97,16 @@ pub fn advise(start: u64, size: u64, advice: Advice) -> bool {
     unsafe { libc::madvise(start as *mut c_void, size as usize, advice as c_int) == 0 }
 }
 
+/// Lets Linux take back the whole pages in a range, unless they are written to first.
+///
+/// # Safety
+/// The range must be private anonymous memory, whose contents nobody needs.
+pub unsafe fn discard(range: std::ops::Range<u64>) {
+    let (start, end) = (range.start.next_multiple_of(PAGE_SIZE), range.end / PAGE_SIZE * PAGE_SIZE);
+    // SAFETY: passed on to the caller.
+    unsafe { libc::madvise(start as _, end.saturating_sub(start) as usize, libc::MADV_FREE) };
+}
+
 /// Readies memory that a GPU is to share. Copy-on-write after a `fork` would move its pages.
 pub fn dedicate(start: u64, size: u64) {
     advise(start, size, Advice::KeepFromChildren);

@@ -14,7 +14,7 @@ pub struct Api {
     pub(crate) aliases: &'static [&'static str],
     /// bindgen's rendering of our headers.
     bindings: &'static str,
-    /// A line of `name@@version` for each symbol.
+    /// A line of `name@@version` for each symbol of any release.
     symbols: &'static str,
     /// The type that most calls return.
     pub(crate) status: &'static str,

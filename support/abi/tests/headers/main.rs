@@ -40,6 +40,30 @@ const APIS: &[Api] = &[
             "hsa_amd_clock_counters",
             "HSA_AMD_DMABUF_MAPPING_TYPE",
             "hsa_amd_pointer_info_s.registered",
+            "HSA_AMD_INTERFACE_VERSION_MINOR",
+            "HSA_STATUS_ERROR_XNACK_DISABLED",
+            "HSA_AMD_SYSTEM_INFO_FABRIC",
+            "HSA_AMD_AGENT_INFO_PM4_EMULATION",
+            "HSA_AMD_AGENT_INFO_LUID",
+            "HSA_AMD_AGENT_INFO_HAS_EXPERT",
+            "HSA_AMD_AGENT_INFO_CLUSTER",
+            "HSA_AMD_AGENT_INFO_MAX_DATA_PREFETCH",
+            "HSA_AMD_AGENT_INFO_HOST_ALLOC",
+            "HSA_EXT_AGENT_INFO_IMAGE_SUPPORT",
+            "HSA_AMD_AGENT_PRELOAD",
+            "HSA_QUEUE_INFO",
+            "HSA_AMD_QUEUE_INFO_PR",
+            "HSA_AMD_QUEUE_INFO_ENGINE_TYPE",
+            "HSA_AMD_QUEUE_CREATE",
+            "HSA_AMD_QUEUE_ENGINE",
+            "HSA_AMD_PRIVATE_SEGMENT",
+            "HSA_AMD_SIGNAL_CREATE",
+            "HSA_AMD_MEMORY_COPY",
+            "hsa_amd_compute_queue_params",
+            "hsa_amd_queue_create_desc",
+            "hsa_amd_signal_create_desc",
+            "hsa_amd_memory_copy_op",
+            "hsa_ext_image_descriptor_v2",
             // AMD has these in a header that only C++ can read.
             "hsa_amd_queue_intercept",
         ],
@@ -68,6 +92,27 @@ const APIS: &[Api] = &[
             "HIP_LAUNCH_CONFIG",
             "hipMemcpy3DPeerParms",
             "hipMemRangeHandleType",
+            "hipDeviceAttributeDmaBufSupported",
+            "hipDeviceAttributeGPUDirectRDMA",
+            "hipDeviceAttributeHandleTypeFabric",
+            "hipDeviceAttributeHostAllocDmaBuf",
+            "hipDeviceAttributeExpertSchedMode",
+            "hipDeviceAttributeMaxDynData",
+            "hipExtMemcpyAttributes",
+            "hipExtStreamWriteValue",
+            "hipInitDeviceFlags",
+            "hipLaunchAttributeSynchronizationPolicy",
+            "hipLaunchAttributeClusterDimension",
+            "hipMemAllocationTypeManaged",
+            "hipMemcpy3DBatchOp",
+            "hipMemcpy3DOperand",
+            "hipMemcpyAttributes",
+            "hipMemcpyFlag",
+            "hipMemcpyOperandType",
+            "hipMemcpySrcAccessOrder",
+            "hipOffset3D",
+            "hipStreamAttrValue",
+            "hipSyncPolicy",
             // ROCm 6.4's declaration is that of another call.
             "hipDeviceGetTexture1DLinearMaxWidth",
         ],
@@ -127,29 +172,18 @@ fn committed_bindings_are_what_bindgen_generates() {
     }
 }
 
-/// Ours have the lengths of ROCm 6.4's. A later release only adds to the end.
 #[test]
-fn the_tables_have_the_order_of_amds() {
+fn each_table_starts_with_the_toolchains() {
     let header = fs::read_to_string(amd_headers().join("hsa/hsa_api_trace.h")).unwrap();
-    let mut fresh = String::from(
-        "// @generated from AMD's hsa_api_trace.h; see tests/headers.\n\n\
-         /// The tables that HSA gives to tools, each with its functions in order.\n\
-         #[rustfmt::skip]\npub const HSA: &[(&str, &[&str])] = &[\n",
-    );
-    for (name, structure, length) in [
-        ("CORE", "CoreApiTable", 125),
-        ("AMD", "AmdExtTable", 72),
-        ("FINALIZER", "FinalizerExtTable", 6),
-        ("IMAGES", "ImageExtTable", 14),
-        ("PC_SAMPLING", "PcSamplingExtTable", 7),
-    ] {
+    let structures =
+        ["CoreApiTable", "AmdExtTable", "FinalizerExtTable", "ImageExtTable", "PcSamplingExtTable"];
+    assert_eq!(structures.len(), wavehost_abi::tables::HSA.len());
+    for (structure, (_, ours)) in structures.into_iter().zip(wavehost_abi::tables::HSA) {
         let (_, fields) = header.split_once(&format!("struct {structure} {{")).unwrap();
         let fields = fields.split_once("};").unwrap().0.split([' ', '*', '\n']);
-        let functions = fields.filter_map(|word| word.strip_suffix("_fn;")).take(length);
-        let rows = String::from_iter(functions.map(|name| format!("        {name:?},\n")));
-        fresh += &format!("    ({name:?}, &[\n{rows}    ]),\n");
+        let amds = Vec::from_iter(fields.filter_map(|word| word.strip_suffix("_fn;")));
+        assert!(!amds.is_empty() && ours.starts_with(&amds), "{structure} has {amds:#?}");
     }
-    expect_file(&workspace().join("support/abi/src/tables.rs"), &(fresh + "];\n"));
 }
 
 #[test]
