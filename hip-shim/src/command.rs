@@ -51,7 +51,7 @@ impl Command {
             stream.synchronize()?;
         }
         match self {
-            Self::Copy(transfer) if transfer.is_pageable() => {
+            Self::Copy(transfer) if transfer.is_pageable() || transfer.reads_source_now => {
                 stream.cause_of(transfer).during(|| transfer.consume(stream))
             }
             // Before HIP 7 a wait is for its event alone, though other streams must follow it.

@@ -156,6 +156,12 @@ pub fn valid(condition: bool) -> Result {
     ensure(condition, Error::InvalidValue)
 }
 
+/// Refuses a part of a call that is not built. The status alone would not say which.
+pub fn refuse_unbuilt<T>(what: &str) -> Result<T> {
+    log::warn!("{what} are not supported");
+    Err(Error::NotSupported)
+}
+
 /// Makes a panic an error.
 pub fn contain<T>(action: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(action)).unwrap_or(Err(Error::Unknown))

@@ -16,6 +16,7 @@ mod calls;
 mod compiler;
 mod entry_point;
 mod lookup;
+mod version;
 
 // The state of the process, built from all that follows.
 mod platform;

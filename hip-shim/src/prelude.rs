@@ -7,7 +7,7 @@ pub use std::sync::{Arc, OnceLock, Weak};
 pub use wavehost_abi::hip::*;
 pub use wavehost_host::sync::parking::{Mutex, MutexGuard, RwLock};
 
-pub use crate::error::{Error, Result, ensure, valid};
+pub use crate::error::{Error, Result, ensure, refuse_unbuilt, valid};
 pub use crate::ffi::*;
 pub use crate::handle::*;
 pub(crate) use crate::rank;

@@ -1,6 +1,6 @@
 //! Which major release of HIP the program was built for, and what differs between them.
 
-use std::ffi::{c_int, c_uint};
+use std::ffi::c_uint;
 use std::sync::LazyLock;
 
 use wavehost_abi::hip::*;
@@ -43,16 +43,6 @@ impl Release {
             "7" => Some(Self::Hip7),
             _ => None,
         }
-    }
-
-    /// The `HIP_VERSION` of the minor release that we were checked against.
-    pub fn version(self) -> c_int {
-        let (major, minor, patch) = match self {
-            Self::Hip5 => (5, 2, 21153),
-            Self::Hip6 => (6, 4, 43484),
-            Self::Hip7 => (7, 2, 53211),
-        };
-        major * 10_000_000 + minor * 100_000 + patch
     }
 
     /// This release's number for a memory type.

@@ -72,6 +72,21 @@ OPERATION(queries, 3) {
 #endif
 }
 
+#if HIP_VERSION_MAJOR >= 7
+OPERATION(attributes, 1) {
+    hipStream_t stream = some_stream(), other = some_stream();
+    auto some_attribute = [] { return usually(hipStreamAttributeSynchronizationPolicy, {hipStreamAttributePriority, hipStreamAttributeMemSyncDomain}); };
+    hipStreamAttrValue value = {}, usual = {};
+    usual.syncPolicy = hipSyncPolicyAuto;
+    value.syncPolicy = hipSynchronizationPolicy(draw_below(6));
+    CALL(hipStreamSetAttribute, stream, some_attribute(), or_null(&value));
+    CALL(hipStreamCopyAttributes, other, stream);
+    Call call = CALL(hipStreamGetAttribute, other, some_attribute(), or_null(&value));
+    call.effect("answer", value.priority);
+    for (hipStream_t it : {stream, other}) MUST(hipStreamSetAttribute(it, hipStreamAttributeSynchronizationPolicy, &usual));
+}
+#endif
+
 // One stream is busy, and another, or the same, is asked about or waited for.
 #define AWAIT(function, weight, ...) \
     OPERATION(function, weight) { \

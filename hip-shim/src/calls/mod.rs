@@ -3,7 +3,9 @@
 mod device;
 pub mod node;
 pub mod launch;
+pub mod library;
 pub mod texture;
+pub mod batches;
 pub mod copies;
 pub mod memory;
 mod enqueue;

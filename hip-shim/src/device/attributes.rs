@@ -31,6 +31,18 @@ impl Device {
                 ADDRESSABLE_VECTOR_REGISTERS
             }
             hipDeviceAttributePciChipId if is_hip_7 => self.facts()?.chip_id?,
+            hipDeviceAttributeDmaBufSupported if is_hip_7 => self.facts()?.has_dmabufs.into(),
+            hipDeviceAttributeGPUDirectRDMAWithHipVMMSupported if is_hip_7 => {
+                self.facts().map(|it| it.has_dmabufs && it.has_virtual_memory)?.into()
+            }
+            hipDeviceAttributeHandleTypeFabricSupported
+            | hipDeviceAttributeHostAllocDmaBufSupported
+            | hipDeviceAttributeExpertSchedMode
+            | hipDeviceAttributeMaxDynDataPrefetchRegions
+                if is_hip_7 =>
+            {
+                0
+            }
             _ => return out.set(property(&self.properties()?, attribute)?),
         };
         out.set(value as c_int)

@@ -27,6 +27,7 @@ pub struct Facts {
     /// Whether XGMI joins it to the host, whose writes to its memory then keep their order.
     pub is_coherent_with_host: bool,
     pub has_virtual_memory: bool,
+    pub has_dmabufs: bool,
     pub reaches_pageable_memory: bool,
     /// Whether the host can use managed memory that is on the device without moving it.
     pub has_direct_host_access: bool,
@@ -65,6 +66,7 @@ impl Facts {
                 .get(Attribute::DIRECT_HOST_ACCESS)
                 .is_ok_and(|it| it != 0),
             has_virtual_memory: hsa::has_virtual_memory(),
+            has_dmabufs: hsa::has_dmabufs(),
             wall_clock_khz: agent.get(Attribute::WALL_CLOCK_HZ).map(|hz| (hz / 1000) as u32),
             host_node: cpu.get(Attribute::NODE),
             xccs: agent.get(Attribute::XCCS),

@@ -18,7 +18,7 @@ exports! {
     hipCtxGetDevice(id: Out<c_int>) => id.set(current_device()?.id());
     hipCtxGetFlags(flags: Out<c_uint>) => flags.set(current_device()?.flags());
     hipCtxGetApiVersion(_context: Context, version: Out<c_int>) =>
-        version.set(Release::current().version());
+        version.set(crate::version::told());
     hipCtxSynchronize() => finish(current_device()?);
     hipCtxEnablePeerAccess(owner: Context, flags: c_uint) =>
         valid(flags == 0).and_then(|()| enable_peer(current_device()?, owner.device()?));

@@ -47,22 +47,6 @@ exports! {
     hipMemcpyPeerAsync(
         to: Address, to_id: c_int, from: Address, from_id: c_int, size: usize, stream: StreamHandle
     ) => start_copy(stream, |on| peer(on, (to, to_id), (from, from_id), size));
-    // The attributes are hints, or relax an order that we keep anyway.
-    hipMemcpyBatchAsync(
-        to: In<Address>, from: In<Address>, sizes: In<usize>, count: usize, _attributes: Address,
-        _attribute_starts: Address, _attribute_count: usize, failed: Out<usize>,
-        stream: StreamHandle
-    ) => {
-        valid(count > 0 && !to.is_null() && !from.is_null() && !sizes.is_null())?;
-        failed.set(usize::MAX)?;
-        (0..count).try_for_each(|index| {
-            let (to, from, size) =
-                (to.element(index)?, from.element(index)?, sizes.element(index)?);
-            let copy = |on| HIP.copier.copy_range(on, to, from, size, hipMemcpyDefault);
-            let started = valid(size > 0).and_then(|()| start_copy(stream, copy));
-            started.or_else(|error| failed.set(index).and(Err(error)))
-        })
-    };
 
     hipMemcpyToSymbol(
         symbol: Address, from: Address, size: usize, offset: usize, kind: hipMemcpyKind

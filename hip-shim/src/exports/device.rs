@@ -8,6 +8,7 @@ use crate::device::{
     with_pci_id,
 };
 use crate::entry_point;
+use crate::platform::HIP;
 use crate::prelude::*;
 
 /// These calls look a name up as it is, whatever the headers make of it.
@@ -18,21 +19,18 @@ exports! {
     hipInit(flags: c_uint) => valid(flags == 0).and_then(|()| devices().map(drop));
     #[answered_in_child]
     hipDriverGetVersion,
-    hipRuntimeGetVersion(version: Out<c_int>) => version.set(Release::current().version());
+    hipRuntimeGetVersion(version: Out<c_int>) => version.set(crate::version::told());
     hipGetProcAddress(
         name: Text, function: Out<Address>, version: c_int, flags: u64, outcome: Out<c_uint>
     ) => {
+        let flags = with_implied(flags);
         let is_per_thread = flags == u64::from(hipEnablePerThreadDefaultStream);
         let flags = if is_per_thread && from_hip_7() { flags } else { 0 };
         entry_point::find(name.name()?, version, flags, function, outcome)
     };
     hipGetDriverEntryPoint(
         name: Text, function: Out<Address>, flags: u64, outcome: Out<c_uint>
-    ) => {
-        let is_implied = is_per_thread() && flags == u64::from(hipEnableDefault);
-        let flags = if is_implied { hipEnablePerThreadDefaultStream.into() } else { flags };
-        entry_point::find(name.name()?, UNVERSIONED, flags, function, outcome)
-    };
+    ) => entry_point::find(name.name()?, UNVERSIONED, with_implied(flags), function, outcome);
 
     #[answered_in_child]
     hipGetDeviceCount(count: Out<c_int>) =>
@@ -41,6 +39,14 @@ exports! {
     hipGetDevice(id: Out<c_int>) => id.set(current_device()?.id());
     #[answered_in_child]
     hipSetDevice(id: c_int) => device(id).map(|device| device.make_current());
+    hipInitDevice(id: c_int, device_flags: c_uint, flags: c_uint) => {
+        let device = devices().and(valid(flags <= hipInitDeviceFlagsAreValid)).and(device(id))?;
+        if flags == hipInitDeviceFlagsAreValid {
+            device.set_schedule(device_flags)?;
+        }
+        HIP.streams.null(device);
+        Ok(())
+    };
     hipSetValidDevices(ids: In<c_int>, count: c_int) => {
         valid((0..=devices()?.len() as c_int).contains(&count))?;
         let preferred: Result<Vec<_>, _> =
@@ -123,4 +129,10 @@ exports! {
         let link = peer::link(device(id)?, device(owner)?)?;
         kind.set(link.0).and(hops.set(link.1))
     };
+}
+
+/// The `_spt` variant of a look-up finds `_spt` variants, unless it is told otherwise.
+fn with_implied(flags: u64) -> u64 {
+    let is_implied = is_per_thread() && flags == u64::from(hipEnableDefault);
+    if is_implied { hipEnablePerThreadDefaultStream.into() } else { flags }
 }

@@ -37,6 +37,11 @@ exports! {
     hipGraphDebugDotPrint(graph: GraphHandle, path: Text, flags: c_uint) =>
         graph.get()?.write_dot(&HIP.memory, path.get()?, flags);
 
+    hipGraphGetId(graph: GraphHandle, id: Out<u32>) => id.set(graph.get()?.id);
+    hipGraphExecGetId(executable: ExecutableHandle, id: Out<u32>) => id.set(executable.get()?.id);
+    hipGraphNodeGetLocalId(node: NodeHandle, id: Out<u32>) => id.set(node.get()?.local_id()?);
+    hipGraphNodeGetToolsId(node: NodeHandle, id: Out<u64>) => id.set(node.get()?.tools_id()?);
+
     hipGraphGetNodes(graph: GraphHandle, nodes: Out<NodeHandle>, count: InOut<usize>) =>
         count.set(list(graph.get()?.nodes()?, nodes, count)?);
     hipGraphGetRootNodes(graph: GraphHandle, nodes: Out<NodeHandle>, count: InOut<usize>) =>

@@ -15,6 +15,7 @@ mod generated {
 
 // The calls, by subject.
 mod array;
+mod batch;
 mod context;
 mod copy;
 mod device;

@@ -29,6 +29,8 @@ exports! {
         if from_hip_7() {
             capture::forbid_unsafe_call()?;
         }
+        // A library's module lasts as long as the library.
+        ensure(module.get_or(Error::NotFound)?.lent_as.get().is_none(), Error::IllegalState)?;
         HIP.modules.remove(module).ok_or(Error::NotFound)?.unload()
     };
     hipModuleGetFunction(function: Out<FunctionHandle>, module: ModuleHandle, name: Text) => {
@@ -37,6 +39,9 @@ exports! {
     };
     hipModuleGetFunctionCount(count: Out<c_uint>, module: ModuleHandle) =>
         count.set(module.get()?.module.kernel_names().len() as c_uint);
+    hipModuleEnumerateFunctions(
+        functions: Out<FunctionHandle>, capacity: c_uint, module: ModuleHandle
+    ) => functions.required()?.set_all(&module.get()?.functions(capacity as usize)?);
     hipModuleGetGlobal(
         address: Out<Address>, size: Out<usize>, module: ModuleHandle, name: Text
     ) => {
@@ -107,7 +112,7 @@ plain_exports! {
 }
 
 fn load(image: Image) -> Result<ModuleHandle> {
-    HIP.modules.insert(Arc::new(DynamicModule::load(&HIP.copier, &image, current_device()?)?))
+    HIP.modules.insert(Arc::new(DynamicModule::load(&HIP.copier, &image, current_device()?, None)?))
 }
 
 fn registered(kernel: Address) -> Result<Arc<Kernel>> {

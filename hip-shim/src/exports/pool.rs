@@ -7,6 +7,7 @@ use crate::calls::memory::ipc::MemoryTicket;
 use crate::calls::memory::{ipc, pool};
 use crate::device::{device, devices};
 use crate::lookup::Lookup;
+use crate::memory::PoolKind::Pinned;
 use crate::memory::access;
 use crate::memory::access::Grant;
 use crate::platform::HIP;
@@ -18,7 +19,7 @@ exports! {
         allocate(pointer, || {
             let stream = resolve(stream)?;
             check_captures(&stream, size > 0)?;
-            pool::allocate(&HIP.memory.pools.current(stream.device)?.get()?, size, &stream)
+            pool::allocate(&HIP.memory.pools.current(stream.device, Pinned)?.get()?, size, &stream)
         })
     };
     hipMallocFromPoolAsync(
@@ -35,12 +36,32 @@ exports! {
     };
 
     hipDeviceGetDefaultMemPool(pool: Out<PoolHandle>, id: c_int) =>
-        pool.set_with(|| HIP.memory.pools.default(device(id)?));
-    hipDeviceGetMemPool(pool: Out<PoolHandle>, id: c_int) =>
-        pool.set_with(|| HIP.memory.pools.current(device(id).map_err(|_| Error::InvalidValue)?));
+        pool.set_with(|| HIP.memory.pools.default(device(id)?, Pinned));
+    hipDeviceGetMemPool(pool: Out<PoolHandle>, id: c_int) => {
+        let device = device(id).map_err(|_| Error::InvalidValue)?;
+        pool.set_with(|| HIP.memory.pools.current(device, Pinned))
+    };
     hipDeviceSetMemPool(id: c_int, pool: PoolHandle) => {
         let (device, pool) = (device(id).map_err(|_| Error::InvalidValue)?, pool.get()?);
-        capture::refuse_since_hip_7().and_then(|()| HIP.memory.pools.choose(device, &pool))
+        capture::refuse_since_hip_7().and_then(|()| HIP.memory.pools.choose(device, Pinned, &pool))
+    };
+    hipMemGetDefaultMemPool(
+        pool: Out<PoolHandle>, location: In<hipMemLocation>, kind: hipMemAllocationType
+    ) => {
+        let (device, kind) = pool::place(location.read()?, kind)?;
+        pool.set_with(|| HIP.memory.pools.default(device, kind))
+    };
+    hipMemGetMemPool(
+        pool: Out<PoolHandle>, location: In<hipMemLocation>, kind: hipMemAllocationType
+    ) => {
+        let (device, kind) = pool::place(location.read()?, kind)?;
+        pool.set_with(|| HIP.memory.pools.current(device, kind))
+    };
+    hipMemSetMemPool(location: In<hipMemLocation>, kind: hipMemAllocationType, pool: PoolHandle) => {
+        capture::forbid_unsafe_call()?;
+        let ((device, kind), pool) = (pool::place(location.read()?, kind)?, pool.get()?);
+        valid(pool.device == device && pool.kind == kind)?;
+        HIP.memory.pools.choose(device, kind, &pool)
     };
     hipMemPoolCreate(pool: Out<PoolHandle>, properties: In<hipMemPoolProps>) =>
         pool.set_with(|| pool::create(&properties.read()?));

@@ -49,6 +49,31 @@ exports! {
     hipStreamGetDevice(stream: StreamHandle, id: Out<c_int>) =>
         id.set_with(|| Ok(stream.get()?.device.id()));
     hipStreamGetId(stream: StreamHandle, id: Out<u64>) => id.set_with(|| Ok(stream.get()?.id));
+    hipStreamGetAttribute(
+        stream: StreamHandle, attribute: hipLaunchAttributeID, value: Out<hipStreamAttrValue>
+    ) => {
+        let stream = value.required().and(stream.get_or(Error::InvalidHandle))?;
+        value.cast().set(match attribute {
+            hipLaunchAttributeSynchronizationPolicy => {
+                stream.policy.load(Ordering::Relaxed) as c_int
+            }
+            hipLaunchAttributePriority => stream.priority as c_int,
+            _ => return Err(Error::InvalidValue),
+        })
+    };
+    hipStreamSetAttribute(
+        stream: StreamHandle, attribute: hipLaunchAttributeID, value: In<hipStreamAttrValue>
+    ) => {
+        let (policy, stream) = (value.cast().read()?, stream.get_or(Error::InvalidHandle)?);
+        ensure(!stream.is_capturing(), Error::StreamCaptureUnsupported)?;
+        valid(attribute == hipLaunchAttributeSynchronizationPolicy)?;
+        valid((hipSyncPolicyAuto..=hipSyncPolicyBlockingSync).contains(&policy))
+            .map(|()| stream.policy.store(policy, Ordering::Relaxed))
+    };
+    hipStreamCopyAttributes(to: StreamHandle, from: StreamHandle) => {
+        let policy = from.get_or(Error::InvalidHandle)?.policy.load(Ordering::Relaxed);
+        to.get_or(Error::InvalidHandle).map(|to| to.policy.store(policy, Ordering::Relaxed))
+    };
     hipExtStreamGetCUMask(stream: StreamHandle, words: u32, mask: Out<u32>) => {
         let stream = stream.get()?;
         let all = || stream.device.hardware.multiprocessor_mask();
@@ -87,10 +112,10 @@ exports! {
     hipStreamWaitValue64(
         stream: StreamHandle, word: Address, value: u64, comparison: c_uint, mask: u64
     ) => wait_for_value(stream, word, value.into(), comparison, mask);
-    hipStreamWriteValue32(stream: StreamHandle, word: Address, value: u32, _flags: c_uint) =>
-        write_value(stream, word, value.into());
-    hipStreamWriteValue64(stream: StreamHandle, word: Address, value: u64, _flags: c_uint) =>
-        write_value(stream, word, value.into());
+    hipStreamWriteValue32(stream: StreamHandle, word: Address, value: u32, flags: c_uint) =>
+        write_value(stream, word, value.into(), flags);
+    hipStreamWriteValue64(stream: StreamHandle, word: Address, value: u64, flags: c_uint) =>
+        write_value(stream, word, value.into(), flags);
     hipStreamBatchMemOp(
         stream: StreamHandle, count: c_uint, operations: In<hipStreamBatchMemOpParams>,
         flags: c_uint
@@ -159,7 +184,13 @@ fn awaitable(stream: StreamHandle) -> Result<Arc<Stream>> {
     capture::forbid_stream_wait(&stream).map(|()| stream)
 }
 
-fn write_value(stream: StreamHandle, word: Address, value: Pattern) -> Result {
+fn write_value(stream: StreamHandle, word: Address, value: Pattern, flags: c_uint) -> Result {
+    if matches!(
+        flags_of_hip_7(flags),
+        hipExtStreamWriteValueIncrement | hipExtStreamWriteValueDecrement
+    ) {
+        return refuse_unbuilt("writes that add to a word, or subtract from it,");
+    }
     let stream = stream.get()?;
     enqueue(&stream, Command::WriteValue(ValueWrite::new(&HIP.copier, stream.device, word, value)?))
 }

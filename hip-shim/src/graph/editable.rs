@@ -1,5 +1,7 @@
 //! The graphs that the program edits.
 
+use std::sync::atomic::AtomicU32;
+
 use rustc_hash::FxHashMap;
 
 use super::operation::{Operation, dismantle};
@@ -17,6 +19,7 @@ pub struct Graphs {
 pub struct Graph {
     pub(super) graphs: &'static Graphs,
     pub handle: GraphHandle,
+    pub id: u32,
     /// The device that was current when it was made.
     pub(super) device: &'static Device,
     pub(super) topology: Mutex<Topology, rank::Graph>,
@@ -28,6 +31,12 @@ pub struct Graph {
     pub instance: Mutex<ExecutableHandle>,
     /// Whether it is the child of a node, with which it lives and dies.
     is_embedded: bool,
+}
+
+/// A number that no other graph or executable has.
+pub(super) fn fresh_id() -> u32 {
+    static NEXT: AtomicU32 = AtomicU32::new(1);
+    NEXT.fetch_add(1, Ordering::Relaxed)
 }
 
 impl Graphs {
@@ -42,6 +51,7 @@ impl Graphs {
             Arc::new(Graph {
                 graphs: self,
                 handle,
+                id: fresh_id(),
                 device,
                 topology,
                 objects,

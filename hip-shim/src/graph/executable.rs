@@ -5,7 +5,7 @@ use std::mem::ManuallyDrop;
 use rustc_hash::FxHashMap;
 
 use super::compile::compile;
-use super::editable::Graph;
+use super::editable::{Graph, fresh_id};
 use super::node::Node;
 use super::operation::{Operation, Snapshot};
 use super::program::Program;
@@ -19,6 +19,7 @@ use crate::settings::settings;
 use crate::stream::{Stream, Workers};
 
 pub struct Executable {
+    pub id: u32,
     pub flags: u64,
     state: Mutex<State, rank::Executable>,
 }
@@ -51,7 +52,7 @@ impl Executable {
             launches: Vec::new(),
         };
         state.program_for(device)?;
-        Ok(Self { flags, state: Mutex::new(state) })
+        Ok(Self { id: fresh_id(), flags, state: Mutex::new(state) })
     }
 
     /// The graph as it stands, as the operation of a child graph node.

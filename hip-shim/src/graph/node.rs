@@ -27,6 +27,16 @@ impl Node {
         action(&mut topology, slot)
     }
 
+    /// Its number among the nodes that its graph has had.
+    pub fn local_id(&self) -> Result<u32> {
+        self.with(|topology, slot| Ok(topology[slot].serial as u32))
+    }
+
+    /// Its number among all nodes.
+    pub fn tools_id(&self) -> Result<u64> {
+        Ok(u64::from(self.graph.id) << u32::BITS | u64::from(self.local_id()?))
+    }
+
     pub fn operation(&self) -> Result<Operation> {
         self.with(|topology, slot| Ok(topology[slot].operation.clone()))
     }

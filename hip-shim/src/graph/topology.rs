@@ -27,16 +27,16 @@ pub struct Vertex {
     pub lent: LentArguments,
     /// A child graph that the program has asked for. It stands in place of the operation's.
     pub opened: Option<GraphHandle>,
-    /// Larger for a later node.
-    serial: u64,
+    /// How many nodes the graph had been given before it.
+    pub serial: u64,
 }
 
 pub struct Topology {
     owner: GraphHandle,
     places: &'static Table<NodeHandle, Place>,
     nodes: Slab<Vertex>,
-    /// How many nodes and edges have been made.
-    serial: u64,
+    nodes_made: u64,
+    edges_made: u64,
 }
 
 impl Index<Slot> for Topology {
@@ -55,7 +55,7 @@ impl IndexMut<Slot> for Topology {
 
 impl Topology {
     pub fn new(owner: GraphHandle, places: &'static Table<NodeHandle, Place>) -> Self {
-        Self { owner, places, nodes: Slab::new(), serial: 0 }
+        Self { owner, places, nodes: Slab::new(), nodes_made: 0, edges_made: 0 }
     }
 
     pub fn len(&self) -> usize {
@@ -94,10 +94,11 @@ impl Topology {
     }
 
     pub fn insert(&mut self, operation: Operation) -> Result<Slot> {
-        let (slot, serial) = (Slot(self.nodes.vacant_key() as u32), self.next_serial());
+        let (slot, serial) = (Slot(self.nodes.vacant_key() as u32), self.nodes_made);
         let handle = self.places.insert(Arc::new(Place { graph: self.owner, slot }))?;
         let (after, before, lent, opened) = Default::default();
         self.nodes.insert(Vertex { handle, operation, after, before, lent, opened, serial });
+        self.nodes_made += 1;
         Ok(slot)
     }
 
@@ -112,7 +113,8 @@ impl Topology {
 
     /// There must be no such edge yet.
     pub fn link(&mut self, from: Slot, to: Slot) {
-        let edge = EdgeId(self.next_serial());
+        self.edges_made += 1;
+        let edge = EdgeId(self.edges_made);
         self[from].before.push(edge, to);
         self[to].after.push(edge, from);
     }
@@ -152,11 +154,6 @@ impl Topology {
         } else {
             incoming.edge_with(from)
         }
-    }
-
-    fn next_serial(&mut self) -> u64 {
-        self.serial += 1;
-        self.serial
     }
 }
 

@@ -20,4 +20,4 @@ pub use queue::{Packet, Queue};
 pub use signal::{Signal, Waiting};
 pub use svm::{PageAdvice, PageRange, has_svm, shares_all_memory};
 pub use system::{initialize, release, ticks_per_second, watch_for_faults};
-pub use virtual_memory::{Mapping, Physical, Reservation, has_virtual_memory};
+pub use virtual_memory::{Mapping, Physical, Reservation, has_dmabufs, has_virtual_memory};

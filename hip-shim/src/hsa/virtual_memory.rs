@@ -10,6 +10,10 @@ use super::status::{check, released_by};
 use super::system::feature;
 use crate::prelude::*;
 
+pub fn has_dmabufs() -> bool {
+    feature(HSA_AMD_SYSTEM_INFO_DMABUF_SUPPORTED)
+}
+
 pub fn has_virtual_memory() -> bool {
     feature(HSA_AMD_SYSTEM_INFO_VIRTUAL_MEM_API_SUPPORTED)
 }

@@ -19,6 +19,6 @@ pub use ledger::Ledger;
 pub use managed::ManagedMemory;
 pub use mappings::{Holders, Physical, Window};
 pub use planned::PlannedBlock;
-pub use pool::Pool;
+pub use pool::{Pool, PoolKind};
 pub use space::Memory;
 pub use staging::{Staging, StagingPool, shared_buffer};

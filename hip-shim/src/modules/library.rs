@@ -30,13 +30,16 @@ impl Library {
         if let Some(loaded) = modules.iter().find(|it| it.module.device() == device) {
             return Ok(loaded.clone());
         }
-        let loaded = Arc::new(DynamicModule::load(copier, &self.image, device)?);
+        let twin = modules.first().map(Arc::as_ref);
+        let loaded = Arc::new(DynamicModule::load(copier, &self.image, device, twin)?);
         modules.push(loaded.clone());
         Ok(loaded)
     }
 
-    pub fn unload(&self) -> Result {
+    /// `lent` has the handles that the program has been given for its modules.
+    pub fn unload(&self, lent: &Table<ModuleHandle, DynamicModule>) -> Result {
         let modules = std::mem::take(&mut *self.modules.lock());
+        modules.iter().filter_map(|it| it.lent_as.get()).for_each(|it| _ = lent.remove(*it));
         modules.iter().try_for_each(|module| module.unload())
     }
 }

@@ -1,5 +1,7 @@
 //! A stream, and the implicit order between the null stream and the others.
 
+use std::sync::atomic::AtomicU32;
+
 use super::job::Job;
 use super::moment::{History, Moment};
 use super::sequence::{Locked, Sequence};
@@ -27,6 +29,8 @@ pub struct Stream {
     pub compute_units: Option<Vec<u32>>,
     /// Unique in the process, for ever.
     pub id: u64,
+    /// How the program would like the host to wait for it. It is only remembered.
+    pub policy: AtomicU32,
     pub history: History,
     pub(super) sequence: Arc<Sequence>,
     pub(super) branches: Mutex<Vec<(Branch, Arc<Stream>)>, rank::Branches>,
@@ -73,6 +77,7 @@ impl Stream {
             priority,
             compute_units,
             id: sequence.id,
+            policy: AtomicU32::new(hipSyncPolicyAuto),
             history: History::default(),
             sequence,
             branches: Mutex::default(),

@@ -72,6 +72,8 @@ pub struct Transfer {
     /// The devices that were current when the destination and the source were allocated.
     pub owners: [Option<&'static Device>; 2],
     pub insists_on_waiting: bool,
+    /// Whether the program may reuse the source as soon as the call returns, whatever its memory.
+    pub reads_source_now: bool,
     /// The direction that the program stated.
     pub kind: hipMemcpyKind,
 }
@@ -104,6 +106,7 @@ impl Copier {
             form: if is_empty { Form::Range } else { Form::Array },
             owners: [to.owner(), from.owner()],
             insists_on_waiting: to.insists_on_waiting() || from.insists_on_waiting(),
+            reads_source_now: false,
             kind,
         })
     }
@@ -210,7 +213,7 @@ impl Transfer {
         Movement::Copy { form: self.form, to, from, size, has_one_owner }
     }
 
-    /// Puts a pageable copy in `stream`'s order, and is done with the pageable side on return.
+    /// Puts the copy in `stream`'s order, and is done with its source and any pageable side on return.
     pub fn consume(&self, stream: &Stream) -> Result {
         let Route { copier, device, to, from, extent } = self.route;
         let Some(owner) = to.owner().filter(|_| extent.size() <= LARGEST_STAGED_UPLOAD) else {

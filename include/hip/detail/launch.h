@@ -60,6 +60,8 @@ typedef struct hipFunctionLaunchParams_t {
 typedef enum hipLaunchAttributeID {
     hipLaunchAttributeAccessPolicyWindow = 1,
     hipLaunchAttributeCooperative = 2,
+    hipLaunchAttributeSynchronizationPolicy = 3,
+    hipLaunchAttributeClusterDimension = 4,
     hipLaunchAttributePriority = 8,
 } hipLaunchAttributeID;
 

@@ -48,6 +48,9 @@ typedef struct hip5Memcpy3D {
 
 #define hipHostMallocUncached 0x10000000
 #define hipExtHostRegisterUncached 0x80000000
+#define hipInitDeviceFlagsAreValid 0x1
+#define hipExtStreamWriteValueIncrement 0x1000
+#define hipExtStreamWriteValueDecrement 0x1001
 
 /* Flags of hipGetProcAddress and hipGetDriverEntryPoint. */
 #define hipEnableDefault 0x0
@@ -64,7 +67,9 @@ enum { hipMemLocationTypeHost = 2, hipMemLocationTypeHostNuma, hipMemLocationTyp
 enum {
     hipDeviceAttributeNumberOfXccs = hipDeviceAttributeWallClockRate + 1,
     hipDeviceAttributeMaxAvailableVgprsPerThread,
-    hipDeviceAttributePciChipId
+    hipDeviceAttributePciChipId,
+    hipDeviceAttributeExpertSchedMode,
+    hipDeviceAttributeMaxDynDataPrefetchRegions
 };
 
 typedef struct hipMemcpy3DPeerParms {
@@ -85,6 +90,7 @@ typedef struct hipLaunchAttribute_st {
         char pad[64];
         int cooperative;
         int priority;
+        struct { unsigned int x, y, z; } clusterDim;
     } val;
 } hipLaunchAttribute;
 
@@ -107,9 +113,80 @@ typedef struct HIP_LAUNCH_CONFIG_st {
 
 typedef struct ihipLibrary_t *hipLibrary_t;
 typedef struct ihipKernel_t *hipKernel_t;
-/* Options and attributes that have no effect. */
+/* Options that have no effect. */
 typedef unsigned int hipLibraryOption;
-typedef struct hipMemcpyAttributes hipMemcpyAttributes;
+
+typedef enum hipSynchronizationPolicy {
+    hipSyncPolicyAuto = 1,
+    hipSyncPolicySpin,
+    hipSyncPolicyYield,
+    hipSyncPolicyBlockingSync,
+} hipSynchronizationPolicy;
+
+#define hipStreamAttrID hipLaunchAttributeID
+#define hipStreamAttributeSynchronizationPolicy hipLaunchAttributeSynchronizationPolicy
+#define hipStreamAttributePriority hipLaunchAttributePriority
+
+typedef union __attribute__((aligned(8))) hipStreamAttrValue {
+    char pad[64];
+    int priority;
+    hipSynchronizationPolicy syncPolicy;
+} hipStreamAttrValue;
+
+/* When a batch may read a copy's source. */
+typedef enum hipMemcpySrcAccessOrder {
+    hipMemcpySrcAccessOrderStream = 1,
+    hipMemcpySrcAccessOrderDuringApiCall,
+    hipMemcpySrcAccessOrderAny,
+} hipMemcpySrcAccessOrder;
+
+typedef enum hipMemcpyFlags {
+    hipMemcpyFlagDefault = 0,
+    hipMemcpyFlagPreferOverlapWithCompute = 1,
+    hipMemcpyFlagExtOpSwap = 0x200,
+    hipMemcpyFlagExtOpIndirectSrc = 0x400,
+    hipMemcpyFlagExtOpIndirectDst = 0x800,
+} hipMemcpyFlags;
+
+typedef struct hipMemcpyAttributes {
+    hipMemcpySrcAccessOrder srcAccessOrder;
+    hipMemLocation srcLocHint, dstLocHint;
+    unsigned int flags;
+} hipMemcpyAttributes;
+
+typedef struct hipExtMemcpyAttributes {
+    hipMemcpySrcAccessOrder srcAccessOrder;
+    hipMemLocation srcLocHint, dstLocHint;
+    unsigned int flags;
+    uint32_t reserved[8];
+} hipExtMemcpyAttributes;
+
+/* AMD has reserved these two. */
+typedef struct hipExtMemcpyWait hipExtMemcpyWait;
+typedef struct hipExtMemcpySignal hipExtMemcpySignal;
+
+typedef enum hipMemcpy3DOperandType {
+    hipMemcpyOperandTypePointer = 1,
+    hipMemcpyOperandTypeArray,
+} hipMemcpy3DOperandType;
+
+typedef struct hipOffset3D { size_t x, y, z; } hipOffset3D;
+
+/* Lengths count the texels of the copy's array, or else bytes. Zero means no padding. */
+typedef struct hipMemcpy3DOperand {
+    hipMemcpy3DOperandType type;
+    union {
+        struct { void *ptr; size_t rowLength, layerHeight; hipMemLocation locHint; } ptr;
+        struct { hipArray_t array; hipOffset3D offset; } array;
+    } op;
+} hipMemcpy3DOperand;
+
+typedef struct hipMemcpy3DBatchOp {
+    hipMemcpy3DOperand src, dst;
+    hipExtent extent;
+    hipMemcpySrcAccessOrder srcAccessOrder;
+    unsigned int flags;
+} hipMemcpy3DBatchOp;
 
 hipError_t hipGetDriverEntryPoint(const char *name, void **function, unsigned long long flags,
     hipDriverEntryPointQueryResult *outcome);
@@ -126,6 +203,54 @@ hipError_t hipLibraryEnumerateKernels(hipKernel_t *kernels, unsigned int capacit
     hipLibrary_t library);
 hipError_t hipKernelGetLibrary(hipLibrary_t *library, hipKernel_t kernel);
 hipError_t hipKernelGetName(const char **name, hipKernel_t kernel);
+hipError_t hipLibraryGetGlobal(void **address, size_t *size, hipLibrary_t library, const char *name);
+hipError_t hipLibraryGetManaged(void **address, size_t *size, hipLibrary_t library,
+    const char *name);
+hipError_t hipLibraryGetModule(hipModule_t *module, hipLibrary_t library);
+hipError_t hipKernelGetFunction(hipFunction_t *function, hipKernel_t kernel);
+hipError_t hipKernelGetParamInfo(hipKernel_t kernel, size_t index, size_t *offset, size_t *size);
+hipError_t hipKernelGetAttribute(int *value, hipFunction_attribute attribute, hipKernel_t kernel,
+    hipDevice_t id);
+hipError_t hipKernelSetAttribute(hipFunction_attribute attribute, int value, hipKernel_t kernel,
+    hipDevice_t id);
+hipError_t hipKernelSetAttributeForDevice(hipKernel_t kernel, hipFuncAttribute attribute, int value,
+    int id);
+hipError_t hipKernelSetCacheConfig(hipKernel_t kernel, hipFuncCache_t preference, hipDevice_t id);
+hipError_t hipModuleEnumerateFunctions(hipFunction_t *functions, unsigned int capacity,
+    hipModule_t module);
+hipError_t hipInitDevice(int id, unsigned int device_flags, unsigned int flags);
+hipError_t hipStreamGetAttribute(hipStream_t stream, hipStreamAttrID attribute,
+    hipStreamAttrValue *value);
+hipError_t hipStreamSetAttribute(hipStream_t stream, hipStreamAttrID attribute,
+    const hipStreamAttrValue *value);
+hipError_t hipStreamCopyAttributes(hipStream_t to, hipStream_t from);
+hipError_t hipGraphGetId(hipGraph_t graph, unsigned int *id);
+hipError_t hipGraphExecGetId(hipGraphExec_t executable, unsigned int *id);
+hipError_t hipGraphNodeGetLocalId(hipGraphNode_t node, unsigned int *id);
+hipError_t hipGraphNodeGetToolsId(hipGraphNode_t node, unsigned long long *id);
+hipError_t hipMemGetDefaultMemPool(hipMemPool_t *pool, hipMemLocation *location,
+    hipMemAllocationType type);
+hipError_t hipMemGetMemPool(hipMemPool_t *pool, hipMemLocation *location, hipMemAllocationType type);
+hipError_t hipMemSetMemPool(hipMemLocation *location, hipMemAllocationType type, hipMemPool_t pool);
+hipError_t hipMemPrefetchBatchAsync(void **starts, size_t *sizes, size_t count,
+    hipMemLocation *locations, size_t *location_starts, size_t location_count,
+    unsigned long long flags, hipStream_t stream);
+hipError_t hipMemDiscardBatchAsync(void **starts, size_t *sizes, size_t count,
+    unsigned long long flags, hipStream_t stream);
+hipError_t hipDrvMemDiscardBatchAsync(hipDeviceptr_t *starts, size_t *sizes, size_t count,
+    unsigned long long flags, hipStream_t stream);
+hipError_t hipMemDiscardAndPrefetchBatchAsync(void **starts, size_t *sizes, size_t count,
+    hipMemLocation *locations, size_t *location_starts, size_t location_count,
+    unsigned long long flags, hipStream_t stream);
+hipError_t hipDrvMemDiscardAndPrefetchBatchAsync(hipDeviceptr_t *starts, size_t *sizes,
+    size_t count, hipMemLocation *locations, size_t *location_starts, size_t location_count,
+    unsigned long long flags, hipStream_t stream);
+hipError_t hipMemcpy3DBatchAsync(size_t count, hipMemcpy3DBatchOp *copies, size_t *failed,
+    unsigned long long flags, hipStream_t stream);
+hipError_t hipExtMemcpyBatchAsync(void **to, void **from, size_t *sizes, size_t *swapped_sizes,
+    hipExtMemcpyWait *waits, hipExtMemcpySignal *signals, size_t count,
+    hipExtMemcpyAttributes *attributes, size_t *attribute_starts, size_t attribute_count,
+    hipStream_t stream);
 hipError_t hipMemcpyBatchAsync(void **to, void **from, size_t *sizes, size_t count,
     hipMemcpyAttributes *attributes, size_t *attribute_starts, size_t attribute_count,
     size_t *failed, hipStream_t stream);

@@ -16,6 +16,7 @@ typedef struct hipMemAccessDesc {
 typedef enum hipMemAllocationType {
     hipMemAllocationTypeInvalid = 0,
     hipMemAllocationTypePinned = 1,
+    hipMemAllocationTypeManaged = 2,
     hipMemAllocationTypeMax = 0x7fffffff,
 } hipMemAllocationType;
 

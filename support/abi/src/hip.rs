@@ -183,6 +183,9 @@ pub const HIP_TRSF_NORMALIZED_COORDINATES: u32 = 2;
 pub const HIP_TRSF_SRGB: u32 = 16;
 pub const hipHostMallocUncached: u32 = 268435456;
 pub const hipExtHostRegisterUncached: u32 = 2147483648;
+pub const hipInitDeviceFlagsAreValid: u32 = 1;
+pub const hipExtStreamWriteValueIncrement: u32 = 4096;
+pub const hipExtStreamWriteValueDecrement: u32 = 4097;
 pub const hipEnableDefault: u32 = 0;
 pub const hipEnableLegacyStream: u32 = 1;
 pub const hipEnablePerThreadDefaultStream: u32 = 2;
@@ -1462,6 +1465,10 @@ pub const hipDeviceAttributeVirtualMemoryManagementSupported: hipDeviceAttribute
 pub const hipDeviceAttributeHostRegisterSupported: hipDeviceAttribute_t = 90;
 pub const hipDeviceAttributeMemoryPoolSupportedHandleTypes: hipDeviceAttribute_t = 91;
 pub const hipDeviceAttributeHostNumaId: hipDeviceAttribute_t = 92;
+pub const hipDeviceAttributeDmaBufSupported: hipDeviceAttribute_t = 93;
+pub const hipDeviceAttributeGPUDirectRDMAWithHipVMMSupported: hipDeviceAttribute_t = 94;
+pub const hipDeviceAttributeHandleTypeFabricSupported: hipDeviceAttribute_t = 95;
+pub const hipDeviceAttributeHostAllocDmaBufSupported: hipDeviceAttribute_t = 96;
 pub const hipDeviceAttributeCudaCompatibleEnd: hipDeviceAttribute_t = 9999;
 pub const hipDeviceAttributeAmdSpecificBegin: hipDeviceAttribute_t = 10000;
 pub const hipDeviceAttributeClockInstructionRate: hipDeviceAttribute_t = 10000;
@@ -2181,6 +2188,8 @@ impl Default for hipFunctionLaunchParams_t {
 pub type hipFunctionLaunchParams = hipFunctionLaunchParams_t;
 pub const hipLaunchAttributeAccessPolicyWindow: hipLaunchAttributeID = 1;
 pub const hipLaunchAttributeCooperative: hipLaunchAttributeID = 2;
+pub const hipLaunchAttributeSynchronizationPolicy: hipLaunchAttributeID = 3;
+pub const hipLaunchAttributeClusterDimension: hipLaunchAttributeID = 4;
 pub const hipLaunchAttributePriority: hipLaunchAttributeID = 8;
 pub type hipLaunchAttributeID = ::core::ffi::c_uint;
 pub type hipArray_const_t = *const hipArray;
@@ -3078,6 +3087,7 @@ impl Default for hipMemAccessDesc {
 }
 pub const hipMemAllocationTypeInvalid: hipMemAllocationType = 0;
 pub const hipMemAllocationTypePinned: hipMemAllocationType = 1;
+pub const hipMemAllocationTypeManaged: hipMemAllocationType = 2;
 pub const hipMemAllocationTypeMax: hipMemAllocationType = 2147483647;
 pub type hipMemAllocationType = ::core::ffi::c_uint;
 pub const hipMemHandleTypeNone: hipMemAllocationHandleType = 0;
@@ -4151,6 +4161,8 @@ pub type _bindgen_ty_2 = ::core::ffi::c_uint;
 pub const hipDeviceAttributeNumberOfXccs: _bindgen_ty_3 = 10018;
 pub const hipDeviceAttributeMaxAvailableVgprsPerThread: _bindgen_ty_3 = 10019;
 pub const hipDeviceAttributePciChipId: _bindgen_ty_3 = 10020;
+pub const hipDeviceAttributeExpertSchedMode: _bindgen_ty_3 = 10021;
+pub const hipDeviceAttributeMaxDynDataPrefetchRegions: _bindgen_ty_3 = 10022;
 pub type _bindgen_ty_3 = ::core::ffi::c_uint;
 #[repr(C)]
 #[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
@@ -4210,7 +4222,28 @@ pub union hipLaunchAttribute_st__bindgen_ty_1 {
     pub pad: [::core::ffi::c_char; 64usize],
     pub cooperative: ::core::ffi::c_int,
     pub priority: ::core::ffi::c_int,
+    pub clusterDim: hipLaunchAttribute_st__bindgen_ty_1__bindgen_ty_1,
 }
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct hipLaunchAttribute_st__bindgen_ty_1__bindgen_ty_1 {
+    pub x: ::core::ffi::c_uint,
+    pub y: ::core::ffi::c_uint,
+    pub z: ::core::ffi::c_uint,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of hipLaunchAttribute_st__bindgen_ty_1__bindgen_ty_1"]
+        [::core::mem::size_of::<hipLaunchAttribute_st__bindgen_ty_1__bindgen_ty_1>() - 12usize];
+    ["Alignment of hipLaunchAttribute_st__bindgen_ty_1__bindgen_ty_1"]
+        [::core::mem::align_of::<hipLaunchAttribute_st__bindgen_ty_1__bindgen_ty_1>() - 4usize];
+    ["Offset of field: hipLaunchAttribute_st__bindgen_ty_1__bindgen_ty_1::x"]
+        [::core::mem::offset_of!(hipLaunchAttribute_st__bindgen_ty_1__bindgen_ty_1, x) - 0usize];
+    ["Offset of field: hipLaunchAttribute_st__bindgen_ty_1__bindgen_ty_1::y"]
+        [::core::mem::offset_of!(hipLaunchAttribute_st__bindgen_ty_1__bindgen_ty_1, y) - 4usize];
+    ["Offset of field: hipLaunchAttribute_st__bindgen_ty_1__bindgen_ty_1::z"]
+        [::core::mem::offset_of!(hipLaunchAttribute_st__bindgen_ty_1__bindgen_ty_1, z) - 8usize];
+};
 #[allow(clippy::unnecessary_operation, clippy::identity_op)]
 const _: () = {
     ["Size of hipLaunchAttribute_st__bindgen_ty_1"]
@@ -4223,6 +4256,8 @@ const _: () = {
         [::core::mem::offset_of!(hipLaunchAttribute_st__bindgen_ty_1, cooperative) - 0usize];
     ["Offset of field: hipLaunchAttribute_st__bindgen_ty_1::priority"]
         [::core::mem::offset_of!(hipLaunchAttribute_st__bindgen_ty_1, priority) - 0usize];
+    ["Offset of field: hipLaunchAttribute_st__bindgen_ty_1::clusterDim"]
+        [::core::mem::offset_of!(hipLaunchAttribute_st__bindgen_ty_1, clusterDim) - 0usize];
 };
 impl Default for hipLaunchAttribute_st__bindgen_ty_1 {
     fn default() -> Self {
@@ -4352,10 +4387,287 @@ pub struct ihipKernel_t {
 }
 pub type hipKernel_t = *mut ihipKernel_t;
 pub type hipLibraryOption = ::core::ffi::c_uint;
+pub const hipSyncPolicyAuto: hipSynchronizationPolicy = 1;
+pub const hipSyncPolicySpin: hipSynchronizationPolicy = 2;
+pub const hipSyncPolicyYield: hipSynchronizationPolicy = 3;
+pub const hipSyncPolicyBlockingSync: hipSynchronizationPolicy = 4;
+pub type hipSynchronizationPolicy = ::core::ffi::c_uint;
+#[repr(C)]
+#[repr(align(8))]
+#[derive(Copy, Clone)]
+pub union hipStreamAttrValue {
+    pub pad: [::core::ffi::c_char; 64usize],
+    pub priority: ::core::ffi::c_int,
+    pub syncPolicy: hipSynchronizationPolicy,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of hipStreamAttrValue"][::core::mem::size_of::<hipStreamAttrValue>() - 64usize];
+    ["Alignment of hipStreamAttrValue"][::core::mem::align_of::<hipStreamAttrValue>() - 8usize];
+    ["Offset of field: hipStreamAttrValue::pad"]
+        [::core::mem::offset_of!(hipStreamAttrValue, pad) - 0usize];
+    ["Offset of field: hipStreamAttrValue::priority"]
+        [::core::mem::offset_of!(hipStreamAttrValue, priority) - 0usize];
+    ["Offset of field: hipStreamAttrValue::syncPolicy"]
+        [::core::mem::offset_of!(hipStreamAttrValue, syncPolicy) - 0usize];
+};
+impl Default for hipStreamAttrValue {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub const hipMemcpySrcAccessOrderStream: hipMemcpySrcAccessOrder = 1;
+pub const hipMemcpySrcAccessOrderDuringApiCall: hipMemcpySrcAccessOrder = 2;
+pub const hipMemcpySrcAccessOrderAny: hipMemcpySrcAccessOrder = 3;
+pub type hipMemcpySrcAccessOrder = ::core::ffi::c_uint;
+pub const hipMemcpyFlagDefault: hipMemcpyFlags = 0;
+pub const hipMemcpyFlagPreferOverlapWithCompute: hipMemcpyFlags = 1;
+pub const hipMemcpyFlagExtOpSwap: hipMemcpyFlags = 512;
+pub const hipMemcpyFlagExtOpIndirectSrc: hipMemcpyFlags = 1024;
+pub const hipMemcpyFlagExtOpIndirectDst: hipMemcpyFlags = 2048;
+pub type hipMemcpyFlags = ::core::ffi::c_uint;
+#[repr(C)]
+#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct hipMemcpyAttributes {
+    pub srcAccessOrder: hipMemcpySrcAccessOrder,
+    pub srcLocHint: hipMemLocation,
+    pub dstLocHint: hipMemLocation,
+    pub flags: ::core::ffi::c_uint,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of hipMemcpyAttributes"][::core::mem::size_of::<hipMemcpyAttributes>() - 24usize];
+    ["Alignment of hipMemcpyAttributes"][::core::mem::align_of::<hipMemcpyAttributes>() - 4usize];
+    ["Offset of field: hipMemcpyAttributes::srcAccessOrder"]
+        [::core::mem::offset_of!(hipMemcpyAttributes, srcAccessOrder) - 0usize];
+    ["Offset of field: hipMemcpyAttributes::srcLocHint"]
+        [::core::mem::offset_of!(hipMemcpyAttributes, srcLocHint) - 4usize];
+    ["Offset of field: hipMemcpyAttributes::dstLocHint"]
+        [::core::mem::offset_of!(hipMemcpyAttributes, dstLocHint) - 12usize];
+    ["Offset of field: hipMemcpyAttributes::flags"]
+        [::core::mem::offset_of!(hipMemcpyAttributes, flags) - 20usize];
+};
+impl Default for hipMemcpyAttributes {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct hipExtMemcpyAttributes {
+    pub srcAccessOrder: hipMemcpySrcAccessOrder,
+    pub srcLocHint: hipMemLocation,
+    pub dstLocHint: hipMemLocation,
+    pub flags: ::core::ffi::c_uint,
+    pub reserved: [u32; 8usize],
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of hipExtMemcpyAttributes"][::core::mem::size_of::<hipExtMemcpyAttributes>() - 56usize];
+    ["Alignment of hipExtMemcpyAttributes"]
+        [::core::mem::align_of::<hipExtMemcpyAttributes>() - 4usize];
+    ["Offset of field: hipExtMemcpyAttributes::srcAccessOrder"]
+        [::core::mem::offset_of!(hipExtMemcpyAttributes, srcAccessOrder) - 0usize];
+    ["Offset of field: hipExtMemcpyAttributes::srcLocHint"]
+        [::core::mem::offset_of!(hipExtMemcpyAttributes, srcLocHint) - 4usize];
+    ["Offset of field: hipExtMemcpyAttributes::dstLocHint"]
+        [::core::mem::offset_of!(hipExtMemcpyAttributes, dstLocHint) - 12usize];
+    ["Offset of field: hipExtMemcpyAttributes::flags"]
+        [::core::mem::offset_of!(hipExtMemcpyAttributes, flags) - 20usize];
+    ["Offset of field: hipExtMemcpyAttributes::reserved"]
+        [::core::mem::offset_of!(hipExtMemcpyAttributes, reserved) - 24usize];
+};
+impl Default for hipExtMemcpyAttributes {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
-pub struct hipMemcpyAttributes {
+pub struct hipExtMemcpyWait {
     _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct hipExtMemcpySignal {
+    _unused: [u8; 0],
+}
+pub const hipMemcpyOperandTypePointer: hipMemcpy3DOperandType = 1;
+pub const hipMemcpyOperandTypeArray: hipMemcpy3DOperandType = 2;
+pub type hipMemcpy3DOperandType = ::core::ffi::c_uint;
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct hipOffset3D {
+    pub x: usize,
+    pub y: usize,
+    pub z: usize,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of hipOffset3D"][::core::mem::size_of::<hipOffset3D>() - 24usize];
+    ["Alignment of hipOffset3D"][::core::mem::align_of::<hipOffset3D>() - 8usize];
+    ["Offset of field: hipOffset3D::x"][::core::mem::offset_of!(hipOffset3D, x) - 0usize];
+    ["Offset of field: hipOffset3D::y"][::core::mem::offset_of!(hipOffset3D, y) - 8usize];
+    ["Offset of field: hipOffset3D::z"][::core::mem::offset_of!(hipOffset3D, z) - 16usize];
+};
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct hipMemcpy3DOperand {
+    pub type_: hipMemcpy3DOperandType,
+    pub op: hipMemcpy3DOperand__bindgen_ty_1,
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub union hipMemcpy3DOperand__bindgen_ty_1 {
+    pub ptr: hipMemcpy3DOperand__bindgen_ty_1__bindgen_ty_1,
+    pub array: hipMemcpy3DOperand__bindgen_ty_1__bindgen_ty_2,
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct hipMemcpy3DOperand__bindgen_ty_1__bindgen_ty_1 {
+    pub ptr: *mut ::core::ffi::c_void,
+    pub rowLength: usize,
+    pub layerHeight: usize,
+    pub locHint: hipMemLocation,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of hipMemcpy3DOperand__bindgen_ty_1__bindgen_ty_1"]
+        [::core::mem::size_of::<hipMemcpy3DOperand__bindgen_ty_1__bindgen_ty_1>() - 32usize];
+    ["Alignment of hipMemcpy3DOperand__bindgen_ty_1__bindgen_ty_1"]
+        [::core::mem::align_of::<hipMemcpy3DOperand__bindgen_ty_1__bindgen_ty_1>() - 8usize];
+    ["Offset of field: hipMemcpy3DOperand__bindgen_ty_1__bindgen_ty_1::ptr"]
+        [::core::mem::offset_of!(hipMemcpy3DOperand__bindgen_ty_1__bindgen_ty_1, ptr) - 0usize];
+    ["Offset of field: hipMemcpy3DOperand__bindgen_ty_1__bindgen_ty_1::rowLength"][::core::mem::offset_of!(
+        hipMemcpy3DOperand__bindgen_ty_1__bindgen_ty_1,
+        rowLength
+    ) - 8usize];
+    ["Offset of field: hipMemcpy3DOperand__bindgen_ty_1__bindgen_ty_1::layerHeight"][::core::mem::offset_of!(
+        hipMemcpy3DOperand__bindgen_ty_1__bindgen_ty_1,
+        layerHeight
+    ) - 16usize];
+    ["Offset of field: hipMemcpy3DOperand__bindgen_ty_1__bindgen_ty_1::locHint"][::core::mem::offset_of!(
+        hipMemcpy3DOperand__bindgen_ty_1__bindgen_ty_1,
+        locHint
+    ) - 24usize];
+};
+impl Default for hipMemcpy3DOperand__bindgen_ty_1__bindgen_ty_1 {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct hipMemcpy3DOperand__bindgen_ty_1__bindgen_ty_2 {
+    pub array: hipArray_t,
+    pub offset: hipOffset3D,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of hipMemcpy3DOperand__bindgen_ty_1__bindgen_ty_2"]
+        [::core::mem::size_of::<hipMemcpy3DOperand__bindgen_ty_1__bindgen_ty_2>() - 32usize];
+    ["Alignment of hipMemcpy3DOperand__bindgen_ty_1__bindgen_ty_2"]
+        [::core::mem::align_of::<hipMemcpy3DOperand__bindgen_ty_1__bindgen_ty_2>() - 8usize];
+    ["Offset of field: hipMemcpy3DOperand__bindgen_ty_1__bindgen_ty_2::array"]
+        [::core::mem::offset_of!(hipMemcpy3DOperand__bindgen_ty_1__bindgen_ty_2, array) - 0usize];
+    ["Offset of field: hipMemcpy3DOperand__bindgen_ty_1__bindgen_ty_2::offset"]
+        [::core::mem::offset_of!(hipMemcpy3DOperand__bindgen_ty_1__bindgen_ty_2, offset) - 8usize];
+};
+impl Default for hipMemcpy3DOperand__bindgen_ty_1__bindgen_ty_2 {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of hipMemcpy3DOperand__bindgen_ty_1"]
+        [::core::mem::size_of::<hipMemcpy3DOperand__bindgen_ty_1>() - 32usize];
+    ["Alignment of hipMemcpy3DOperand__bindgen_ty_1"]
+        [::core::mem::align_of::<hipMemcpy3DOperand__bindgen_ty_1>() - 8usize];
+    ["Offset of field: hipMemcpy3DOperand__bindgen_ty_1::ptr"]
+        [::core::mem::offset_of!(hipMemcpy3DOperand__bindgen_ty_1, ptr) - 0usize];
+    ["Offset of field: hipMemcpy3DOperand__bindgen_ty_1::array"]
+        [::core::mem::offset_of!(hipMemcpy3DOperand__bindgen_ty_1, array) - 0usize];
+};
+impl Default for hipMemcpy3DOperand__bindgen_ty_1 {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of hipMemcpy3DOperand"][::core::mem::size_of::<hipMemcpy3DOperand>() - 40usize];
+    ["Alignment of hipMemcpy3DOperand"][::core::mem::align_of::<hipMemcpy3DOperand>() - 8usize];
+    ["Offset of field: hipMemcpy3DOperand::type_"]
+        [::core::mem::offset_of!(hipMemcpy3DOperand, type_) - 0usize];
+    ["Offset of field: hipMemcpy3DOperand::op"]
+        [::core::mem::offset_of!(hipMemcpy3DOperand, op) - 8usize];
+};
+impl Default for hipMemcpy3DOperand {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct hipMemcpy3DBatchOp {
+    pub src: hipMemcpy3DOperand,
+    pub dst: hipMemcpy3DOperand,
+    pub extent: hipExtent,
+    pub srcAccessOrder: hipMemcpySrcAccessOrder,
+    pub flags: ::core::ffi::c_uint,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of hipMemcpy3DBatchOp"][::core::mem::size_of::<hipMemcpy3DBatchOp>() - 112usize];
+    ["Alignment of hipMemcpy3DBatchOp"][::core::mem::align_of::<hipMemcpy3DBatchOp>() - 8usize];
+    ["Offset of field: hipMemcpy3DBatchOp::src"]
+        [::core::mem::offset_of!(hipMemcpy3DBatchOp, src) - 0usize];
+    ["Offset of field: hipMemcpy3DBatchOp::dst"]
+        [::core::mem::offset_of!(hipMemcpy3DBatchOp, dst) - 40usize];
+    ["Offset of field: hipMemcpy3DBatchOp::extent"]
+        [::core::mem::offset_of!(hipMemcpy3DBatchOp, extent) - 80usize];
+    ["Offset of field: hipMemcpy3DBatchOp::srcAccessOrder"]
+        [::core::mem::offset_of!(hipMemcpy3DBatchOp, srcAccessOrder) - 104usize];
+    ["Offset of field: hipMemcpy3DBatchOp::flags"]
+        [::core::mem::offset_of!(hipMemcpy3DBatchOp, flags) - 108usize];
+};
+impl Default for hipMemcpy3DBatchOp {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
 }
 pub type hiprtcResult = ::core::ffi::c_uint;
 pub type hipJitInputType = ::core::ffi::c_uint;
@@ -6153,6 +6465,160 @@ unsafe extern "C" {
     pub fn hipKernelGetName(
         name: *mut *const ::core::ffi::c_char,
         kernel: hipKernel_t,
+    ) -> hipError_t;
+    pub fn hipLibraryGetGlobal(
+        address: *mut *mut ::core::ffi::c_void,
+        size: *mut usize,
+        library: hipLibrary_t,
+        name: *const ::core::ffi::c_char,
+    ) -> hipError_t;
+    pub fn hipLibraryGetManaged(
+        address: *mut *mut ::core::ffi::c_void,
+        size: *mut usize,
+        library: hipLibrary_t,
+        name: *const ::core::ffi::c_char,
+    ) -> hipError_t;
+    pub fn hipLibraryGetModule(module: *mut hipModule_t, library: hipLibrary_t) -> hipError_t;
+    pub fn hipKernelGetFunction(function: *mut hipFunction_t, kernel: hipKernel_t) -> hipError_t;
+    pub fn hipKernelGetParamInfo(
+        kernel: hipKernel_t,
+        index: usize,
+        offset: *mut usize,
+        size: *mut usize,
+    ) -> hipError_t;
+    pub fn hipKernelGetAttribute(
+        value: *mut ::core::ffi::c_int,
+        attribute: hipFunction_attribute,
+        kernel: hipKernel_t,
+        id: hipDevice_t,
+    ) -> hipError_t;
+    pub fn hipKernelSetAttribute(
+        attribute: hipFunction_attribute,
+        value: ::core::ffi::c_int,
+        kernel: hipKernel_t,
+        id: hipDevice_t,
+    ) -> hipError_t;
+    pub fn hipKernelSetAttributeForDevice(
+        kernel: hipKernel_t,
+        attribute: hipFuncAttribute,
+        value: ::core::ffi::c_int,
+        id: ::core::ffi::c_int,
+    ) -> hipError_t;
+    pub fn hipKernelSetCacheConfig(
+        kernel: hipKernel_t,
+        preference: hipFuncCache_t,
+        id: hipDevice_t,
+    ) -> hipError_t;
+    pub fn hipModuleEnumerateFunctions(
+        functions: *mut hipFunction_t,
+        capacity: ::core::ffi::c_uint,
+        module: hipModule_t,
+    ) -> hipError_t;
+    pub fn hipInitDevice(
+        id: ::core::ffi::c_int,
+        device_flags: ::core::ffi::c_uint,
+        flags: ::core::ffi::c_uint,
+    ) -> hipError_t;
+    pub fn hipStreamGetAttribute(
+        stream: hipStream_t,
+        attribute: hipLaunchAttributeID,
+        value: *mut hipStreamAttrValue,
+    ) -> hipError_t;
+    pub fn hipStreamSetAttribute(
+        stream: hipStream_t,
+        attribute: hipLaunchAttributeID,
+        value: *const hipStreamAttrValue,
+    ) -> hipError_t;
+    pub fn hipStreamCopyAttributes(to: hipStream_t, from: hipStream_t) -> hipError_t;
+    pub fn hipGraphGetId(graph: hipGraph_t, id: *mut ::core::ffi::c_uint) -> hipError_t;
+    pub fn hipGraphExecGetId(
+        executable: hipGraphExec_t,
+        id: *mut ::core::ffi::c_uint,
+    ) -> hipError_t;
+    pub fn hipGraphNodeGetLocalId(node: hipGraphNode_t, id: *mut ::core::ffi::c_uint)
+    -> hipError_t;
+    pub fn hipGraphNodeGetToolsId(
+        node: hipGraphNode_t,
+        id: *mut ::core::ffi::c_ulonglong,
+    ) -> hipError_t;
+    pub fn hipMemGetDefaultMemPool(
+        pool: *mut hipMemPool_t,
+        location: *mut hipMemLocation,
+        type_: hipMemAllocationType,
+    ) -> hipError_t;
+    pub fn hipMemGetMemPool(
+        pool: *mut hipMemPool_t,
+        location: *mut hipMemLocation,
+        type_: hipMemAllocationType,
+    ) -> hipError_t;
+    pub fn hipMemSetMemPool(
+        location: *mut hipMemLocation,
+        type_: hipMemAllocationType,
+        pool: hipMemPool_t,
+    ) -> hipError_t;
+    pub fn hipMemPrefetchBatchAsync(
+        starts: *mut *mut ::core::ffi::c_void,
+        sizes: *mut usize,
+        count: usize,
+        locations: *mut hipMemLocation,
+        location_starts: *mut usize,
+        location_count: usize,
+        flags: ::core::ffi::c_ulonglong,
+        stream: hipStream_t,
+    ) -> hipError_t;
+    pub fn hipMemDiscardBatchAsync(
+        starts: *mut *mut ::core::ffi::c_void,
+        sizes: *mut usize,
+        count: usize,
+        flags: ::core::ffi::c_ulonglong,
+        stream: hipStream_t,
+    ) -> hipError_t;
+    pub fn hipDrvMemDiscardBatchAsync(
+        starts: *mut hipDeviceptr_t,
+        sizes: *mut usize,
+        count: usize,
+        flags: ::core::ffi::c_ulonglong,
+        stream: hipStream_t,
+    ) -> hipError_t;
+    pub fn hipMemDiscardAndPrefetchBatchAsync(
+        starts: *mut *mut ::core::ffi::c_void,
+        sizes: *mut usize,
+        count: usize,
+        locations: *mut hipMemLocation,
+        location_starts: *mut usize,
+        location_count: usize,
+        flags: ::core::ffi::c_ulonglong,
+        stream: hipStream_t,
+    ) -> hipError_t;
+    pub fn hipDrvMemDiscardAndPrefetchBatchAsync(
+        starts: *mut hipDeviceptr_t,
+        sizes: *mut usize,
+        count: usize,
+        locations: *mut hipMemLocation,
+        location_starts: *mut usize,
+        location_count: usize,
+        flags: ::core::ffi::c_ulonglong,
+        stream: hipStream_t,
+    ) -> hipError_t;
+    pub fn hipMemcpy3DBatchAsync(
+        count: usize,
+        copies: *mut hipMemcpy3DBatchOp,
+        failed: *mut usize,
+        flags: ::core::ffi::c_ulonglong,
+        stream: hipStream_t,
+    ) -> hipError_t;
+    pub fn hipExtMemcpyBatchAsync(
+        to: *mut *mut ::core::ffi::c_void,
+        from: *mut *mut ::core::ffi::c_void,
+        sizes: *mut usize,
+        swapped_sizes: *mut usize,
+        waits: *mut hipExtMemcpyWait,
+        signals: *mut hipExtMemcpySignal,
+        count: usize,
+        attributes: *mut hipExtMemcpyAttributes,
+        attribute_starts: *mut usize,
+        attribute_count: usize,
+        stream: hipStream_t,
     ) -> hipError_t;
     pub fn hipMemcpyBatchAsync(
         to: *mut *mut ::core::ffi::c_void,

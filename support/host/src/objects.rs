@@ -5,13 +5,14 @@
 use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::slice;
+use std::{iter, slice};
 
 use crate::mappings;
 
 const DT_NULL: usize = 0;
 const DT_NEEDED: usize = 1;
 const DT_STRTAB: usize = 5;
+const DT_VERNEED: usize = 0x6fff_fffe;
 
 /// The program, or one library.
 pub struct Object<'a>(&'a libc::dl_phdr_info);
@@ -36,12 +37,31 @@ impl Object<'_> {
 
     /// The libraries that it names as its dependencies.
     pub fn needed(&self) -> impl Iterator<Item = &CStr> {
+        self.dynamic(DT_NEEDED).filter_map(|at| self.string(at))
+    }
+
+    /// The names of the symbol versions that it imports.
+    pub fn needed_versions(&self) -> impl Iterator<Item = &CStr> {
+        // An entry of either list is four words, and the last is how far on the next one is.
+        // SAFETY: the loader has itself walked both lists.
+        let word =
+            |entry: usize, index| unsafe { (entry as *const u32).add(index).read() } as usize;
+        let next = move |&entry: &usize| Some(entry + word(entry, 3)).filter(|it| *it != entry);
+        let libraries = iter::successors(self.table(DT_VERNEED), next);
+        let versions = libraries.flat_map(move |it| iter::successors(Some(it + word(it, 2)), next));
+        versions.filter_map(move |version| self.string(word(version, 2)))
+    }
+
+    /// `offset` must come from one of the object's own tables.
+    fn string(&self, offset: usize) -> Option<&CStr> {
+        // SAFETY: the loader has itself read each such name from the string table.
+        self.table(DT_STRTAB).map(|strings| unsafe { CStr::from_ptr((strings + offset) as _) })
+    }
+
+    fn table(&self, tag: usize) -> Option<usize> {
         // Some loaders relocate the entry in place and some leave it.
-        let places = self.dynamic(DT_STRTAB).flat_map(|at| [at, self.base().wrapping_add(at)]);
-        let strings = places.filter(|&address| self.contains(address)).take(1);
-        let names = strings.flat_map(|strings| self.dynamic(DT_NEEDED).map(move |at| strings + at));
-        // SAFETY: the loader has itself read each of these names from the string table.
-        names.map(|name| unsafe { CStr::from_ptr(name as _) })
+        let mut places = self.dynamic(tag).flat_map(|at| [at, self.base().wrapping_add(at)]);
+        places.find(|&address| self.contains(address))
     }
 
     fn base(&self) -> usize {
@@ -112,11 +132,12 @@ mod tests {
                 program.name().is_empty(),
                 program.file() == std::env::current_exe().ok(),
                 program.needed().any(|name| name.to_bytes().starts_with(b"libc.so")),
+                program.needed_versions().any(|name| name.to_bytes().starts_with(b"GLIBC_2.")),
                 program.contains((&raw const *"a constant").addr()),
                 !program.contains((&raw const local).addr()),
             ])
         });
-        assert_eq!(facts, Some([true; 5]));
+        assert_eq!(facts, Some([true; 6]));
         assert!(filter_map(|_| Some(())).len() > 1);
     }
 }

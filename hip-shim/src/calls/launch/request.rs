@@ -2,6 +2,7 @@
 
 use super::entry::Entry;
 use crate::calls::enqueue::{enqueue, record};
+use crate::calls::library::kernel_for;
 use crate::command::Command;
 use crate::launch::{Launch, Shape, Source, sides};
 use crate::lookup::Lookup;
@@ -23,8 +24,8 @@ impl Request {
         stream: StreamHandle,
     ) -> Result<Self> {
         let stream = resolve(stream, key)?;
-        let launch = Launch::new(HIP.registry.kernel(key, stream.device)?, shape, source)?;
-        Ok(Self { launch: launch.known_as(key), stream })
+        let kernel = kernel_for(HIP.registry.kernel(key, stream.device)?, stream.device)?;
+        Ok(Self { launch: Launch::new(kernel, shape, source)?.known_as(key), stream })
     }
 
     pub fn function(
@@ -34,7 +35,8 @@ impl Request {
         stream: StreamHandle,
     ) -> Result<Self> {
         let stream = resolve(stream, function.address())?;
-        Ok(Self { stream, launch: Launch::new(function.get()?, shape, source)? })
+        let kernel = kernel_for(function.get()?, stream.device)?;
+        Ok(Self { stream, launch: Launch::new(kernel, shape, source)? })
     }
 
     pub fn from_parameters(request: &hipLaunchParams) -> Result<Self> {
@@ -115,14 +117,22 @@ impl Request {
     }
 }
 
-/// All attributes but cooperation are hints.
+/// All attributes but cooperation and clusters are hints.
 fn asks_to_cooperate(attributes: *const hipLaunchAttribute, count: c_uint) -> Result<bool> {
     // SAFETY: the program put the pointer in its request.
     let attributes = unsafe { In::from_field(attributes) };
-    Ok(attributes.slice(count as usize)?.iter().any(|attribute| {
-        // SAFETY: the id says which member of the union this is.
-        attribute.id == hipLaunchAttributeCooperative && unsafe { attribute.val.cooperative } != 0
-    }))
+    attributes.slice(count as usize)?.iter().try_fold(false, |cooperates, attribute| {
+        // SAFETY: any bits are valid in these members of the union.
+        let (is_set, cluster) =
+            unsafe { (attribute.val.cooperative != 0, attribute.val.clusterDim) };
+        match attribute.id {
+            hipLaunchAttributeCooperative => Ok(cooperates || is_set),
+            hipLaunchAttributeClusterDimension if cluster.x.max(cluster.y).max(cluster.z) > 1 => {
+                refuse_unbuilt("clusters of workgroups")
+            }
+            _ => Ok(cooperates),
+        }
+    })
 }
 
 /// Launches alone call a stale stream an invalid value. A capture has its own word for no kernel.

@@ -14,7 +14,7 @@ use crate::process::PAGE_SIZE;
 use crate::stream::{Job, Stream};
 
 /// The memory that a call is about.
-struct Subject {
+pub struct Subject {
     pages: PageRange,
     /// None if it is pageable.
     allocation: Option<Arc<Allocation>>,
@@ -27,6 +27,31 @@ impl Subject {
         let allocation = HIP.memory.find_spanning(start, size);
         valid(allocation.as_ref().is_none_or(|it| it.holds(start, size)))?;
         Ok(Self { pages: PageRange { start, size }, allocation })
+    }
+
+    /// Managed memory, or pageable memory where kernels can use that.
+    pub fn movable(start: Address, size: usize) -> Result<Self> {
+        let subject = Self::find(start, size)?;
+        let is_managed = |it: &Arc<Allocation>| it.kind == Kind::Managed;
+        valid(subject.allocation.as_ref().map_or_else(hsa::shares_all_memory, is_managed))?;
+        Ok(subject)
+    }
+
+    pub fn prefetch(&self, id: c_int, stream: &Stream) -> Result {
+        let agent = agent_at(id)?;
+        let is_reachable =
+            self.allocation.is_some() || id == hipCpuDeviceId || hsa::shares_all_memory();
+        ensure(is_reachable, Error::NotSupported)?;
+        // A graph has no node for it.
+        if self.is_the_drivers() && !stream.is_capturing() {
+            stream.append()?.push(&Prefetch {
+                pages: self.pages,
+                to: agent,
+                device: stream.device,
+            })?;
+        }
+        self.remember(|part| part.last_prefetch = Some(id));
+        Ok(())
     }
 
     fn is_the_drivers(&self) -> bool {
@@ -69,7 +94,7 @@ impl Subject {
 }
 
 /// The agent with a device's id, or the host's.
-fn agent_at(id: c_int) -> Result<Agent> {
+pub fn agent_at(id: c_int) -> Result<Agent> {
     Ok(if id == hipCpuDeviceId { current_device()?.cpu } else { device(id)?.agent })
 }
 
@@ -138,20 +163,7 @@ impl Job for Prefetch {
 }
 
 pub fn prefetch(address: Address, size: usize, id: c_int, stream: &Stream) -> Result {
-    let (subject, agent) = (Subject::find(address, size)?, agent_at(id)?);
-    let is_reachable =
-        subject.allocation.is_some() || id == hipCpuDeviceId || hsa::shares_all_memory();
-    ensure(is_reachable, Error::NotSupported)?;
-    // A graph has no node for it.
-    if subject.is_the_drivers() && !stream.is_capturing() {
-        stream.append()?.push(&Prefetch {
-            pages: subject.pages,
-            to: agent,
-            device: stream.device,
-        })?;
-    }
-    subject.remember(|part| part.last_prefetch = Some(id));
-    Ok(())
+    Subject::find(address, size)?.prefetch(id, stream)
 }
 
 /// Every stream can always use managed memory, so attaching it to one only has to be valid.

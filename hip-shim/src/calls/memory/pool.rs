@@ -2,22 +2,30 @@
 
 use super::mapped::wait_before;
 use crate::calls::capture;
+use crate::device::Device;
 use crate::fault;
 use crate::graph::{AllocateNode, Operation};
 use crate::memory::access::{Access, Grant};
-use crate::memory::{Allocation, Backing, Kind, Pool, access};
+use crate::memory::{Allocation, Backing, Kind, Pool, PoolKind, access};
 use crate::platform::HIP;
 use crate::prelude::*;
 use crate::stream::Stream;
 use crate::waiting::Remapping;
 
+/// Only devices have pools.
+pub fn place(
+    location: hipMemLocation,
+    kind: hipMemAllocationType,
+) -> Result<(&'static Device, PoolKind)> {
+    Ok((access::device_at(location).map_err(|_| Error::InvalidValue)?, PoolKind::of(kind)?))
+}
+
 /// Programs leave the handle types unset, so only an export looks at them.
 pub fn create(properties: &hipMemPoolProps) -> Result<PoolHandle> {
-    valid(properties.allocType == hipMemAllocationTypePinned)?;
-    let device = access::device_at(properties.location).map_err(|_| Error::InvalidValue)?;
+    let (device, kind) = place(properties.location, properties.allocType)?;
     let capacity = if properties.maxSize == 0 { usize::MAX } else { properties.maxSize };
     capture::refuse_since_hip_7()?;
-    Ok(HIP.memory.pools.create(device, properties.handleTypes, capacity)?.handle)
+    Ok(HIP.memory.pools.create(device, kind, properties.handleTypes, capacity)?.handle)
 }
 
 pub fn allocate(pool: &Arc<Pool>, size: usize, stream: &Arc<Stream>) -> Result<Address> {

@@ -6,7 +6,7 @@
 use std::io::Write;
 use std::os::fd::IntoRawFd;
 
-use super::lender::Pool;
+use super::lender::{Pool, PoolKind};
 use super::set::Pools;
 use crate::device::devices;
 use crate::memory::access::{Access, Grant};
@@ -37,7 +37,7 @@ impl Pools {
         let lines = str::from_utf8(&bytes).ok().and_then(|text| text.strip_prefix(TITLE));
         let mut grants = lines.unwrap_or_default().lines().map(read_grant);
         let owner = grants.next().flatten().ok_or(Error::InvalidValue)?.device;
-        let pool = self.create(owner, hipMemHandleTypeNone, usize::MAX)?;
+        let pool = self.create(owner, PoolKind::Pinned, hipMemHandleTypeNone, usize::MAX)?;
         grants.flatten().try_for_each(|grant| pool.grant(grant)).map(|()| pool.handle)
     }
 }

@@ -11,8 +11,27 @@ use crate::stream::Stream;
 /// A slab's room for a buffer to grow into is at most this share of the device's memory.
 const MOST_HEADROOM: usize = 32;
 
+/// A device has a default pool and a current one of each kind. As in AMD's runtime, all of them
+/// hold the device's own memory.
+#[derive(Clone, Copy, PartialEq)]
+pub enum PoolKind {
+    Pinned,
+    Managed,
+}
+
+impl PoolKind {
+    pub fn of(allocation_type: hipMemAllocationType) -> Result<Self> {
+        match allocation_type {
+            hipMemAllocationTypePinned => Ok(Self::Pinned),
+            hipMemAllocationTypeManaged if from_hip_7() => Ok(Self::Managed),
+            _ => Err(Error::InvalidValue),
+        }
+    }
+}
+
 pub struct Pool {
     pub device: &'static Device,
+    pub kind: PoolKind,
     pub handle: PoolHandle,
     /// How the pool may be shared with another process.
     pub sharing: hipMemAllocationHandleType,

@@ -14,5 +14,5 @@ mod options;
 mod heap;
 
 pub use lease::Lease;
-pub use lender::Pool;
+pub use lender::{Pool, PoolKind};
 pub use set::Pools;

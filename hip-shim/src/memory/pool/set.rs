@@ -2,7 +2,7 @@
 
 use once_cell::sync::OnceCell;
 
-use super::lender::Pool;
+use super::lender::{Pool, PoolKind};
 use super::options::Options;
 use crate::device::{Device, PerDevice};
 use crate::memory::retirement::Retirement;
@@ -16,9 +16,15 @@ pub struct Pools {
 }
 
 #[derive(Default)]
-struct Set {
+struct Choice {
     default: OnceCell<PoolHandle>,
     chosen: Mutex<Option<PoolHandle>>,
+}
+
+#[derive(Default)]
+struct Set {
+    /// For each kind.
+    choices: [Choice; 2],
     /// Includes destroyed pools, until all their memory has been released.
     all: Mutex<Vec<Arc<Pool>>, rank::PoolSet>,
     has_excess: AtomicBool,
@@ -32,6 +38,7 @@ impl Pools {
     pub fn create(
         &'static self,
         device: &'static Device,
+        kind: PoolKind,
         sharing: hipMemAllocationHandleType,
         capacity: usize,
     ) -> Result<Arc<Pool>> {
@@ -41,6 +48,7 @@ impl Pools {
         let pool = self.table.insert_with(|handle| {
             Arc::new(Pool {
                 device,
+                kind,
                 handle,
                 sharing,
                 capacity,
@@ -57,29 +65,34 @@ impl Pools {
 
     /// What has been allocated from the pool stays good until it is freed.
     pub fn destroy(&self, pool: &Pool) -> Result {
-        let set = self.sets.of(pool.device);
-        valid(set.default.get() != Some(&pool.handle))?;
+        valid(self.choice(pool.device, pool.kind).default.get() != Some(&pool.handle))?;
         self.table.remove(pool.handle).ok_or(Error::InvalidValue)?;
-        set.chosen.lock().take_if(|chosen| *chosen == pool.handle);
+        for choice in &self.sets.of(pool.device).choices {
+            choice.chosen.lock().take_if(|chosen| *chosen == pool.handle);
+        }
         pool.options.lock().threshold = 0;
         self.trim_each(pool.device, |other| (other.handle == pool.handle).then_some(0));
         Ok(())
     }
 
-    pub fn default(&'static self, device: &'static Device) -> Result<PoolHandle> {
-        let create = || Ok(self.create(device, hipMemHandleTypeNone, usize::MAX)?.handle);
-        self.sets.of(device).default.get_or_try_init(create).copied()
+    pub fn default(&'static self, device: &'static Device, kind: PoolKind) -> Result<PoolHandle> {
+        let create = || Ok(self.create(device, kind, hipMemHandleTypeNone, usize::MAX)?.handle);
+        self.choice(device, kind).default.get_or_try_init(create).copied()
     }
 
-    pub fn current(&'static self, device: &'static Device) -> Result<PoolHandle> {
-        let chosen = *self.sets.of(device).chosen.lock();
-        chosen.map_or_else(|| self.default(device), Ok)
+    pub fn current(&'static self, device: &'static Device, kind: PoolKind) -> Result<PoolHandle> {
+        let chosen = *self.choice(device, kind).chosen.lock();
+        chosen.map_or_else(|| self.default(device, kind), Ok)
     }
 
-    pub fn choose(&self, device: &Device, pool: &Pool) -> Result {
+    pub fn choose(&self, device: &Device, kind: PoolKind, pool: &Pool) -> Result {
         ensure(pool.device == device, Error::InvalidDevice)?;
-        *self.sets.of(device).chosen.lock() = Some(pool.handle);
+        *self.choice(device, kind).chosen.lock() = Some(pool.handle);
         Ok(())
+    }
+
+    fn choice(&self, device: &Device, kind: PoolKind) -> &Choice {
+        &self.sets.of(device).choices[kind as usize]
     }
 
     /// Trims each pool to its threshold. The host has just waited for the device.
@@ -110,9 +123,10 @@ impl Pools {
 
     /// The device must be idle, and its allocations freed.
     pub fn reset(&self, device: &Device) {
-        let set = self.sets.of(device);
-        set.chosen.lock().take();
         self.trim_each(device, |_| Some(0));
-        set.default.get().and_then(|handle| self.table.get(*handle)).inspect(|pool| pool.reset());
+        for Choice { default, chosen } in &self.sets.of(device).choices {
+            chosen.lock().take();
+            default.get().and_then(|handle| self.table.get(*handle)).inspect(|pool| pool.reset());
+        }
     }
 }

@@ -6,3 +6,4 @@
 
 mod signatures;
 mod symbols;
+mod versions;

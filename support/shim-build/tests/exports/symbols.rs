@@ -58,7 +58,7 @@ fn the_manual_lists_what_is_built() -> Result<()> {
     let page = format!(
         "<!-- @generated: WAVEHOST_REGENERATE=1 cargo test --workspace --test exports -->\n\
          # HIP exports\n\n\
-         The library exports all {} symbols of AMD's HIP 5.2, 6.4 and 7.2, each with its version. \
+         The library exports all {} symbols of AMD's HIP, from 5.2 to 7.18, each with its version. \
          {working_count} are implemented. The other {unbuilt_count} log their name and fail, with \
          `hipErrorNotSupported` where they return a status. [HIP](hip.md) lists where behaviour \
          differs from AMD's.\n\n\
