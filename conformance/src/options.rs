@@ -12,9 +12,9 @@ use crate::stack::{Invocation, Launcher};
 use crate::workspace::beside_manifest;
 use crate::{Report, Stack, Toolchain, built_libraries, cores, has_nvidia_gpu};
 
-/// One GPU of each family.
-pub const ALL_GPUS: [&str; 7] =
-    ["gfx906", "gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1151", "gfx1201"];
+/// One GPU of each family that clang 21 can build for, which leaves out gfx1250.
+pub const ALL_GPUS: [&str; 9] =
+    ["gfx906", "gfx908", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1151", "gfx1201"];
 
 pub fn expand(gpus: &[String]) -> Vec<String> {
     if gpus == ["all"] { ALL_GPUS.map(str::to_owned).into() } else { gpus.to_vec() }

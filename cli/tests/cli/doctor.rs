@@ -9,13 +9,13 @@ const STEPS: [&str; 7] = ["memory", "signal", "queue", "kernel", "scratch", "cop
 #[test]
 fn every_step_passes_on_every_family_without_a_compiler() {
     let folder = tempfile::tempdir().unwrap();
-    let mut doctor =
-        wavehost(&["doctor", "--gpu", "gfx906,gfx90a,gfx942,gfx1030,gfx1100,gfx1151,gfx1201"]);
+    let gpus = "gfx906,gfx908,gfx90a,gfx942,gfx950,gfx1030,gfx1100,gfx1151,gfx1201,gfx1250";
+    let mut doctor = wavehost(&["doctor", "--gpu", gpus]);
     doctor.current_dir(&folder).env("PATH", "").env("WAVEHOST_STRICT", "1");
     doctor.env("HIP_PATH", "/home/ada/rocm").exits_with(0, &["the virtual GPU, as asked"]);
     let report = fs::read_to_string(folder.path().join("wavehost-doctor.txt")).unwrap();
     for step in STEPS {
-        assert_eq!(report.matches(&format!("  {step:<9}ok")).count(), 7, "{step} in:\n{report}");
+        assert_eq!(report.matches(&format!("  {step:<9}ok")).count(), 10, "{step} in:\n{report}");
     }
     assert!(report.contains("HIP_PATH=<path>") && !report.contains("ada"), "{report}");
 }
