@@ -182,9 +182,12 @@ void compare_pointer(const Call &call, const void *pointer) {
     hsa_amd_pointer_info_t info = pointer_info(pointer);
     // As one effect, since AMD's may know nothing of a lock.
     if (info.type == HSA_EXT_POINTER_TYPE_LOCKED) {
-        call.effect("pointer's type", phrase(info.type, info.agentBaseAddress, info.hostBaseAddress, info.sizeInBytes,
-                                             info.agentOwner, info.global_flags, uintptr_t(info.userData)));
-        return;
+        std::string lock = phrase(info.type, info.agentBaseAddress, info.hostBaseAddress, info.sizeInBytes,
+                                  info.agentOwner, info.global_flags, uintptr_t(info.userData));
+#if HSA_7
+        lock += " " + phrase(info.registered);
+#endif
+        return call.effect("pointer's type", lock);
     }
     call.effect("pointer's type", info.type);
     if (info.type == HSA_EXT_POINTER_TYPE_UNKNOWN) return;

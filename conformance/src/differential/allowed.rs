@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 use regex::Regex;
 use serde::Deserialize;
+use wavehost_device::Profile;
 
 use crate::expectations::read_rows;
 
@@ -42,6 +43,8 @@ pub struct Allowance {
     ours: Option<Pattern>,
     amd: Option<Pattern>,
     hip_majors: Option<Vec<u32>>,
+    /// Whether the driver must have shared virtual memory, or must lack it.
+    svm: Option<bool>,
     /// Whether the runtimes' states differ from then on, so that later steps cannot be compared.
     #[serde(default)]
     pub lasting: bool,
@@ -50,10 +53,11 @@ pub struct Allowance {
 }
 
 impl Allowance {
-    /// Those of every file in `folder` that hold for this release.
-    pub fn read_all(folder: &Path, hip_major: u32) -> Result<Vec<Self>> {
+    /// Those of every file in `folder` that hold for this release on this machine.
+    pub fn read_all(folder: &Path, hip_major: u32, profile: Profile) -> Result<Vec<Self>> {
         let mut all: Vec<Self> = read_rows(folder, "difference")?;
         all.retain(|it| it.hip_majors.as_ref().is_none_or(|majors| majors.contains(&hip_major)));
+        all.retain(|it| it.svm != Some(profile.contains(Profile::NO_SVM)));
         Ok(all)
     }
 

@@ -15,7 +15,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
+use wavehost_device::{Model, Settings};
 
 use allowed::Allowance;
 use compare::Comparison;
@@ -108,7 +109,10 @@ impl DifferentialSuite {
     ) -> Result<Vec<Outcome>> {
         let sources = beside_manifest("differential");
         let driver = &Driver::build(&sources, api, toolchain, libraries, &self.gpu, self.jobs)?;
-        let allowances = &Allowance::read_all(&sources.join("allowed"), toolchain.hip_major()?)?;
+        let gpu = Model::named(&self.gpu).with_context(|| format!("no GPU is {}", self.gpu))?;
+        let (major, profile) =
+            (toolchain.hip_major()?, Settings::from_environment(|| gpu)?.profile);
+        let allowances = &Allowance::read_all(&sources.join("allowed"), major, profile)?;
         let trial = Trial { driver, allowances, jobs: self.jobs };
         let mut operations = driver.operations()?;
         if let Some(sequence) = &self.replay {
