@@ -57,7 +57,7 @@ fn extension(id: u16, agent: Option<Agent>) -> Option<Versions> {
     match id.into() {
         _ if agent.is_some_and(|agent| agent.gpu().is_none()) => None,
         // Even without a texture unit. AMD's HIP would otherwise not know how to pad rows.
-        HSA_EXTENSION_IMAGES if agent.is_none_or(|it| it.gpu().is_some()) => Some(&[10]),
+        HSA_EXTENSION_IMAGES => Some(&[10]),
         HSA_EXTENSION_AMD_LOADER => Some(&[3, 5, 6, 7]),
         HSA_EXTENSION_AMD_PROFILER => Some(&[0]),
         _ => None,

@@ -37,7 +37,7 @@ pub fn enqueue_copy(stream: &Arc<Stream>, copy: Transfer, promise: Promise) -> R
     let leader = host.or_else(|| movement.follows_null_stream().then(|| null(stream.device)));
     leader.map_or(Ok(()), |leader| stream.wait_for(leader.turn()?))?;
     if !waits && movement.waits_its_turn() {
-        stream.turn()?.map_or(Ok(()), |turn| turn.wait())?;
+        stream.await_turn()?;
     }
     enqueue(stream, Command::Copy(copy))?;
     host.map_or(Ok(()), |host| host.wait_for(stream.fence()?))?;

@@ -69,7 +69,7 @@ impl Program {
     pub fn run(&self, copier: &Copier, stream: &Arc<Stream>, frees_first: bool) -> Result<Debts> {
         if self.blocks.iter().any(|block| block.pages.are_mapped()) {
             valid(frees_first)?;
-            stream.turn()?.map_or(Ok(()), |turn| turn.wait())?;
+            stream.await_turn()?;
         }
         let branches: SmallVec<[_; 4]> =
             self.branches.iter().map(|it| copier.streams.branch(stream, *it)).collect();

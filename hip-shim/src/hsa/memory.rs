@@ -5,7 +5,7 @@ use std::ptr;
 use wavehost_abi::hsa::*;
 
 use super::agent::{Agent, Pool};
-use super::signal::Signal;
+use super::signal::{Signal, dependencies};
 use super::status::{check, released_by};
 use crate::journal;
 use crate::prelude::*;
@@ -113,7 +113,7 @@ pub fn start_copy(
     done: Signal,
 ) -> Result {
     journal::starting_copy(done.0);
-    let (count, after) = after.as_ref().map_or((0, ptr::null()), |signal| (1, &raw const signal.0));
+    let (count, after) = dependencies(&after);
     // SAFETY: only a GPU follows the addresses, and signals are never destroyed.
     check(unsafe {
         let (to, from) = (to.pointer(), from.pointer());

@@ -21,6 +21,11 @@ pub enum Waiting {
     Spinning = HSA_WAIT_STATE_ACTIVE,
 }
 
+/// A dependency as HSA takes it: the length of a list, and the list, which is null if it is empty.
+pub(super) fn dependencies(after: &Option<Signal>) -> (u32, *const hsa_signal_t) {
+    after.as_ref().map_or((0, ptr::null()), |signal| (1, &raw const signal.0))
+}
+
 impl Signal {
     pub fn new(value: i64) -> Result<Self> {
         let mut signal = hsa_signal_t::default();

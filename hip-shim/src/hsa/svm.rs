@@ -1,11 +1,9 @@
 //! Shared virtual memory: the process's own pages, which the driver lets GPUs use and moves to them.
 
-use std::ptr;
-
 use wavehost_abi::hsa::*;
 
 use super::agent::Agent;
-use super::signal::Signal;
+use super::signal::{Signal, dependencies};
 use super::status::check;
 use super::system::feature;
 use crate::prelude::*;
@@ -80,7 +78,7 @@ impl PageRange {
 
     /// Moves the pages to `agent` once `after` is zero, and then decrements `done`.
     pub fn start_prefetch(self, agent: Agent, after: Option<Signal>, done: Signal) -> Result {
-        let (count, after) = after.as_ref().map_or((0, ptr::null()), |it| (1, &raw const it.0));
+        let (count, after) = dependencies(&after);
         // SAFETY: the driver checks the range, and signals are never destroyed.
         check(unsafe {
             hsa_amd_svm_prefetch_async(

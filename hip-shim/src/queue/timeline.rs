@@ -164,7 +164,17 @@ impl Timeline {
 
     /// Has `start` give an engine a copy that waits for its first signal and completes its second.
     pub fn use_engine(&mut self, start: impl FnOnce(Option<Signal>, Signal) -> Result) -> Result {
-        let (behind, before) = (self.obstacle()?, self.fence()?);
+        let behind = self.obstacle()?;
+        self.use_engine_behind(behind, start)
+    }
+
+    /// The same, for a caller that has just asked for the [`Self::obstacle`].
+    pub fn use_engine_behind(
+        &mut self,
+        behind: Option<Fence>,
+        start: impl FnOnce(Option<Signal>, Signal) -> Result,
+    ) -> Result {
+        let before = self.fence()?;
         let done = Fence::after_outside_write()?;
         start(before.as_ref().map(Fence::signal), done.signal())?;
         done.mark_submitted();

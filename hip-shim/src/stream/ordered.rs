@@ -156,6 +156,11 @@ impl Stream {
         self.append()?.sequence.fence(false)
     }
 
+    /// Blocks until work enqueued now would start.
+    pub fn await_turn(&self) -> Result {
+        self.turn()?.map_or(Ok(()), |turn| turn.wait())
+    }
+
     /// Enqueues a free. It has happened when the fence completes, or at once if there is none.
     pub fn mark_free(&self) -> Result<(Moment, Option<Fence>)> {
         // Under one lock, so that a later moment never has an earlier fence.

@@ -217,7 +217,7 @@ impl Transfer {
     pub fn consume(&self, stream: &Stream) -> Result {
         let Route { copier, device, to, from, extent } = self.route;
         let Some(owner) = to.owner().filter(|_| extent.size() <= LARGEST_STAGED_UPLOAD) else {
-            stream.turn()?.map_or(Ok(()), |turn| turn.wait())?;
+            stream.await_turn()?;
             return self.run();
         };
         let staging = copier.memory.staging.lend(device, extent.size())?;

@@ -11,7 +11,7 @@ use crate::device::Device;
 use crate::error::Result;
 use crate::hsa;
 use crate::launch::Launch;
-use crate::queue::Timeline;
+use crate::queue::{Fence, Timeline};
 use crate::stream::{Job, Submission};
 
 /// Up to this size, a copy across the bus that follows unfinished kernels is made by a kernel too,
@@ -67,18 +67,19 @@ impl Route {
         }
         let engines = EngineSet::for_copy(self.device, self.to.owner(), self.from.owner());
         let (id, obstacle) = (timeline.id(), timeline.obstacle()?);
-        let submitted =
-            self.copier.engines.admit(id, engines, obstacle, || self.submit_to_engine(timeline));
+        let submit = || self.submit_to_engine(timeline, obstacle.as_ref());
+        let submitted = self.copier.engines.admit(id, engines, obstacle.clone(), submit);
         submitted.transpose().map(|it| it.is_some())
     }
 
-    fn submit_to_engine(&self, timeline: &mut Timeline) -> Result {
+    fn submit_to_engine(&self, timeline: &mut Timeline, obstacle: Option<&Fence>) -> Result {
         // HSA picks the engine by the two agents, and needs a GPU among them.
         let is_within_host = self.to.owner().is_none() && self.from.owner().is_none();
         let host = if is_within_host { self.device.agent } else { self.device.cpu };
         let [to, from] = [self.to, self.from]
             .map(|side| (side.layout.start, side.owner().map_or(host, |owner| owner.agent)));
-        timeline.use_engine(|after, done| hsa::start_copy(to, from, self.extent.width, after, done))
+        let start = |after, done| hsa::start_copy(to, from, self.extent.width, after, done);
+        timeline.use_engine_behind(obstacle.cloned(), start)
     }
 }
 
