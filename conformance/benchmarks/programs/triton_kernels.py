@@ -124,6 +124,44 @@ def product(
 
 
 @triton.jit  # type: ignore[misc]
+def scaled_product(
+    a: tl.tensor,
+    a_scales: tl.tensor,
+    b: tl.tensor,
+    b_scales: tl.tensor,
+    c: tl.tensor,
+    n: tl.tensor,
+    k: tl.tensor,
+    FORMAT: tl.constexpr,
+    IN_BYTE: tl.constexpr,
+    TILE: tl.constexpr,
+    SLAB: tl.constexpr,
+) -> None:
+    """Both factors have k along their rows, and a scale for every 32 values of it."""
+    rows = tl.program_id(0) * TILE + tl.arange(0, TILE)[:, None]
+    columns = tl.program_id(1) * TILE + tl.arange(0, TILE)
+    along, blocks = tl.arange(0, SLAB // IN_BYTE), tl.arange(0, SLAB // 32)[None, :]
+    a += rows * (k // IN_BYTE) + along[None, :]
+    b += columns[None, :] * (k // IN_BYTE) + along[:, None]
+    a_scales += rows * (k // 32) + blocks
+    b_scales += columns[:, None] * (k // 32) + blocks
+    sums = tl.zeros((TILE, TILE), tl.float32)
+    for _ in range(0, k, SLAB):
+        x, x_scales, y, y_scales = (
+            tl.load(a),
+            tl.load(a_scales),
+            tl.load(b),
+            tl.load(b_scales),
+        )
+        sums = tl.dot_scaled(x, x_scales, FORMAT, y, y_scales, FORMAT, sums)
+        a += SLAB // IN_BYTE
+        b += SLAB // IN_BYTE
+        a_scales += SLAB // 32
+        b_scales += SLAB // 32
+    tl.store(c + rows * n + columns[None, :], sums)
+
+
+@triton.jit  # type: ignore[misc]
 def attention(
     q: tl.tensor,
     k: tl.tensor,
@@ -179,6 +217,28 @@ def time_fp8_product(trial: Trial) -> None:
         time_product(ml_dtypes.float8_e4m3fn, tl.float8e4nv, tl.float32, trial)
 
 
+def time_scaled_product(element: type, name: str, trial: Trial) -> None:
+    m, n, k, tile = 512 * trial.scale, 512, 512, 64
+    in_byte = 8 // ml_dtypes.finfo(element).bits
+
+    def factor(rows: int) -> tuple[np.ndarray, OnDevice, OnDevice]:
+        values = generator.normal(0, 2, (rows, k)).astype(element)
+        scales = generator.integers(124, 131, (rows, k // 32), np.uint8)
+        bits = values.view(np.uint8)
+        packed = bits if in_byte == 1 else bits[:, ::2] | bits[:, 1::2] << 4
+        powers = np.exp2(scales.astype(np.float32) - 127).repeat(32, 1)
+        wide = values.astype(np.float32) * powers
+        return wide, OnDevice(packed, tl.uint8), OnDevice(scales, tl.uint8)
+
+    (wide_a, *a), (wide_b, *b) = factor(m), factor(n)
+    expected = wide_a @ wide_b.T
+    c = OnDevice(np.zeros_like(expected), tl.float32)
+    kernel = scaled_product[m // tile, n // tile]
+    launch = partial(kernel, *a, *b, c, n, k, name, in_byte, tile, 128)
+    tolerance = 100 * np.finfo(np.float32).eps
+    trial.compare(launch, c, lambda: np.matmul(wide_a, wide_b.T, expected), tolerance)
+
+
 def time_attention(trial: Trial) -> None:
     queries, keys, head, tile, scale = 1024 * trial.scale, 1024, 64, 64, 0.125
     halves = [
@@ -207,6 +267,8 @@ WORKLOADS: dict[str, Callable[[Trial], None]] = {
     "int8": partial(time_product, np.int8, tl.int8, tl.int32),
     "fp8": time_fp8_product,
     "attention": time_attention,
+    "mxfp8": partial(time_scaled_product, ml_dtypes.float8_e4m3fn, "e4m3"),
+    "mxfp4": partial(time_scaled_product, ml_dtypes.float4_e2m1fn, "e2m1"),
     "f32": partial(time_product, np.float32, tl.float32, tl.float32),
     "f64": partial(time_product, np.float64, tl.float64, tl.float64),
 }

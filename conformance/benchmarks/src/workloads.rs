@@ -96,18 +96,22 @@ pub fn shaped(bench: &Bench, openblas: Option<&Path>, scale: usize) -> Result<Ve
 
 pub fn triton(bench: &Bench, python: Option<&Path>, scale: usize) -> Result<Vec<Table>> {
     const NARROW: [&str; 5] = ["f16", "bf16", "int8", "fp8", "attention"];
+    const WIDE: [&str; 2] = ["f32", "f64"];
     let program = &[python.context("Triton needs --python")?, &source("triton_kernels.py")];
-    let names = &[&NARROW[..], &["f32", "f64"]].concat();
     let (mut tables, mut narrow, mut wide) = (Vec::new(), Vec::new(), Vec::new());
-    for gpu in ["gfx942", "gfx1100", "gfx1201"] {
+    let scaled = &["mxfp8", "mxfp4"][..];
+    let gpus = [("gfx942", &[][..]), ("gfx950", scaled), ("gfx1100", &[]), ("gfx1201", &[])];
+    for (gpu, scaled) in gpus.into_iter().chain([("gfx1250", scaled)]) {
+        let names = &[&NARROW, scaled, &WIDE].concat();
         let trials = Trials { bench, program, gpu, names, tries: 5, scale };
         let (table, ratios) = trials.measure("NumPy, ms", 1)?;
         tables.push(table);
-        narrow.extend(&ratios[..NARROW.len()]);
-        wide.extend(&ratios[NARROW.len()..]);
+        let (of_narrow, of_wide) = ratios.split_at(ratios.len() - WIDE.len());
+        narrow.extend(of_narrow);
+        wide.extend(of_wide);
     }
     let mut all = Table::new(&["Triton over NumPy, one thread", "Measured", "Target"]);
-    let title = "f16, bf16, int8, fp8 and attention";
+    let title = "16 bits or fewer, and attention";
     all.judged(&format!("{title}, geometric mean"), &[geometric_mean(&narrow)], AtMost(3.0));
     all.judged(&format!("{title}, worst"), &[worst(&narrow)], AtMost(5.0));
     all.judged("f32 and f64, worst", &[worst(&wide)], AtMost(5.0));

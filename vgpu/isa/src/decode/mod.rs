@@ -198,7 +198,7 @@ impl Decoder {
             251 => Operand::VccIsZero,
             252 => Operand::ExecIsZero,
             253 => Operand::Scc,
-            WIDE_LITERAL if self.is_gfx1250() && self.words == 1 => self.wide_literal(),
+            WIDE_LITERAL if self.is_gfx1250() => self.wide_literal(),
             LITERAL => self.literal(),
             FIRST_VECTOR.. if is_vector_shape => {
                 // On gfx1250, a range may run on into the next bank of 256.

@@ -255,6 +255,9 @@ impl Text<'_> {
             v_cvt_sr_fp8_f32 | v_cvt_sr_bf8_f32 | v_cvt_sr_fp8_f16 | v_cvt_sr_bf8_f16
                 if self.generation == Gfx12 =>
             {
+                if op.source_type() == Type::F16 {
+                    self.bits("op_sel", [first.high, second.high, false], false);
+                }
                 self.number("byte_sel", 2 * u8::from(destination.high) + u8::from(third.high));
             }
             v_cndmask_b16 => {}
