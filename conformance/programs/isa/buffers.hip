@@ -18,7 +18,12 @@ __device__ Texel load_texel(Words descriptor, u32 index, u32 offset, u32 scalar_
 
 // Its format is four normalised bytes, in reverse order. A stride of zero makes it raw.
 __device__ Words describe(const void *base, u32 stride, u32 records) {
-    constexpr u32 reversed = 04567;
+    [[maybe_unused]] constexpr u32 reversed = 04567;
+#if defined __gfx1250__
+    // It has no formats, and counts bytes even where there is a stride.
+    records *= stride ? stride : 1;
+    return {u32(u64(base)), u32(u64(base) >> 32) | records << 25, records >> 7, stride << 12};
+#else
 #if defined __GFX9__
     u32 last = reversed | 10 << 15;
 #elif defined __GFX10__
@@ -27,12 +32,7 @@ __device__ Words describe(const void *base, u32 stride, u32 records) {
     u32 last = reversed | 42 << 12 | (stride ? 1 : 3) << 28;
 #endif
     return {u32(u64(base)), u32(u64(base) >> 32) | stride << 16, records, last};
-}
-
-std::vector<u32> scrambled(u32 count) {
-    std::vector<u32> words;
-    for (u32 i = 0; i < count; i++) words.push_back(scramble(i));
-    return words;
+#endif
 }
 
 CASE(each_word_beyond_the_end_reads_zero) {
@@ -62,10 +62,13 @@ CASE(records_are_counted_by_index) {
 }
 
 CASE(formats_convert_and_reorder) {
+    if (name_has("gfx1250")) SKIP("this GPU's buffers have no formats");
     DeviceArray<u32> in(scrambled(64)), out(64);
     for_each_thread(1, 64, [in = in.data(), out = out.data()] __device__(u32 i) {
+#ifndef __gfx1250__
         auto texel = load_texel(describe(in, 4, 64), i, 0, 0, 0);
         for (int n = 0; n < 4; n++) out[i] |= u32(rintf(255 * texel[n])) << 8 * n;
+#endif
     });
     CHECK_EACH(out, __builtin_bswap32(scramble(i)));
 }
@@ -94,7 +97,7 @@ __device__ ImageDescriptor describe_row(const void *base, u32 width) {
 IMAGE_CASE(image_atomics_update_the_texels_inside) {
     DeviceArray<u32> texels(scrambled(64)), before(64);
     for_each_thread(1, 64, [texels = texels.data(), before = before.data()] __device__(u32 i) {
-#ifndef __gfx942__
+#if !__HIP_NO_IMAGE_SUPPORT && !defined __gfx1250__
         ImageDescriptor image = describe_row(texels, 50);
         before[i] = add_to_texel(i, i, image, 0, 0);
         replace_texel(77, i % 3 ? 0 : scramble(i) + i, i, image, 0, 0);

@@ -25,6 +25,27 @@ using f16 = _Float16;
     compare(__LINE__, #T ": " #on_gpu, operands<T>(), [](T a, T b, T c) { return on_gpu; }, \
             [](T a, T b, T c, auto result) { return same_value(result, decltype(result)(__VA_ARGS__)); })
 
+template <class T, int N> using Vector = T __attribute__((ext_vector_type(N)));
+
+inline bool name_has(const char *part) { return contains(device_properties().gcnArchName, part); }
+
+#define NEEDS(gpu) \
+    if (!name_has(gpu)) SKIP("only " gpu " has these instructions")
+#define NEEDS_GFX950_OR_GFX1250 \
+    if (!name_has("gfx950") && !name_has("gfx1250")) SKIP("only gfx950 and gfx1250 have these instructions")
+
+// Code that only one GPU can compile.
+#ifdef __gfx950__
+#define ON_GFX950(...) __VA_ARGS__
+#else
+#define ON_GFX950(...)
+#endif
+#ifdef __gfx1250__
+#define ON_GFX1250(...) __VA_ARGS__
+#else
+#define ON_GFX1250(...)
+#endif
+
 template <class T> struct Operands {
     T a, b, c;
 };
@@ -162,4 +183,10 @@ template <class F> __global__ void call_with_index(F f) { f(global_index()); }
 // Runs `f(global index)` on the GPU, and waits.
 template <class F> void for_each_thread(u32 blocks, u32 threads, F f) {
     RUN_KERNEL(call_with_index<<<blocks, threads>>>(f));
+}
+
+inline std::vector<u32> scrambled(u32 count) {
+    std::vector<u32> words;
+    for (u32 i = 0; i < count; i++) words.push_back(scramble(i));
+    return words;
 }

@@ -3,8 +3,6 @@
 
 #include "compare.h"
 
-template <class T, int N> using Vector = T __attribute__((ext_vector_type(N)));
-
 __host__ __device__ int a_at(int block, int i, int k) { return int(scramble(block << 16 | i << 8 | k) % 7) - 3; }
 __host__ __device__ int b_at(int block, int k, int j) { return a_at(block + 16, k, j); }
 __host__ __device__ int c_at(int block, int i, int j) { return a_at(block + 32, i, j); }
@@ -29,7 +27,7 @@ struct Bf16 {
 template <int mantissa_bits> struct Float8 {
     using Bits = u8;
     __device__ static u8 of(int x) {
-#ifdef __GFX9__
+#ifdef __gfx942__
         constexpr int bias = 1 << (6 - mantissa_bits);
 #else
         constexpr int bias = (1 << (6 - mantissa_bits)) - 1;
@@ -122,7 +120,7 @@ __device__ Shape mfma(int lane, int *d, int broadcast, F instruction) {
 #define MFMA(...) MFMA_FROM(-1, 0, __VA_ARGS__)
 
 // The builtins are named for the size of the wave, and those for the other size are missing.
-#if __has_builtin(__builtin_amdgcn_wmma_f32_16x16x16_f16_w32) || \
+#if defined __gfx1250__ || __has_builtin(__builtin_amdgcn_wmma_f32_16x16x16_f16_w32) || \
     __has_builtin(__builtin_amdgcn_wmma_f32_16x16x16_f16_w32_gfx12)
 constexpr int lanes = 32;
 #define FOR_THIS_WAVE(name, suffix) __builtin_amdgcn_##name##_w32##suffix
@@ -138,7 +136,8 @@ __device__ int share_of(int lane, int wave = lanes) { return wave == 32 ? lane /
 
 // On gfx11 every 16 lanes hold all of A and B, and a half takes a whole register. gfx12 shares
 // them out.
-template <class ElementA, class ElementB, class Sum, class F> __device__ Shape wmma(int lane, int *d, F instruction) {
+template <class ElementA, class ElementB, class Sum, int K = 16, class F>
+__device__ Shape wmma(int lane, int *d, F instruction) {
     constexpr int items = 256 / lanes;
     int column = lane % 16;
 #ifdef __GFX11__
@@ -146,7 +145,7 @@ template <class ElementA, class ElementB, class Sum, class F> __device__ Shape w
     int first_k = 0;
     auto row_of = [=](int item) { return lanes / 16 * item + lane / 16; };
 #else
-    constexpr int KL = items, stride = 1;
+    constexpr int KL = 16 * K / lanes, stride = 1;
     int first_k = share_of(lane) * KL;
     auto row_of = [=](int item) { return item + share_of(lane) * items; };
 #endif
@@ -155,11 +154,49 @@ template <class ElementA, class ElementB, class Sum, class F> __device__ Shape w
                     Fragment<ElementB, KL>([=](int n) { return b_at(0, first_k + n, column); }),
                     Fragment<Plain<Sum>, items * stride>([=](int n) { return c_at(0, row_of(n / stride), column); }));
     for (int n = 0; n < items; n++) d[row_of(n) * 16 + column] = int(sums[n * stride]);
-    return {16, 16, 1, -1};
+    return {16, K, 1, -1};
 }
 
 #define WMMA(A, B, Sum, name, suffix, ...) \
     return wmma<A, B, Sum>(lane, d, [](auto a, auto b, auto c) { return FOR_THIS_WAVE(wmma_##name, suffix)(__VA_ARGS__); })
+
+#define DEEP_WMMA(K, A, B, Sum, name, ...) \
+    return wmma<A, B, Sum, K>(lane, d, [](auto a, auto b, auto c) { return __builtin_amdgcn_wmma_##name(__VA_ARGS__, false, false); })
+
+// CDNA 4 and 5 deal K out in two rounds. `a_k`, `b_k` and `index_k` give the first of the four values of k
+// that a lane's pair of A, four of B and pair of indices with that number belong to.
+template <int M, int K, int KL, class ElementA, class ElementB, class Sum, class R, class A, class B, class I, class F>
+__device__ Shape dealt_sparse(int lane, int *d, R row_of, A a_k, B b_k, I index_k, F instruction) {
+    constexpr int items = M * KL / K;
+    int column = lane % M;
+    u64 indices = 0;
+    for (int n = 0; n < KL / 2; n++) indices |= u64(kept(column, index_k(n / 2) / 4, n % 2)) << 2 * n;
+    Vector<Sum, items> sums = instruction(
+        Fragment<ElementA, KL / 2>([=](int n) { return a_at(0, column, a_k(n / 2) + kept(column, a_k(n / 2) / 4, n % 2)); }),
+        Fragment<ElementB, KL>([=](int n) { return b_at(0, b_k(n / 4) + n % 4, column); }),
+        Fragment<Plain<Sum>, items>([=](int n) { return c_at(0, row_of(n), column); }), indices);
+    for (int n = 0; n < items; n++) d[row_of(n) * M + column] = int(sums[n]);
+    return {M, K, 1, -1, true};
+}
+
+#define DEALING(M, K) \
+    constexpr int KL = M * K / lanes; \
+    auto whole = [=](int four) { return lane / M * KL + 4 * four; }; \
+    auto dealt = [=](int four) { return four / (KL / 8) * (K / 2) + lane / M * (KL / 2) + 4 * (four % (KL / 8)); }
+#define DEEP_SMFMAC(name, M, K, ...) \
+    DEALING(M, K); \
+    return dealt_sparse<M, K, KL, __VA_ARGS__>( \
+        lane, d, [=](int n) { return n % 4 + 4 * (lane / M + 64 / M * (n / 4)); }, whole, dealt, whole, \
+        [](auto a, auto b, auto c, u32 indices) { return __builtin_amdgcn_smfmac_##name(a, b, c, indices, 0, 0); })
+// Written out, since clang 22's builtins have no room for 64 bits of indices.
+#define DEEP_SWMMAC(K, A, B, name, Indices) \
+    DEALING(16, K); \
+    return dealt_sparse<16, K, KL, A, B, float>( \
+        lane, d, [=](int n) { return n + lane / 16 * 8; }, dealt, dealt, whole, \
+        [](Vector<int, 8> a, Vector<int, 16> b, Vector<float, 8> c, Indices indices) { \
+            asm("v_swmmac_" #name " %0, %1, %2, %3\n v_nop\n v_nop\n v_nop\n v_nop" : "+v"(c) : "v"(a), "v"(b), "v"(indices)); \
+            return c; \
+        })
 
 // A lane holds KL consecutive values of k for B, and half of AL for A. `instruction` is given the
 // indices as the second of their register's sets, if it has room for two.
@@ -220,22 +257,30 @@ struct Global {
     template <class T> __device__ operator T *() const { return (T *)address; }
 };
 
-#if defined __gfx90a__ || defined __gfx942__
-#define ON_CDNA(...) __VA_ARGS__
-#else
-#define ON_CDNA(...)
-#endif
-#ifdef __gfx942__
+// Each of these includes the later members of its family.
+#if defined __gfx942__ || defined __gfx950__
 #define ON_CDNA3(...) __VA_ARGS__
 #else
 #define ON_CDNA3(...)
+#endif
+#ifdef __gfx90a__
+#define ON_CDNA2(...) __VA_ARGS__
+#else
+#define ON_CDNA2 ON_CDNA3
+#endif
+#ifdef __gfx908__
+#define ON_CDNA(...) __VA_ARGS__
+#define ON_GFX908(...) __VA_ARGS__
+#else
+#define ON_CDNA ON_CDNA2
+#define ON_GFX908(...)
 #endif
 #ifdef __GFX11__
 #define ON_GFX11(...) __VA_ARGS__
 #else
 #define ON_GFX11(...)
 #endif
-#ifdef __GFX12__
+#if defined __GFX12__ && !defined __gfx1250__
 #define ON_GFX12(...) __VA_ARGS__
 #else
 #define ON_GFX12(...)
@@ -251,7 +296,8 @@ MATRIX_CASE(halves, ON_CDNA(MFMA(f32_16x16x16f16, 16, 16, 1, F16, F16, float))
                     ON_GFX12(WMMA(F16, F16, float, f32_16x16x16_f16, _gfx12, a, b, c)))
 MATRIX_CASE(half_sums, ON_GFX11(WMMA(F16, F16, f16, f16_16x16x16_f16, , a, b, c, false))
                        ON_GFX12(WMMA(F16, F16, f16, f16_16x16x16_f16, _gfx12, a, b, c)))
-MATRIX_CASE(brain_floats, ON_CDNA(MFMA(f32_32x32x8bf16_1k, 32, 8, 1, Bf16, Bf16, float))
+MATRIX_CASE(brain_floats, ON_GFX908(MFMA(f32_32x32x4bf16, 32, 4, 1, Bf16, Bf16, float))
+                          ON_CDNA2(MFMA(f32_32x32x8bf16_1k, 32, 8, 1, Bf16, Bf16, float))
                           ON_GFX11(WMMA(Bf16, Bf16, float, f32_16x16x16_bf16, , a, b, c))
                           ON_GFX12(WMMA(Bf16, Bf16, float, f32_16x16x16_bf16, _gfx12, a, b, c)))
 MATRIX_CASE(bytes, ON_CDNA(MFMA(i32_16x16x4i8, 16, 4, 4, I8, I8, int))
@@ -259,10 +305,19 @@ MATRIX_CASE(bytes, ON_CDNA(MFMA(i32_16x16x4i8, 16, 4, 4, I8, I8, int))
                    ON_GFX12(WMMA(I8, I8, int, i32_16x16x16_iu8, _gfx12, true, a, true, b, c, true)))
 MATRIX_CASE(eight_bit_floats, ON_CDNA3(MFMA(f32_16x16x32_fp8_bf8, 16, 32, 1, Fp8, Bf8, float))
                               ON_GFX12(WMMA(Fp8, Bf8, float, f32_16x16x16_fp8_bf8, _gfx12, a, b, c)))
+MATRIX_CASE(deep_halves, ON_GFX950(MFMA(f32_32x32x16_f16, 32, 16, 1, F16, F16, float))
+                         ON_GFX1250(DEEP_WMMA(32, F16, F16, f16, f16_16x16x32_f16, false, a, false, b, 0, c)))
+MATRIX_CASE(deep_brain_floats, ON_GFX950(MFMA(f32_16x16x32_bf16, 16, 32, 1, Bf16, Bf16, float))
+                               ON_GFX1250(DEEP_WMMA(32, Bf16, Bf16, float, f32_16x16x32_bf16, false, a, false, b, 0, c)))
+MATRIX_CASE(deep_bytes, ON_GFX950(MFMA(i32_16x16x64_i8, 16, 64, 1, I8, I8, int))
+                        ON_GFX1250(DEEP_WMMA(64, I8, I8, int, i32_16x16x64_iu8, true, a, true, b, c)))
+MATRIX_CASE(deep_eight_bit_floats, ON_GFX1250(DEEP_WMMA(128, Bf8, Fp8, f16, f16_16x16x128_bf8_fp8, a, b, 0, c)))
+MATRIX_CASE(floats, ON_CDNA(MFMA(f32_16x16x4f32, 16, 4, 1, F32, F32, float))
+                    ON_GFX1250(DEEP_WMMA(4, F32, F32, float, f32_16x16x4_f32, false, a, false, b, 0, c)))
 MATRIX_CASE(floats_in_two_blocks, ON_CDNA(MFMA(f32_32x32x1f32, 32, 1, 2, F32, F32, float)))
 MATRIX_CASE(halves_in_sixteen_blocks, ON_CDNA(MFMA(f32_4x4x4f16, 4, 4, 16, F16, F16, float)))
 MATRIX_CASE(one_block_broadcast, ON_CDNA(MFMA_FROM(2, 2, f32_16x16x1f32, 16, 1, 4, F32, F32, float)))
-MATRIX_CASE(doubles, ON_CDNA(MFMA(f64_16x16x4f64, 16, 4, 1, F64, F64, double)))
+MATRIX_CASE(doubles, ON_CDNA2(MFMA(f64_16x16x4f64, 16, 4, 1, F64, F64, double)))
 MATRIX_CASE(sparse_halves, ON_CDNA3(SMFMAC(f32_16x16x32_f16, 16, 32, F16, F16, float))
                            ON_GFX12(SWMMAC(32, 16, F16, F16, f16, f16_16x16x32_f16, a, b, c, indices)))
 MATRIX_CASE(sparse_bytes, ON_CDNA3(SMFMAC(i32_32x32x32_i8, 32, 32, I8, I8, int))
@@ -270,6 +325,12 @@ MATRIX_CASE(sparse_bytes, ON_CDNA3(SMFMAC(i32_32x32x32_i8, 32, 32, I8, I8, int))
 MATRIX_CASE(sparse_eight_bit_floats,
             ON_CDNA3(SMFMAC(f32_16x16x64_bf8_fp8, 16, 64, Bf8, Fp8, float))
             ON_GFX12(SWMMAC(32, 8, Bf8, Fp8, float, f32_16x16x32_bf8_fp8, a, b, c, indices)))
+MATRIX_CASE(deep_sparse_halves,
+            ON_GFX950(DEEP_SMFMAC(f32_32x32x32_f16, 32, 32, F16, F16, float))
+            ON_GFX1250(DEEP_SWMMAC(64, F16, F16, f32_16x16x64_f16, u32)))
+MATRIX_CASE(deep_sparse_eight_bit_floats,
+            ON_GFX950(DEEP_SMFMAC(f32_16x16x128_fp8_bf8, 16, 128, Fp8, Bf8, float))
+            ON_GFX1250(DEEP_SWMMAC(128, Fp8, Bf8, f32_16x16x128_fp8_bf8, u64)))
 MATRIX_CASE(sparse_nibbles,
             ON_GFX12(SWMMAC(32, 4, I4, I4, int, i32_16x16x32_iu4, true, a, true, b, c, indices, false)))
 MATRIX_CASE(sparse_nibbles_twice_as_deep,

@@ -72,8 +72,6 @@ CASE(negation_and_clamping) {
           u16(saturated<i16>(i16(a >> 16) - i16(b))) | u32(saturated<i16>(i16(a) - i16(b))) << 16);
 }
 
-bool name_has(const char *part) { return contains(device_properties().gcnArchName, part); }
-
 #if defined __GFX11__ || defined __GFX12__
 #define SDWA(text) ""
 #else
@@ -107,7 +105,25 @@ CASE(loading_half_a_register_clears_the_rest_if_it_has_ecc) {
         asm("global_load_short_d16_hi %0, %1, off\n" WAIT_FOR_LOADS : "+v"(held) : "v"(word) : "memory");
         *word = held;
     });
-    CHECK_EACH(word, name_has("sramecc+") ? 0x22220000 : 0x22224444);
+    CHECK_EACH(word, name_has("sramecc+") || name_has("gfx1250") ? 0x22220000 : 0x22224444);
+}
+
+// AITER's kernels guard their last rows in this way.
+CASE(vector_instructions_can_be_skipped) {
+    if (!name_has("gfx9")) SKIP("this GPU has no s_setvskip");
+    DeviceArray<u32> out(4 * 64);
+    for_each_thread(4, 64, [out = out.data()] __device__(u32 i) {
+#ifdef __GFX9__
+        u32 sum = 1, scalar = 0;
+        asm volatile("s_setvskip 5, %3\n s_nop 2\n v_add_u32 %0, 2, %0\n s_add_u32 %1, %1, 8\n"
+                     "global_store_dword %2, %0, off\n s_setvskip 0, 0\n s_nop 2\n s_waitcnt vmcnt(0)"
+                     : "+v"(sum), "+s"(scalar)
+                     : "v"(out + i), "s"(blockIdx.x)
+                     : "memory", "scc");
+        out[i] = 100 * out[i] + sum + scalar;
+#endif
+    });
+    CHECK_EACH(out, i / 64 % 2 ? 311 : 9);
 }
 
 // The steps of a division. The branch parts them, so that no engine can take them as a whole.

@@ -5,9 +5,9 @@
 
 mod allocate;
 mod lower;
-mod routines;
 mod watched;
 mod step;
+mod routines;
 mod memory_steps;
 mod simd;
 

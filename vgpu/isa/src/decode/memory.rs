@@ -54,7 +54,7 @@ impl Decoder {
 
     pub(super) fn scalar_memory(&mut self) -> Result<Instruction> {
         self.take(2)?;
-        let opcode = if self.generation == Gfx12 { self.field(20, 13) } else { self.field(25, 18) };
+        let opcode = if self.generation == Gfx12 { self.field(18, 13) } else { self.field(25, 18) };
         let mut instruction = self.instruction(Space::Smem, opcode)?;
         let op = instruction.op;
         let data = self.register(op, self.field(12, 6), op.result_shape())?;

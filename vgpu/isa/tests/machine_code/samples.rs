@@ -64,7 +64,7 @@ fn templates(target: Target, op: Op) -> Vec<Template> {
         Space::Sopc => template(0x17e, 9, opcode, [22, 16], &[0, 0xff]),
         Space::Sopk => template(0xb, 4, opcode, [27, 23], &[0, 0x7c << 16]),
         Space::Sopp => template(0x17f, 9, opcode, [22, 16], &[0]),
-        Space::Smem if generation == 3 => template(0x3d, 6, opcode, [20, 13], &[0, 0x7c << 57]),
+        Space::Smem if generation == 3 => template(0x3d, 6, opcode, [18, 13], &[0, 0x7c << 57]),
         Space::Smem => template(prefix([0x30, 0x3d, 0x3d, 0]), 6, opcode, [25, 18], &[0, 1 << 17]),
         Space::Valu => {
             let first_vop1 = prefix([0x140, 0x180, 0x180, 0x180]);
