@@ -2,13 +2,15 @@
 
 use std::ffi::c_void;
 
+use once_cell::sync::OnceCell;
 use smallvec::SmallVec;
-use wavehost_runtime::{Agent, Engine, Gpu, GpuAddress, SignalRef, Transfer};
+use wavehost_runtime::{
+    Agent, Engine, Gpu, GpuAddress, ProcessLocal, Signal, SignalRef, Transfer, Wakeup,
+};
 
 use crate::agent::INVALID_AGENT;
 use crate::copy::worker;
 use crate::prelude::*;
-use crate::signal::expect_completions;
 
 exports! {
     hsa_amd_memory_async_batch_copy => start_all;
@@ -17,7 +19,9 @@ exports! {
 type Request = hsa_amd_memory_copy_op_t;
 
 struct Operation {
-    copies: Vec<(Gpu, Engine, Transfer)>,
+    gpu: Gpu,
+    engine: Engine,
+    copies: Vec<Transfer>,
     done: SignalRef,
 }
 
@@ -34,12 +38,17 @@ fn start_all(
 }
 
 impl Operation {
-    fn start(&self, after: &[SignalRef]) -> Result {
-        expect_completions(self.done, self.copies.len());
-        for &(gpu, engine, transfer) in &self.copies {
-            gpu.transfer(engine, transfer, after, self.done)?;
+    /// An engine keeps its copies in order, so only the first waits and only the last completes.
+    /// They cannot all count `done` down: without PCIe atomics, an engine can only store to it.
+    fn start(&self, mut after: &[SignalRef]) -> Result {
+        static UNWATCHED: ProcessLocal<OnceCell<Signal>> = ProcessLocal::new();
+        let Some((&last, earlier)) = self.copies.split_last() else { return Ok(()) };
+        for &copy in earlier {
+            let create = || runtime()?.signal(i64::MAX, Wakeup::Polling).map_err(Status::from);
+            let unwatched = UNWATCHED.get().get_or_try_init(create)?;
+            self.gpu.transfer(self.engine, copy, std::mem::take(&mut after), **unwatched)?;
         }
-        Ok(())
+        Ok(self.gpu.transfer(self.engine, last, after, self.done)?)
     }
 }
 
@@ -51,13 +60,15 @@ conversions! {
             let done = SignalRef::from_c(request.completion_signal)?;
             (done, Agent::from_c(request.src_agent)?, entries(&request)?)
         };
-        let copy = |Entry { to, to_agent, from, size }| {
-            let gpu = worker(to_agent, from_agent).ok_or(INVALID_AGENT)?;
-            let transfer = Transfer::linear(GpuAddress(to.0), GpuAddress(from.0), size);
-            Ok((gpu, gpu.engine_for(to_agent, from_agent), transfer))
+        // As in AMD's runtime, the GPU that would make the first copy makes them all.
+        let workers = entries.iter().map(|it| worker(it.to_agent, from_agent).ok_or(INVALID_AGENT));
+        let gpu = workers.collect::<Result<Vec<_>>>()?[0];
+        let engine = gpu.engine_for(entries[0].to_agent, from_agent);
+        let copy = |&Entry { to, from, size, .. }| {
+            Transfer::linear(GpuAddress(to.0), GpuAddress(from.0), size)
         };
-        let copies = entries.into_iter().filter(|entry| entry.size > 0).map(copy);
-        Ok(Self { copies: copies.collect::<Result<_>>()?, done })
+        let copies = entries.iter().filter(|entry| entry.size > 0).map(copy).collect();
+        Ok(Self { gpu, engine, copies, done })
     }
 }
 
@@ -82,6 +93,8 @@ struct Entry {
     size: u64,
 }
 
+/// There is always at least one.
+///
 /// # Safety
 /// The request's lists must have `num_entries` members.
 unsafe fn entries(request: &Request) -> Result<Vec<Entry>> {

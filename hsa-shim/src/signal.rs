@@ -112,13 +112,6 @@ pub fn retain(signal: SignalRef) -> Result<Signal> {
     signal.retain().ok_or(INVALID_SIGNAL)
 }
 
-/// Has a signal that is to count one completion count `count`, which is not zero.
-pub fn expect_completions(done: SignalRef, count: usize) {
-    if count > 1 {
-        done.update(|value| value.fetch_add(count as i64 - 1, SeqCst));
-    }
-}
-
 fn create(
     value: i64,
     count: u32,

@@ -5,6 +5,7 @@ use std::ffi::c_void;
 use std::iter;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use wavehost_host::pages;
 use wavehost_runtime::{
@@ -14,7 +15,7 @@ use wavehost_runtime::{
 use crate::agent;
 use crate::convert::FromC;
 use crate::prelude::*;
-use crate::signal::{expect_completions, retain};
+use crate::signal::retain;
 use crate::virtual_memory::range_around;
 
 exports! {
@@ -183,7 +184,7 @@ impl Ranges {
     }
 }
 
-/// Gives up the ranges' contents, and then moves each to its GPU. The last of `gpus` takes the rest.
+/// Gives up the ranges' contents, then moves each to its GPU. The last of `gpus` takes the rest.
 fn discard(Ranges(ranges): Ranges, gpus: &[Gpu], after: Vec<Signal>, done: hsa_signal_t) -> Result {
     let (runtime, done) = (runtime()?, completion(done)?);
     let parts = Vec::from_iter(ranges.iter().map(|(part, _)| part.clone()));
@@ -193,7 +194,8 @@ fn discard(Ranges(ranges): Ranges, gpus: &[Gpu], after: Vec<Signal>, done: hsa_s
     let Some(last) = gpus.last() else { return Ok(runtime.host_copy(after, done, free)?) };
     let freed = runtime.signal(1, Wakeup::Interrupt)?;
     runtime.host_copy(after, freed.clone(), free)?;
-    expect_completions(*done, parts.len());
+    // Each prefetch counts it down.
+    done.update(|value| value.fetch_add(parts.len() as i64 - 1, Ordering::SeqCst));
     parts.into_iter().zip(gpus.iter().chain(iter::repeat(last))).try_for_each(|(part, gpu)| {
         runtime.prefetch(part, **gpu, vec![freed.clone()], done.clone()).map_err(refused)
     })

@@ -13,7 +13,7 @@
 #define GET(Type, call) HARNESS_GET(OK, Type, call)
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
-enum { PAGE = 4096 };
+enum { PAGE = 4096, NO_DEVICE = 99 };
 
 static void use_first_device(void) { OK(hipSetDevice(0)); }
 
@@ -49,7 +49,7 @@ ISOLATED_CASE(a_device_is_set_up_without_becoming_current) {
     CHECK_EQ(GET(int, hipGetDevice(&out)), 0);
     REFUSED(hipInitDevice(1, 0, 2));
     REFUSED(hipInitDevice(1, hipDeviceScheduleSpin | hipDeviceScheduleYield, hipInitDeviceFlagsAreValid));
-    FAILS(hipInitDevice(2, 0, 0), hipErrorInvalidDevice);
+    FAILS(hipInitDevice(NO_DEVICE, 0, 0), hipErrorInvalidDevice);
     OK(hipSetDevice(1));
     CHECK_EQ(GET(unsigned, hipGetDeviceFlags(&out)), hipDeviceScheduleBlockingSync);
 }
@@ -189,7 +189,7 @@ CASE(a_kernel_gives_back_the_attribute_that_was_set) {
     CHECK_EQ(dynamic_lds(scale, 0), 2048);
     REFUSED(hipKernelSetAttribute(DYNAMIC_LDS, all + 1, scale, 0));
     REFUSED(hipKernelSetAttribute(HIP_FUNC_ATTRIBUTE_NUM_REGS, 8, scale, 0));
-    FAILS(hipKernelSetAttribute(DYNAMIC_LDS, 0, scale, 2), hipErrorInvalidDevice);
+    FAILS(hipKernelSetAttribute(DYNAMIC_LDS, 0, scale, NO_DEVICE), hipErrorInvalidDevice);
 }
 
 CASE(a_kernel_has_attributes_for_each_device) {
@@ -313,7 +313,7 @@ CASE(each_run_of_a_batch_is_prefetched_to_its_own_place) {
     char *pages = GET(void *, hipMallocManaged(&out, 3 * PAGE, hipMemAttachGlobal));
     void *starts[] = {pages, pages + PAGE, pages + 2 * PAGE}, *vram = on_device(PAGE);
     size_t sizes[] = {PAGE, PAGE, PAGE}, runs[] = {0, 2};
-    hipMemLocation places[] = {device_at(1), {hipMemLocationTypeHost, 0}}, nowhere = device_at(2);
+    hipMemLocation places[] = {device_at(1), {hipMemLocationTypeHost, 0}}, nowhere = device_at(NO_DEVICE);
     hipStream_t stream = new_stream();
     pages[PAGE] = 5;
     OK(hipMemPrefetchBatchAsync(starts, sizes, 3, places, runs, 2, 0, stream));

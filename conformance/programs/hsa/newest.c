@@ -101,9 +101,9 @@ static hsa_amd_memory_copy_op_t operation(uint16_t type, uint16_t entries, hsa_a
 CASE(each_operation_of_a_batch_completes_its_signal_once) {
     char *host = allocate_shared(6 * PAGE), *vram = allocate(machine.vram, 3 * PAGE);
     scribble(host, 3 * PAGE, 1);
-    hsa_signal_t gate = new_signal(1), uploaded = new_signal(2), downloaded = new_signal(1);
-    hsa_amd_memory_copy_op_t up[] = {operation(HSA_AMD_MEMORY_COPY_OP_LINEAR, 0, machine.cpu, uploaded),
-                                     operation(HSA_AMD_MEMORY_COPY_OP_LINEAR, 2, machine.cpu, uploaded)};
+    hsa_signal_t gate = new_signal(1), uploaded[] = {new_signal(1), new_signal(1)}, downloaded = new_signal(1);
+    hsa_amd_memory_copy_op_t up[] = {operation(HSA_AMD_MEMORY_COPY_OP_LINEAR, 0, machine.cpu, uploaded[0]),
+                                     operation(HSA_AMD_MEMORY_COPY_OP_LINEAR, 2, machine.cpu, uploaded[1])};
     up[0].src = host, up[0].dst = vram, up[0].dst_agent = machine.gpu, up[0].size = PAGE;
     up[1].src_list = (void *[]){host + PAGE, host + PAGE + 100}, up[1].dst_list = (void *[]){vram + PAGE, vram + PAGE + 100};
     up[1].dst_agent_list = (hsa_agent_t[]){machine.gpu, machine.gpu}, up[1].size_list = (size_t[]){100, 2 * PAGE - 100};
@@ -111,19 +111,18 @@ CASE(each_operation_of_a_batch_completes_its_signal_once) {
     down.src = vram + PAGE / 2, down.dst_list = (void *[]){host + 3 * PAGE, host + 4 * PAGE, host + 5 * PAGE};
     down.dst_agent_list = (hsa_agent_t[]){machine.cpu, machine.cpu, machine.cpu}, down.size = PAGE;
     OK(hsa_amd_memory_async_batch_copy(up, 2, 1, &gate));
-    OK(hsa_amd_memory_async_batch_copy(&down, 1, 1, &uploaded));
+    OK(hsa_amd_memory_async_batch_copy(&down, 1, 2, uploaded));
     usleep(20000);
-    CHECK(hsa_signal_load_relaxed(uploaded) >= 2);
+    CHECK_EQ(hsa_signal_load_relaxed(uploaded[1]), 1);
     hsa_signal_store_screlease(gate, 0);
     await(downloaded);
     for (int page = 3; page < 6; page++) CHECK(!memcmp(host + page * PAGE, host + PAGE / 2, PAGE));
-    CHECK_EQ(hsa_signal_load_relaxed(uploaded), 0);
 
     up[1].size_list[1] = 0;
     REFUSED(hsa_amd_memory_async_batch_copy(up, 2, 0, NULL));
     up[0].dst_agent = machine.cpu;
     FAILS(hsa_amd_memory_async_batch_copy(up, 1, 0, NULL), HSA_STATUS_ERROR_INVALID_AGENT);
-    CHECK_EQ(hsa_signal_load_relaxed(uploaded), 0);
+    for (int i = 0; i < 2; i++) CHECK_EQ(hsa_signal_load_relaxed(uploaded[i]), 0);
 }
 
 CASE(a_discard_needs_xnack_and_keeps_what_is_outside_its_ranges) {

@@ -57,7 +57,9 @@ exports! {
         let (device, kind) = pool::place(location.read()?, kind)?;
         pool.set_with(|| HIP.memory.pools.current(device, kind))
     };
-    hipMemSetMemPool(location: In<hipMemLocation>, kind: hipMemAllocationType, pool: PoolHandle) => {
+    hipMemSetMemPool(
+        location: In<hipMemLocation>, kind: hipMemAllocationType, pool: PoolHandle
+    ) => {
         capture::forbid_unsafe_call()?;
         let ((device, kind), pool) = (pool::place(location.read()?, kind)?, pool.get()?);
         valid(pool.device == device && pool.kind == kind)?;

@@ -86,7 +86,8 @@ conversions! {
         if it.mipmap_levels > 1 {
             return unbuilt("images with mipmaps");
         }
-        let hsa_ext_image_descriptor_v2_t { geometry, width, height, depth, array_size, format, .. } = *it;
+        let hsa_ext_image_descriptor_v2_t { width, height, depth, array_size, .. } = *it;
+        let (geometry, format) = (it.geometry, it.format);
         Ok(Self(hsa_ext_image_descriptor_t { geometry, width, height, depth, array_size, format }))
     }
     // After ROCm 7.2, a filter for mipmaps came before the modes, under the same function's name.
