@@ -72,6 +72,20 @@ structures! {
 
     struct PrimeFdToHandle [12] { handle: u32, flags: u32, fd: i32 }
 
+    struct SyncobjCreate [8] { handle: u32, flags: u32 }
+
+    struct SyncobjDestroy [8] { handle: u32, pad: u32 }
+
+    struct SyncobjTimelineWait [40] {
+        handles_ptr: u64,
+        points_ptr: u64,
+        timeout_nsec: i64,
+        count: u32,
+        flags: u32,
+        first_signaled: u32,
+        pad: u32,
+    }
+
     struct GemMmap [8] {
         /// In: a GEM handle. Out: the offset to `mmap`.
         handle_or_offset: u64,
@@ -143,4 +157,7 @@ requests! { b'd';
     0x46 InOut AMDGPU_GEM_METADATA    GemMetadata;
     0x48 In    AMDGPU_GEM_VA          GemVa;
     0x50 InOut AMDGPU_GEM_OP          GemOp with pointers;
+    0xbf InOut DRM_SYNCOBJ_CREATE     SyncobjCreate;
+    0xc0 InOut DRM_SYNCOBJ_DESTROY    SyncobjDestroy;
+    0xca InOut DRM_SYNCOBJ_TIMELINE_WAIT SyncobjTimelineWait with pointers;
 }

@@ -83,6 +83,9 @@ routes! { route_drm, DRM_REQUESTS, Render<'_>;
     drm::GemVa => gem_va,
     drm::GemMetadata => gem_metadata,
     drm::GemOp => gem_op,
+    drm::SyncobjCreate => syncobj_create,
+    drm::SyncobjDestroy => syncobj_destroy,
+    drm::SyncobjTimelineWait => syncobj_timeline_wait,
 }
 
 /// The minor version of KFD that brought a request, for those that some profile lacks.

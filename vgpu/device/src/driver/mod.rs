@@ -17,6 +17,7 @@ mod queues;
 pub mod refusal;
 mod sharing;
 mod svm;
+mod timelines;
 mod topology;
 
 use std::collections::BTreeMap;
@@ -48,6 +49,7 @@ use quarantine::Quarantine;
 use queues::Queues;
 pub use refusal::errno_named;
 use refusal::{Refusal, errno_name, refusal, require};
+use timelines::Timelines;
 
 /// The virtual GPUs of one process, and their driver.
 ///
@@ -61,6 +63,7 @@ pub struct Device {
     pid: u32,
     queues: Mutex<Queues, rank::Queues>,
     buffers: Mutex<Buffers, rank::Buffers>,
+    timelines: Mutex<Timelines>,
     quarantine: Mutex<Quarantine, rank::Quarantine>,
     /// What the program has locked in place, if there is a checker to tell.
     locks: Mutex<Vec<Range<u64>>, rank::Locks>,
@@ -143,6 +146,7 @@ impl Device {
             pid: std::process::id(),
             queues: Mutex::default(),
             buffers: Mutex::default(),
+            timelines: Mutex::default(),
             quarantine: Mutex::default(),
             locks: Mutex::default(),
             system_memory: Budget::new(host::memory_size()),

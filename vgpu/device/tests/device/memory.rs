@@ -150,6 +150,12 @@ fn a_dma_buf_maps_at_other_addresses_and_keeps_its_memory_alive() {
         pad: 0,
     };
     client.ioctl_on(render, second_page).unwrap();
+    let timeline = client.ioctl_on(render, drm::SyncobjCreate::default()).unwrap().handle;
+    let handles_ptr = &raw const timeline as u64;
+    let wait = drm::SyncobjTimelineWait { handles_ptr, count: 1, ..Default::default() };
+    client.ioctl_on(render, wait).unwrap();
+    client.ioctl_on(render, drm::SyncobjDestroy { handle: timeline, pad: 0 }).unwrap();
+    client.is_refused(client.ioctl_on(render, wait), libc::ENOENT, "not a timeline");
     queue.submit(Packet::dispatch(client.copying_kernel(device, result), SAFE)).completes();
     assert_eq!(read::<u32>(result), 42);
     queue.submit(Packet::dispatch(client.copying_kernel(result, device), SAFE));
