@@ -202,6 +202,9 @@ CASE(an_unloaded_modules_launches_still_run) {
 }
 
 CASE(a_launch_in_any_order_can_overtake_the_kernel_before_it) {
+#ifndef __OPTIMIZE__
+    SKIP("the virtual GPU does not overlap two kernels of one queue that both use scratch");
+#endif
     Stream stream;
     Gate gate(stream);
     HIP_OK(hipExtLaunchKernel((const void *)publish, 1, 1, ARGUMENTS(gate.word(), 1), 0, stream, nullptr, nullptr,
