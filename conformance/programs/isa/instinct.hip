@@ -1,6 +1,7 @@
 // What else gfx950 and gfx1250 add: loads that transpose or go straight to LDS, tensor copies, named
 // barriers, more registers, and some arithmetic.
 
+#include <array>
 #include <utility>
 
 #include "compare.h"
@@ -151,6 +152,67 @@ CASE(gfx1250_arithmetic) {
     GIVES(ON_GFX1250, u32, u32, "v_pk_add_min_u16 %0, %1, %2, %3", u16(result) == std::min(u16(a) + u16(b), int(u16(c))));
     GIVES(ON_GFX1250, float, float, "v_tanh_f32 %0, %1", a != a ? result != result : fabs(result - tanh(a)) <= 3e-7 * fabs(tanh(a)));
     GIVES(ON_GFX1250, u64, u64, "v_add_nc_u64 %0, 0x123456789abcdef, %1", result == a + 0x123456789abcdef);
+}
+
+// `look_up` is given the upper and the lower part of a table of 16 entries, and 16 indices.
+template <int bits, class L> void check_look_up(L look_up) {
+    using u128 = unsigned __int128;
+    auto random = [] __host__ __device__(u32 seed) { return u64(scramble(2 * seed + 1)) << 32 | scramble(2 * seed + 2); };
+    auto table = [=] __host__ __device__(u32 i) { return u128(random(i)) << 64 | random(64 + i); };
+    DeviceArray<u32> out(16 * 64);
+    for_each_thread(1, 64, [=, out = out.data()] __device__(u32 i) {
+        u128 found = 0;
+        auto words = look_up(table(i) >> (bits == 4 ? 32 : 64), table(i), bit_cast<Vector<u32, 2>>(random(128 + i)));
+        memcpy(&found, &words, 2 * bits);
+        for (int n = 0; n < 16; n++) out[16 * i + n] = u32(found >> bits * n) % (1 << bits);
+    });
+    CHECK_EACH(out, u32(table(i / 16) >> bits * (random(128 + i / 16) >> i % 16 * 4 & 15)) % (1 << bits));
+}
+
+#define LOOKS_UP(bits) \
+    check_look_up<bits>([] __device__(u64 upper, u64 lower, auto indices) { \
+        Vector<u32, bits / 2> words{}; \
+        ON_GFX1250(words = __builtin_amdgcn_perm_pk16_b##bits##_u4(upper, lower, indices)); \
+        return words; \
+    })
+
+CASE(gfx1250_looks_up_tables) {
+    NEEDS("gfx1250");
+    LOOKS_UP(4);
+    LOOKS_UP(6);
+    LOOKS_UP(8);
+}
+
+CASE(gfx1250_permutes_groups_of_lanes) {
+    NEEDS("gfx1250");
+    DeviceArray<u32> out(5 * 32);
+    for_each_thread(1, 32, [out = out.data()] __device__(u32 i) {
+#ifdef __gfx1250__
+        out[i] = __builtin_amdgcn_permlane_bcast(i, 3, 8);
+        out[32 + i] = __builtin_amdgcn_permlane_up(i, 3, 8);
+        out[64 + i] = __builtin_amdgcn_permlane_down(i, 3, 8);
+        out[96 + i] = __builtin_amdgcn_permlane_xor(i, 3, 8);
+        out[128 + i] = __builtin_amdgcn_ds_bpermute(__builtin_amdgcn_permlane_idx_gen(5 * i, 8), i);
+#endif
+    });
+    auto place = [](u32 kind, u32 own) {
+        return std::array{3u, own < 3 ? own : own - 3, own > 4 ? own : own + 3, own ^ 3, 5 * own % 8}[kind];
+    };
+    CHECK_EACH(out, i % 32 / 8 * 8 + place(i / 32, i % 8));
+}
+
+// The low bits count down the arrivals that are due. Going below zero changes the phase above them, and starts again.
+CASE(gfx1250_has_barriers_in_lds) {
+    NEEDS("gfx1250");
+    DeviceArray<u64> out(7);
+    for_each_thread(1, 1, [out = out.data()] __device__(u32) {
+#ifdef __gfx1250__
+        __shared__ long barrier;
+        barrier = 2l << 32 | 2;
+        for (int n = 0; n < 7; n++) out[n] = __builtin_amdgcn_ds_atomic_barrier_arrive_rtn_b64(Lds<long>(&barrier), 1);
+#endif
+    });
+    CHECK_EACH(out, 2ull << 32 | u32(-(i / 3) << 29) | (2 - i % 3));
 }
 
 constexpr u32 held_at_once = 900;

@@ -41,6 +41,9 @@ pub fn meaning(op: Op) -> Option<Meaning> {
         v_bfe_u32 | v_bfe_i32 => |s| s.ternary(|s, a, at, n| extract(s, a, at, s.and(n, 31))),
         v_bfm_b32 | s_bfm_b32 | s_bfm_b64 => |s| s.binary(field_mask),
         v_perm_b32 => |s| s.ternary(|s, a, b, c| s.permute_bytes(a, b, c)),
+        v_perm_pk16_b4_u4 => |s| look_up(s, 4),
+        v_perm_pk16_b6_u4 => |s| look_up(s, 6),
+        v_perm_pk16_b8_u4 => |s| look_up(s, 8),
 
         v_bfrev_b32 | s_brev_b32 | s_brev_b64 => |s| s.unary(reverse),
         v_bcnt_u32_b32 => |s| s.binary(|s, a, b| s.add(s.count_ones(a), b)),
@@ -136,6 +139,24 @@ pub fn shift_right(s: &Step, a: Value, by: Value) -> Value {
         true => s.shift_right_signed(a, count(s, by)),
         false => s.shift_right(a, count(s, by)),
     }
+}
+
+/// Sixteen indices choose from a table of as many `width`-bit entries, whose upper part comes first.
+fn look_up(s: &Step, width: u32) {
+    let words =
+        |source, count| (0..count).map(move |word| s.source_word(source, word as u8, Type::U32));
+    let table = Vec::from_iter(words(1, width.div_ceil(4)).chain(words(0, width / 4)));
+    let entry = |index| {
+        let bit = s.mul(s.and(index, 15), width);
+        let word_after = |skipped: usize| {
+            let choose = |rest, (at, &word)| s.select(s.eq(s.shr(bit, 5), at), word, rest);
+            (0u32..).zip(&table[skipped..]).fold(s.constant(0), choose)
+        };
+        funnel_shift(s, word_after(1), word_after(0), bit)
+    };
+    let indices = s.unpack_fields(&Vec::from_iter(words(2, 2)), 4, 16);
+    let entries = Vec::from_iter(indices.into_iter().map(entry));
+    super::memory::write_result_words(s, &s.pack_fields(&entries, width));
 }
 
 fn funnel_shift(s: &Step, upper: Value, lower: Value, by: Value) -> Value {

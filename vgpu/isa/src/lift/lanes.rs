@@ -26,6 +26,7 @@ pub fn meaning(op: Op) -> Option<Meaning> {
         v_permlane_up_b32 => |s| permute_groups(s, |s, place, by, _| s.sub(place, by)),
         v_permlane_down_b32 => |s| permute_groups(s, |s, place, by, _| s.add(place, by)),
         v_permlane_xor_b32 => |s| permute_groups(s, |s, place, by, _| s.xor(place, by)),
+        v_permlane_idx_gen_b32 => address_in_group,
         ds_swizzle_b32 => swizzle,
         ds_permute_b32 => push,
         ds_bpermute_b32 => |s| fetch(s, first(s), addressed_lane(s), false),
@@ -198,6 +199,13 @@ fn permute_groups(s: &Step, source: fn(&Step, Value, Value, Value) -> Value) {
     let place = source(s, own, s.source(1), last);
     let lane = s.add(s.sub(s.lane_id(), own), s.select(s.le_u(place, last), place, own));
     s.write_result_bits(s.shuffle(whole(s), lane));
+}
+
+/// The address with which `ds_bpermute` reads a place in the lane's own group.
+fn address_in_group(s: &Step) {
+    let last = s.and(s.sub(s.source(1), 1), s.wave_size().lanes() - 1);
+    let lane = s.or(s.and(s.lane_id(), s.bit_not(last)), s.and(s.source(0), last));
+    s.write_result_bits(s.shl(lane, 2));
 }
 
 /// The offset encodes a pattern within each 32 lanes.
