@@ -20,7 +20,7 @@ fn check(path: &str, fresh: &str) {
 /// Other releases of LLVM know other instructions, so this holds for the one that made the table.
 #[test]
 #[ignore = "needs LLVM 22"]
-fn the_opcode_table_is_what_llvm_says() {
+fn the_opcode_table_is_what_llvm_22_says() {
     let mut script = Command::new("python3");
     script.arg(workspace_root().join("vgpu/isa/tools/opcodes.py"));
     script.arg(Toolchain::find().unwrap().tool("llvm-mc").get_program());

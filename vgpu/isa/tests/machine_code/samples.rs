@@ -140,6 +140,9 @@ fn templates(target: Target, op: Op) -> Vec<Template> {
         Space::Image if generation == 3 => {
             return [0x34, 0x39].map(|prefix| template(prefix, 6, opcode, [21, 14], &image)).into();
         }
+        Space::Image if generation == 1 => {
+            template(0x3c, 6, opcode & 127, [24, 18], &image).with(opcode >> 7, 0, 1)
+        }
         Space::Image => template(0x3c, 6, opcode, [25, 18], &image),
         Space::Tensor => {
             let short = 1 | 1 << 22 | 0x7c << 56;
