@@ -4,6 +4,7 @@ mod check;
 mod cmake;
 mod containers;
 mod doctor;
+mod emulate;
 mod inspect;
 #[path = "../../../loader/tests/loader/kpack_files.rs"]
 mod kpack_files;

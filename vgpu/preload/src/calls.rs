@@ -46,8 +46,8 @@ unsafe fn open_any(folder: c_int, path: *const c_char, flags: c_int, mode: mode_
     }
 }
 
-/// Goes through whoever else watches `mmap`, such as a sanitizer. Until they have been looked up it
-/// makes the system call itself: looking up may allocate, and allocators call `mmap`.
+/// Goes through whoever else watches `mmap`, such as a sanitizer or UCX. Until they can be looked
+/// up it makes the system call itself. None is missed, since they too start with `dlsym`.
 ///
 /// # Safety
 /// As for `mmap`.

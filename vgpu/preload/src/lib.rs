@@ -9,6 +9,7 @@ mod status;
 mod calls;
 mod tree;
 mod device;
+mod lookup;
 
 use std::ffi::{c_char, c_int};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -16,15 +17,15 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use wavehost_kfd::Errno;
 
 /// The function that ours hides: `next!(name as fn(arguments) -> result)`. With `if known` before
-/// the name it is an `Option`, which is empty until this library's constructors have run.
+/// the name it is an `Option`, which is empty until something in the process has called `dlsym`.
 macro_rules! next {
     ($name:ident as fn $arguments:tt -> $result:ty) => {
         next!(@find $name $arguments $result, true).expect(concat!("the C library has ", stringify!($name)))
     };
     (if known $name:ident as fn $arguments:tt -> $result:ty) => {
-        next!(@find $name $arguments $result, false)
+        next!(@find $name $arguments $result, crate::lookup::has_searched())
     };
-    (@find $name:ident ($($argument:ty),*) $result:ty, $may_look_up:literal) => {{
+    (@find $name:ident ($($argument:ty),*) $result:ty, $may_look_up:expr) => {{
         use std::ffi::c_void;
         use std::sync::atomic::{AtomicPtr, Ordering};
         // Not a `OnceLock`, which a signal handler or a forked child could find half-made.
@@ -40,7 +41,7 @@ macro_rules! next {
         #[unsafe(link_section = ".init_array")]
         static AT_LOAD: extern "C" fn() = look_up;
         // Another library's constructor may have come first.
-        if $may_look_up && ADDRESS.load(Ordering::Relaxed).is_null() {
+        if ADDRESS.load(Ordering::Relaxed).is_null() && $may_look_up {
             look_up();
         }
         type Function = unsafe extern "C" fn($($argument),*) -> $result;

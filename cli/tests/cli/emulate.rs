@@ -1,0 +1,53 @@
+//! `wavehost emulate`, for clients that reach the C library in unusual ways.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use wavehost_conformance::{output_of, workspace_root};
+
+use crate::{Judged, shared_folder, wavehost};
+
+const MAPPED: &str = "mapped the doorbells";
+
+fn cc(name: &str, arguments: &[&Path]) -> PathBuf {
+    let source = workspace_root().join("cli/tests/cli").join(name).with_extension("c");
+    let (mut cc, output) = (Command::new("cc"), shared_folder().join(name));
+    output_of(cc.arg("-fPIC").arg(source).args(arguments).args(["-ldl", "-o"]).arg(&output))
+        .unwrap();
+    output
+}
+
+fn library(name: &str) -> PathBuf {
+    cc(name, &["-shared".as_ref()])
+}
+
+fn client() -> Command {
+    static CLIENT: LazyLock<PathBuf> =
+        LazyLock::new(|| cc("kfd_client", &[&library("mapping_hooks")]));
+    let mut command = wavehost(&["emulate"]);
+    command.arg(&*CLIENT);
+    command
+}
+
+#[test]
+fn functions_found_on_the_c_librarys_handle_reach_the_device() {
+    client().arg("libc.so.6").exits_with(0, &[MAPPED]);
+}
+
+#[test]
+#[cfg_attr(not(target_arch = "x86_64"), ignore = "the hook writes x86-64 code")]
+fn hooks_in_the_c_librarys_code_see_every_mapping() {
+    client().env("HOOKS", "code").exits_with(0, &[MAPPED]);
+    client().env("HOOKS", "code").arg("libc.so.6").exits_with(0, &[MAPPED]);
+}
+
+#[test]
+fn hooks_in_relocations_see_every_mapping_and_lead_to_the_device() {
+    client().env("HOOKS", "relocations").exits_with(0, &[MAPPED]);
+}
+
+#[test]
+fn a_library_preloaded_behind_ours_is_not_led_back_to_it() {
+    client().env("LD_PRELOAD", library("chained")).exits_with(0, &["opening /", MAPPED]);
+}

@@ -1,0 +1,116 @@
+//! `dlsym`. Given a library's handle, as by Python's ctypes, it passes preloaded libraries by.
+//!
+//! Such a search gets our function in place of the C library's. The exception is for libraries that
+//! watch the process's mappings, such as UCX. They hook `mmap` and `munmap` in one of two ways:
+//!
+//! | The hook | What it must find |
+//! |---|---|
+//! | Overwrites the start of the function that it finds | The C library's, which `malloc` calls too. We stay above the hook. |
+//! | Rewrites every library's relocations, and then calls the function that it finds | Ours, which nothing else now leads to. We are below the hook. |
+
+use std::arch::naked_asm;
+use std::ffi::{CStr, c_char, c_void};
+use std::mem::MaybeUninit;
+use std::ptr::null_mut;
+use std::sync::atomic::{AtomicPtr, Ordering};
+
+use libc::{RTLD_DEFAULT, RTLD_NEXT};
+
+type Search = unsafe extern "C" fn(handle: *mut c_void, name: *const c_char) -> *mut c_void;
+
+/// The first version of `dlsym`, which every glibc keeps.
+const VERSION: &CStr = if cfg!(target_arch = "x86_64") { c"GLIBC_2.2.5" } else { c"GLIBC_2.17" };
+
+static PLAIN_SEARCH: AtomicPtr<c_void> = AtomicPtr::new(null_mut());
+
+/// A process's first search may allocate, so that one must not be made for an allocator's `mmap`.
+pub fn has_searched() -> bool {
+    !PLAIN_SEARCH.load(Ordering::Relaxed).is_null()
+}
+
+/// The C library's `dlsym`.
+fn plain_search() -> Search {
+    if !has_searched() {
+        // SAFETY: both names are C strings.
+        let address = unsafe { libc::dlvsym(RTLD_NEXT, c"dlsym".as_ptr(), VERSION.as_ptr()) };
+        PLAIN_SEARCH.store(address, Ordering::Relaxed);
+    }
+    // SAFETY: that is the type of `dlsym`.
+    let search: Option<Search> =
+        unsafe { std::mem::transmute(PLAIN_SEARCH.load(Ordering::Relaxed)) };
+    search.expect("the C library has dlsym")
+}
+
+/// Jumps to the search that `choose` picks. A call would not do: the C library learns from its
+/// return address whose `RTLD_NEXT` is meant.
+// SAFETY: both arguments and the stack are as the caller left them when the jump is made.
+#[unsafe(naked)]
+#[unsafe(no_mangle)]
+unsafe extern "C" fn dlsym(handle: *mut c_void, name: *const c_char) -> *mut c_void {
+    #[cfg(target_arch = "x86_64")]
+    naked_asm!(
+        "push rdi", "push rsi", "push rax",
+        "call {choose}",
+        "pop rsi", "pop rsi", "pop rdi",
+        "jmp rax",
+        choose = sym choose,
+    );
+    #[cfg(target_arch = "aarch64")]
+    naked_asm!(
+        "stp x29, x30, [sp, #-32]!", "stp x0, x1, [sp, #16]",
+        "bl {choose}", "mov x16, x0",
+        "ldp x0, x1, [sp, #16]", "ldp x29, x30, [sp], #32",
+        "br x16",
+        choose = sym choose,
+    );
+}
+
+/// # Safety
+/// As for `dlsym`.
+unsafe extern "C" fn choose(handle: *mut c_void, name: *const c_char) -> Search {
+    let plain = plain_search();
+    // SAFETY: passed on to the caller.
+    let wants_ours =
+        handle != RTLD_DEFAULT && handle != RTLD_NEXT && unsafe { should_find_ours(handle, name) };
+    if wants_ours { global_search } else { plain }
+}
+
+/// Finds what the program's own calls are bound to.
+///
+/// # Safety
+/// `name` must be a C string.
+unsafe extern "C" fn global_search(_handle: *mut c_void, name: *const c_char) -> *mut c_void {
+    // SAFETY: passed on to the caller.
+    unsafe { plain_search()(RTLD_DEFAULT, name) }
+}
+
+/// # Safety
+/// As for `dlsym`.
+unsafe fn should_find_ours(handle: *mut c_void, name: *const c_char) -> bool {
+    // SAFETY: passed on to the caller.
+    let (text, search) = unsafe { (CStr::from_ptr(name), |scope| plain_search()(scope, name)) };
+    let (found, global) = (search(handle), search(RTLD_DEFAULT));
+    // If another library stands between us and the C library, it may be the one that asks, for the
+    // function that its own is to call. Ours would lead back to it.
+    let hides_it = !found.is_null()
+        && found != global
+        && found == search(RTLD_NEXT)
+        && library_of(global) == library_of(choose as *mut c_void);
+    // These addresses come from our own relocations.
+    let is_still_bound_to_ours = match text.to_bytes() {
+        b"mmap" => libc::mmap as *mut c_void == global,
+        b"munmap" => libc::munmap as *mut c_void == global,
+        _ => return hides_it,
+    };
+    // A client names the C library. A hook searches from its own library.
+    hides_it && (library_of(found) == handle || !is_still_bound_to_ours)
+}
+
+/// The handle of the library that holds an address, or null.
+fn library_of(address: *mut c_void) -> *mut c_void {
+    const RTLD_DL_LINKMAP: i32 = 2;
+    let (mut details, mut library) = (MaybeUninit::uninit(), null_mut());
+    // SAFETY: both results have room, and the address is only compared.
+    unsafe { libc::dladdr1(address, details.as_mut_ptr(), &mut library, RTLD_DL_LINKMAP) };
+    library
+}
