@@ -10,6 +10,8 @@ use anyhow::{Result, ensure};
 use wavehost_host::settings;
 use wavehost_select::{DeviceKind, parse_gpus};
 
+use crate::witness;
+
 /// Exit statuses as `env` has them, so that ours are not taken for the program's.
 pub const OWN_FAILURE: u8 = 125;
 const CANNOT_EXECUTE: u8 = 126;
@@ -110,6 +112,7 @@ pub fn prepend(command: &mut Command, variable: &str, path: &Path) -> Result<()>
 /// Becomes the program, so its exit status and its signals are the caller's to see and to send.
 /// Returns only if the program cannot be started.
 pub fn replace_process(mut command: Command) -> ExitCode {
+    witness::start(&mut command);
     let error = command.exec();
     cannot_run(&command, &error)
 }

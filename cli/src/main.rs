@@ -10,6 +10,7 @@ mod manual;
 mod observe;
 mod run;
 mod trace;
+mod witness;
 
 use std::process::ExitCode;
 

@@ -14,6 +14,7 @@ use tempfile::TempDir;
 use wavehost_journal::{Journal, Record, Topic};
 
 use crate::launch::cannot_run;
+use crate::witness;
 
 const PASSED_ON: [c_int; 6] =
     [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGUSR1, libc::SIGUSR2];
@@ -35,6 +36,7 @@ impl Observed {
         let folder = tempfile::tempdir().context("cannot make a folder in TMPDIR")?;
         let journal = Journal::start(folder.path())?;
         command.envs(topics.iter().map(|topic| (topic.variable(), folder.path())));
+        witness::start(&mut command);
         handle_signals(pass_on as *const () as usize);
         let ending = command.spawn().map(|mut child| {
             let earlier = CHILD.swap(child.id() as i32, Ordering::Relaxed);

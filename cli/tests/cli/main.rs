@@ -10,6 +10,7 @@ mod inspect;
 mod kpack_files;
 mod overread;
 mod packages;
+mod progress;
 mod run;
 mod trace;
 mod wheel;

@@ -4,6 +4,7 @@
 //! to the one file there, a line of JSON with one `write`. So the records are in the order in which
 //! they were made, and a crash loses none. The format is private to one build of Wavehost.
 
+mod running;
 mod record;
 mod finding;
 
@@ -18,6 +19,7 @@ use wavehost_host::{nanoseconds, settings};
 
 pub use finding::*;
 pub use record::*;
+pub use running::{Bulletin, Inbox, RunningKernel};
 
 const RECORDS: &str = "records";
 /// Where a failure to write is noted. An empty file needs no room on a full disk.

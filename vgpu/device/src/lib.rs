@@ -17,6 +17,7 @@ mod gpu;
 mod host;
 mod machine;
 mod processor;
+mod progress;
 mod rank;
 mod report;
 mod settings;

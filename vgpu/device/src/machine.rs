@@ -11,6 +11,7 @@ use crate::driver::events::Events;
 use crate::gpu::allocations::Allocations;
 use crate::gpu::svm::Svm;
 use crate::processor::Alarm;
+use crate::progress::Board;
 use crate::{Profile, Report, ReportKind, Reporter, Settings};
 
 /// Makes a GPU's engine, when that GPU first has a kernel to run.
@@ -29,6 +30,7 @@ pub struct Machine {
     pub checker: Option<Arc<Checker>>,
     /// Where `wavehost trace` wants the counts of each kernel.
     pub counts: Option<Arc<Journal>>,
+    pub progress: Arc<Board>,
     /// Whether the client has asked to hear of queue exceptions.
     pub runtime_enabled: AtomicBool,
     /// One for each GPU's command processor.

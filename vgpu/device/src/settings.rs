@@ -25,6 +25,8 @@ pub struct Settings {
     /// How long a suspicious state may last before the strict device warns of it.
     pub patience: Duration,
     pub failure: Option<Failure>,
+    /// Whether to show how far long kernels have got. Without it, only on a terminal.
+    pub progress: Option<bool>,
 }
 
 bitflags::bitflags! {
@@ -137,6 +139,7 @@ impl Settings {
             poll_limit: Duration::from_millis(4),
             patience: Duration::from_secs(2),
             failure: None,
+            progress: None,
         }
     }
 
@@ -199,6 +202,7 @@ impl Settings {
                 "[REQUEST:]N:ERRNO, such as 7:ENOMEM or CREATE_QUEUE:1:EIO",
                 parse_failure,
             )?,
+            progress: read("WAVEHOST_PROGRESS").switch()?,
             ..defaults
         })
     }

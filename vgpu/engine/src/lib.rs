@@ -44,6 +44,11 @@ pub trait Run: Send {
     /// runs wholly inside this call; a long one also spreads over the engine's own threads.
     fn advance(&mut self) -> Progress;
 
+    /// How many of its workgroups have ended, if the engine can tell.
+    fn finished_workgroups(&self) -> Option<u64> {
+        None
+    }
+
     /// Whether [`Run::restart`] may be called, which is cheaper than [`Engine::start`].
     fn can_restart(&self) -> bool {
         false

@@ -50,6 +50,7 @@ struct State {
     stopped: bool,
     fault: Option<Box<Fault>>,
     executed: u64,
+    finished_workgroups: u64,
 }
 
 pub struct Job {
@@ -83,6 +84,7 @@ impl Job {
             resident_waves = resident_waves.min(dispatch.scratch.slots);
         }
         let seats = (resident_waves / waves_in(dispatch.workgroup, launch.program.layout)).max(1);
+        let finished_workgroups = numbers.start - u64::from(paused.is_some());
         let roster = Roster::new(seats, threads, paused);
         let (leader, stopped) = (Slice::Worked, false);
         Self {
@@ -100,6 +102,7 @@ impl Job {
                 stopped,
                 fault: None,
                 executed,
+                finished_workgroups,
             }),
             helper_left: Condvar::new(),
         }
@@ -115,6 +118,10 @@ impl Job {
         let count = self.spare_tasks(&state).min(missing()).min(most);
         self.helpers.fetch_add(count, Relaxed);
         count
+    }
+
+    pub fn finished_workgroups(&self) -> u64 {
+        self.state.lock().finished_workgroups
     }
 
     pub fn dismiss(&self) {
@@ -228,8 +235,8 @@ impl Job {
                     Task::Resume { seat, workgroup } => (seat, workgroup, 0..0),
                     Task::Start { seat, numbers } => (seat, worker.occupy(seat), numbers),
                 };
-                let (turn, has_finished_some) = match numbers.is_empty() {
-                    true => (worker.resume(&mut workgroup), false),
+                let (turn, finished_before) = match numbers.is_empty() {
+                    true => (worker.resume(&mut workgroup), 0),
                     false => self.start_each(worker, &mut workgroup, &mut numbers, &mut claim),
                 };
                 if !matches!(turn, Turn::Waiting { idle: true }) {
@@ -238,13 +245,15 @@ impl Job {
 
                 state = self.state.lock();
                 state.roster.put_back(numbers);
-                if has_finished_some {
+                state.finished_workgroups += finished_before;
+                if finished_before > 0 {
                     state.roster.note_progress();
                 }
                 match turn {
                     Turn::Finished => {
                         worker.vacate(workgroup);
                         state.roster.vacate(seat);
+                        state.finished_workgroups += 1;
                     }
                     Turn::OutOfFuel => state.roster.pause(seat, workgroup, Pause::OutOfFuel),
                     Turn::Waiting { idle: false } => {
@@ -274,14 +283,14 @@ impl Job {
     }
 
     /// Runs `numbers`, and claims `claim` more each time, until the roster is needed. Gives the last
-    /// turn, and whether any finished before it.
+    /// turn, and how many finished before it.
     fn start_each(
         &self,
         worker: &mut Worker,
         workgroup: &mut Workgroup,
         numbers: &mut Range<u64>,
         claim: &mut u64,
-    ) -> (Turn, bool) {
+    ) -> (Turn, u64) {
         let mut started = 0;
         loop {
             let (first, fuel) = (numbers.start, worker.fuel.left);
@@ -302,7 +311,7 @@ impl Job {
                 && !self.needs_attention.load(Relaxed);
             match goes_on.then(|| self.unstarted.claim(*claim)).flatten() {
                 Some(next) => *numbers = next,
-                None => return (turn, started > 1),
+                None => return (turn, started.saturating_sub(1)),
             }
         }
     }

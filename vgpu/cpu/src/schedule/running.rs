@@ -139,6 +139,10 @@ impl Run for Running {
         }
     }
 
+    fn finished_workgroups(&self) -> Option<u64> {
+        self.job.as_deref().map(Job::finished_workgroups)
+    }
+
     fn can_restart(&self) -> bool {
         true
     }

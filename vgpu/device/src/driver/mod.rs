@@ -38,6 +38,7 @@ use crate::gpu::svm::Svm;
 use crate::host::{self, PAGE_SIZE, Pages};
 use crate::machine::Machine;
 use crate::processor::Processor;
+use crate::progress::Board;
 use crate::{EngineFactory, Profile, ReportKind, Reporter, Settings, rank, report};
 use buffer::Budget;
 use client::Client;
@@ -118,6 +119,7 @@ impl Device {
         let machine = Arc::new(Machine {
             checker: journal(Topic::Findings).map(|journal| Arc::new(Checker::new(journal))),
             counts: journal(Topic::Counts).map(Arc::new),
+            progress: Arc::new(Board::new(settings.progress)),
             alarms: settings.gpus.iter().map(|_| Arc::default()).collect(),
             svm: Svm::new(settings.gpus.iter().any(|gpu| gpu.xnack == Some(true))),
             settings,

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use wavehost_engine::{Dispatch, Fault, FaultKind, Monitor, Progress, Run, Scratch};
 use wavehost_host::sync::Mutex;
 use wavehost_isa::{Family, Kernel};
+use wavehost_journal::RunningKernel;
 use wavehost_kfd::uapi::QueueExceptions;
 use wavehost_monitor::{CheckedLaunch, Counter};
 
@@ -19,6 +20,7 @@ use super::view::WaveView;
 use crate::Profile;
 use crate::gpu::vm::PageFault;
 use crate::gpu::{Gpu, symbols};
+use crate::progress::Gauge;
 
 const LONGEST_BEFORE_RESET: Duration = Duration::from_secs(5);
 const MAX_WORKGROUP_SIZE: u64 = 1024;
@@ -177,8 +179,7 @@ impl Checked {
         let with_scratch =
             (0..engines).map(|engine| room(engine).min(scratch.slots / engines / waves));
         let resident = u64::from(with_scratch.sum::<u32>());
-        let counts = self.grid.iter().zip(self.workgroup).map(|(grid, size)| grid.div_ceil(size));
-        let needed = counts.fold(1, |all: u64, count| all.saturating_mul(count.into()));
+        let needed = self.workgroups();
         // A card decides for itself how many are resident.
         demand!(
             needed <= resident || needed > u64::from(places * each) || gpu.machine.card.is_some(),
@@ -186,6 +187,11 @@ impl Checked {
              so they would wait for each other for ever"
         );
         Ok(())
+    }
+
+    fn workgroups(&self) -> u64 {
+        let counts = self.grid.iter().zip(self.workgroup).map(|(grid, size)| grid.div_ceil(size));
+        counts.fold(1, |all: u64, count| all.saturating_mul(count.into()))
     }
 
     fn waves_per_workgroup(&self) -> u32 {
@@ -208,8 +214,7 @@ impl Checked {
         let Self { object, kernel, lds_size, completion_signal, .. } = *self;
         if let Some(checker) = &gpu.machine.checker {
             let gpu = Arc::clone(gpu);
-            let name =
-                move || symbols::kernel_name(&gpu.vm, object).unwrap_or(format!("{object:#x}"));
+            let name = move || bare_name(&gpu, object);
             return Some(checker.monitor(CheckedLaunch { kernel, name: Box::new(name), lds_size }));
         }
         let journal = gpu.machine.counts.clone()?;
@@ -272,8 +277,12 @@ impl Checked {
             atomics_page: AtomicU64::new(0),
         });
         let run = gpu.engine().start(view.clone(), dispatch, context.waker.clone());
-        Ok(Box::new(Launch { checked: self, run, view, outlook, deadline }))
+        Ok(Box::new(Launch { checked: self, run, view, outlook, deadline, gauge: None }))
     }
+}
+
+fn bare_name(gpu: &Gpu, descriptor: u64) -> String {
+    symbols::kernel_name(&gpu.vm, descriptor).unwrap_or_else(|| format!("{descriptor:#x}"))
 }
 
 fn describe_kernel(gpu: &Gpu, descriptor: u64) -> String {
@@ -289,16 +298,20 @@ pub struct Launch {
     outlook: Option<Outlook>,
     /// When it will be taken for a hang.
     deadline: Option<Instant>,
+    gauge: Option<Gauge>,
 }
 
 impl Launch {
     /// Runs the kernel for a moment. Returns `None` once it has finished.
     pub fn advance(&mut self, context: &mut Context) -> Result<Option<Activity>, Halt> {
         let progress = self.run.advance();
-        if let (Some(monitor), Progress::Finished | Progress::Faulted(_)) =
-            (&self.view.monitor, &progress)
-        {
-            monitor.finish();
+        if let Progress::Finished | Progress::Faulted(_) = progress {
+            self.gauge = None;
+            if let Some(monitor) = &self.view.monitor {
+                monitor.finish();
+            }
+        } else {
+            self.report_progress();
         }
         if self.view.certainly_trapped.load(Ordering::Acquire)
             && let Some(halt) = self.reported_trap()
@@ -311,13 +324,22 @@ impl Launch {
             self.name()
         );
         match progress {
-            Progress::Waiting if self.deadline.is_some() => Ok(Some(Activity::Watching)),
             Progress::Working => Ok(Some(Activity::Busy)),
             Progress::Polling => Ok(Some(Activity::Polling)),
-            Progress::Waiting => Ok(Some(Activity::Idle)),
+            Progress::Waiting => Ok(Some(Activity::Watching)),
             Progress::Faulted(fault) => Err(self.explain(*fault)),
             Progress::Finished => self.check_caches(context).map(|()| None),
         }
+    }
+
+    #[inline(never)]
+    fn report_progress(&mut self) {
+        let Self { checked, run, view, gauge, .. } = self;
+        let gpu = &view.gpu;
+        let describe =
+            || RunningKernel::new(&bare_name(gpu, checked.object), gpu.index, checked.workgroups());
+        let gauge = gauge.get_or_insert_with(Gauge::start);
+        gauge.tick(&gpu.machine.progress, describe, || run.finished_workgroups());
     }
 
     /// Whether the queue's next dispatch may take its place.

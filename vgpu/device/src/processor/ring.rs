@@ -49,7 +49,7 @@ impl Ring {
 pub enum Activity {
     /// Nothing, until the alarm rings.
     Idle,
-    /// A look now and then, on behalf of a strict check.
+    /// A look now and then, on behalf of a strict check or of a long kernel's progress.
     Watching,
     /// To be asked again soon: it waits for memory to change.
     Polling,
