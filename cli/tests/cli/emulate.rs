@@ -43,6 +43,7 @@ fn hooks_in_the_c_librarys_code_see_every_mapping() {
 }
 
 #[test]
+#[cfg_attr(not(target_arch = "x86_64"), ignore = "we write x86-64 code")]
 fn hooks_in_relocations_see_every_mapping_and_lead_to_the_device() {
     client().env("HOOKS", "relocations").exits_with(0, &[MAPPED]);
 }

@@ -13,6 +13,8 @@
 
 volatile int maps_seen, unmaps_seen;
 static int patches_code;
+static typeof(mmap) *plain_mmap;
+static typeof(munmap) *plain_munmap;
 
 static void *original(const char *name) {
   Dl_info self;
@@ -23,17 +25,13 @@ static void *original(const char *name) {
 static void *on_mmap(void *at, size_t size, int protection, int flags, int file, off_t offset) {
   maps_seen++;
   if (patches_code) return (void *)syscall(SYS_mmap, at, size, protection, flags, file, offset);
-  static typeof(mmap) *next;
-  if (!next) next = original("mmap");
-  return next(at, size, protection, flags, file, offset);
+  return plain_mmap(at, size, protection, flags, file, offset);
 }
 
 static int on_munmap(void *start, size_t size) {
   unmaps_seen++;
   if (patches_code) return syscall(SYS_munmap, start, size);
-  static typeof(munmap) *next;
-  if (!next) next = original("munmap");
-  return next(start, size);
+  return plain_munmap(start, size);
 }
 
 static void overwrite(void *place, const void *bytes, size_t size) {
@@ -75,6 +73,7 @@ __attribute__((constructor)) static void install(void) {
   const char *method = getenv("HOOKS");
   if (!method) return;
   patches_code = strcmp(method, "code") == 0;
+  plain_mmap = original("mmap"), plain_munmap = original("munmap");
   const struct hook hooks[] = {{"mmap", on_mmap}, {"munmap", on_munmap}};
   for (int index = 0; index < 2; index++) (patches_code ? patch_code : patch_relocations)(&hooks[index]);
 

@@ -10,6 +10,7 @@ use libc::{AT_FDCWD, DIR, FILE, mode_t, off_t};
 use wavehost_kfd::{DeviceFile, Driver, Errno};
 
 use crate::device::{device, node_of, note_unmapped, within_device};
+use crate::hooks::{self, Mmap};
 use crate::tree::DriverPath;
 use crate::{export, next, or_errno};
 
@@ -46,12 +47,21 @@ unsafe fn open_any(folder: c_int, path: *const c_char, flags: c_int, mode: mode_
     }
 }
 
-/// Goes through whoever else watches `mmap`, such as a sanitizer or UCX. Until they can be looked
-/// up it makes the system call itself. None is missed, since they too start with `dlsym`.
+/// Whoever else watches `mmap`, such as a sanitizer or UCX, or else the C library. None is missed
+/// before it can be looked up, since they too start with `dlsym`.
+fn next_mmap() -> Mmap {
+    // SAFETY: that is the type of `mmap`.
+    let known = unsafe {
+        next!(if known mmap as fn(*mut c_void, usize, c_int, c_int, c_int, off_t) -> *mut c_void)
+    };
+    known.unwrap_or(system_mmap)
+}
+
+/// Stands where Linux does, below all others.
 ///
 /// # Safety
 /// As for `mmap`.
-unsafe fn plain_mmap(
+unsafe extern "C" fn system_mmap(
     at: *mut c_void,
     size: usize,
     protection: c_int,
@@ -61,17 +71,15 @@ unsafe fn plain_mmap(
 ) -> *mut c_void {
     // SAFETY: passed on to the caller.
     unsafe {
-        match next!(if known mmap as fn(*mut c_void, usize, c_int, c_int, c_int, off_t) -> *mut c_void)
-        {
-            Some(mmap) => mmap(at, size, protection, flags, file, offset),
-            None => {
-                let [protection, flags, file] = [protection, flags, file].map(i64::from);
-                libc::syscall(libc::SYS_mmap, at, size, protection, flags, file, offset) as _
-            }
-        }
+        map_device(at, size, protection, flags, file, offset).unwrap_or_else(|| {
+            let [protection, flags, file] = [protection, flags, file].map(i64::from);
+            libc::syscall(libc::SYS_mmap, at, size, protection, flags, file, offset) as _
+        })
     }
 }
 
+/// Gives `None` if no device is being mapped.
+///
 /// # Safety
 /// As for `mmap`.
 unsafe fn map_device(
@@ -81,17 +89,20 @@ unsafe fn map_device(
     flags: c_int,
     file: c_int,
     offset: off_t,
-) -> Result<*mut c_void, Errno> {
-    let device = device()?;
-    if size == 0 || flags & libc::MAP_SHARED == 0 {
-        return Err(Errno(libc::EINVAL));
+) -> Option<*mut c_void> {
+    if flags & libc::MAP_ANONYMOUS != 0 || node_of(file).is_none() {
+        return None;
     }
     let is_fixed = flags & libc::MAP_FIXED != 0;
     let placeholder = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | flags & libc::MAP_FIXED_NOREPLACE;
     // SAFETY: the addresses are the caller's to replace, or have just been reserved.
-    unsafe {
+    Some(or_errno(libc::MAP_FAILED, || unsafe {
+        let device = device()?;
+        if size == 0 || flags & libc::MAP_SHARED == 0 {
+            return Err(Errno(libc::EINVAL));
+        }
         let start =
-            if is_fixed { at } else { plain_mmap(at, size, libc::PROT_NONE, placeholder, -1, 0) };
+            if is_fixed { at } else { next_mmap()(at, size, libc::PROT_NONE, placeholder, -1, 0) };
         if start == libc::MAP_FAILED {
             return Ok(start);
         }
@@ -106,7 +117,7 @@ unsafe fn map_device(
             libc::munmap(start, size);
         }
         mapped.map(|()| start)
-    }
+    }))
 }
 
 export! {
@@ -165,6 +176,8 @@ export! {
 
     fn [ioctl] (file: c_int, request: c_ulong, arguments: *mut c_void) -> c_int {
         if GROUPS.contains(&((request >> 8) as u8)) && node_of(file).is_some() {
+            // A client learns what to map from an ioctl, so this is in time.
+            hooks::get_below(next_mmap(), system_mmap);
             let call = || device()?.ioctl(DeviceFile(file), request as u32, arguments);
             or_errno(-1, || within_device(call).map(|()| 0))
         } else {
@@ -178,11 +191,8 @@ export! {
         if flags & libc::MAP_FIXED != 0 {
             note_unmapped(at as u64, size as u64);
         }
-        if flags & libc::MAP_ANONYMOUS == 0 && node_of(file).is_some() {
-            or_errno(libc::MAP_FAILED, || map_device(at, size, protection, flags, file, offset))
-        } else {
-            plain_mmap(at, size, protection, flags, file, offset)
-        }
+        map_device(at, size, protection, flags, file, offset)
+            .unwrap_or_else(|| next_mmap()(at, size, protection, flags, file, offset))
     }
 
     fn [munmap] (start: *mut c_void, size: usize) -> c_int {

@@ -9,6 +9,7 @@ mod status;
 mod calls;
 mod tree;
 mod device;
+mod hooks;
 mod lookup;
 
 use std::ffi::{c_char, c_int};

@@ -1,12 +1,7 @@
 //! `dlsym`. Given a library's handle, as by Python's ctypes, it passes preloaded libraries by.
 //!
-//! Such a search gets our function in place of the C library's. The exception is for libraries that
-//! watch the process's mappings, such as UCX. They hook `mmap` and `munmap` in one of two ways:
-//!
-//! | The hook | What it must find |
-//! |---|---|
-//! | Overwrites the start of the function that it finds | The C library's, which `malloc` calls too. We stay above the hook. |
-//! | Rewrites every library's relocations, and then calls the function that it finds | Ours, which nothing else now leads to. We are below the hook. |
+//! A search on the C library's own handle gets our function in place of that library's. A search on
+//! any other does not: that is how hooks find the code to patch, which must be what `malloc` calls.
 
 use std::arch::naked_asm;
 use std::ffi::{CStr, c_char, c_void};
@@ -88,22 +83,15 @@ unsafe extern "C" fn global_search(_handle: *mut c_void, name: *const c_char) ->
 /// As for `dlsym`.
 unsafe fn should_find_ours(handle: *mut c_void, name: *const c_char) -> bool {
     // SAFETY: passed on to the caller.
-    let (text, search) = unsafe { (CStr::from_ptr(name), |scope| plain_search()(scope, name)) };
+    let search = |scope| unsafe { plain_search()(scope, name) };
     let (found, global) = (search(handle), search(RTLD_DEFAULT));
     // If another library stands between us and the C library, it may be the one that asks, for the
     // function that its own is to call. Ours would lead back to it.
-    let hides_it = !found.is_null()
+    !found.is_null()
         && found != global
         && found == search(RTLD_NEXT)
-        && library_of(global) == library_of(choose as *mut c_void);
-    // These addresses come from our own relocations.
-    let is_still_bound_to_ours = match text.to_bytes() {
-        b"mmap" => libc::mmap as *mut c_void == global,
-        b"munmap" => libc::munmap as *mut c_void == global,
-        _ => return hides_it,
-    };
-    // A client names the C library. A hook searches from its own library.
-    hides_it && (library_of(found) == handle || !is_still_bound_to_ours)
+        && library_of(found) == handle
+        && library_of(global) == library_of(choose as *mut c_void)
 }
 
 /// The handle of the library that holds an address, or null.
