@@ -71,8 +71,6 @@ pub struct Pages {
 enum Origin {
     /// Ours, and the client can be given a second view of them. With a lease, so can other processes.
     Shared(Option<Lease>),
-    /// Ours alone, which lets Linux use huge pages.
-    Private,
     /// The client's.
     Borrowed,
     /// A card's. The host has no address for them.
@@ -96,11 +94,6 @@ impl Pages {
         // SAFETY: the kernel picks unused addresses.
         let start = unsafe { pages::map(0, size, READ_WRITE, libc::MAP_SHARED, file)? };
         Ok(Self::owned(start, size, Origin::Shared(Some(lease))))
-    }
-
-    pub fn private(size: u64) -> Result<Arc<Self>, Errno> {
-        let start = pages::map_aligned(size, pages::natural_alignment(size), READ_WRITE)?;
-        Ok(Self::owned(start, size, Origin::Private))
     }
 
     fn owned(start: u64, size: u64, origin: Origin) -> Arc<Self> {
@@ -210,7 +203,7 @@ impl Drop for Pages {
         unsafe {
             match &self.origin {
                 Origin::Shared(Some(lease)) => lease.end(self.start),
-                Origin::Shared(None) | Origin::Private => pages::unmap(self.start, self.size),
+                Origin::Shared(None) => pages::unmap(self.start, self.size),
                 Origin::Borrowed | Origin::Card(_) => {}
             }
         }

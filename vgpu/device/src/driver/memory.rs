@@ -121,8 +121,6 @@ impl Device {
                 let vram = card.allocate(size).map_err(|error| refusal!(ENOMEM, "{error}"))?;
                 Pages::on_card(vram, size)
             }
-            // With a large BAR, only a runtime's own VRAM is private, and scratch gains from huge pages.
-            AllocFlags::VRAM if !is_public && !small_bar && va_addr != 0 => Pages::private(size)?,
             AllocFlags::VRAM if is_public && small_bar => {
                 return Err(refusal!(
                     EINVAL,

@@ -4,7 +4,6 @@ use std::ffi::c_int;
 use std::sync::{Arc, Weak};
 
 use wavehost_host::pages::vacate;
-use wavehost_kfd::uapi::AllocFlags;
 use wavehost_kfd::{DeviceFile, DeviceNode, Errno};
 
 use super::Device;
@@ -58,26 +57,22 @@ impl Device {
     ) -> std::result::Result<(), Errno> {
         let map = || -> Result {
             let size = size.checked_next_multiple_of(PAGE_SIZE).ok_or(Errno(libc::ENOMEM))?;
-            let (pages, is_visible) = match self.device_file(file)? {
-                (_, DeviceNode::Kfd) => (self.kfd_pages(offset, start, size)?, true),
+            let pages = match self.device_file(file)? {
+                (_, DeviceNode::Kfd) => self.kfd_pages(offset, start, size)?,
+                // VRAM need not be public: Linux moves it within reach when the CPU touches it.
                 (file, DeviceNode::Render { minor }) => {
-                    let buffer = self.render_buffer(file, minor, offset, size)?;
-                    let is_private = buffer.is_vram() && !buffer.flags.contains(AllocFlags::PUBLIC);
-                    (Arc::clone(&buffer.pages), !is_private)
+                    Arc::clone(&self.render_buffer(file, minor, offset, size)?.pages)
                 }
             };
             require!(pages.borrowed_from().is_none(), EPERM, "a userptr cannot be mapped again");
-            if is_visible {
-                // SAFETY: the caller owns the addresses.
-                return Ok(unsafe { pages.view_at(start, 0, size, protection) }?);
-            }
-            require!(
-                protection == libc::PROT_NONE,
-                EACCES,
-                "the CPU cannot reach VRAM that is not public"
-            );
             // SAFETY: the caller owns the addresses.
-            Ok(unsafe { vacate(start, size) }.map_err(Errno::from)?)
+            unsafe {
+                match pages.vram() {
+                    None => Ok(pages.view_at(start, 0, size, protection)?),
+                    // The host has no address for an NVIDIA card's memory, so touching it faults.
+                    Some(_) => Ok(vacate(start, size).map_err(Errno::from)?),
+                }
+            }
         };
         let result = map().map_err(|refusal| self.explain("mmap", refusal));
         log::debug!(target: "ioctl", "mmap {{ start: {start:x}, size: {size:x}, offset: {offset:x} }} = {}", super::ioctl::outcome(result));

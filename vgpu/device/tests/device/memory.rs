@@ -1,6 +1,6 @@
 //! Allocating, mapping and sharing buffers.
 
-use libc::{EACCES, EBUSY, EFAULT, EINVAL, ENOMEM};
+use libc::{EBUSY, EFAULT, EINVAL, ENOMEM};
 use wavehost_device::{Profile, ReportKind};
 use wavehost_kfd::Errno;
 use wavehost_kfd::uapi::{self, AllocFlags, drm};
@@ -52,12 +52,20 @@ fn vram_is_limited_and_is_committed_lazily() {
 }
 
 #[test]
-fn the_cpu_cannot_reach_private_vram() {
+fn a_small_bar_has_no_public_vram() {
     let client = Client::new(profile("gfx1100", Profile::SMALL_BAR));
     client.is_refused(client.allocate(0, 4096, PUBLIC_VRAM, 0), EINVAL, "small BAR");
-    let buffer = client.buffer(4096, VRAM);
-    let mapped = client.map_for_cpu(client.renders[0], buffer.mmap_offset, buffer.address, 4096);
-    client.is_refused(mapped, EACCES, "not public");
+}
+
+#[test]
+fn the_cpu_can_map_vram_that_is_not_public() {
+    for profile_bits in [Profile::empty(), Profile::SMALL_BAR] {
+        let client = Client::new(profile("gfx1100", profile_bits));
+        let buffer = client.buffer(4096, VRAM);
+        client.store_one(buffer.address, SAFE).completes();
+        client.map_for_cpu(client.renders[0], buffer.mmap_offset, buffer.address, 4096).unwrap();
+        assert_eq!(read::<u32>(buffer.address), 1);
+    }
 }
 
 #[test]
