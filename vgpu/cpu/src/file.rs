@@ -47,7 +47,7 @@ const ROW: u32 = ROW_LANES as u32;
 const WAVE_INPUTS: u32 = ScalarRegister::COUNT as u32;
 const WORK_ITEM_IDS: u32 = WAVE_INPUTS + ROW;
 /// Where the shared area's inputs end.
-pub const FIRST_TEMPORARY: u32 = ROW;
+pub const FIRST_TEMPORARY: u32 = ROW + Kernel::MAX_USER_DATA as u32;
 
 /// Where things are in the file, for one kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -108,6 +108,7 @@ impl Layout {
             Input::LdsSize => shared(26),
             Input::DoorbellId => shared(27),
             Input::ComputeUnit => shared(28),
+            Input::UserData(word) => shared(ROW + u32::from(word)),
             Input::Clock => return None,
         })
     }

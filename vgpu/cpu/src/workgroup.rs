@@ -74,6 +74,9 @@ impl Workgroup {
                 scratch.descriptor[word as usize].into(),
             );
         }
+        for (&bits, word) in dispatch.user_data.iter().flat_map(|data| data.iter()).zip(0..) {
+            file.set_input(Input::UserData(word), bits.into());
+        }
         for axis in 0..3 {
             file.set_input(Input::WorkgroupCount(axis), grid.counts[axis as usize].into());
         }

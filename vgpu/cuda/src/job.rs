@@ -210,6 +210,7 @@ impl Job {
             scratch_size: dispatch.scratch.descriptor[2],
             doorbell_id: dispatch.doorbell_id,
             compute_units: dispatch.compute_units,
+            user_data: dispatch.user_data.as_deref().copied().unwrap_or_default(),
         }
     }
 

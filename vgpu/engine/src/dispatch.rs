@@ -29,6 +29,8 @@ pub struct Dispatch {
     /// The queue's doorbell, by which a wave names its queue in an interrupt.
     pub doorbell_id: u32,
     pub scratch: Scratch,
+    /// The first scalar registers of a kernel that has no descriptor.
+    pub user_data: Option<Box<[u32; Kernel::MAX_USER_DATA]>>,
     pub trap_handler: Option<TrapHandler>,
     pub compute_units: u32,
     /// The most waves that the GPU holds at once. Waves that wait on each other need them all.
@@ -60,6 +62,7 @@ impl Dispatch {
             id: 0,
             doorbell_id: 0,
             scratch: Scratch::default(),
+            user_data: None,
             trap_handler: None,
             compute_units: 1,
             resident_waves: 1,

@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use crate::{Family, Target};
 
+const WAVE32_PROPERTY: u32 = 10;
+
 /// The number of lanes in a wave.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum WaveSize {
@@ -37,10 +39,13 @@ pub struct Kernel {
     rsrc3: u32,
     properties: u16,
     kernarg_preload: u16,
+    has_descriptor: bool,
 }
 
 impl Kernel {
     pub const DESCRIPTOR_SIZE: usize = 64;
+    /// The most user registers that any family has.
+    pub const MAX_USER_DATA: usize = 32;
 
     /// Reads the descriptor that a dispatch packet names by `address`.
     pub fn new(target: Target, address: u64, descriptor: &[u8; Self::DESCRIPTOR_SIZE]) -> Self {
@@ -53,7 +58,28 @@ impl Kernel {
             rsrc2: word(52),
             properties: word(56) as u16,
             kernarg_preload: (word(56) >> 16) as u16,
+            has_descriptor: true,
         }
+    }
+
+    /// One that PM4 commands start from the compute registers. It is given their user data as it is.
+    pub fn from_registers(target: Target, entry: u64, rsrc: [u32; 3], size: WaveSize) -> Self {
+        let [rsrc1, rsrc2, rsrc3] = rsrc;
+        let properties = u16::from(size == WaveSize::Wave32) << WAVE32_PROPERTY;
+        Self {
+            target,
+            entry,
+            rsrc1,
+            rsrc2,
+            rsrc3,
+            properties,
+            kernarg_preload: 0,
+            has_descriptor: false,
+        }
+    }
+
+    pub(crate) fn has_descriptor(&self) -> bool {
+        self.has_descriptor
     }
 
     pub fn target(&self) -> Target {
@@ -68,7 +94,9 @@ impl Kernel {
     pub fn wave_size(&self) -> WaveSize {
         match self.target.family() {
             Family::Cdna5 => WaveSize::Wave32,
-            family if family >= Family::Rdna2 && self.has_property(10) => WaveSize::Wave32,
+            family if family >= Family::Rdna2 && self.has_property(WAVE32_PROPERTY) => {
+                WaveSize::Wave32
+            }
             _ => WaveSize::Wave64,
         }
     }
@@ -112,7 +140,7 @@ impl Kernel {
     }
 
     /// How many scalar registers come before those that the workgroup dispatcher fills.
-    pub(crate) fn user_registers(&self) -> usize {
+    pub fn user_registers(&self) -> usize {
         let mask = if self.target.family() == Family::Cdna5 { 0x3f } else { 0x1f };
         (self.rsrc2 >> 1 & mask) as usize
     }

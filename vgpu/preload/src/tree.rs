@@ -98,6 +98,9 @@ fn files(device: &Device) -> BTreeMap<String, String> {
     for (card, (minor, device_id, name)) in device.cards().enumerate() {
         names += &format!("{device_id:X},\t00,\t{name}\n");
         files.insert(format!("/dev/dri/renderD{minor}"), String::new());
+        for (path, text) in device.ip_discovery(minor) {
+            files.insert(format!("/sys/class/drm/renderD{minor}/device/ip_discovery/{path}"), text);
+        }
         for folder in
             [format!("/sys/dev/char/{DRM_MAJOR}:{minor}"), format!("/sys/class/drm/renderD{minor}")]
         {

@@ -1,6 +1,7 @@
 //! What translated code and the engine agree on.
 
 use bytemuck::{Pod, Zeroable};
+use wavehost_isa::Kernel;
 use wavehost_isa::ir::{AtomicOp, Type};
 use wavehost_isa::routine::Routine;
 
@@ -53,6 +54,7 @@ pub struct Parameters {
     pub scratch_size: u32,
     pub doorbell_id: u32,
     pub compute_units: u32,
+    pub user_data: [u32; Kernel::MAX_USER_DATA],
 }
 
 /// A word for each lane.

@@ -2,6 +2,7 @@
 
 pub mod buffer;
 mod client;
+mod discovery;
 mod drm;
 pub mod events;
 mod file;

@@ -320,7 +320,12 @@ impl Aql {
             self.handshake.grant(&self.descriptor);
         }
         let packet_address = ring.address + slot(ring, index);
-        let origin = Origin { index, packet_address, queue_address: self.descriptor.address };
+        let origin = Origin {
+            index,
+            packet_address,
+            queue_address: self.descriptor.address,
+            user_data: None,
+        };
         let launch = checked.launch(context, ring, origin, scratch, self.streak.launch.take())?;
         Ok(Some(Work::Kernel(launch)))
     }

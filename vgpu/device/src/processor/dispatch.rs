@@ -47,11 +47,12 @@ pub struct Checked {
     completion_signal: u64,
 }
 
-/// Where a packet is.
+/// Where a packet is, or what PM4 commands gave in its place.
 pub struct Origin {
     pub index: u64,
     pub packet_address: u64,
     pub queue_address: u64,
+    pub user_data: Option<Box<[u32; Kernel::MAX_USER_DATA]>>,
 }
 
 fn rejection(gpu: &Gpu, object: u64, exception: QueueExceptions, why: &str) -> Halt {
@@ -111,7 +112,6 @@ impl Checked {
         grid: [u32; 3],
         workgroup: [u32; 3],
         lds_granules: u32,
-        kernarg_address: u64,
     ) -> Result<Self, Halt> {
         let (object, lds_size) = (kernel.entry(), lds_granules * gpu.model.facts().lds_granule);
         Self {
@@ -121,7 +121,7 @@ impl Checked {
             workgroup,
             lds_size,
             private_size: 0,
-            kernarg_address,
+            kernarg_address: 0,
             kernarg_size: 0,
             barrier: false,
             completion_signal: 0,
@@ -253,6 +253,7 @@ impl Checked {
             id: origin.index,
             doorbell_id: ring.doorbell,
             scratch,
+            user_data: origin.user_data,
             trap_handler: *gpu.trap_handler.lock(),
             compute_units: ring.compute_units.max(1),
             resident_waves: gpu.model.compute_units * facts.simds_per_cu * facts.waves_per_simd,

@@ -33,6 +33,11 @@ const DWORD: u64 = 4;
 const HEADER_ONLY: u32 = 0x3fff;
 /// A ring may call a buffer, which may call one more.
 const MAX_DEPTH: usize = 2;
+/// The registers that ask for a flush of the host data path, and say that it is done. Each has a bit
+/// for each engine, and is in the same place on every chip.
+const HDP_FLUSH: [u32; 2] = [0xe26, 0xe27];
+/// A `WAIT_REG_MEM` that writes its reference to one register, and then waits on another.
+const WRITES_THEN_WAITS: u32 = 1 << 6;
 const COMMANDS_PER_TURN: usize = 256;
 
 #[derive(Default)]
@@ -165,6 +170,12 @@ impl Pm4 {
                 if control >> 4 & 3 == 1 =>
             {
                 return poll(context, control & 7, [low, high, reference, mask]);
+            }
+            // That path's cache is not modelled, so every flush asked for is done at once.
+            (opcode::WAIT_REG_MEM, &[control, request, done, reference, mask, _])
+                if control & 0xf0 == WRITES_THEN_WAITS && [request, done] == HDP_FLUSH =>
+            {
+                return compare(control & 7, (reference & mask).into(), reference.into());
             }
             (opcode::RELEASE_MEM, &[_, select, low, high, data_low, data_high, event_id]) => {
                 context.caches.write_back();

@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use wavehost_isa::{Family, Kernel};
+use wavehost_isa::{Family, Kernel, WaveSize};
 
 use super::context::Context;
 use super::dispatch::{Checked, Launch, Origin};
 use super::pm4::{address, unsupported};
-use super::ring::{Halt, Ring};
+use super::ring::{Halt, Ring, demand};
 use super::scratch;
 
 /// As `SET_SH_REG` numbers them.
@@ -27,14 +27,9 @@ mod register {
     pub const USER_DATA: usize = 0x40;
 }
 
+const STARTS_AT_ORIGIN: u32 = 1 << 2;
 const COUNTS_WORK_ITEMS: u32 = 1 << 5;
 const WAVE32: u32 = 1 << 15;
-
-/// Engines start waves from a kernel descriptor. One with these properties asks for the scratch
-/// descriptor, three addresses and an id, which between them carry any twelve user registers.
-const USER_DATA_PROPERTIES: u32 = 0x1f;
-const MAX_USER_DATA: u32 = 12;
-const WAVE32_PROPERTY: u32 = 1 << 10;
 
 pub struct Registers([u32; COMPUTE_REGISTERS.end - COMPUTE_REGISTERS.start]);
 
@@ -74,38 +69,31 @@ impl Registers {
         initiator: u32,
     ) -> Result<Option<Box<Launch>>, Halt> {
         let gpu = &context.gpu;
-        let rsrc2 = self.0[register::RSRC2];
-        if rsrc2 >> 1 & 0x1f > MAX_USER_DATA || self.three(register::START) != [0; 3] {
-            let text = format!(
-                "DISPATCH_DIRECT is modelled only from the origin, with at most {MAX_USER_DATA} user registers"
-            );
-            return Err(unsupported(text));
+        if initiator & STARTS_AT_ORIGIN == 0 && self.three(register::START) != [0; 3] {
+            return Err(unsupported("DISPATCH_DIRECT is modelled only from the origin".into()));
         }
+        let [rsrc1, rsrc2] = [register::RSRC1, register::RSRC2].map(|at| self.0[at]);
         let rsrc3 = self.0[if gpu.model.family() < Family::Rdna2 {
             register::RSRC3_GFX9
         } else {
             register::RSRC3
         }];
-        let properties =
-            USER_DATA_PROPERTIES | if initiator & WAVE32 != 0 { WAVE32_PROPERTY } else { 0 };
-        let mut descriptor = [0; 16];
-        descriptor[11..15].copy_from_slice(&[rsrc3, self.0[register::RSRC1], rsrc2, properties]);
-        let kernel = Kernel::new(
-            gpu.model.target,
-            self.shifted_address(register::PROGRAM),
-            &bytemuck::cast(descriptor),
-        );
+        let wave_size = if initiator & WAVE32 != 0 { WaveSize::Wave32 } else { WaveSize::Wave64 };
+        let entry = self.shifted_address(register::PROGRAM);
+        let kernel =
+            Kernel::from_registers(gpu.model.target, entry, [rsrc1, rsrc2, rsrc3], wave_size);
+        let wanted = kernel.user_registers();
+        let most = if gpu.model.family() == Family::Cdna5 { Kernel::MAX_USER_DATA } else { 16 };
+        demand!(wanted <= most, "a dispatch wants {wanted} user registers, and there are {most}");
 
         let workgroup = self.three(register::THREADS).map(|threads| threads & 0xffff);
         let unit = if initiator & COUNTS_WORK_ITEMS != 0 { [1; 3] } else { workgroup };
         let grid = std::array::from_fn(|axis| size[axis].saturating_mul(unit[axis]));
-        let user = &self.0[register::USER_DATA..];
-        let pair = |first: usize| address(user[first], user[first + 1]);
-        let checked =
-            Checked::from_registers(gpu, kernel, grid, workgroup, rsrc2 >> 15 & 0x1ff, pair(8))?;
+        let checked = Checked::from_registers(gpu, kernel, grid, workgroup, rsrc2 >> 15 & 0x1ff)?;
         if checked.is_empty() {
             return Ok(None);
         }
+        let user: [u32; _] = std::array::from_fn(|word| self.0[register::USER_DATA + word]);
         let base = self.shifted_address(register::SCRATCH_BASE);
         let scratch = scratch::decode(
             gpu,
@@ -113,7 +101,13 @@ impl Registers {
             base,
             [user[0], user[1], user[2], user[3]],
         );
-        let origin = Origin { packet_address: pair(4), queue_address: pair(6), index: pair(10) };
+        // Engines count on a packet that can be read, and the ring will do.
+        let origin = Origin {
+            packet_address: ring.address,
+            queue_address: 0,
+            index: 0,
+            user_data: Some(Box::new(user)),
+        };
         checked.launch(context, ring, origin, scratch, None).map(Some)
     }
 }

@@ -182,26 +182,6 @@ fn a_pm4_ring_waits_writes_and_interrupts() {
     eventually(|| queue.read_pointer() == 21);
 }
 
-#[test]
-fn pm4_commands_start_a_kernel_from_registers() {
-    let client = Client::new(strict("gfx1100"));
-    let output = client.page(GTT);
-    let descriptor = client.kernel(|wave| {
-        let ([low, high, ..], dispatch) = (wave.dispatch.scratch.descriptor, wave.dispatch);
-        wave.store(u64::from(high) << 32 | u64::from(low), dispatch.grid[0] + dispatch.lds_size)
-    });
-    let code = (descriptor + read::<u64>(descriptor + 16)) >> 8;
-    let commands: [&[u32]; 5] = [
-        &[0xc003_7600, 0x207, 32, 1, 1],
-        &[0xc002_7600, 0x20c, low(code), high(code)],
-        &[0xc002_7600, 0x212, 0, 2 << 1 | 2 << 15],
-        &[0xc002_7600, 0x240, low(output), high(output)],
-        &[0xc003_1500, 3, 1, 1, 1],
-    ];
-    client.aql_queue().submit(Packet::pm4(&client, &commands.concat())).completes();
-    assert_eq!(read::<u32>(output), 3 * 32 + 1024);
-}
-
 proptest! {
     #![proptest_config(ProptestConfig { cases: 300, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 

@@ -6,10 +6,12 @@
 mod aql;
 mod caches;
 mod client;
+mod discovery;
 mod events;
 mod faults;
 mod kernels;
 mod memory;
+mod pm4;
 mod process;
 mod queue_rules;
 mod rings;

@@ -38,6 +38,8 @@ pub enum Input {
     ScratchWaveOffset,
     /// One word of the queue's scratch buffer descriptor.
     ScratchDescriptor(u8),
+    /// One of the words that a PM4 dispatch puts in the first scalar registers.
+    UserData(u8),
     /// The trap handler's address, or 0 if there is none.
     TrapHandler,
     TrapMemory,

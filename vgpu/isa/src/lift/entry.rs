@@ -49,6 +49,10 @@ pub fn sets_flat_scratch(family: Family) -> bool {
 
 /// What the command processor passes, in the order of the descriptor's property bits.
 fn user_registers(b: &Builder, kernel: &Kernel) -> Vec<Value> {
+    if !kernel.has_descriptor() {
+        let count = kernel.user_registers().min(Kernel::MAX_USER_DATA) as u8;
+        return (0..count).map(|word| b.input(Input::UserData(word))).collect();
+    }
     let descriptor = [0, 1, 2, 3].map(Input::ScratchDescriptor);
     let by_bit: [&[Input]; 7] = [
         &descriptor,

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
-use wavehost_isa::ir::Lanes;
+use wavehost_isa::ir::{self, Input, Lanes, ScalarRegister};
 use wavehost_isa::{DecodeError, Instruction, Kernel, Op, Target, decode, entry_block, gaps};
 
 use crate::{Machine, USUAL_MODE, samples, targets};
@@ -46,6 +46,18 @@ proptest! {
     fn any_descriptor_gives_an_entry_block(machine in machine(), descriptor in any::<[u8; 64]>()) {
         let block = entry_block(&Kernel::new(machine.target, 0x1000, &descriptor));
         prop_assert_eq!(block.exit.successors().count(), 1);
+    }
+
+    #[test]
+    fn a_kernel_without_a_descriptor_starts_with_its_user_data(machine in machine(), count in 0..=16u8) {
+        let rsrc = [0, u32::from(count) << 1, 0];
+        let block = entry_block(&Kernel::from_registers(machine.target, 0x1000, rsrc, machine.wave_size));
+        let given = block.insts.iter().filter_map(|inst| {
+            let ir::Op::WriteScalar(register, value) = inst.op else { return None };
+            let ir::Op::Input(Input::UserData(word)) = block[value].op else { return None };
+            Some((register, word))
+        });
+        prop_assert!(given.eq((0..count).map(|word| (ScalarRegister(word), word))));
     }
 }
 

@@ -132,6 +132,7 @@ pub fn input(input: Input, given: &Assumptions) -> String {
         Input::PrivateSize => load(parameter!(private_size)),
         Input::LdsSize => load(parameter!(lds_size)),
         Input::ScratchDescriptor(_) => load(parameter!(scratch_size)),
+        Input::UserData(word) => load(parameter!(user_data[word])),
         Input::TrapMemory => load(parameter!(trap_memory)),
         Input::DoorbellId => load(parameter!(doorbell_id)),
         Input::ComputeUnit => format!(
