@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use wavehost_conformance::{output_of, workspace_root};
+use goblin::elf::Elf;
+use wavehost_conformance::{built_libraries, output_of, workspace_root};
 
 use crate::{Judged, shared_folder, wavehost};
 
@@ -46,6 +47,19 @@ fn hooks_in_the_c_librarys_code_see_every_mapping() {
 #[cfg_attr(not(target_arch = "x86_64"), ignore = "we write x86-64 code")]
 fn hooks_in_relocations_see_every_mapping_and_lead_to_the_device() {
     client().env("HOOKS", "relocations").exits_with(0, &[MAPPED]);
+}
+
+/// UCX rewrites only the first, so a second would give memory back to the wrong allocator.
+#[test]
+fn our_libraries_have_one_relocation_of_free() {
+    for name in ["libamdhip64.so.6", "libhsa-runtime64.so.1", "libwavehost_preload.so"] {
+        let bytes = std::fs::read(built_libraries().unwrap().join(name)).unwrap();
+        let elf = Elf::parse(&bytes).unwrap();
+        let relocations = elf.dynrelas.iter().chain(&elf.pltrelocs);
+        let symbols = relocations.filter_map(|relocation| elf.dynsyms.get(relocation.r_sym));
+        let uses = symbols.filter(|symbol| elf.dynstrtab.get_at(symbol.st_name) == Some("free"));
+        assert_eq!(uses.count(), 1, "{name}");
+    }
 }
 
 #[test]
