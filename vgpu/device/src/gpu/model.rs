@@ -94,7 +94,7 @@ const CDNA2: FamilyFacts = FamilyFacts {
 const CDNA3: FamilyFacts = FamilyFacts {
     l1_kib: 32,
     xgmi_engines: 14,
-    firmware_version: 150,
+    firmware_version: 192,
     sdma_firmware_version: 25,
     clock_khz: 100_000,
     ..CDNA2
@@ -103,8 +103,7 @@ const CDNA3: FamilyFacts = FamilyFacts {
 const CDNA4: FamilyFacts = FamilyFacts {
     lds_size: 160 << 10,
     lds_granule: 1280,
-    // From 24 on it would reclaim scratch asynchronously, which is not modelled.
-    firmware_version: 21,
+    firmware_version: 24,
     sdma_firmware_version: 12,
     ..CDNA3
 };

@@ -34,8 +34,11 @@ pub mod field {
     pub const SCRATCH_ADDRESS: u64 = 160;
     pub const SCRATCH_LANE_SIZE: u64 = 176;
     pub const PROPERTIES: u64 = 180;
+    pub const SCRATCH_LAST_ALLOWED: u64 = 184;
     pub const INACTIVE_SIGNAL: u64 = 192;
     pub const END: u64 = 200;
+    /// Two words for each XCC, if the runtime has said that the structure goes on so far.
+    pub const SCRATCH_LAST_USED: u64 = 256;
 }
 
 const PROFILING: u32 = 1 << 3;
@@ -48,7 +51,7 @@ const LAG_TIME: Duration = Duration::from_millis(1);
 
 /// A queue's `amd_queue_t`.
 pub struct Descriptor {
-    address: u64,
+    pub address: u64,
     pub fields: Span,
 }
 
@@ -302,7 +305,7 @@ impl Aql {
         if let Some(need) = checked.scratch_need() {
             // Engines hand out a queue's slots to one dispatch at a time, and the runtime may free
             // the old memory when asked for more.
-            scratch = scratch::read(&context.gpu, &self.descriptor);
+            scratch = scratch::read(&context.gpu, &self.descriptor, index);
             let can_share = need.is_met_by(&scratch) && self.can_pipeline(context, packet.header);
             if !self.in_flight.is_empty() && !can_share {
                 return Ok(None);
@@ -317,7 +320,7 @@ impl Aql {
             if ring.cooperative {
                 checked.check_residency(&context.gpu, &scratch)?;
             }
-            self.handshake.grant(&self.descriptor);
+            self.handshake.grant(&context.gpu, &self.descriptor, index)?;
         }
         let packet_address = ring.address + slot(ring, index);
         let origin = Origin {

@@ -7,7 +7,7 @@ use wavehost_isa::WaveSize;
 
 use super::aql::{Descriptor, field};
 use super::context::Context;
-use super::ring::{Halt, demand};
+use super::ring::{Blame, Halt, demand};
 use super::signal::Signal;
 use crate::ReportKind;
 use crate::gpu::Gpu;
@@ -18,6 +18,13 @@ mod request {
     pub const WAVE32: u64 = 0x400;
     /// Scratch that was good for one dispatch may now be freed.
     pub const RECLAIM: u64 = 0x200;
+}
+
+/// From the MI300 on, a runtime may take scratch back unasked. Firmware records the last packet
+/// that used it, and the runtime allows no later one to, and waits for that one to end.
+mod reclaim {
+    pub const FIRMWARE_CAN: u32 = 1;
+    pub const RUNTIME_MAY: u32 = 2;
 }
 
 const SCRATCH_ONCE: u32 = 1 << 4;
@@ -64,6 +71,16 @@ enum State {
 
 fn is_scratch_once(descriptor: &Descriptor) -> bool {
     descriptor.properties() & SCRATCH_ONCE != 0
+}
+
+/// Whether the runtime may take scratch back unasked. If so, it is told that firmware takes part.
+fn agree_on_reclaim(descriptor: &Descriptor) -> bool {
+    let capabilities = descriptor.fields.u32_at(field::CAPABILITIES);
+    let may = capabilities.load(Ordering::Acquire) & reclaim::RUNTIME_MAY != 0;
+    if may {
+        capabilities.fetch_or(reclaim::FIRMWARE_CAN, Ordering::Release);
+    }
+    may
 }
 
 fn inactive_signal(context: &Context, descriptor: &Descriptor) -> Result<Signal, Halt> {
@@ -127,18 +144,32 @@ impl Handshake {
         inactive_signal(context, descriptor)?.store(context, code)
     }
 
-    /// Notes that a dispatch starts with the scratch that it needs.
-    pub fn grant(&mut self, descriptor: &Descriptor) {
+    /// Notes that the dispatch at `index` starts with the scratch that it needs.
+    pub fn grant(&mut self, gpu: &Gpu, descriptor: &Descriptor, index: u64) -> Result<(), Halt> {
         self.requests = 0;
         if is_scratch_once(descriptor) {
             self.state = State::Borrowed;
         }
+        if agree_on_reclaim(descriptor) {
+            let (start, size) =
+                (descriptor.address + field::SCRATCH_LAST_USED, 16 * u64::from(gpu.model.xccs));
+            let last_used = gpu.vm.span(start, size, AccessKind::Write);
+            let last_used = last_used.blame("the queue's record of its use of scratch")?;
+            (0..size)
+                .step_by(16)
+                .for_each(|at| last_used.u64_at(at).store(index, Ordering::Release));
+        }
+        Ok(())
     }
 }
 
-/// The scratch memory that a queue offers.
-pub fn read(gpu: &Gpu, descriptor: &Descriptor) -> Scratch {
+/// The scratch memory that a queue offers to the dispatch at `index`.
+pub fn read(gpu: &Gpu, descriptor: &Descriptor, index: u64) -> Scratch {
     let fields = &descriptor.fields;
+    let last_allowed = || fields.u64_at(field::SCRATCH_LAST_ALLOWED).load(Ordering::Acquire);
+    if agree_on_reclaim(descriptor) && index > last_allowed() {
+        return Scratch::default();
+    }
     decode(
         gpu,
         fields.read(field::TMPRING_SIZE),

@@ -56,6 +56,7 @@ struct Stalled<'a> {
     queue: Queue<'a>,
     inactive: Signal,
     completion: Signal,
+    kernel: u64,
     record: u64,
 }
 
@@ -80,7 +81,7 @@ impl<'a> Stalled<'a> {
         );
         client.wait_for(inactive.event);
         assert_eq!((inactive.value(), completion.value()), (request, 1));
-        Self { client, queue, inactive, completion, record }
+        Self { client, queue, inactive, completion, kernel, record }
     }
 
     fn provide(&self, geometry: Geometry) {
@@ -148,6 +149,27 @@ fn scratch_for_one_dispatch_is_handed_back() {
     stalled.inactive.set(0);
     next.stays_pending();
     write(stalled.queue.field(180), 0u32);
+    next.completes();
+}
+
+#[test]
+fn scratch_that_the_runtime_takes_back_is_asked_for_again() {
+    let (capabilities, last_allowed, last_used) = (40, 184, 256);
+    let client = Client::new(strict("gfx942"));
+    let stalled = Stalled::new(&client, 1);
+    let queue = &stalled.queue;
+    write(queue.field(capabilities), 2u32);
+    write(queue.field(last_allowed), 1u64);
+    stalled.provide(GFX942);
+    stalled.completion.completes();
+    assert_eq!(read::<u32>(queue.field(capabilities)), 3);
+    assert_eq!(read::<[[u64; 2]; 8]>(queue.field(last_used)), [[1, 0]; 8]);
+
+    let next = queue.submit(Packet::dispatch(stalled.kernel, SAFE).with(6, 100));
+    eventually(|| stalled.inactive.value() == 1);
+    next.stays_pending();
+    write(queue.field(last_allowed), u64::MAX);
+    stalled.inactive.set(0);
     next.completes();
 }
 
