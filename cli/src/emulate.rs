@@ -4,9 +4,10 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result};
+use wavehost_select::UNDER_RUN;
 use wavehost_select::emulation::private_folder;
 
 use crate::installation::library_folder;
@@ -21,15 +22,22 @@ pub struct Arguments {
 }
 
 pub fn main(arguments: Arguments) -> Result<ExitCode> {
+    let mut command = arguments.program.command();
+    preload(&mut command)?;
+    command.env("WAVEHOST_DEVICE", "kfd").env_remove(UNDER_RUN);
+    Ok(replace_process(command))
+}
+
+/// Adds the library that shows the virtual GPU.
+pub fn preload(command: &mut Command) -> Result<()> {
     let mut library = library_folder(&[PRELOAD])?.join(PRELOAD);
     // `LD_PRELOAD` splits at spaces.
     if library.to_string_lossy().contains(' ') {
         library = link_to(&library).context("cannot link to the preload library from TMPDIR")?;
     }
-    let mut command = arguments.program.command();
-    prepend(&mut command, "LD_PRELOAD", &library)?;
-    command.env("WAVEHOST_DEVICE", "kfd");
-    Ok(replace_process(command))
+    prepend(command, "LD_PRELOAD", &library)?;
+    // The library sets this default, but a program may have defaults of its own.
+    prepend(command, "ASAN_OPTIONS", Path::new("verify_asan_link_order=0"))
 }
 
 /// A symbolic link to `library`, whose own path has no space.

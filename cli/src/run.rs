@@ -3,7 +3,9 @@
 use std::process::{Command, ExitCode};
 
 use anyhow::Result;
+use wavehost_select::{DeviceKind, UNDER_RUN};
 
+use crate::emulate::preload;
 use crate::installation::{HIP, HSA, library_folder};
 use crate::launch::{Device, Program, prepend, replace_process};
 
@@ -21,7 +23,10 @@ pub struct Arguments {
 impl Arguments {
     pub fn command(&self) -> Result<Command> {
         let mut command = on_our_libraries(&self.program)?;
-        self.device.apply(&mut command, self.program.gpus.is_given())?;
+        let chosen = self.device.apply(&mut command, self.program.gpus.is_given())?;
+        if chosen.unwrap_or_else(DeviceKind::detected) != DeviceKind::Kfd {
+            show_virtual_gpu(&mut command)?;
+        }
         Ok(command)
     }
 }
@@ -32,6 +37,11 @@ pub fn on_our_libraries(program: &Program) -> Result<Command> {
     prepend(&mut command, "LD_LIBRARY_PATH", &folder)?;
     prepend(&mut command, "LD_AUDIT", &folder.join(REDIRECT))?;
     Ok(command)
+}
+
+/// Many libraries and tools look in `/dev` and `/sys` before they call HIP or HSA, or instead.
+pub fn show_virtual_gpu(command: &mut Command) -> Result<()> {
+    preload(command.env(UNDER_RUN, "1"))
 }
 
 pub fn main(arguments: Arguments) -> Result<ExitCode> {

@@ -6,6 +6,7 @@ use std::{fmt, io};
 
 /// An address in the process's GPU address space. The CPU need not be able to reach it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[repr(transparent)]
 pub struct GpuAddress(pub u64);
 
 /// A Linux error number.
@@ -28,6 +29,7 @@ impl From<io::Error> for Errno {
 
 /// A character device of the driver.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
 pub enum DeviceNode {
     /// `/dev/kfd`.
     Kfd,
@@ -37,10 +39,12 @@ pub enum DeviceNode {
 
 /// An open [`DeviceNode`]. The number is what ioctl arguments call a file descriptor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(transparent)]
 pub struct DeviceFile(pub c_int);
 
 /// A fact that Linux has no use for, but that lets a report name bytes and kernels.
 #[derive(Clone, Copy, Debug)]
+#[repr(C)]
 pub enum Note<'a> {
     /// The program was given exactly these bytes. If `is_new`, nobody has had them before.
     Allocated {

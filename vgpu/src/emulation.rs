@@ -1,4 +1,4 @@
-//! What `wavehost emulate` and its preloaded library need.
+//! What the preloaded library needs, and the commands that load it.
 
 use std::fs::{self, DirBuilder};
 use std::io;
@@ -6,17 +6,29 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
-use wavehost_device::{Device, Doorbells};
+use wavehost_device::Device;
 use wavehost_host::ProcessLocal;
 
-use crate::Error;
-use crate::cpu::virtual_device;
+use crate::kind::is_under_run;
+use crate::{DeviceKind, Error, cpu};
 
 static DEVICE: ProcessLocal<OnceLock<Result<Device, Error>>> = ProcessLocal::new();
 
+/// Whether the virtual device takes the real driver's place in `/dev` and `/sys`. A child of
+/// `wavehost run` may have chosen the real one, or be on another machine that has one.
+pub fn is_shown() -> bool {
+    let kind = || DeviceKind::requested().map(|kind| kind.unwrap_or_else(DeviceKind::detected));
+    !is_under_run() || kind() != Ok(DeviceKind::Kfd)
+}
+
 /// The virtual device that stands behind this process's emulated system calls.
 pub fn device() -> Result<&'static Device, Error> {
-    DEVICE.get().get_or_init(|| virtual_device(Doorbells::Polled)).as_ref().map_err(Clone::clone)
+    let new = || match DeviceKind::requested()? {
+        #[cfg(feature = "nvidia")]
+        Some(DeviceKind::Nvidia) => crate::nvidia::device(),
+        _ => cpu::device(),
+    };
+    DEVICE.get().get_or_init(new).as_ref().map_err(Clone::clone)
 }
 
 /// The same, if it has been made.

@@ -7,6 +7,8 @@ use wavehost_host::settings::{self, Setting};
 use wavehost_kfd::Errno;
 
 const DEVICE: &str = "WAVEHOST_DEVICE";
+/// Tells the preloaded library that `wavehost run` loaded it, and not `wavehost emulate`.
+pub const UNDER_RUN: &str = "WAVEHOST_UNDER_RUN";
 const DEVICES: &str = "kfd (a real AMD GPU), or cpu or nvidia (a virtual one)";
 
 /// Why the process has no driver.
@@ -62,8 +64,22 @@ impl DeviceKind {
     /// What is used when it is not. Whether a real GPU can be opened plays no part.
     pub fn detected() -> Self {
         let has_choice = cfg!(feature = "vgpu");
-        if !has_choice || Path::new("/dev/kfd").exists() { Self::Kfd } else { Self::Cpu }
+        if !has_choice || has_kfd() { Self::Kfd } else { Self::Cpu }
     }
+}
+
+pub(crate) fn is_under_run() -> bool {
+    settings::exact(UNDER_RUN).is_some()
+}
+
+/// The one that `wavehost emulate` shows counts, and the one that `wavehost run` shows does not.
+fn has_kfd() -> bool {
+    if !is_under_run() {
+        return Path::new("/dev/kfd").exists();
+    }
+    let path = c"/dev/kfd".as_ptr();
+    // SAFETY: the path is a C string.
+    unsafe { libc::syscall(libc::SYS_faccessat, libc::AT_FDCWD, path, libc::F_OK) == 0 }
 }
 
 #[cfg(test)]

@@ -3,21 +3,9 @@
 use std::sync::Arc;
 
 use wavehost_cuda::{NvidiaCard, NvidiaEngine};
-use wavehost_device::{Device, Doorbells, Model, Settings};
+use wavehost_device::{Device, Model, Settings};
 
-use crate::{DeviceKind, Error, bundles};
-
-/// Our one library constructor, which does nothing unless the NVIDIA engine is asked for.
-#[used]
-#[unsafe(link_section = ".init_array")]
-static BEFORE_THE_PROGRAM: extern "C" fn() = {
-    extern "C" fn prepare() {
-        if DeviceKind::requested() == Ok(Some(DeviceKind::Nvidia)) {
-            wavehost_cuda::load_driver_early();
-        }
-    }
-    prepare
-};
+use crate::{Error, bundles};
 
 pub(crate) fn device() -> Result<Device, Error> {
     let best_gpu = || bundles::best_gpu(Model::has_wave32);
@@ -28,5 +16,5 @@ pub(crate) fn device() -> Result<Device, Error> {
     let card = NvidiaCard::open().map_err(|error| Error::NoNvidiaGpu(error.0))?;
     let shared = Arc::clone(&card);
     let new_engine = Box::new(move || Box::new(NvidiaEngine::new(Arc::clone(&shared))) as _);
-    Ok(Device::on_card(Settings { doorbells: Doorbells::Rung, ..settings }, new_engine, card)?)
+    Ok(Device::on_card(settings, new_engine, card)?)
 }

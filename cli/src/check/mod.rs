@@ -13,7 +13,7 @@ use wavehost_journal::{Mistake, Topic};
 
 use crate::launch::Program;
 use crate::observe::{Observed, Output};
-use crate::run::on_our_libraries;
+use crate::run::{on_our_libraries, show_virtual_gpu};
 use report::Report;
 
 #[derive(clap::Args)]
@@ -52,6 +52,7 @@ fn kinds() -> impl TypedValueParser<Value = Mistake> {
 pub fn main(arguments: Arguments) -> Result<ExitCode> {
     let output = arguments.output.as_deref().map(Output::open).transpose()?;
     let mut command = on_our_libraries(&arguments.program)?;
+    show_virtual_gpu(&mut command)?;
     // An allocation that shared its pages could have no red zones.
     command.env("WAVEHOST_DEVICE", "cpu").env("HSA_DISABLE_FRAGMENT_ALLOCATOR", "1");
     let mut topics = vec![Topic::Findings];

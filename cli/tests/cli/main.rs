@@ -4,6 +4,7 @@ mod check;
 mod cmake;
 mod containers;
 mod doctor;
+mod driver_files;
 mod emulate;
 mod inspect;
 #[path = "../../../loader/tests/loader/kpack_files.rs"]

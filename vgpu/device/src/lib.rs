@@ -22,7 +22,7 @@ mod rank;
 mod report;
 mod settings;
 
-pub use driver::{Device, identify};
+pub use driver::{Device, PciCard, identify};
 pub use gpu::model::Model;
 pub use machine::EngineFactory;
 pub use report::{Report, ReportKind, Reporter};

@@ -1,7 +1,7 @@
 //! What the driver and all of its GPUs share.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use wavehost_engine::{Card, Engine};
 use wavehost_journal::Journal;
@@ -33,6 +33,8 @@ pub struct Machine {
     pub progress: Arc<Board>,
     /// Whether the client has asked to hear of queue exceptions.
     pub runtime_enabled: AtomicBool,
+    /// Whether some client stores to doorbells without ringing.
+    pub polls_doorbells: AtomicBool,
     /// One for each GPU's command processor.
     pub alarms: Vec<Arc<Alarm>>,
 }
@@ -53,6 +55,15 @@ impl Machine {
     pub fn joins(&self, one: usize, other: usize) -> bool {
         self.settings.profile.contains(Profile::XGMI)
             && [one, other].iter().all(|&index| !self.settings.gpus[index].is_apu())
+    }
+
+    pub fn polls_doorbells(&self) -> bool {
+        self.polls_doorbells.load(Ordering::Relaxed)
+    }
+
+    pub fn start_polling_doorbells(&self) {
+        self.polls_doorbells.store(true, Ordering::Relaxed);
+        self.alarms.iter().for_each(|alarm| alarm.ring());
     }
 
     /// Tells the processors that are polling memory that it may just have changed.

@@ -1,23 +1,44 @@
 //! The process's virtual device, and the descriptors that are open on it.
 
 use std::cell::Cell;
-use std::ffi::c_int;
+use std::ffi::{c_int, c_void};
 use std::io::Write;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Once;
 
 use wavehost_device::Device;
 use wavehost_kfd::{DeviceNode, Errno};
+use wavehost_select::shared::{self, Call};
 
 use crate::next;
 
 pub fn device() -> Result<&'static Device, Errno> {
     static COMPLAINT: Once = Once::new();
-    wavehost_host::logger::start(|| log::LevelFilter::Warn);
-    wavehost_select::emulation::device().map_err(|error| {
+    start_log();
+    within_device(wavehost_select::emulation::device).map_err(|error| {
         // The program will only say that it found no GPU.
         COMPLAINT.call_once(|| drop(writeln!(std::io::stderr(), "wavehost: {error}")));
         Errno(libc::ENODEV)
     })
+}
+
+/// How a runtime of ours reaches the device. It has already entered our code.
+///
+/// # Safety
+/// As for [`shared::serve`].
+#[unsafe(no_mangle)]
+unsafe extern "C" fn wavehost_shared_device_1(device: *const c_void, call: &mut Call<'_>) -> c_int {
+    // SAFETY: passed on to the caller.
+    let serve = || unsafe {
+        start_log();
+        shared::serve(device, call)
+    };
+    let outcome = within_device(|| catch_unwind(AssertUnwindSafe(serve)));
+    outcome.unwrap_or(Err(Errno(libc::EIO))).err().map_or(0, |errno| errno.0)
+}
+
+fn start_log() {
+    wavehost_host::logger::start(|| log::LevelFilter::Warn);
 }
 
 thread_local! {
@@ -30,6 +51,11 @@ pub fn within_device<T>(call: impl FnOnce() -> T) -> T {
     let result = call();
     IS_IN_DEVICE.set(before);
     result
+}
+
+/// Whether the program is to see the device's files. The device itself, and CUDA below it, are not.
+pub fn is_shown() -> bool {
+    !IS_IN_DEVICE.get() && wavehost_select::emulation::is_shown()
 }
 
 /// Linux forgets what it was told about pages when they are unmapped.

@@ -4,6 +4,8 @@
 //! driver lead into a folder of plain files (`tree`); opening a device there, and `ioctl` and
 //! `mmap` on what that returns, reach the process's virtual device. All else is passed on, and a
 //! program that never looks for a GPU never makes one.
+//!
+//! A runtime of ours that wants a virtual device takes this one, and calls it directly (`device`).
 
 mod status;
 mod calls;

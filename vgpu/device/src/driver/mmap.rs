@@ -44,10 +44,29 @@ impl KfdOffset {
 
 impl Device {
     /// Maps `size` bytes of a device file at `start`, with `protection` as `mmap` takes it.
+    /// A client that maps doorbells in this way cannot ring them, so from then on they are polled.
     ///
     /// # Safety
     /// The caller must own the addresses; what was mapped there is replaced.
     pub unsafe fn map_with_protection(
+        &self,
+        file: DeviceFile,
+        offset: u64,
+        start: u64,
+        size: u64,
+        protection: c_int,
+    ) -> std::result::Result<(), Errno> {
+        // SAFETY: passed on to the caller.
+        unsafe { self.map_file(file, offset, start, size, protection) }?;
+        if let Some(KfdOffset::Doorbells { .. }) = KfdOffset::decode(offset) {
+            self.machine.start_polling_doorbells();
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    /// As for [`Device::map_with_protection`].
+    pub(super) unsafe fn map_file(
         &self,
         file: DeviceFile,
         offset: u64,

@@ -1,6 +1,7 @@
 //! The kernel's part: what `/dev/kfd`, the render nodes and sysfs do.
 
 pub mod buffer;
+mod cards;
 mod client;
 mod discovery;
 mod drm;
@@ -40,8 +41,9 @@ use crate::host::{self, PAGE_SIZE, Pages};
 use crate::machine::Machine;
 use crate::processor::Processor;
 use crate::progress::Board;
-use crate::{EngineFactory, Profile, ReportKind, Reporter, Settings, rank, report};
+use crate::{Doorbells, EngineFactory, Profile, ReportKind, Reporter, Settings, rank, report};
 use buffer::Budget;
+pub use cards::PciCard;
 use client::Client;
 pub use file::identify;
 use file::{FileId, FileKind, OpenFile};
@@ -123,6 +125,7 @@ impl Device {
             progress: Arc::new(Board::new(settings.progress)),
             alarms: settings.gpus.iter().map(|_| Arc::default()).collect(),
             svm: Svm::new(settings.gpus.iter().any(|gpu| gpu.xnack == Some(true))),
+            polls_doorbells: (settings.doorbells == Doorbells::Polled).into(),
             settings,
             new_engine,
             card,
@@ -278,7 +281,7 @@ impl Driver for Device {
         size: u64,
     ) -> Result<(), Errno> {
         // SAFETY: the caller owns the range.
-        unsafe { self.map_with_protection(file, offset, start.0, size, pages::READ_WRITE) }
+        unsafe { self.map_file(file, offset, start.0, size, pages::READ_WRITE) }
     }
 
     fn ring(&self, doorbell: &AtomicU64, value: u64) {

@@ -10,7 +10,7 @@ use crate::settings::Linux;
 use crate::{Profile, host};
 
 const CPU_NODE: usize = 0;
-const AMD_VENDOR_ID: u64 = 0x1002;
+pub const AMD_VENDOR_ID: u64 = 0x1002;
 const HIVE_ID: u32 = 0x5748_ff00;
 pub const GWS_COUNT: u32 = 64;
 
@@ -70,11 +70,6 @@ impl Device {
             nodes.enumerate().for_each(|(number, node)| node.write(number, &mut files));
             files
         })
-    }
-
-    /// Each GPU's render minor, PCI device id and name.
-    pub fn cards(&self) -> impl Iterator<Item = (u32, u32, String)> {
-        self.gpus().map(|gpu| (gpu.render_minor(), gpu.model.device_id, gpu.name()))
     }
 
     fn cpu_node(&self) -> Node {
@@ -149,6 +144,15 @@ fn text(properties: &[(&str, u64)]) -> String {
     properties.iter().map(|(name, value)| format!("{name} {value}\n")).collect()
 }
 
+/// A PCI bus of its own, device 0, function 0.
+pub fn location_id(gpu: &Gpu) -> u32 {
+    (0x10 + gpu.index as u32) << 8
+}
+
+pub fn unique_id(gpu: &Gpu) -> u32 {
+    0x5748_0000 + gpu.node() as u32
+}
+
 fn first_simd_id(gpu: &Gpu) -> u32 {
     0x8000_1000 + 0x1000 * gpu.index as u32
 }
@@ -178,8 +182,7 @@ fn gpu_properties(gpu: &Gpu) -> Properties {
         ),
         ("vendor_id", AMD_VENDOR_ID as u32),
         ("device_id", model.device_id),
-        // A PCI bus of its own, device 0, function 0.
-        ("location_id", (0x10 + gpu.index as u32) << 8),
+        ("location_id", location_id(gpu)),
         ("domain", 0),
         ("drm_render_minor", gpu.render_minor()),
         ("hive_id", if gpu.machine.joins(gpu.index, gpu.index) { HIVE_ID } else { 0 }),
@@ -193,7 +196,7 @@ fn gpu_properties(gpu: &Gpu) -> Properties {
         ("capability", capabilities(gpu)),
         ("debug_prop", 0),
         ("sdma_fw_version", facts.sdma_firmware_version),
-        ("unique_id", 0x5748_0000 + gpu.node() as u32),
+        ("unique_id", unique_id(gpu)),
         ("num_xcc", model.xccs),
         ("max_engine_clk_ccompute", 0),
     ];

@@ -20,10 +20,11 @@ use super::work::Work;
 use crate::driver::process::{LDS_APERTURE, SCRATCH_APERTURE};
 use crate::gpu::Gpu;
 use crate::host::Span;
-use crate::{Doorbells, ReportKind, Strictness};
+use crate::{ReportKind, Strictness};
 
 /// Offsets in `amd_queue_t`.
 pub mod field {
+    pub const CAPABILITIES: u64 = 40;
     pub const LDS_APERTURE: u64 = 64;
     pub const SCRATCH_APERTURE: u64 = 68;
     pub const READ_INDEX: u64 = 128;
@@ -228,7 +229,7 @@ impl Aql {
                  it takes the index of the last packet"
             );
             // A store that we did not see may have been overwritten by a slower producer's.
-            let unseen = if settings.doorbells == Doorbells::Polled { written } else { 0 };
+            let unseen = if context.gpu.machine.polls_doorbells() { written } else { 0 };
             self.announced = self.announced.max(last_index + 1).max(unseen);
         }
         if settings.strictness.contains(Strictness::EAGER) {

@@ -34,7 +34,7 @@ use ring::{Activity, Interpreter};
 
 use crate::driver::refusal::{Result, refusal};
 use crate::gpu::Gpu;
-use crate::{Doorbells, Strictness, rank};
+use crate::{Strictness, rank};
 
 /// How long the thread keeps looking for work before it sleeps: a few times the cost of waking it.
 const SPIN_TIME: Duration = Duration::from_micros(60);
@@ -152,8 +152,7 @@ impl Shared {
     fn run(&self) {
         self.alarm.adopt();
         let settings = &self.gpu.machine.settings;
-        let polls_when_idle = settings.doorbells == Doorbells::Polled
-            || settings.strictness.contains(Strictness::EAGER);
+        let is_eager = settings.strictness.contains(Strictness::EAGER);
         // With one core, spinning only keeps the client from making the work that we wait for.
         let may_spin = thread::available_parallelism().is_ok_and(|cores| cores.get() > 1);
         let mut context = Context::new(&self.gpu, Arc::clone(&self.alarm).into());
@@ -170,7 +169,8 @@ impl Shared {
                 quiet_since = None;
                 continue;
             }
-            let polling = activity == Activity::Polling || polls_when_idle;
+            let polling =
+                activity == Activity::Polling || is_eager || self.gpu.machine.polls_doorbells();
             self.alarm.set_polling(polling);
             let quiet = quiet_since.get_or_insert_with(Instant::now).elapsed();
             if may_spin && quiet < SPIN_TIME {
