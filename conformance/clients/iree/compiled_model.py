@@ -1,4 +1,4 @@
-"""program.py GPU: compiles model.mlir for that GPU, runs it through HIP, and compares with NumPy."""
+"""compiled_model.py GPU: compiles model.mlir for that GPU, runs it through HIP, and compares with NumPy."""
 
 import sys
 
