@@ -9,6 +9,11 @@ pip_install() {
   pip install --quiet "$@"
 }
 
+# toolchain LIBRARY...: prints the prefix of a toolchain that has them, which the checks share.
+toolchain() {
+  "$ROOT/scripts/toolchain" --into "$WORK/../rocm" "$@"
+}
+
 # skip REASON
 skip() {
   echo "$1"
