@@ -15,6 +15,7 @@ mod progress;
 mod run;
 mod trace;
 mod wheel;
+mod workflow;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

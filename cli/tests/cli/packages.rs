@@ -1,5 +1,6 @@
 //! Installations, each used outside the checkout and with the checkout hidden.
 
+use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -13,12 +14,18 @@ use crate::{
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-/// The tarball and the `.deb`, of the profile that is under test.
-static PACKAGES: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
+/// Cargo's target folder, and the profile that is under test.
+pub fn built_profile() -> (PathBuf, OsString) {
     let built = built_libraries().unwrap();
     let profile = built.file_name().filter(|name| *name != "debug").unwrap_or("dev".as_ref());
+    (built.parent().unwrap().to_owned(), profile.to_owned())
+}
+
+/// The tarball and the `.deb`, of the profile that is under test.
+static PACKAGES: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
+    let (target, profile) = built_profile();
     let mut package = command(workspace_root().join("scripts/package"));
-    package.arg(shared_folder()).arg(profile).env("CARGO_TARGET_DIR", built.parent().unwrap());
+    package.arg(shared_folder()).arg(profile).env("CARGO_TARGET_DIR", target);
     let output = package.exits_with(0, &[]);
     output.lines().filter(|line| line.starts_with('/')).map(PathBuf::from).collect()
 });
