@@ -9,15 +9,14 @@ assert len(gpus) == 2, gpus
 mesh, rows = Mesh(gpus, "gpu"), PartitionSpec("gpu")
 
 
-@jax.jit
-@jax.shard_map(mesh=mesh, in_specs=rows, out_specs=rows)
 def sum_of_squares(row: jax.Array) -> jax.Array:
     return jax.lax.psum(row * row, "gpu")
 
 
 # Small whole numbers add up exactly, in any order.
 host = np.random.default_rng(0).integers(-99, 100, (2, 100_000)).astype(np.float32)
-result = sum_of_squares(jax.device_put(host, NamedSharding(mesh, rows)))
+on_both = jax.jit(jax.shard_map(sum_of_squares, mesh=mesh, in_specs=rows, out_specs=rows))
+result = on_both(jax.device_put(host, NamedSharding(mesh, rows)))
 assert result.devices() == set(gpus)
 for row in np.asarray(result):
     np.testing.assert_array_equal(row, (host * host).sum(axis=0))
