@@ -7,7 +7,7 @@ source "$ROOT/scripts/lib/debian.sh"
 # shellcheck source=scripts/lib/mpi.sh
 source "$ROOT/scripts/lib/mpi.sh"
 
-ROCM=$(plain_path "$WORK/../rocm")
+ROCM=$(plain_path "$WORK/../rocm7")
 
 # rocm_install PACKAGE...: also puts the sysroot's commands first on PATH.
 rocm_install() {
