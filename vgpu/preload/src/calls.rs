@@ -11,8 +11,9 @@ use wavehost_kfd::{DeviceFile, Driver, Errno};
 
 use crate::device::{device, node_of, note_unmapped, within_device};
 use crate::hooks::{self, Mmap};
+use crate::lookup::next;
 use crate::tree::DriverPath;
-use crate::{export, next, or_errno};
+use crate::{export, or_errno};
 
 /// The second byte of KFD's and of DRM's request numbers.
 const GROUPS: [u8; 2] = *b"Kd";

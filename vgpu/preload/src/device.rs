@@ -10,7 +10,7 @@ use wavehost_device::Device;
 use wavehost_kfd::{DeviceNode, Errno};
 use wavehost_select::shared::{self, Call};
 
-use crate::next;
+use crate::lookup::next;
 
 pub fn device() -> Result<&'static Device, Errno> {
     static COMPLAINT: Once = Once::new();

@@ -19,39 +19,6 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use wavehost_kfd::Errno;
 
-/// The function that ours hides: `next!(name as fn(arguments) -> result)`. With `if known` before
-/// the name it is an `Option`, which is empty until something in the process has called `dlsym`.
-macro_rules! next {
-    ($name:ident as fn $arguments:tt -> $result:ty) => {
-        next!(@find $name $arguments $result, true).expect(concat!("the C library has ", stringify!($name)))
-    };
-    (if known $name:ident as fn $arguments:tt -> $result:ty) => {
-        next!(@find $name $arguments $result, crate::lookup::has_searched())
-    };
-    (@find $name:ident ($($argument:ty),*) $result:ty, $may_look_up:expr) => {{
-        use std::ffi::c_void;
-        use std::sync::atomic::{AtomicPtr, Ordering};
-        // Not a `OnceLock`, which a signal handler or a forked child could find half-made.
-        static ADDRESS: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
-        extern "C" fn look_up() {
-            let name = concat!(stringify!($name), "\0");
-            // SAFETY: the name is a C string.
-            let address = unsafe { libc::dlsym(libc::RTLD_NEXT, name.as_ptr().cast()) };
-            ADDRESS.store(address, Ordering::Relaxed);
-        }
-        // Later on, `dlsym` may wait for a `dlopen` whose constructors are waiting for this thread.
-        #[used]
-        #[unsafe(link_section = ".init_array")]
-        static AT_LOAD: extern "C" fn() = look_up;
-        // Another library's constructor may have come first.
-        if ADDRESS.load(Ordering::Relaxed).is_null() && $may_look_up {
-            look_up();
-        }
-        type Function = unsafe extern "C" fn($($argument),*) -> $result;
-        std::mem::transmute::<*mut c_void, Option<Function>>(ADDRESS.load(Ordering::Relaxed))
-    }};
-}
-
 /// Exports a function under each of its names. Callers are bound by the C function's contract.
 macro_rules! export {
     ($(fn [$($name:ident)+] $parameters:tt -> $result:ty $body:block)*) => {$($(
@@ -63,7 +30,7 @@ macro_rules! export {
     )+)*};
 }
 
-pub(crate) use {export, next};
+pub(crate) use export;
 
 /// AddressSanitizer refuses to start behind a preloaded library, lest that hide its `malloc`.
 #[unsafe(no_mangle)]

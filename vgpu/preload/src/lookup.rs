@@ -1,7 +1,8 @@
-//! `dlsym`. Given a library's handle, as by Python's ctypes, it passes preloaded libraries by.
+//! Finding functions: those that ours hide, and those that the program asks `dlsym` for.
 //!
-//! A search on the C library's own handle gets our function in place of that library's. A search on
-//! any other does not: that is how hooks find the code to patch, which must be what `malloc` calls.
+//! Given a library's handle, as by Python's ctypes, `dlsym` passes preloaded libraries by. So a search
+//! on the C library's own handle is answered with our function. A search on any other is not: that is
+//! how hooks find the code to patch, which must be what `malloc` calls.
 
 use std::arch::naked_asm;
 use std::ffi::{CStr, c_char, c_void};
@@ -17,6 +18,41 @@ type Search = unsafe extern "C" fn(handle: *mut c_void, name: *const c_char) -> 
 const VERSION: &CStr = if cfg!(target_arch = "x86_64") { c"GLIBC_2.2.5" } else { c"GLIBC_2.17" };
 
 static PLAIN_SEARCH: AtomicPtr<c_void> = AtomicPtr::new(null_mut());
+
+/// The function that ours hides: `next!(name as fn(arguments) -> result)`. With `if known` before
+/// the name it is an `Option`, which is empty until something in the process has called `dlsym`.
+macro_rules! next {
+    ($name:ident as fn $arguments:tt -> $result:ty) => {
+        next!(@find $name $arguments $result, true).expect(concat!("the C library has ", stringify!($name)))
+    };
+    (if known $name:ident as fn $arguments:tt -> $result:ty) => {
+        next!(@find $name $arguments $result, crate::lookup::has_searched())
+    };
+    (@find $name:ident ($($argument:ty),*) $result:ty, $may_look_up:expr) => {{
+        use std::ffi::c_void;
+        use std::sync::atomic::{AtomicPtr, Ordering};
+        // Not a `OnceLock`, which a signal handler or a forked child could find half-made.
+        static ADDRESS: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
+        extern "C" fn look_up() {
+            let name = concat!(stringify!($name), "\0");
+            // SAFETY: the name is a C string.
+            let address = unsafe { libc::dlsym(libc::RTLD_NEXT, name.as_ptr().cast()) };
+            ADDRESS.store(address, Ordering::Relaxed);
+        }
+        // Later on, `dlsym` may wait for a `dlopen` whose constructors are waiting for this thread.
+        #[used]
+        #[unsafe(link_section = ".init_array")]
+        static AT_LOAD: extern "C" fn() = look_up;
+        // Another library's constructor may have come first.
+        if ADDRESS.load(Ordering::Relaxed).is_null() && $may_look_up {
+            look_up();
+        }
+        type Function = unsafe extern "C" fn($($argument),*) -> $result;
+        std::mem::transmute::<*mut c_void, Option<Function>>(ADDRESS.load(Ordering::Relaxed))
+    }};
+}
+
+pub(crate) use next;
 
 /// A process's first search may allocate, so that one must not be made for an allocator's `mmap`.
 pub fn has_searched() -> bool {

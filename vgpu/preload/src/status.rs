@@ -7,8 +7,9 @@ use wavehost_kfd::DeviceNode;
 
 use crate::calls::redirected;
 use crate::device::node_of;
+use crate::lookup::next;
 use crate::tree::{DRM_MAJOR, DriverPath};
-use crate::{export, next, set_errno};
+use crate::{export, set_errno};
 
 /// Linux gives `/dev/kfd` whichever major number is free; this one is typical.
 const KFD_MAJOR: u32 = 235;
