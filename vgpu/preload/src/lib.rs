@@ -11,6 +11,7 @@ mod status;
 mod calls;
 mod tree;
 mod device;
+mod heap;
 mod hooks;
 mod lookup;
 
