@@ -1,7 +1,7 @@
 //! AMD's run-time compiler, libhiprtc, which is opened only when the program calls it through us.
 
 use wavehost_host::settings::Setting;
-use wavehost_host::{Binding, Library};
+use wavehost_host::{Binding, Library, how_to_install};
 
 use crate::prelude::*;
 
@@ -51,11 +51,7 @@ fn open() -> Option<Library> {
     let is_absent =
         |reason: &&String| reason.contains("libhiprtc.so") && reason.contains("No such");
     let reason = reasons.iter().find(|reason| !is_absent(reason)).unwrap_or(&reasons[0]);
-    log::error!(
-        "run-time compilation needs AMD's {}: {reason}. Install it (libhiprtc{} on Debian, \
-         hip-runtime-amd from AMD or conda-forge) and put its folder in LD_LIBRARY_PATH.",
-        names[0],
-        majors[0]
-    );
+    let remedy = how_to_install(&names[0]).unwrap_or_default();
+    log::error!("run-time compilation needs AMD's {}: {reason}. {remedy}", names[0]);
     None
 }

@@ -19,6 +19,11 @@ pub fn find_needed_library<T>(recognise: impl Fn(&str) -> Option<T>) -> Option<T
     objects::find_map(|object| object.needed().find_map(|name| recognise(name.to_str().ok()?)))
 }
 
+/// The first result of `recognise` on the paths by which objects were loaded.
+pub fn find_loaded_library<T>(recognise: impl Fn(&str) -> Option<T>) -> Option<T> {
+    objects::find_map(|object| recognise(object.name().to_str().ok()?))
+}
+
 /// Whether `address` lies in the program itself, which unlike a library is never unloaded.
 pub fn is_in_program(address: Address) -> bool {
     objects::find_map(|program| Some(program.contains(address.0))) == Some(true)

@@ -30,7 +30,7 @@ impl Release {
     pub fn current() -> Self {
         static CURRENT: LazyLock<Release> = LazyLock::new(|| {
             process::find_needed_library(Release::of_library)
-                .or_else(|| Release::of_library(&process::own_path()?))
+                .or_else(|| process::find_loaded_library(Release::of_library))
                 .unwrap_or(Release::Hip7)
         });
         *CURRENT

@@ -1,6 +1,9 @@
 # shellcheck shell=bash
 # Unpacking Debian packages into a folder, without root. Sourced by the sysroot scripts.
 
+# shellcheck source=scripts/lib/stub.sh
+source "$(dirname "${BASH_SOURCE[0]}")/stub.sh"
+
 die() {
   echo "${0##*/}: $*" >&2
   exit 1
@@ -139,23 +142,4 @@ rehome() {
   "$dir/bin/in-sysroot" patchelf "$@" --output "$file.new" "$file"
   chmod --reference="$file" "$file.new"
   mv "$file.new" "$file"
-}
-
-# write_stub LIBRARY STUB: a library to link against, with LIBRARY's SONAME and symbol versions but
-# none of its dependencies, which may need a newer glibc than the host's linker has.
-write_stub() {
-  local soname
-  soname=$(objdump -p "$1" | awk '/SONAME/ { print $2 }')
-  nm -D --defined-only "$1" | awk -v map="$2.map" '
-    $2 ~ /^[TW]$/ {
-      parts = split($3, symbol, /@+/)
-      printf ".globl %s\n.type %s,@function\n%s: ud2\n", symbol[1], symbol[1], symbol[1]
-      if (parts > 1) nodes[symbol[2]] = nodes[symbol[2]] symbol[1] ";"
-    }
-    END {
-      for (node in nodes) { print node " { global: " nodes[node] " };" > map; versioned = 1 }
-      if (!versioned) print "{ global: *; };" > map
-    }' >"$2.s"
-  gcc -shared -nostdlib -Wa,--noexecstack "$2.s" -o "$2" "-Wl,--version-script=$2.map,-soname,$soname"
-  rm "$2.s" "$2.map"
 }

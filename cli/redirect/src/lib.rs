@@ -4,6 +4,7 @@
 //! path that the dynamic loader is about to open, and answers one that names the HIP or HSA library
 //! with the file beside itself.
 
+mod missing;
 mod static_tls;
 
 use std::ffi::{CStr, CString, OsStr, c_char, c_long, c_uint};
@@ -27,12 +28,16 @@ const LIBRARIES: [&str; 6] = [
 
 /// The name is as the program gave it, not a candidate from a search path.
 const LA_SER_ORIG: c_uint = 1;
+/// It is a candidate from the folders that are searched last.
+const LA_SER_DEFAULT: c_uint = 0x40;
 /// The loader has finished adding or removing libraries.
 const LA_ACT_CONSISTENT: c_uint = 0;
 
 /// The loader takes on any other audit libraries, then the program and those that it starts with.
 static HAS_PROGRAM: AtomicBool = AtomicBool::new(false);
 static HAS_STARTED: AtomicBool = AtomicBool::new(false);
+/// What is looked for meanwhile is a dependency. A program's own `dlopen` may be only a probe.
+static IS_LOADING: AtomicBool = AtomicBool::new(false);
 
 /// The start of the loader's `link_map`.
 #[repr(C)]
@@ -56,6 +61,9 @@ unsafe extern "C" fn la_objsearch(
 ) -> *const c_char {
     // SAFETY: the caller's promise.
     let path = as_path(unsafe { CStr::from_ptr(name) });
+    if flag == LA_SER_DEFAULT && IS_LOADING.load(Ordering::Relaxed) {
+        missing::explain(path);
+    }
     // A bare name is left to the search, so that the library stays known by it: symbol versions are
     // looked up under that name. The search tries many paths that do not exist.
     let would_open =
@@ -78,6 +86,7 @@ unsafe extern "C" fn la_objopen(object: &Loaded, namespace: c_long, _cookie: *mu
 
 #[unsafe(no_mangle)]
 extern "C" fn la_activity(_cookie: *mut usize, flag: c_uint) {
+    IS_LOADING.store(flag != LA_ACT_CONSISTENT, Ordering::Relaxed);
     let is_loaded = flag == LA_ACT_CONSISTENT && HAS_PROGRAM.load(Ordering::Relaxed);
     if is_loaded && !HAS_STARTED.swap(true, Ordering::Relaxed) {
         // An audit library has a C library of its own, whose `setenv` the program would not notice.

@@ -1,5 +1,6 @@
 //! `wavehost check`: runs a program on the virtual GPU, and reports its kernels' mistakes.
 
+pub mod parts;
 mod report;
 mod source;
 mod text;
@@ -16,6 +17,11 @@ use crate::observe::{Observed, Output};
 use crate::run::{on_our_libraries, show_virtual_gpu};
 use report::Report;
 
+/// An allocation that shared its pages could have no red zones.
+const SETTINGS: [(&str, &str); 2] =
+    [("WAVEHOST_DEVICE", "cpu"), ("HSA_DISABLE_FRAGMENT_ALLOCATOR", "1")];
+const DEFAULT_LIMIT: usize = 100;
+
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Also report what the program allocates through HIP and never frees
@@ -27,7 +33,7 @@ pub struct Arguments {
     ignore: Vec<Mistake>,
 
     /// Show at most this many findings, and as many leaks; the rest are counted
-    #[arg(long, value_name = "COUNT", default_value_t = 100)]
+    #[arg(long, value_name = "COUNT", default_value_t = DEFAULT_LIMIT)]
     max_findings: usize,
 
     /// Report in JSON
@@ -53,8 +59,7 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
     let output = arguments.output.as_deref().map(Output::open).transpose()?;
     let mut command = on_our_libraries(&arguments.program)?;
     show_virtual_gpu(&mut command)?;
-    // An allocation that shared its pages could have no red zones.
-    command.env("WAVEHOST_DEVICE", "cpu").env("HSA_DISABLE_FRAGMENT_ALLOCATOR", "1");
+    command.envs(SETTINGS);
     let mut topics = vec![Topic::Findings];
     topics.extend(arguments.leaks.then_some(Topic::Allocations));
     let observed = match Observed::run(command, &topics)? {
@@ -62,7 +67,8 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
         Err(status) => return Ok(status),
     };
 
-    let report = Report::of(&observed, &arguments.ignore, arguments.max_findings)?;
+    let report =
+        Report::of(|visit| observed.read(visit), &arguments.ignore, arguments.max_findings)?;
     let text = match arguments.json {
         true => serde_json::to_string_pretty(&report)? + "\n",
         false => report.to_string(),

@@ -7,7 +7,6 @@ use serde::Serialize;
 use wavehost_journal::{Address, Finding, Mistake, Record};
 
 use super::source::LineTables;
-use crate::observe::Observed;
 
 #[derive(Default, Serialize)]
 pub struct Report {
@@ -39,12 +38,17 @@ pub struct Leak {
 }
 
 impl Report {
-    pub fn of(observed: &Observed, ignored: &[Mistake], limit: usize) -> Result<Self> {
+    /// `read` visits each record, and says whether none was lost.
+    pub fn of(
+        read: impl FnOnce(&mut dyn FnMut(u32, Record)) -> Result<bool>,
+        ignored: &[Mistake],
+        limit: usize,
+    ) -> Result<Self> {
         let mut report = Self::default();
         // Both give a place in `findings`.
         let (mut by_instruction, mut by_id) = (HashMap::new(), HashMap::new());
         let mut live = BTreeMap::new();
-        report.complete = observed.read(|process, record| match record {
+        report.complete = read(&mut |process, record| match record {
             Record::Checking => report.launches += 1,
             Record::Finding { id, finding } if !ignored.contains(&finding.kind) => {
                 let count = finding.work_items.len() as u64;

@@ -1,6 +1,10 @@
 //! Installations, each used outside the checkout and with the checkout hidden.
 
+<<<<<<< HEAD
 use std::ffi::OsString;
+=======
+use std::ffi::OsStr;
+>>>>>>> 586affd (Build a wheel, with Triton on CPU tensors and a pytest plug-in)
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -14,8 +18,13 @@ use crate::{
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
+<<<<<<< HEAD
 /// Cargo's target folder, and the profile that is under test.
 pub fn built_profile() -> (PathBuf, OsString) {
+=======
+/// The tarball, the wheel and the `.deb`, of the profile that is under test.
+static PACKAGES: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
+>>>>>>> 586affd (Build a wheel, with Triton on CPU tensors and a pytest plug-in)
     let built = built_libraries().unwrap();
     let profile = built.file_name().filter(|name| *name != "debug").unwrap_or("dev".as_ref());
     (built.parent().unwrap().to_owned(), profile.to_owned())
@@ -71,17 +80,43 @@ fn the_tarball_in_a_path_with_a_space() {
 #[test]
 fn the_debs_contents_hide_nothing_of_rocms() {
     let home = public_folder();
-    fs::copy(&PACKAGES[1], home.path().join("wavehost.deb")).unwrap();
+    fs::copy(&PACKAGES[2], home.path().join("wavehost.deb")).unwrap();
     install_and_use(home.path(), "dpkg-deb -x wavehost.deb root", "root/usr");
     let contents = command("dpkg-deb")
         .arg("--contents")
-        .arg(&PACKAGES[1])
+        .arg(&PACKAGES[2])
         .exits_with(0, &["libamdhip64.so.6"]);
     let files = contents.lines().filter(|line| !line.starts_with('d'));
     assert_eq!(
         files.filter(|line| !line.to_lowercase().contains("wavehost")).collect::<Vec<_>>(),
         [""; 0]
     );
+}
+
+/// Makes `home/python`, installs `requirement` there with `pip`, and runs the Python package's tests.
+fn test_in_new_environment(home: &Path, requirement: &str, settings: &[(&str, &OsStr)]) {
+    command("python3").args(["-m", "venv"]).arg(home.join("python")).exits_with(0, &[]);
+    let tool = |name: &str| {
+        let mut tool = command(home.join("python/bin").join(name));
+        tool.current_dir(home).env("TRITON_HOME", home).env("TRITON_DEFAULT_FP_FUSION", "1");
+        tool
+    };
+    let mut pip = tool("pip");
+    pip.args(["install", "--no-compile", requirement, "numpy", "pytest"]);
+    pip.envs(settings.iter().copied()).exits_with(0, &[]);
+    let tests = workspace_root().join("cli/python/tests");
+    command("cp").arg("-R").arg(tests).arg(home).exits_with(0, &[]);
+    tool("pytest")
+        .args(["tests/test_triton.py", "--wavehost-gpu", "gfx942,gfx1100"])
+        .exits_with(0, &["gfx942 passed, gfx1100 passed"]);
+    tool("pytest").arg("tests/test_processes.py").exits_with(0, &[" passed"]);
+}
+
+#[test]
+fn the_wheel_runs_triton_and_is_an_installation_too() {
+    let home = public_folder();
+    test_in_new_environment(home.path(), &format!("{}[triton]", PACKAGES[1].display()), &[]);
+    install_and_use(home.path(), "", "python");
 }
 
 fn checkout_url() -> String {
@@ -108,10 +143,17 @@ fn from_a_git_url() {
     // This build shares the dependencies of the one above.
     fs::copy(workspace_root().join("scripts/install"), home.path().join("install")).unwrap();
     let mut install = command("bash");
-    install.current_dir(&home).env("CARGO_TARGET_DIR", target);
+    install.current_dir(&home).env("CARGO_TARGET_DIR", &target);
     install
         .args(["install", "--prefix", "local", "--profile", "dev", "--git", &checkout_url()])
         .exits_with(0, &["Installed"]);
+    let settings =
+        [("CARGO_TARGET_DIR", target.as_ref()), ("WAVEHOST_CARGO_PROFILE", "dev".as_ref())];
+    test_in_new_environment(
+        home.path(),
+        &format!("wavehost[triton] @ git+{}", checkout_url()),
+        &settings,
+    );
     drop(build);
     install_and_use(home.path(), "", "local");
 }

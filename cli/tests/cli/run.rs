@@ -29,6 +29,26 @@ fn exit_status_and_signals_are_the_programs() {
 }
 
 #[test]
+fn a_missing_compiler_library_is_given_its_package() {
+    let folder = tempfile::tempdir().unwrap();
+    let build = r#"
+        cc -shared -xc /dev/null -Wl,-soname,libhiprtc.so.99 -o absent
+        echo 'int main() {}' | cc -xc - -xnone -Wl,--no-as-needed ./absent -o linked
+        cc -shared -Wl,--no-as-needed ./absent -o plugin"#;
+    command("sh").args(["-ec", build]).current_dir(&folder).exits_with(0, &[]);
+    let advice = "sudo apt install libhiprtc99";
+    wavehost(&["run", "./linked"]).current_dir(&folder).exits_with(127, &[advice]);
+    let open = |name: &str| {
+        let script = format!("import ctypes; ctypes.CDLL('{name}')");
+        wavehost(&["run", "python3", "-c", &script])
+            .current_dir(&folder)
+            .exits_with(1, &["OSError"])
+    };
+    assert!(open("./plugin").contains(advice));
+    assert!(!open("libhiprtc.so.99").contains(advice), "a probe for another release is no mistake");
+}
+
+#[test]
 fn settings_as_people_type_them() {
     for (gpus, chosen) in [
         ("GFX1100", "gfx1100"),

@@ -1,11 +1,9 @@
 """triton_kernels.py TRIES SCALE NAME...: times Triton's kernels, and NumPy on the same values.
 
 SCALE multiplies the work. NumPy computes in single precision, but for the product of doubles.
-Figures are printed as `trial.h` prints them.
+Figures are printed as `trial.h` prints them. With TRITON_INTERPRET=1, Triton's interpreter is timed.
 """
 
-import ctypes
-import os
 import sys
 import timeit
 from collections.abc import Callable
@@ -15,53 +13,19 @@ import ml_dtypes
 import numpy as np
 import triton
 import triton.language as tl
-from triton.backends.amd.driver import HIPDriver, HIPLauncher, HIPUtils
 
-hip = ctypes.CDLL(os.environ["TRITON_LIBHIP_PATH"])
+import wavehost
+
 generator = np.random.default_rng(0)
 
 
-def call(function: str, *arguments: object) -> None:
-    if status := getattr(hip, function)(*arguments):
-        raise RuntimeError(f"{function} gave error {status}")
+def argument(array: np.ndarray) -> object:
+    """The interpreter takes only PyTorch's tensors."""
+    if not triton.knobs.runtime.interpret:
+        return array
+    import torch
 
-
-class DriverWithoutTorch(HIPDriver):  # type: ignore[misc]
-    """Triton's own asks PyTorch for the device and the stream."""
-
-    def __init__(self) -> None:
-        self.utils = HIPUtils()
-        self.launcher_cls = HIPLauncher
-
-    def get_current_device(self) -> int:
-        return 0
-
-    def get_current_stream(self, device: int) -> int:
-        return 0
-
-
-class OnDevice:
-    """A copy of an array, with as much of a tensor's interface as a launch needs."""
-
-    TO_DEVICE, TO_HOST = 1, 2
-
-    def __init__(self, values: np.ndarray, dtype: tl.dtype) -> None:
-        self.values, self.dtype, self.pointer = values, dtype, ctypes.c_void_p()
-        self.size = ctypes.c_size_t(values.nbytes)
-        call("hipMalloc", ctypes.byref(self.pointer), self.size)
-        call("hipMemcpy", self.pointer, values.ctypes, self.size, self.TO_DEVICE)
-
-    def data_ptr(self) -> int | None:
-        return self.pointer.value
-
-    def ptr_range(self) -> int:
-        """Triton reaches a tensor under 2 GB with buffer instructions."""
-        return int(self.values.nbytes)
-
-    def read(self) -> np.ndarray:
-        values = np.empty_like(self.values)
-        call("hipMemcpy", values.ctypes, self.pointer, self.size, self.TO_HOST)
-        return values
+    return torch.from_numpy(array)
 
 
 class Trial:
@@ -77,20 +41,15 @@ class Trial:
     def compare(
         self,
         launch: Callable[[], object],
-        result: OnDevice,
+        result: np.ndarray,
         natively: Callable[[], np.ndarray],
         tolerance: float,
     ) -> None:
         """`tolerance` is a fraction of the largest expected value."""
-
-        def finish() -> None:
-            launch()
-            call("hipDeviceSynchronize")
-
-        self.measure(self.name, finish)
+        self.measure(self.name, launch)
         self.measure(f"{self.name}-native", natively)
         expected = natively()
-        error = np.abs(result.read() - expected).max() / np.abs(expected).max()
+        error = np.abs(result - expected).max() / np.abs(expected).max()
         if not error <= tolerance:
             sys.exit(f"{self.name} differs from NumPy by {error}")
 
@@ -193,46 +152,80 @@ def attention(
     tl.store(out + own, result / total[:, None])
 
 
-def time_product(element: type, dtype: tl.dtype, sums: tl.dtype, trial: Trial) -> None:
+@triton.jit  # type: ignore[misc]
+def add(
+    a: tl.tensor, b: tl.tensor, c: tl.tensor, n: tl.tensor, TILE: tl.constexpr
+) -> None:
+    index = tl.program_id(0) * TILE + tl.arange(0, TILE)
+    inside = index < n
+    tl.store(c + index, tl.load(a + index, inside) + tl.load(b + index, inside), inside)
+
+
+@triton.jit  # type: ignore[misc]
+def softmax(a: tl.tensor, c: tl.tensor, n: tl.tensor, TILE: tl.constexpr) -> None:
+    index, inside = tl.program_id(0) * n + tl.arange(0, TILE), tl.arange(0, TILE) < n
+    row = tl.load(a + index, inside, float("-inf"))
+    weights = tl.exp(row - tl.max(row, 0))
+    tl.store(c + index, weights / tl.sum(weights, 0), inside)
+
+
+def time_add(trial: Trial) -> None:
+    n, tile = 1_000_000 * trial.scale, 1024
+    a, b, c, expected = generator.standard_normal((4, n), np.float32)
+    launch = partial(add[(triton.cdiv(n, tile),)], *map(argument, (a, b, c)), n, tile)
+    trial.compare(launch, c, lambda: np.add(a, b, expected), 0)
+
+
+def time_softmax(trial: Trial) -> None:
+    rows, n = 1000 * trial.scale, 1000
+    a, c = generator.standard_normal((2, rows, n), np.float32)
+
+    def natively() -> np.ndarray:
+        weights = np.exp(a - a.max(1, keepdims=True))
+        return np.asarray(weights / weights.sum(1, keepdims=True))
+
+    launch = partial(softmax[(rows,)], argument(a), argument(c), n, 1024)
+    trial.compare(launch, c, natively, 1e-5)
+
+
+def time_product(element: type, sums: type, trial: Trial) -> None:
     m, n, k, tile = 512 * trial.scale, 512, 512, 64
     a, b = (generator.normal(0, 4, shape).astype(element) for shape in ((m, k), (k, n)))
     wide_a, wide_b = (
-        it.astype(np.float64 if sums == tl.float64 else np.float32) for it in (a, b)
+        it.astype(np.float64 if sums == np.float64 else np.float32) for it in (a, b)
     )
     expected = wide_a @ wide_b
-    c = OnDevice(
-        np.zeros((m, n), np.int32 if sums == tl.int32 else expected.dtype), sums
-    )
-    operands = OnDevice(a, dtype), OnDevice(b, dtype)
-    launch = partial(product[m // tile, n // tile], *operands, c, n, k, tile, 32)
-    tolerance = 0 if sums == tl.int32 else 100 * np.finfo(expected.dtype).eps
+    c: np.ndarray = np.zeros((m, n), sums)
+    kernel = product[m // tile, n // tile]
+    launch = partial(kernel, *map(argument, (a, b, c)), n, k, tile, 32)
+    tolerance = 0 if sums == np.int32 else 100 * np.finfo(expected.dtype).eps
     trial.compare(launch, c, lambda: np.matmul(wide_a, wide_b, out=expected), tolerance)
 
 
 def time_fp8_product(trial: Trial) -> None:
     """gfx942 has a format of its own."""
     if triton.runtime.driver.active.get_current_target().arch == "gfx942":
-        time_product(ml_dtypes.float8_e4m3fnuz, tl.float8e4b8, tl.float32, trial)
+        time_product(ml_dtypes.float8_e4m3fnuz, np.float32, trial)
     else:
-        time_product(ml_dtypes.float8_e4m3fn, tl.float8e4nv, tl.float32, trial)
+        time_product(ml_dtypes.float8_e4m3fn, np.float32, trial)
 
 
 def time_scaled_product(element: type, name: str, trial: Trial) -> None:
     m, n, k, tile = 512 * trial.scale, 512, 512, 64
     in_byte = 8 // ml_dtypes.finfo(element).bits
 
-    def factor(rows: int) -> tuple[np.ndarray, OnDevice, OnDevice]:
+    def factor(rows: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         values = generator.normal(0, 2, (rows, k)).astype(element)
         scales = generator.integers(124, 131, (rows, k // 32), np.uint8)
         bits = values.view(np.uint8)
         packed = bits if in_byte == 1 else bits[:, ::2] | bits[:, 1::2] << 4
         powers = np.exp2(scales.astype(np.float32) - 127).repeat(32, 1)
         wide = values.astype(np.float32) * powers
-        return wide, OnDevice(packed, tl.uint8), OnDevice(scales, tl.uint8)
+        return wide, packed, scales
 
     (wide_a, *a), (wide_b, *b) = factor(m), factor(n)
     expected = wide_a @ wide_b.T
-    c = OnDevice(np.zeros_like(expected), tl.float32)
+    c = np.zeros_like(expected)
     kernel = scaled_product[m // tile, n // tile]
     launch = partial(kernel, *a, *b, c, n, k, name, in_byte, tile, 128)
     tolerance = 100 * np.finfo(np.float32).eps
@@ -253,28 +246,30 @@ def time_attention(trial: Trial) -> None:
         np.exp(scores, out=scores)
         return np.asarray(scores @ v / scores.sum(1, keepdims=True))
 
-    inputs = [OnDevice(it, tl.float16) for it in halves]
-    out = OnDevice(np.zeros_like(q), tl.float32)
+    out = np.zeros_like(q)
+    kernel = attention[(queries // tile,)]
     launch = partial(
-        attention[(queries // tile,)], *inputs, out, keys, scale, head, tile, 32
+        kernel, *map(argument, (*halves, out)), keys, scale, head, tile, 32
     )
     trial.compare(launch, out, natively, 2e-3)
 
 
 WORKLOADS: dict[str, Callable[[Trial], None]] = {
-    "f16": partial(time_product, np.float16, tl.float16, tl.float32),
-    "bf16": partial(time_product, ml_dtypes.bfloat16, tl.bfloat16, tl.float32),
-    "int8": partial(time_product, np.int8, tl.int8, tl.int32),
+    "add": time_add,
+    "softmax": time_softmax,
+    "f16": partial(time_product, np.float16, np.float32),
+    "bf16": partial(time_product, ml_dtypes.bfloat16, np.float32),
+    "int8": partial(time_product, np.int8, np.int32),
     "fp8": time_fp8_product,
     "attention": time_attention,
     "mxfp8": partial(time_scaled_product, ml_dtypes.float8_e4m3fn, "e4m3"),
     "mxfp4": partial(time_scaled_product, ml_dtypes.float4_e2m1fn, "e2m1"),
-    "f32": partial(time_product, np.float32, tl.float32, tl.float32),
-    "f64": partial(time_product, np.float64, tl.float64, tl.float64),
+    "f32": partial(time_product, np.float32, np.float32),
+    "f64": partial(time_product, np.float64, np.float64),
 }
 
 if __name__ == "__main__":
-    triton.runtime.driver.set_active(DriverWithoutTorch())
+    wavehost.activate()
     triton.knobs.language.default_fp_fusion = True
     tries, scale, *names = sys.argv[1:]
     for name in names:

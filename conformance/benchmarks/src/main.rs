@@ -32,7 +32,7 @@ struct Arguments {
     /// The prefix in which OpenBLAS and its headers are installed
     #[arg(long)]
     openblas: Option<PathBuf>,
-    /// A Python that has Triton, NumPy and ml_dtypes
+    /// A Python that has our wheel, PyTorch, Triton, NumPy and ml_dtypes
     #[arg(long)]
     python: Option<PathBuf>,
     /// A folder from scripts/rocm-sysroot with rocPRIM's headers, llama.cpp and ggml's HIP back end
@@ -62,7 +62,7 @@ enum Section {
     Kernels,
     /// Kernels shaped like real libraries' against vectorised loops and OpenBLAS
     Shaped,
-    /// Triton's products and attention against NumPy
+    /// Triton's products and attention against NumPy, and against Triton's interpreter
     Triton,
     /// llama.cpp's HIP back end against its CPU back end
     Llama,

@@ -52,7 +52,6 @@ impl Trials<'_> {
         command.args(&self.program[1..]).args([tries, self.scale].map(|it| it.to_string()));
         command.args(self.names).env("WAVEHOST_GPUS", self.gpu);
         command.env("WAVEHOST_THREADS", threads.to_string()).env("OPENBLAS_NUM_THREADS", "1");
-        command.env("TRITON_LIBHIP_PATH", self.bench.libraries.join("libamdhip64.so"));
         command
     }
 
@@ -115,8 +114,23 @@ pub fn triton(bench: &Bench, python: Option<&Path>, scale: usize) -> Result<Vec<
     all.judged(&format!("{title}, geometric mean"), &[geometric_mean(&narrow)], AtMost(3.0));
     all.judged(&format!("{title}, worst"), &[worst(&narrow)], AtMost(5.0));
     all.judged("f32 and f64, worst", &[worst(&wide)], AtMost(5.0));
-    tables.push(all);
+    tables.extend([all, over_tritons_interpreter(bench, program, scale)?]);
     Ok(tables)
+}
+
+fn over_tritons_interpreter(bench: &Bench, program: &[&Path], scale: usize) -> Result<Table> {
+    let names = &["add", "softmax", "f16", "int8", "f32", "attention"];
+    let trials = Trials { bench, program, gpu: "gfx942", names, tries: 2, scale };
+    let mut commands = [(); 2].map(|()| trials.command(trials.tries, 1));
+    commands[1].env("TRITON_INTERPRET", "1");
+    let [ours, theirs] = Figures::compared(ROUNDS, commands)?;
+    let heads = ["Over Triton's interpreter", "Wavehost, ms", "Interpreter, ms", "Ratio", "Target"];
+    let mut table = Table::new(&heads);
+    for name in names {
+        let (ours, theirs) = (ours.value(name)?, theirs.value(name)?);
+        table.judged(name, &[ours * 1e3, theirs * 1e3, ours / theirs], AtMost(0.5));
+    }
+    Ok(table)
 }
 
 pub fn rocprim(bench: &Bench, sysroot: Option<&Path>, scale: usize) -> Result<Vec<Table>> {

@@ -26,6 +26,7 @@ mod clock;
 mod library;
 pub mod logger;
 mod names;
+mod packages;
 mod per_thread;
 
 mod fork;
@@ -48,4 +49,5 @@ pub use clock::nanoseconds;
 pub use fork::{Process, ProcessLocal};
 pub use library::{Binding, Library};
 pub use names::demangle;
+pub use packages::how_to_install;
 pub use per_thread::PerThread;

@@ -9,7 +9,7 @@ mod record;
 mod finding;
 
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, Seek, SeekFrom, Write};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
@@ -123,19 +123,31 @@ impl Journal {
 
     /// Calls `visit` with each record and the id of the process that wrote it. Says whether they are
     /// all that the processes meant to write.
-    pub fn read(&self, mut visit: impl FnMut(u32, Record)) -> io::Result<bool> {
+    pub fn read(&self, visit: impl FnMut(u32, Record)) -> io::Result<bool> {
+        self.read_on(&mut 0, visit)
+    }
+
+    /// The same, from `position`, which is left at the end for the next call.
+    pub fn read_on(
+        &self,
+        position: &mut u64,
+        mut visit: impl FnMut(u32, Record),
+    ) -> io::Result<bool> {
         let has_complaint = self.complaints.as_ref().is_some_and(|it| it.recv(&mut [0]).is_ok());
         if has_complaint {
             // The complaint has been taken, and this may be called again.
             report_loss(&self.folder);
         }
         let mut is_whole = !has_complaint && !self.folder.join(INCOMPLETE).exists();
-        for line in BufReader::new(File::open(self.folder.join(RECORDS))?).split(b'\n') {
+        let mut records = BufReader::new(File::open(self.folder.join(RECORDS))?);
+        records.seek(SeekFrom::Start(*position))?;
+        for line in (&mut records).split(b'\n') {
             match serde_json::from_slice(&line?) {
                 Ok((process, record)) => visit(process, record),
                 Err(_) => is_whole = false,
             }
         }
+        *position = records.stream_position()?;
         Ok(is_whole)
     }
 }

@@ -1,0 +1,35 @@
+//! The checker for a program that sets itself up and asks for reports as it goes: the pytest plug-in.
+//!
+//! Each empty line of input gets a line of JSON. The first is the environment that the program must
+//! take on, and each later one the report since the last, or null if that is clean.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use serde_json::json;
+use wavehost_journal::{Journal, Topic};
+
+use super::report::Report;
+use super::{DEFAULT_LIMIT, SETTINGS};
+
+pub fn main() -> Result<ExitCode> {
+    let folder = tempfile::tempdir().context("cannot make a folder in TMPDIR")?;
+    let journal = Journal::start(folder.path())?;
+    let mut environment = BTreeMap::from(SETTINGS);
+    environment
+        .insert(Topic::Findings.variable(), folder.path().to_str().context("TMPDIR is not UTF-8")?);
+
+    let mut questions = io::stdin().lines().map_while(Result::ok).take_while(String::is_empty);
+    questions.next();
+    println!("{}", json!(environment));
+    let mut position = 0;
+    for _ in questions {
+        let report =
+            Report::of(|visit| Ok(journal.read_on(&mut position, visit)?), &[], DEFAULT_LIMIT)?;
+        let loss = if report.complete { "" } else { "Some records are lost; is TMPDIR full?\n" };
+        println!("{}", json!((!report.is_clean()).then(|| format!("{report}{loss}"))));
+    }
+    Ok(ExitCode::SUCCESS)
+}
