@@ -61,7 +61,7 @@ impl Call {
             id,
             name: name.to_owned(),
             // SAFETY: it has no preconditions.
-            thread: unsafe { libc::gettid() } as u32,
+            thread: unsafe { libc::syscall(libc::SYS_gettid) } as u32,
             error: error.map(|name| name.to_string_lossy().into_owned()),
         });
     }

@@ -76,9 +76,10 @@ pub fn readable_length(start: Address, size: usize) -> usize {
 
 /// A new file in memory. `flags` are those of `memfd_create`.
 pub fn memory_file(name: &CStr, flags: c_uint) -> Result<File> {
-    // SAFETY: the name is a C string, and a new descriptor is nobody else's.
+    // SAFETY: the name is a C string, and a new descriptor is nobody else's. Before 2.27, glibc has
+    // no function for this call.
     unsafe {
-        let descriptor = libc::memfd_create(name.as_ptr(), flags);
+        let descriptor = libc::syscall(libc::SYS_memfd_create, name.as_ptr(), flags) as i32;
         ensure(descriptor >= 0, Error::OperatingSystem).map(|()| File::from_raw_fd(descriptor))
     }
 }

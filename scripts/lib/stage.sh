@@ -3,7 +3,7 @@
 
 # build PROFILE: builds Wavehost, and prints the folder that Cargo put it in.
 build() {
-  cargo build --locked --profile "$1" >&2
+  cargo build --locked --profile "$1" >&2 || return
   realpath "${CARGO_TARGET_DIR:-target}/${1/#dev/debug}"
 }
 
@@ -13,8 +13,9 @@ link_against_glibc() {
   local tools=$CARGO_TARGET_DIR/tools
   local sysroot=$tools/x86_64-conda-linux-gnu/sysroot
   [ -d "$sysroot" ] || micromamba create --yes --quiet --prefix "$tools" --channel conda-forge "sysroot_linux-64=$1" >&2
-  # Without -B, Debian's compiler prefers its own start files and libraries to the sysroot's.
-  printf '#!/bin/bash\nexec cc %q %q "$@"\n' "--sysroot=$sysroot" "-B$sysroot/usr/lib64" |
+  # Without -B, Debian's compiler prefers its own start files and libraries to the sysroot's. Its
+  # libgcc_s needs a newer glibc, but a machine with an older one has its own.
+  printf '#!/bin/bash\nexec cc %q %q -Wl,--allow-shlib-undefined "$@"\n' "--sysroot=$sysroot" "-B$sysroot/usr/lib64" |
     install -m 755 /dev/stdin "$tools/cc"
   export CARGO_TARGET_DIR CC=$tools/cc CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_LINKER=$tools/cc
 }

@@ -9,8 +9,8 @@ from pathlib import Path
 from ._installation import environment_of_run, libraries_in_use, rocm_path
 
 CHOICES = ("WAVEHOST_GPUS", "WAVEHOST_DEVICE")
-# These three act only on the programs that this one starts.
-LOADERS = ("LD_LIBRARY_PATH", "LD_AUDIT", "LD_PRELOAD")
+# These act only on the programs that this one starts.
+LOADERS = ("LD_LIBRARY_PATH", "LD_AUDIT", "LD_PRELOAD", "WAVEHOST_UNDER_RUN")
 # A library that is loaded later gets ours by whichever of these it asks for.
 NAMES = [
     "libhsa-runtime64.so.1",

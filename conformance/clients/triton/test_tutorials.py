@@ -11,11 +11,18 @@ import pytest
 import torch
 
 
+def exact_layer_norm(x: Any, shape: Any, weight: Any, bias: Any, eps: float) -> Any:
+    """On a CPU, PyTorch's gradients in halves miss the tutorial's tolerance eightfold."""
+    wide = torch.layer_norm(x.double(), shape, weight.double(), bias.double(), eps)
+    return wide.to(x.dtype)
+
+
 @cache
 def tutorial(name: str) -> dict[str, Any]:
     """Runs it, and so its own assertions, and gives its variables."""
     path = Path(os.environ["WAVEHOST_TRITON_TUTORIALS"], f"{name}.py")
-    with patch("triton.testing.Mark.run"):
+    reference = patch("torch.nn.functional.layer_norm", exact_layer_norm)
+    with patch("triton.testing.Mark.run"), reference:
         return runpy.run_path(str(path))
 
 

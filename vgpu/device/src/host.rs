@@ -30,9 +30,10 @@ pub fn processor_count() -> u64 {
 
 /// A file of `size` uncommitted bytes that has no path.
 pub fn memory_file(name: &CStr, size: u64) -> Result<File, Errno> {
-    // SAFETY: `name` is a C string, and a descriptor that comes back is ours alone.
+    // SAFETY: `name` is a C string, and a descriptor that comes back is ours alone. Before 2.27,
+    // glibc has no function for this call.
     let file = unsafe {
-        match libc::memfd_create(name.as_ptr(), libc::MFD_CLOEXEC) {
+        match libc::syscall(libc::SYS_memfd_create, name.as_ptr(), libc::MFD_CLOEXEC) as i32 {
             -1 => return Err(Error::last_os_error().into()),
             descriptor => File::from_raw_fd(descriptor),
         }

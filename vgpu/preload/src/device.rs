@@ -73,8 +73,8 @@ pub fn node_of(descriptor: c_int) -> Option<DeviceNode> {
     // SAFETY: all-zero is a valid `stat`, and `fstat` is given room for one.
     let status = unsafe {
         let mut status: libc::stat = std::mem::zeroed();
-        (next!(fstat as fn(c_int, *mut libc::stat) -> c_int)(descriptor, &mut status) == 0)
-            .then_some(status)?
+        let fstat = next!(fstat or SYS_fstat as fn(file: c_int, status: *mut libc::stat) -> c_int);
+        (fstat(descriptor, &mut status) == 0).then_some(status)?
     };
     // Ours are memory files. Reading from anything else could have effects.
     let may_be_ours = status.st_mode & libc::S_IFMT == libc::S_IFREG && status.st_nlink == 0;

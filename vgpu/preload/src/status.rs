@@ -44,7 +44,9 @@ unsafe fn examine(
 ) -> c_int {
     // SAFETY: passed on to the caller; after a success, `status` has been filled in.
     unsafe {
-        let fstatat = next!(fstatat as fn(c_int, *const c_char, *mut libc::stat, c_int) -> c_int);
+        let fstatat = next!(fstatat or SYS_newfstatat as fn(
+            folder: c_int, path: *const c_char, status: *mut libc::stat, flags: c_int
+        ) -> c_int);
         let result = redirected(path, -1, |path| fstatat(folder, path, status, flags));
         if result == 0
             && let Some((major, minor)) = device_numbers(folder, path, (*status).st_nlink as _)
@@ -99,8 +101,16 @@ export! {
         examine(folder, path, status, flags)
     }
 
+    fn [__fxstatat __fxstatat64] (
+        _: c_int, folder: c_int, path: *const c_char, status: *mut libc::stat, flags: c_int
+    ) -> c_int {
+        examine(folder, path, status, flags)
+    }
+
     fn [statx] (folder: c_int, path: *const c_char, flags: c_int, mask: c_uint, status: *mut libc::statx) -> c_int {
-        let statx = next!(statx as fn(c_int, *const c_char, c_int, c_uint, *mut libc::statx) -> c_int);
+        let statx = next!(statx or SYS_statx as fn(
+            folder: c_int, path: *const c_char, flags: c_int, mask: c_uint, status: *mut libc::statx
+        ) -> c_int);
         let result = redirected(path, -1, |path| statx(folder, path, flags, mask, status));
         if result == 0
             && let Some(numbers) = device_numbers(folder, path, (*status).stx_nlink.into())
