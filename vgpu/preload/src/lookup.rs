@@ -21,9 +21,16 @@ static PLAIN_SEARCH: AtomicPtr<c_void> = AtomicPtr::new(null_mut());
 
 /// The function that ours hides: `next!(name as fn(arguments) -> result)`. With `if known` before
 /// the name it is an `Option`, which is empty until something in the process has called `dlsym`.
+/// With `or SYS_NAME` after it, that system call stands in where the C library is too old to have it.
 macro_rules! next {
     ($name:ident as fn $arguments:tt -> $result:ty) => {
         next!(@find $name $arguments $result, true).expect(concat!("the C library has ", stringify!($name)))
+    };
+    ($name:ident or $number:ident as fn($($argument:ident: $type:ty),*) -> c_int) => {
+        |$($argument: $type),*| match next!(@find $name ($($type),*) c_int, true) {
+            Some(function) => function($($argument),*),
+            None => libc::syscall(libc::$number, $($argument),*) as c_int,
+        }
     };
     (if known $name:ident as fn $arguments:tt -> $result:ty) => {
         next!(@find $name $arguments $result, crate::lookup::has_searched())
