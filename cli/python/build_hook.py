@@ -17,8 +17,8 @@ class StagingHook(BuildHookInterface):  # type: ignore[misc]
         profile = os.environ.get("WAVEHOST_CARGO_PROFILE", "release")
         glibc = subprocess.check_output([script, self.prefix.name, profile], text=True)
         major, minor, *_ = glibc.strip().split(".")
-        # Rust supports nothing older, whatever symbols it happens to use.
-        oldest = max(int(minor), 17)
+        # An older glibc does not look past a stub, to the library that it depends on.
+        oldest = max(int(minor), 30)
         build_data["tag"] = f"py3-none-manylinux_{major}_{oldest}_{platform.machine()}"
         build_data["shared_data"] = {self.prefix.name: ""}
 
