@@ -8,13 +8,12 @@ mod missing;
 mod static_tls;
 
 use std::ffi::{CStr, CString, OsStr, c_char, c_long, c_uint};
-use std::mem::MaybeUninit;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use wavehost_host::settings;
+use wavehost_host::{objects, settings};
 
 /// Each also stands for its longer forms, such as `libamdhip64.so.6.4.43483`. Longest first.
 const LIBRARIES: [&str; 6] = [
@@ -103,7 +102,8 @@ extern "C" fn la_activity(_cookie: *mut usize, flag: c_uint) {
 fn stay_out_of_valgrind(auditors: &mut [u8]) {
     let program = std::env::current_exe().unwrap_or_default();
     if program.file_stem() == Some("valgrind".as_ref()) {
-        let is_us = |path: &&mut [u8]| own_path() == Some(OsStr::from_bytes(path).as_ref());
+        let is_us =
+            |path: &&mut [u8]| own_path().as_deref() == Some(OsStr::from_bytes(path).as_ref());
         // The loader skips empty entries.
         auditors.split_mut(|&byte| byte == b':').filter(is_us).for_each(|path| path.fill(b':'));
     }
@@ -141,14 +141,10 @@ fn replacement(index: usize) -> Option<&'static CStr> {
     PATHS[index].get_or_init(beside_us).as_deref()
 }
 
-fn own_path() -> Option<&'static Path> {
-    let mut info = MaybeUninit::<libc::Dl_info>::uninit();
-    // SAFETY: `dladdr` fills `info` when it succeeds, and an audit library is never unloaded, so
-    // the name lives on.
-    unsafe {
-        let found = libc::dladdr(own_path as *const _, info.as_mut_ptr()) != 0;
-        found.then(|| as_path(CStr::from_ptr(info.assume_init().dli_fname)))
-    }
+/// Some releases of glibc, such as 2.31, crash if `dladdr` is asked before the program has started.
+fn own_path() -> Option<PathBuf> {
+    let address = own_path as *const () as usize;
+    objects::find_map(|it| it.contains(address).then(|| as_path(it.name()).to_owned()))
 }
 
 #[cfg(test)]

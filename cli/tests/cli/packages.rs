@@ -1,10 +1,6 @@
 //! Installations, each used outside the checkout and with the checkout hidden.
 
-<<<<<<< HEAD
-use std::ffi::OsString;
-=======
-use std::ffi::OsStr;
->>>>>>> 586affd (Build a wheel, with Triton on CPU tensors and a pytest plug-in)
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -18,19 +14,14 @@ use crate::{
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-<<<<<<< HEAD
 /// Cargo's target folder, and the profile that is under test.
 pub fn built_profile() -> (PathBuf, OsString) {
-=======
-/// The tarball, the wheel and the `.deb`, of the profile that is under test.
-static PACKAGES: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
->>>>>>> 586affd (Build a wheel, with Triton on CPU tensors and a pytest plug-in)
     let built = built_libraries().unwrap();
     let profile = built.file_name().filter(|name| *name != "debug").unwrap_or("dev".as_ref());
     (built.parent().unwrap().to_owned(), profile.to_owned())
 }
 
-/// The tarball and the `.deb`, of the profile that is under test.
+/// The tarball, the wheel and the `.deb`, of the profile that is under test.
 static PACKAGES: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
     let (target, profile) = built_profile();
     let mut package = command(workspace_root().join("scripts/package"));
