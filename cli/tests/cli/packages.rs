@@ -93,7 +93,7 @@ fn test_in_new_environment(home: &Path, requirement: &str, settings: &[(&str, &O
         tool
     };
     let mut pip = tool("pip");
-    pip.args(["install", "--no-compile", requirement, "numpy", "pytest"]);
+    pip.args(["install", "--no-compile", requirement, "triton==3.9.*", "numpy", "pytest"]);
     pip.envs(settings.iter().copied()).exits_with(0, &[]);
     let tests = workspace_root().join("cli/python/tests");
     command("cp").arg("-R").arg(tests).arg(home).exits_with(0, &[]);
@@ -106,7 +106,7 @@ fn test_in_new_environment(home: &Path, requirement: &str, settings: &[(&str, &O
 #[test]
 fn the_wheel_runs_triton_and_is_an_installation_too() {
     let home = public_folder();
-    test_in_new_environment(home.path(), &format!("{}[triton]", PACKAGES[1].display()), &[]);
+    test_in_new_environment(home.path(), PACKAGES[1].to_str().unwrap(), &[]);
     install_and_use(home.path(), "", "python");
 }
 
@@ -140,11 +140,7 @@ fn from_a_git_url() {
         .exits_with(0, &["Installed"]);
     let settings =
         [("CARGO_TARGET_DIR", target.as_ref()), ("WAVEHOST_CARGO_PROFILE", "dev".as_ref())];
-    test_in_new_environment(
-        home.path(),
-        &format!("wavehost[triton] @ git+{}", checkout_url()),
-        &settings,
-    );
+    test_in_new_environment(home.path(), &format!("git+{}", checkout_url()), &settings);
     drop(build);
     install_and_use(home.path(), "", "local");
 }
